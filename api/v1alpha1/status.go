@@ -1,0 +1,129 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The condition types of a HostedControlPlane.
+const (
+	// ConditionAvailable is true while the plane's API serves the kinds of the default shard.
+	ConditionAvailable = "Available"
+	// ConditionProgressing is true while the operator works towards the spec.
+	ConditionProgressing = "Progressing"
+	// ConditionDegraded is true while a part of the plane is failing.
+	ConditionDegraded = "Degraded"
+	// ConditionValidConfiguration is false when the spec asks for something that cannot be done.
+	ConditionValidConfiguration = "ValidConfiguration"
+	// ConditionEtcdAvailable is true while every shard has a quorum.
+	ConditionEtcdAvailable = "EtcdAvailable"
+)
+
+// DefragRequestPrefix, followed by a shard's name, is the annotation that asks for that shard
+// to be defragmented. Each new value is a new request, answered in the shard's status.
+const DefragRequestPrefix = "defrag.shardplane.io/"
+
+// HostedControlPlaneStatus is what the operator last saw. Sizes and leaders change too often
+// to be stored here; `shardplane status` reads them live.
+type HostedControlPlaneStatus struct {
+	// ObservedGeneration is the generation of the spec that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Conditions are Available, Progressing, Degraded, ValidConfiguration and EtcdAvailable.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// Version is the Kubernetes version that the plane runs.
+	// +optional
+	Version string `json:"version,omitempty"`
+
+	// Endpoint is the URL of the plane's API inside the management cluster.
+	// +optional
+	Endpoint string `json:"endpoint,omitempty"`
+
+	// Kubeconfig locates an administrator's kubeconfig.
+	// +optional
+	Kubeconfig *SecretKeyReference `json:"kubeconfig,omitempty"`
+
+	// Shards lists every shard, the default one first.
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Shards []ShardStatus `json:"shards,omitempty"`
+
+	// Components lists every part of the plane.
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Components []ComponentStatus `json:"components,omitempty"`
+}
+
+// SecretKeyReference locates a value in a Secret of the plane's namespace.
+type SecretKeyReference struct {
+	// Name is the Secret's name.
+	Name string `json:"name"`
+	// Key is the key of the value.
+	Key string `json:"key"`
+}
+
+// ShardStatus is the state of one shard.
+type ShardStatus struct {
+	// Name is the shard's name; the shard that holds everything else is called default.
+	Name string `json:"name"`
+	// Resources are the kinds routed here, as resource.group.
+	// +listType=atomic
+	// +optional
+	Resources []string `json:"resources,omitempty"`
+	// Available says that the shard serves reads.
+	Available bool `json:"available"`
+	// Replicas is the number of members wanted. Unmanaged shards have none.
+	// +optional
+	Replicas int32 `json:"replicas,omitempty"`
+	// HealthyReplicas is the number of voting members that serve.
+	// +optional
+	HealthyReplicas int32 `json:"healthyReplicas,omitempty"`
+	// UpdatedReplicas is the number of members that run the newest pod template.
+	// +optional
+	UpdatedReplicas int32 `json:"updatedReplicas,omitempty"`
+	// Message says what is wrong or under way, if anything.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// Defrag answers the latest request to defragment this shard.
+	// +optional
+	Defrag *RequestStatus `json:"defrag,omitempty"`
+}
+
+// RequestStatus answers a request that was made through an annotation.
+type RequestStatus struct {
+	// Request is the annotation's value.
+	Request string `json:"request"`
+	// Phase is Running, Succeeded or Failed.
+	Phase RequestPhase `json:"phase"`
+	// Message says what was done, or why not.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// RequestPhase is how far a request has come.
+// +kubebuilder:validation:Enum=Running;Succeeded;Failed
+type RequestPhase string
+
+// The phases of a request.
+const (
+	RequestRunning   RequestPhase = "Running"
+	RequestSucceeded RequestPhase = "Succeeded"
+	RequestFailed    RequestPhase = "Failed"
+)
+
+// ComponentStatus is the state of one part of the plane.
+type ComponentStatus struct {
+	// Name is the component's name.
+	Name string `json:"name"`
+	// Ready says that the component serves.
+	Ready bool `json:"ready"`
+	// Message says what the component waits for, if anything.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
