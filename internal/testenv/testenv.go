@@ -1,0 +1,31 @@
+// Package testenv runs a real etcd and a real kube-apiserver for tests, on loopback and without
+// privileges. What a test starts is stopped when the test ends. A missing program fails the test.
+package testenv
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"testing"
+
+	"github.com/shardplane/shardplane/internal/kubebin"
+)
+
+// DefaultVersion is the Kubernetes version of tests that name none.
+const DefaultVersion = "v1.34.3"
+
+// Binary returns the path of a Kubernetes program, and fetches it if need be.
+// An empty version means DefaultVersion.
+func Binary(t testing.TB, name, version string) string {
+	t.Helper()
+	path, err := binary(t.Context(), name, version)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func binary(ctx context.Context, name, version string) (string, error) {
+	paths, err := kubebin.Find(ctx, cmp.Or(version, DefaultVersion), os.Stderr, name)
+	return paths[name], err
+}
