@@ -1,0 +1,186 @@
+// Package credentials lists a plane's authorities, certificates, trust bundles and kubeconfigs,
+// and keeps them in a Store.
+//
+// Authorities and the token signing key are made once and never written again. All else follows
+// from them, and is reissued when it is missing, wrong or near its end.
+package credentials
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/support/pki"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// Item is a named group of files: a Secret or a ConfigMap in a cluster, a directory on a laptop.
+type Item struct {
+	Name  string
+	Files []string
+	// Public items hold no private key.
+	Public bool
+	// Reloaded items are read again by the servers that use them, so a change needs no restart.
+	Reloaded bool
+}
+
+// File names within items.
+const (
+	caCert         = "ca.crt"
+	caKey          = "ca.key"
+	signingKeyFile = "service-account.key"
+	// KubeconfigFile is the kubeconfig in Admin.
+	KubeconfigFile = "kubeconfig"
+
+	serverCA     = "server-ca.crt"
+	peerCA       = "peer-ca.crt"
+	clientCA     = "client-ca.crt"
+	frontProxyCA = "front-proxy-ca.crt"
+)
+
+// FrontProxyName is the common name under which the apiserver calls aggregated APIs.
+const FrontProxyName = "front-proxy-client"
+
+// The items of the hosted cluster.
+var (
+	rootCA           = authorityItem("root-ca")
+	frontProxySigner = authorityItem("front-proxy-signer")
+	signingKey       = Item{Name: "service-account-key", Files: []string{signingKeyFile}}
+	kubeTrust        = Item{Name: "kube-trust", Files: []string{caCert, frontProxyCA}, Public: true}
+	apiServerTLS     = leafItem("kube-apiserver-tls", "tls")
+	frontProxyTLS    = leafItem("front-proxy-client-tls", "tls")
+	managerConfig    = kubeconfigItem("kube-controller-manager-kubeconfig")
+	schedulerConfig  = kubeconfigItem("kube-scheduler-kubeconfig")
+
+	// Admin holds a cluster administrator's kubeconfig.
+	Admin = kubeconfigItem("admin-kubeconfig")
+)
+
+// The items that all managed shards share.
+var (
+	etcdSigner        = authorityItem("etcd-signer")
+	etcdMetricsSigner = authorityItem("etcd-metrics-signer")
+	etcdServersCA     = Item{Name: "etcd-ca", Files: []string{caCert}, Public: true}
+	etcdMetricsCA     = Item{Name: "etcd-metrics-ca", Files: []string{caCert}, Public: true, Reloaded: true}
+	etcdAPIServerTLS  = leafItem("etcd-client-tls", "etcd-client")
+	etcdRootTLS       = leafItem("etcd-root-client-tls", "etcd-client")
+	etcdScraperTLS    = leafItem("etcd-metrics-client-tls", "etcd-client")
+)
+
+// shardItems are one shard's own. Its trust is apart from etcd-ca so that no other shard changes it.
+type shardItems struct{ serverSigner, peerSigner, server, peer, trust Item }
+
+func itemsOf(s shard.Shard) shardItems {
+	stem := s.Names().Stem
+	return shardItems{
+		serverSigner: authorityItem(stem + "-server-signer"),
+		peerSigner:   authorityItem(stem + "-peer-signer"),
+		server:       leafItem(stem+"-server-tls", "server"),
+		peer:         leafItem(stem+"-peer-tls", "peer"),
+		trust:        Item{Name: stem + "-trust", Files: []string{serverCA, peerCA, clientCA}, Public: true},
+	}
+}
+
+func authorityItem(name string) Item { return Item{Name: name, Files: []string{caCert, caKey}} }
+
+// leafItem has the certificate as its first file and the key as its second.
+func leafItem(name, stem string) Item {
+	return Item{Name: name, Files: []string{stem + ".crt", stem + ".key"}, Reloaded: true}
+}
+
+func kubeconfigItem(name string) Item {
+	return Item{Name: name, Files: []string{"tls.crt", "tls.key", KubeconfigFile}}
+}
+
+// catalog is everything that a plane needs, and how each part follows from the others.
+type catalog struct {
+	authorities []Item
+	leaves      []leaf
+	bundles     []bundle
+}
+
+type leaf struct {
+	item, signer Item
+	request      pki.Request
+}
+
+// bundle has, for each of its item's files, the authorities whose certificates go in it.
+type bundle struct {
+	item    Item
+	signers [][]Item
+}
+
+var loopback = []string{"localhost", "127.0.0.1", "::1"}
+
+func catalogOf(p *plane.Plane) catalog {
+	c := catalog{
+		authorities: []Item{rootCA, frontProxySigner},
+		leaves: []leaf{
+			{apiServerTLS, rootCA, pki.Request{CommonName: "kube-apiserver", Hosts: apiServerHosts(p), Server: true}},
+			{frontProxyTLS, frontProxySigner, client(FrontProxyName)},
+			{Admin, rootCA, client("system:admin", "system:masters")},
+			{managerConfig, rootCA, client("system:kube-controller-manager")},
+			{schedulerConfig, rootCA, client("system:kube-scheduler")},
+		},
+		bundles: []bundle{{kubeTrust, [][]Item{{rootCA}, {frontProxySigner}}}},
+	}
+	if p.Managed() {
+		c.addEtcd(p)
+	}
+	return c
+}
+
+func (c *catalog) addEtcd(p *plane.Plane) {
+	c.authorities = append(c.authorities, etcdSigner, etcdMetricsSigner)
+	c.leaves = append(c.leaves,
+		leaf{etcdAPIServerTLS, etcdSigner, client("etcd-client", "kubernetes")},
+		leaf{etcdRootTLS, etcdSigner, client("root", "kubernetes")},
+		leaf{etcdScraperTLS, etcdMetricsSigner, client("etcd-metrics-client", "kubernetes")},
+	)
+	var serverSigners []Item
+	for _, s := range p.Shards {
+		own, names := itemsOf(s), s.Names()
+		members := append([]string{"*." + plane.ServiceHost(names.DiscoveryService, p.Namespace)}, loopback...)
+		clients := append([]string{names.ClientService, plane.ServiceHost(names.ClientService, p.Namespace)}, members...)
+		organization := []string{"kubernetes"}
+		c.authorities = append(c.authorities, own.serverSigner, own.peerSigner)
+		c.leaves = append(c.leaves,
+			leaf{own.server, own.serverSigner, pki.Request{CommonName: "etcd-server", Organizations: organization, Hosts: clients, Server: true}},
+			leaf{own.peer, own.peerSigner, pki.Request{CommonName: names.DiscoveryService, Organizations: organization, Hosts: members, Server: true, Client: true}},
+		)
+		c.bundles = append(c.bundles, bundle{own.trust, [][]Item{{own.serverSigner}, {own.peerSigner}, {etcdSigner}}})
+		serverSigners = append(serverSigners, own.serverSigner)
+	}
+	c.bundles = append(c.bundles, bundle{etcdServersCA, [][]Item{serverSigners}}, bundle{etcdMetricsCA, [][]Item{{etcdMetricsSigner}}})
+}
+
+func client(name string, groups ...string) pki.Request {
+	return pki.Request{CommonName: name, Organizations: groups, Client: true}
+}
+
+func apiServerHosts(p *plane.Plane) []string {
+	hosts := slices.Concat([]string{
+		plane.APIServerService, plane.ServiceHost(plane.APIServerService, p.Namespace),
+		// The names inside the hosted cluster, whose domain is its own.
+		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local",
+	}, loopback)
+	for _, cidr := range p.Record.ServiceCIDRs {
+		if prefix, err := netip.ParsePrefix(cidr); err == nil {
+			hosts = append(hosts, prefix.Masked().Addr().Next().String())
+		}
+	}
+	return hosts
+}
+
+// Items lists everything that Ensure keeps for a plane.
+func Items(p *plane.Plane) []Item {
+	c := catalogOf(p)
+	items := append([]Item{signingKey}, c.authorities...)
+	for _, l := range c.leaves {
+		items = append(items, l.item)
+	}
+	for _, b := range c.bundles {
+		items = append(items, b.item)
+	}
+	return items
+}

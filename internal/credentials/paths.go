@@ -1,0 +1,130 @@
+package credentials
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"path/filepath"
+
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// Dir is a directory with a subdirectory for each item. Pods mount their items in this shape too,
+// so both runtimes build the same flags.
+type Dir string
+
+// PodDir is where pods mount their items.
+const PodDir Dir = "/etc/shardplane/pki"
+
+// Path locates one of an item's files.
+func (d Dir) Path(item Item, file string) string { return filepath.Join(string(d), item.Name, file) }
+
+func (d Dir) pair(leaf Item, ca string) etcdcluster.TLSFiles {
+	return etcdcluster.TLSFiles{CA: ca, Cert: d.Path(leaf, leaf.Files[0]), Key: d.Path(leaf, leaf.Files[1])}
+}
+
+// EtcdFiles are what a member and its helpers read.
+type EtcdFiles struct {
+	Items []Item
+	// Server and Peer are for the two ports, Metrics for the scraper's. Root is our tools' identity.
+	Server, Peer, Metrics, Root etcdcluster.TLSFiles
+}
+
+// Etcd locates a shard's files.
+func (d Dir) Etcd(s shard.Shard) EtcdFiles {
+	own := itemsOf(s)
+	return EtcdFiles{
+		Items:   []Item{own.server, own.peer, own.trust, etcdRootTLS, etcdMetricsCA},
+		Server:  d.pair(own.server, d.Path(own.trust, clientCA)),
+		Peer:    d.pair(own.peer, d.Path(own.trust, peerCA)),
+		Metrics: d.pair(own.server, d.Path(etcdMetricsCA, caCert)),
+		Root:    d.pair(etcdRootTLS, d.Path(own.trust, serverCA)),
+	}
+}
+
+// APIServerFiles are what kube-apiserver reads.
+type APIServerFiles struct {
+	Items                     []Item
+	Serving, FrontProxy, Etcd etcdcluster.TLSFiles
+	SigningKey                string
+}
+
+// APIServer locates kube-apiserver's files.
+func (d Dir) APIServer(p *plane.Plane) APIServerFiles {
+	files := APIServerFiles{
+		Items:      []Item{apiServerTLS, frontProxyTLS, kubeTrust, signingKey},
+		Serving:    d.pair(apiServerTLS, d.Path(kubeTrust, caCert)),
+		FrontProxy: d.pair(frontProxyTLS, d.Path(kubeTrust, frontProxyCA)),
+		SigningKey: d.Path(signingKey, signingKeyFile),
+	}
+	if supplied, ok := Supplied(p); ok {
+		files.Items = append(files.Items, supplied)
+		files.Etcd = d.pair(supplied, d.Path(supplied, SuppliedCA))
+	} else {
+		files.Items = append(files.Items, etcdAPIServerTLS, etcdServersCA)
+		files.Etcd = d.pair(etcdAPIServerTLS, d.Path(etcdServersCA, caCert))
+	}
+	return files
+}
+
+// SuppliedCA is the authority in the Supplied item. The apiserver reads it only at start.
+const SuppliedCA = "etcd-client-ca.crt"
+
+// Supplied returns the user's own identity for unmanaged shards. Shardplane never writes it.
+func Supplied(p *plane.Plane) (item Item, ok bool) {
+	u := p.Spec.Etcd.Unmanaged
+	if u == nil {
+		return Item{}, false
+	}
+	return Item{Name: u.TLS.ClientSecret.Name, Files: []string{"etcd-client.crt", "etcd-client.key", SuppliedCA}}, true
+}
+
+// ControllerFiles are what kube-controller-manager or kube-scheduler reads.
+type ControllerFiles struct {
+	Items      []Item
+	Kubeconfig string
+	// Only the controller manager has these.
+	CACert, CAKey, SigningKey string
+}
+
+// ControllerManager locates kube-controller-manager's files.
+func (d Dir) ControllerManager() ControllerFiles {
+	return ControllerFiles{
+		Items:      []Item{managerConfig, rootCA, signingKey},
+		Kubeconfig: d.Path(managerConfig, KubeconfigFile),
+		CACert:     d.Path(rootCA, caCert),
+		CAKey:      d.Path(rootCA, caKey),
+		SigningKey: d.Path(signingKey, signingKeyFile),
+	}
+}
+
+// Scheduler locates kube-scheduler's files.
+func (d Dir) Scheduler() ControllerFiles {
+	return ControllerFiles{Items: []Item{schedulerConfig}, Kubeconfig: d.Path(schedulerConfig, KubeconfigFile)}
+}
+
+// Getter is the reading half of a Store.
+type Getter interface {
+	Get(ctx context.Context, item Item) (Files, error)
+}
+
+// Get makes a Set a Getter.
+func (s Set) Get(_ context.Context, item Item) (Files, error) { return s[item.Name], nil }
+
+// RootTLS returns the configuration with which our own tools talk to a shard.
+func RootTLS(ctx context.Context, from Getter, s shard.Shard) (*tls.Config, error) {
+	var found []Files
+	for _, item := range []Item{itemsOf(s).trust, etcdRootTLS} {
+		files, err := from.Get(ctx, item)
+		if err != nil {
+			return nil, err
+		}
+		if files == nil {
+			return nil, fmt.Errorf("%s does not exist yet", item.Name)
+		}
+		found = append(found, files)
+	}
+	return etcdcluster.ClientTLS(found[0][serverCA], found[1][etcdRootTLS.Files[0]], found[1][etcdRootTLS.Files[1]])
+}

@@ -1,0 +1,75 @@
+package etcdcluster
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc"
+)
+
+// observeTimeout is how long a member has to answer before it counts as down.
+const observeTimeout = 3 * time.Second
+
+// Observe asks every member at once, and returns within a few seconds whatever their state.
+func (c Cluster) Observe(ctx context.Context) State {
+	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
+	defer cancel()
+	state := make(State, len(c.Members))
+	var asked sync.WaitGroup
+	for i, m := range c.Members {
+		state[i].Member = m
+		asked.Go(func() {
+			if err := c.Call(m, func(conn *grpc.ClientConn) error { return state[i].ask(ctx, conn) }); err != nil {
+				state[i].Detail = explain(err)
+			}
+		})
+	}
+	asked.Wait()
+	return state
+}
+
+func (m *MemberState) ask(ctx context.Context, conn *grpc.ClientConn) error {
+	m.Problem = "does not answer"
+	status, err := pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{})
+	if err != nil {
+		return err
+	}
+	m.Answers, m.ID, m.ClusterID = true, status.Header.MemberId, status.Header.ClusterId
+	m.Leader, m.Learner = status.Leader == m.ID, status.IsLearner
+	m.Revision, m.AppliedIndex = status.Header.Revision, status.RaftAppliedIndex
+	m.DBSize, m.DBSizeInUse = status.DbSize, status.DbSizeInUse
+	// Status repeats the alarms as text. Listing them properly would go through the log, as a write.
+	alarms := strings.Join(status.Errors, " ")
+	m.NoSpace = strings.Contains(alarms, pb.AlarmType_NOSPACE.String())
+	switch {
+	case m.Learner:
+		m.Problem = "is catching up as a learner"
+		return nil
+	case strings.Contains(alarms, pb.AlarmType_CORRUPT.String()):
+		m.Problem = "reports a CORRUPT alarm"
+		return nil
+	}
+
+	// A linearizable read succeeds only on a member that has a quorum and has applied all it committed.
+	m.Problem = "has no quorum"
+	if status.Leader == 0 {
+		return nil
+	}
+	if m.Identity, err = readIdentity(ctx, conn); err != nil {
+		return err
+	}
+	list, err := pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{})
+	if err != nil {
+		return err
+	}
+	for _, listed := range list.Members {
+		if !listed.IsLearner {
+			m.Voters++
+		}
+	}
+	m.Healthy, m.Problem = true, ""
+	return nil
+}

@@ -1,0 +1,119 @@
+package etcdcluster
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/shardplane/shardplane/internal/record"
+)
+
+// MemberState is what one member said.
+type MemberState struct {
+	Member
+	// Answers is true when the member gave its status.
+	Answers bool
+	// Healthy is true for a voter that has a quorum and has caught up.
+	Healthy bool
+	// Problem completes a sentence about a member that is not healthy; Detail is the error behind it.
+	Problem, Detail string
+
+	ID, ClusterID       uint64
+	Leader, Learner     bool
+	NoSpace             bool
+	Revision            int64
+	AppliedIndex        uint64
+	DBSize, DBSizeInUse int64
+
+	// Only a healthy member reports these.
+	Identity *record.Identity
+	Voters   int
+}
+
+// State is one look at every member that a shard should have, in their order.
+type State []MemberState
+
+// Member returns the named member's state.
+func (s State) Member(name string) MemberState {
+	if i := slices.IndexFunc(s, func(m MemberState) bool { return m.Name == name }); i >= 0 {
+		return s[i]
+	}
+	return MemberState{Member: Member{Name: name}}
+}
+
+// Healthy returns the healthy members.
+func (s State) Healthy() State {
+	return slices.DeleteFunc(slices.Clone(s), func(m MemberState) bool { return !m.Healthy })
+}
+
+// Split reports whether the members that answer belong to more than one cluster.
+func (s State) Split() bool {
+	var seen uint64
+	for _, m := range s {
+		if m.Answers && seen != 0 && m.ClusterID != seen {
+			return true
+		}
+		if m.Answers {
+			seen = m.ClusterID
+		}
+	}
+	return false
+}
+
+// Available reports whether the members are one cluster that has a quorum.
+func (s State) Available() bool { return len(s.Healthy()) > 0 && !s.Split() }
+
+// Whole reports whether every member is a healthy voter of one cluster, and nobody else votes.
+func (s State) Whole() bool {
+	return s.Available() && !slices.ContainsFunc(s, func(m MemberState) bool { return !m.Healthy || m.Voters != len(s) })
+}
+
+// CanSpare reports whether every other member is healthy, and they are a quorum without this one.
+// A shard of one has no quorum to protect: its author chose the outage.
+func (s State) CanSpare(name string) bool {
+	for _, m := range s {
+		if m.Name != name && (!m.Healthy || len(s)-1 <= m.Voters/2) {
+			return false
+		}
+	}
+	return !s.Split()
+}
+
+// Successor returns the healthy follower that is furthest ahead, if there is one.
+func (s State) Successor() (best MemberState, found bool) {
+	for _, m := range s.Healthy() {
+		if !m.Leader && (!found || m.AppliedIndex > best.AppliedIndex) {
+			best, found = m, true
+		}
+	}
+	return best, found
+}
+
+// Identity returns what the cluster says that it is, or nil when no healthy member says.
+func (s State) Identity() *record.Identity {
+	for _, m := range s.Healthy() {
+		return m.Identity
+	}
+	return nil
+}
+
+// NoSpace reports whether the cluster refuses writes because a member reached its quota.
+func (s State) NoSpace() bool {
+	return slices.ContainsFunc(s, func(m MemberState) bool { return m.NoSpace })
+}
+
+// Problems says in a line why the shard is not whole.
+func (s State) Problems() string {
+	var problems []string
+	for _, m := range s {
+		if !m.Healthy {
+			problems = append(problems, m.Name+" "+m.Problem)
+		}
+	}
+	switch {
+	case s.Split():
+		problems = append(problems, "the members belong to different clusters")
+	case len(problems) == 0 && !s.Whole():
+		problems = append(problems, "the cluster has voting members that are not the shard's")
+	}
+	return strings.Join(problems, "; ")
+}

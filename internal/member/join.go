@@ -1,0 +1,98 @@
+package member
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc"
+
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/record"
+)
+
+const membershipTimeout = 15 * time.Second
+
+// join takes this member's old self out of the cluster and adds it as a learner. The old ID must
+// go: under it, the member cast votes and acknowledged entries that it has now forgotten.
+func (m Member) join(ctx context.Context, identity record.Identity) (peers []etcdcluster.Member, err error) {
+	others, err := m.cluster(slices.DeleteFunc(slices.Clone(m.Peers), m.is))
+	if err != nil {
+		return nil, err
+	}
+	state := others.Observe(ctx)
+	if !state.Available() {
+		return nil, fmt.Errorf("%s is empty and can only join the others, which have no quorum: %s", m.Name, state.Problems())
+	}
+	if err := identity.Check(state.Identity()); err != nil {
+		return nil, fmt.Errorf("%s does not join shard %s: %w", m.Name, m.Shard, err)
+	}
+	if err := m.clearDataDir(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, membershipTimeout)
+	defer cancel()
+	err = others.Call(state.Healthy()[0].Member, func(conn *grpc.ClientConn) error {
+		listed, err := m.addAsLearner(ctx, pb.NewClusterClient(conn))
+		// etcd refuses to join unless it is told the membership exactly.
+		peers = slices.DeleteFunc(slices.Clone(m.Peers), func(p etcdcluster.Member) bool { return find(listed, p) == nil })
+		return err
+	})
+	return peers, err
+}
+
+func (m Member) addAsLearner(ctx context.Context, api pb.ClusterClient) ([]*pb.Member, error) {
+	list, err := api.MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
+	if err != nil {
+		return nil, fmt.Errorf("list members: %w", err)
+	}
+	if old := find(list.Members, m.self()); old != nil {
+		if _, err := api.MemberRemove(ctx, &pb.MemberRemoveRequest{ID: old.ID}); err != nil {
+			return nil, fmt.Errorf("remove the former %s: %w", m.Name, err)
+		}
+	}
+	added, err := api.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{m.self().PeerURL}, IsLearner: true})
+	if err != nil {
+		return nil, fmt.Errorf("add %s as a learner: %w", m.Name, err)
+	}
+	return added.Members, nil
+}
+
+func find(listed []*pb.Member, peer etcdcluster.Member) *pb.Member {
+	for _, l := range listed {
+		if slices.Contains(l.PeerURLs, peer.PeerURL) {
+			return l
+		}
+	}
+	return nil
+}
+
+func (m Member) cluster(members []etcdcluster.Member) (etcdcluster.Cluster, error) {
+	tls, err := m.Client.ClientTLS()
+	return etcdcluster.Cluster{Members: members, TLS: tls}, err
+}
+
+// Promote makes the named member a voter if it is a learner, and returns nil once it is one.
+// etcd refuses until the learner has caught up, so callers try again.
+func Promote(ctx context.Context, cluster etcdcluster.Cluster, name string) error {
+	state := cluster.Observe(ctx)
+	learner := state.Member(name)
+	switch {
+	case !learner.Answers:
+		return fmt.Errorf("%s does not answer: %s", name, learner.Detail)
+	case learner.Healthy:
+		return nil
+	case !learner.Learner || !state.Available():
+		return fmt.Errorf("%s is not serving yet: %s", name, state.Problems())
+	}
+	ctx, cancel := context.WithTimeout(ctx, membershipTimeout)
+	defer cancel()
+	return cluster.Call(state.Healthy()[0].Member, func(conn *grpc.ClientConn) error {
+		if _, err := pb.NewClusterClient(conn).MemberPromote(ctx, &pb.MemberPromoteRequest{ID: learner.ID}); err != nil {
+			return fmt.Errorf("promote learner %s: %w", name, err)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,57 @@
+package plane
+
+import (
+	"fmt"
+	"net"
+	"strconv"
+
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// The ports of a plane's pods.
+const (
+	EtcdClientPort = 2379
+	EtcdPeerPort   = 2380
+	// SidecarPort serves a member's probes and the free space on its volume.
+	SidecarPort   = 9980
+	APIServerPort = 6443
+)
+
+// APIServerService is the Service in front of a plane's apiservers.
+const APIServerService = "kube-apiserver"
+
+// ServiceHost is a Service's name in any cluster. It stops short of the cluster's domain, which
+// the search path of every pod supplies.
+func ServiceHost(service, namespace string) string { return service + "." + namespace + ".svc" }
+
+// APIServerURL is where pods of the management cluster reach the plane's API.
+func APIServerURL(namespace string) string {
+	return httpsURL(ServiceHost(APIServerService, namespace), APIServerPort)
+}
+
+// ServiceEndpoints is where pods of the management cluster reach a shard.
+func (p *Plane) ServiceEndpoints(s shard.Shard) []string {
+	if !s.Managed() {
+		return s.Endpoints
+	}
+	return []string{httpsURL(ServiceHost(s.Names().ClientService, p.Namespace), EtcdClientPort)}
+}
+
+// PodMembers is where a shard's members listen when they run as pods.
+func PodMembers(s shard.Shard, namespace string) []etcdcluster.Member {
+	var members []etcdcluster.Member
+	for _, name := range s.MemberNames() {
+		host := fmt.Sprintf("%s.%s", name, ServiceHost(s.Names().DiscoveryService, namespace))
+		members = append(members, etcdcluster.Member{
+			Name:      name,
+			ClientURL: httpsURL(host, EtcdClientPort),
+			PeerURL:   httpsURL(host, EtcdPeerPort),
+		})
+	}
+	return members
+}
+
+func httpsURL(host string, port int) string {
+	return "https://" + net.JoinHostPort(host, strconv.Itoa(port))
+}

@@ -1,0 +1,201 @@
+// Package record holds the truth about a plane: what was built, as against what the spec wishes.
+//
+// A record is made once, before anything else, and is kept or deleted together with the plane's
+// volumes and keys. Members read it to learn whether they may found a cluster.
+package record
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// format is the version of the stored form. Added fields keep it, because running pods read the
+// record with the release that they were started from.
+const format = 1
+
+// Where the operator keeps the record in a plane's namespace.
+const (
+	ConfigMapName = "shardplane-record"
+	ConfigMapKey  = "record.json"
+)
+
+// What a new plane gets where its spec is silent.
+const (
+	DefaultVersion     = "v1.34.3"
+	defaultEtcdVersion = "v3.6.17"
+	defaultKeyPrefix   = "/registry"
+	defaultIssuer      = "https://kubernetes.default.svc"
+	defaultServiceCIDR = "10.96.0.0/16"
+)
+
+// Record is what must not drift over a plane's life.
+type Record struct {
+	Format int `json:"format"`
+	// ID names the data, whichever resource owns it.
+	ID    string `json:"id"`
+	Owner Owner  `json:"owner"`
+	// KeysIssued is set once the authorities exist. After that a missing one is a loss, not a start.
+	KeysIssued bool `json:"keysIssued"`
+
+	Version      string   `json:"version"`
+	EtcdVersion  string   `json:"etcdVersion,omitempty"`
+	Replicas     int32    `json:"replicas"`
+	KeyPrefix    string   `json:"keyPrefix"`
+	Issuer       string   `json:"issuer"`
+	ServiceCIDRs []string `json:"serviceCIDRs"`
+
+	// Layout numbers the assignment of kinds to shards.
+	Layout int     `json:"layout"`
+	Shards []Shard `json:"shards"`
+
+	Workloads []Workload `json:"workloads,omitempty"`
+}
+
+// Owner is the HostedControlPlane that the data belongs to.
+type Owner struct {
+	Name string `json:"name"`
+	UID  string `json:"uid,omitempty"`
+}
+
+// Shard is the layout and the history of one shard.
+type Shard struct {
+	Name       string   `json:"name"`
+	Generation int      `json:"generation"`
+	Kinds      []string `json:"kinds,omitempty"`
+	Endpoints  []string `json:"endpoints,omitempty"`
+	Replicas   int32    `json:"replicas,omitempty"`
+	Storage    Storage  `json:"storage,omitzero"`
+
+	Phase       Phase       `json:"phase"`
+	Incarnation Incarnation `json:"incarnation,omitzero"`
+}
+
+// Storage is the volume of each member.
+type Storage struct {
+	Type  v1alpha1.StorageType `json:"type"`
+	Bytes int64                `json:"bytes"`
+	Class *string              `json:"class,omitempty"`
+}
+
+// Phase says whether a shard may hold data.
+type Phase string
+
+const (
+	// Founding lets an empty member found the cluster. No apiserver uses the shard yet.
+	Founding Phase = "Founding"
+	// Formed lets apiservers use the shard. An empty member must now join.
+	Formed Phase = "Formed"
+)
+
+// Workload is what the operator remembers of a StatefulSet's or Deployment's pod template.
+type Workload struct {
+	Name string `json:"name"`
+	// TemplateHash identifies the wanted template, leaving out ToolsImage.
+	TemplateHash string `json:"templateHash"`
+	// ToolsImage runs the init container and the sidecar for as long as the template stays.
+	ToolsImage string `json:"toolsImage"`
+	// LastGood is the newest ControllerRevision at which every member was healthy.
+	LastGood string `json:"lastGood,omitempty"`
+	// Rejected says why the wanted template was withdrawn in favour of LastGood.
+	Rejected string `json:"rejected,omitempty"`
+}
+
+// New returns the record of a plane that does not exist yet.
+func New(owner Owner, spec *v1alpha1.HostedControlPlaneSpec, now time.Time) *Record {
+	r := wished(spec)
+	r.Format, r.ID, r.Owner, r.Layout = format, rand.Text(), owner, 1
+	r.Version = cmp.Or(r.Version, DefaultVersion)
+	for i := range r.Shards {
+		s := &r.Shards[i]
+		s.Generation, s.Phase = 1, Formed
+		if len(s.Endpoints) == 0 {
+			s.Phase, s.Incarnation = Founding, newIncarnation(0, now)
+			r.EtcdVersion = cmp.Or(r.EtcdVersion, defaultEtcdVersion)
+		}
+	}
+	return r
+}
+
+// wished is the part of a record that follows from a spec. Versions that it leaves open stay empty.
+func wished(spec *v1alpha1.HostedControlPlaneSpec) *Record {
+	r := &Record{
+		Version:   spec.Version,
+		Replicas:  shard.Replicas(spec.ControllerAvailabilityPolicy),
+		KeyPrefix: cmp.Or(spec.Etcd.KeyPrefix, defaultKeyPrefix),
+		Issuer:    cmp.Or(spec.IssuerURL, defaultIssuer),
+	}
+	if spec.Etcd.Managed != nil {
+		r.EtcdVersion = spec.Etcd.Managed.Version
+	}
+	for _, n := range spec.Networking.ServiceNetwork {
+		r.ServiceCIDRs = append(r.ServiceCIDRs, n.CIDR)
+	}
+	if len(r.ServiceCIDRs) == 0 {
+		r.ServiceCIDRs = []string{defaultServiceCIDR}
+	}
+	for _, s := range shard.FromSpec(spec) {
+		r.Shards = append(r.Shards, Shard{
+			Name:      s.Name,
+			Kinds:     s.Kinds(),
+			Endpoints: s.Endpoints,
+			Replicas:  s.Replicas,
+			Storage:   Storage{Type: s.Storage.Type, Bytes: s.Storage.Size.Value(), Class: s.Storage.ClassName},
+		})
+	}
+	return r
+}
+
+// Shard returns the named shard, for reading or changing, or nil.
+func (r *Record) Shard(name string) *Shard {
+	if i := slices.IndexFunc(r.Shards, func(s Shard) bool { return s.Name == name }); i >= 0 {
+		return &r.Shards[i]
+	}
+	return nil
+}
+
+// Workload returns what is remembered of the named workload, which may be nothing.
+func (r *Record) Workload(name string) Workload {
+	for _, w := range r.Workloads {
+		if w.Name == name {
+			return w
+		}
+	}
+	return Workload{Name: name}
+}
+
+// SetWorkload remembers w.
+func (r *Record) SetWorkload(w Workload) {
+	if i := slices.IndexFunc(r.Workloads, func(have Workload) bool { return have.Name == w.Name }); i >= 0 {
+		r.Workloads[i] = w
+		return
+	}
+	r.Workloads = append(r.Workloads, w)
+}
+
+// Encode returns the stored form.
+func (r *Record) Encode() ([]byte, error) {
+	data, err := json.MarshalIndent(r, "", "  ")
+	return append(data, '\n'), err
+}
+
+// Decode reads the stored form.
+func Decode(data []byte) (*Record, error) {
+	var r Record
+	if err := json.Unmarshal(data, &r); err != nil {
+		return nil, fmt.Errorf("the plane's record is damaged (%w); restore it from a backup", err)
+	}
+	if r.Format > format {
+		return nil, fmt.Errorf("the plane's record has format %d and this release reads up to %d; use a newer release", r.Format, format)
+	}
+	if r.Format < 1 || r.ID == "" || r.Shard(shard.Default) == nil {
+		return nil, fmt.Errorf("the plane's record lacks its format, id or %s shard; restore it from a backup", shard.Default)
+	}
+	return &r, nil
+}
