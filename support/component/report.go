@@ -1,0 +1,41 @@
+package component
+
+import "fmt"
+
+// Report is the outcome of one call of [Engine.Apply].
+type Report struct {
+	// Components holds each component of the plan, after those that it depends on.
+	Components []Status
+	// Changes is empty when the cluster already matched the plan.
+	Changes []Change
+}
+
+// Status is the state of one component.
+type Status struct {
+	Name string
+	// Ready means that the component serves: each of its workloads has an available replica.
+	Ready bool
+	// Settled means that it is also fully applied, with every replica updated and ready.
+	Settled bool
+	// Message says what the component waits for or why it is stuck. Otherwise it is empty.
+	Message string
+}
+
+// Change is something that happened to one object.
+type Change struct {
+	Kind, Name string
+	Action     Action
+}
+
+func (c Change) String() string { return fmt.Sprintf("%s/%s %s", c.Kind, c.Name, c.Action) }
+
+// Action is what the engine did to an object.
+type Action string
+
+// The actions. Kept is reported once, when an object that is not safe to prune leaves the plan.
+const (
+	Created    Action = "created"
+	Configured Action = "configured"
+	Deleted    Action = "deleted"
+	Kept       Action = "kept"
+)
