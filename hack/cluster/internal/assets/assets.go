@@ -1,0 +1,57 @@
+// Package assets renders the nodes' configuration files and the cluster's add-ons.
+package assets
+
+import (
+	"bytes"
+	"embed"
+	"io/fs"
+	"net/netip"
+	"path"
+	"text/template"
+)
+
+//go:embed addons.yaml node
+var templates embed.FS
+
+// NodeValues fill the templates under node/.
+type NodeValues struct {
+	RunDir, Socket, PauseImage, ClientCA, Kubeconfig, Domain string
+	DNS, IP                                                  netip.Addr
+	Pods, AllPods                                            netip.Prefix
+}
+
+// AddonValues fill addons.yaml.
+type AddonValues struct {
+	Domain, DNSImage, DNSNode, StorageClass, Provisioner string
+	DNS                                                  netip.Addr
+}
+
+// NodeFiles returns a node's configuration by file name.
+func NodeFiles(values NodeValues) (map[string][]byte, error) {
+	names, err := fs.Glob(templates, "node/*")
+	if err != nil {
+		return nil, err
+	}
+	files := map[string][]byte{}
+	for _, name := range names {
+		if files[path.Base(name)], err = render(name, values); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+// Addons returns the manifests of DNS and storage.
+func Addons(values AddonValues) ([]byte, error) { return render("addons.yaml", values) }
+
+func render(name string, values any) ([]byte, error) {
+	parsed, err := template.ParseFS(templates, name)
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	if err := parsed.Execute(&out, values); err != nil {
+		return nil, err
+	}
+	return out.Bytes(), nil
+}

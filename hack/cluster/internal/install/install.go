@@ -1,0 +1,120 @@
+// Package install gets the programs that the cluster runs and packs its images.
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shardplane/shardplane/hack/cluster/internal/layout"
+	"github.com/shardplane/shardplane/hack/cluster/internal/shell"
+)
+
+const busybox = "/bin/busybox"
+
+// debianPackages go by a file that each provides, so that a program from another
+// source, such as Docker's containerd, is used and not replaced.
+var debianPackages = []struct{ name, file string }{
+	{"busybox-static", "/usr/share/doc/busybox-static"},
+	{"containerd", "/usr/bin/containerd"},
+	{"containernetworking-plugins", "/usr/lib/cni/bridge"},
+	{"iproute2", "/sbin/ip"},
+	{"ipset", "/sbin/ipset"},
+	{"iptables", "/usr/sbin/iptables"},
+	{"runc", "/usr/sbin/runc"},
+}
+
+// Programs installs whatever is missing, from all sources at once.
+func Programs(ctx context.Context, home layout.Home) error {
+	// A failure elsewhere must not cancel apt-get halfway, so the group has no context.
+	var group errgroup.Group
+	group.Go(func() error { return fromDebian(ctx) })
+	group.Go(func() error { return fromConda(ctx, home) })
+	group.Go(func() error { return buildEtcd(ctx, home) })
+	return group.Wait()
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func fromDebian(ctx context.Context) error {
+	var missing []string
+	for _, p := range debianPackages {
+		if !exists(p.file) && !exists(filepath.Join("/usr/bin", p.name)) {
+			missing = append(missing, p.name)
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	if _, err := exec.LookPath("apt-get"); err != nil {
+		return fmt.Errorf("the cluster needs Debian's %s: %w", strings.Join(missing, ", "), err)
+	}
+	log.Printf("installing %s from Debian", strings.Join(missing, ", "))
+	if err := shell.Run(exec.CommandContext(ctx, "apt-get", "update")); err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), "apt-get", "install", "--yes", "--no-install-recommends",
+		"--option=DPkg::Lock::Timeout=300")
+	cmd.Args = append(cmd.Args, missing...)
+	cmd.Env = append(os.Environ(), "DEBIAN_FRONTEND=noninteractive")
+	return shell.Run(cmd)
+}
+
+func fromConda(ctx context.Context, home layout.Home) error {
+	complete := filepath.Join(home.CondaPrefix(), ".complete")
+	if exists(complete) {
+		return nil
+	}
+	if _, err := exec.LookPath("micromamba"); err != nil {
+		return errors.New("micromamba is not on PATH; install it, as Kubernetes comes from conda-forge")
+	}
+	log.Printf("installing Kubernetes %s and CoreDNS from conda-forge", layout.KubernetesVersion)
+	if err := os.RemoveAll(home.CondaPrefix()); err != nil {
+		return err
+	}
+	if err := shell.Run(exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet",
+		"--prefix", home.CondaPrefix(), "--override-channels", "--channel", "conda-forge",
+		"kubernetes-server="+layout.KubernetesVersion,
+		"kubernetes-node="+layout.KubernetesVersion,
+		"kubernetes-client="+layout.KubernetesVersion,
+		"coredns="+layout.CoreDNSVersion,
+	)); err != nil {
+		return err
+	}
+	return os.WriteFile(complete, nil, 0o644)
+}
+
+// buildEtcd works in a module of its own: `go install` refuses etcd's replace
+// directives, and any module of ours would raise the versions that etcd chose.
+func buildEtcd(ctx context.Context, home layout.Home) error {
+	if exists(home.Etcd()) {
+		return nil
+	}
+	log.Printf("building etcd %s", layout.EtcdVersion)
+	dir := filepath.Dir(home.Etcd())
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	const server = "go.etcd.io/etcd/server/v3"
+	module := fmt.Sprintf("module etcd\n\ngo 1.26\n\nrequire %s v%s\n", server, layout.EtcdVersion)
+	if err := os.WriteFile(filepath.Join(dir, "go.mod"), []byte(module), 0o644); err != nil {
+		return err
+	}
+	partial := home.Etcd() + ".partial"
+	cmd := exec.CommandContext(ctx, "go", "build", "-C", dir, "-mod=mod", "-buildvcs=false", "-ldflags=-s", "-o", partial, server)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off")
+	if err := shell.Run(cmd); err != nil {
+		return err
+	}
+	return os.Rename(partial, home.Etcd())
+}

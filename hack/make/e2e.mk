@@ -1,0 +1,32 @@
+CLUSTER := $(TOOLS)/cluster
+E2E_TEST = env E2E_IMAGE='$(IMAGE)' go test -v -count=1 -timeout 40m -tags e2e $(E2E_SHORT) ./test/e2e/... $(E2E_FLAGS)
+
+# Phony, because Go knows better than make whether the program is stale.
+.PHONY: cluster-tool
+cluster-tool:
+	go build -C hack/cluster -ldflags=-s -o '$(CLUSTER)' .
+
+.PHONY: e2e
+e2e: ## Run the end-to-end tests on the cluster of E2E_KUBECONFIG, else on a new one (needs root)
+ifdef E2E_KUBECONFIG
+e2e: build
+	E2E_KUBECONFIG='$(abspath $(E2E_KUBECONFIG))' $(E2E_TEST)
+else
+# Nodes have no network, so the modules that the tests import are fetched first.
+e2e: image cluster-tool
+	go list -deps -test -tags e2e ./test/e2e/... >/dev/null
+	exec '$(CLUSTER)' run $(CLUSTER_FLAGS) --load $(IMAGE_TARBALL) $(E2E_TEST)
+endif
+
+.PHONY: e2e-quick
+e2e-quick: E2E_SHORT := -short
+e2e-quick: e2e ## Like e2e, without the long tests
+
+.PHONY: cluster-up
+cluster-up: image cluster-tool ## Start the test cluster, with the image loaded (needs root)
+	'$(CLUSTER)' up $(CLUSTER_FLAGS)
+	'$(CLUSTER)' load $(IMAGE_TARBALL)
+
+.PHONY: cluster-down
+cluster-down: cluster-tool ## Remove the test cluster
+	'$(CLUSTER)' down
