@@ -1,0 +1,112 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+)
+
+const blank = "-"
+
+// WriteText writes the form for people: a verdict, a table of shards, and what else needs attention.
+func (p Plane) WriteText(w io.Writer) error {
+	verdict := p.verdict()
+	lines := []string{p.Name + ": " + verdict}
+	if len(p.Shards) > 0 {
+		lines = append(lines, "SHARD\tMEMBERS\tLEADER\tSIZE\tIN USE\tQUOTA\tKINDS")
+	}
+	for _, s := range p.Shards {
+		lines = append(lines, s.row())
+	}
+	said := verdict
+	note := func(topic, text string) {
+		if !strings.Contains(said, text) {
+			lines, said = append(lines, topic+": "+text), said+"\n"+text
+		}
+	}
+	if c := meta.FindStatusCondition(p.Conditions, v1alpha1.ConditionValidConfiguration); c != nil && c.Status != "True" {
+		note("Configuration", c.Message)
+	}
+	if c := meta.FindStatusCondition(p.Conditions, v1alpha1.ConditionProgressing); c != nil && c.Status == "True" {
+		note("Progressing", c.Message)
+	}
+	for _, s := range p.Shards {
+		note("Shard "+s.Name, s.Problem)
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	if _, err := io.WriteString(table, strings.Join(lines, "\n")+"\n"); err != nil {
+		return err
+	}
+	return table.Flush()
+}
+
+func (p Plane) verdict() string {
+	available := meta.FindStatusCondition(p.Conditions, v1alpha1.ConditionAvailable)
+	var trouble string
+	degraded := meta.IsStatusConditionTrue(p.Conditions, v1alpha1.ConditionDegraded)
+	if degraded {
+		trouble = meta.FindStatusCondition(p.Conditions, v1alpha1.ConditionDegraded).Message
+	}
+	switch {
+	case available == nil:
+		return "No status yet. Is the operator running?"
+	case available.Status != "True":
+		if strings.Contains(available.Message, trouble) {
+			trouble = ""
+		}
+		return sentences("Not available", available.Message, trouble)
+	case degraded:
+		return sentences("Degraded, still serving", trouble)
+	case p.Endpoint != "":
+		return "Available at " + p.Endpoint
+	}
+	return "Available."
+}
+
+func sentences(parts ...string) string {
+	var full []string
+	for _, part := range parts {
+		if part != "" {
+			full = append(full, strings.TrimSuffix(part, ".")+".")
+		}
+	}
+	return strings.Join(full, " ")
+}
+
+// row shows the largest member's sizes, because that one reaches the quota first.
+func (s Shard) row() string {
+	var healthy int
+	var largest Member
+	leader := blank
+	for _, m := range s.Members {
+		if m.Healthy {
+			healthy++
+		}
+		if m.Leader {
+			leader = m.Name
+		}
+		if m.DBSize > largest.DBSize {
+			largest = m
+		}
+	}
+	members := fmt.Sprintf("%d/%d", healthy, len(s.Members))
+	if len(s.Endpoints) > 0 {
+		members = "unmanaged"
+	}
+	kinds := cmp.Or(strings.Join(s.Kinds, ", "), "all others")
+	return strings.Join([]string{s.Name, members, leader, size(largest.DBSize), size(largest.DBSizeInUse), size(s.QuotaBytes), kinds}, "\t")
+}
+
+func size(bytes int64) string {
+	if bytes <= 0 {
+		return blank
+	}
+	return humanize.IBytes(uint64(bytes))
+}
