@@ -69,7 +69,7 @@ func (s fieldSet) holds(sent, live any) bool {
 		return s.holdsFields(sent, liveFields)
 	case []any:
 		liveItems, _ := live.([]any)
-		return len(s) == 0 || !slices.ContainsFunc(sent, func(item any) bool { return !s.holdsItem(item, liveItems) })
+		return len(s) == 0 || !slices.ContainsFunc(sent, func(item any) bool { return !s.holdsItem(item, sent, liveItems) })
 	}
 	return true
 }
@@ -88,25 +88,31 @@ func (s fieldSet) holdsFields(sent, live map[string]any) bool {
 	return true
 }
 
-func (s fieldSet) holdsItem(sent any, live []any) bool {
+func (s fieldSet) holdsItem(item any, sent, live []any) bool {
 	for element, child := range s {
 		form, text, _ := strings.Cut(element, ":")
 		var key any
 		if json.Unmarshal([]byte(text), &key) != nil {
 			continue
 		}
-		if form == "v" && reflect.DeepEqual(key, sent) {
+		if form == "v" && reflect.DeepEqual(key, item) {
 			return true
 		}
-		// The sent item may leave a part of the key to its default, such as a port's protocol.
-		if form == "k" && agrees(sent, key) {
-			i := slices.IndexFunc(live, func(item any) bool { return agrees(item, key) })
-			if i >= 0 && child.holds(sent, live[i]) {
+		if form == "k" && identifies(key, item, sent) {
+			i := slices.IndexFunc(live, func(liveItem any) bool { return agrees(liveItem, key) })
+			if i >= 0 && child.holds(item, live[i]) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// identifies reports whether key is that of item. An item may leave a part of its key, such as a
+// port's protocol, to the default; it then has whichever key no other item of its list spells out.
+func identifies(key, item any, list []any) bool {
+	spellsOut := func(item any) bool { return contains(item, key) }
+	return agrees(item, key) && (spellsOut(item) || !slices.ContainsFunc(list, spellsOut))
 }
 
 // agrees reports whether a list item has the key's value in each key field that it sets.

@@ -23,8 +23,9 @@ type Engine[O client.Object] struct {
 	FieldManager string
 	// Optional kinds are skipped while their CRD is absent.
 	Optional []schema.GroupVersionKind
-	// Absent, if set, says whether an Optional kind is missing from the cluster. Otherwise the
-	// engine asks discovery, and about a missing kind at most twice a minute.
+	// Absent, if set, says whether to skip a kind because the cluster lacks it. It is asked about
+	// Optional kinds and about all kinds outside Kubernetes' own groups. Without it the engine
+	// asks discovery, and about a missing kind at most twice a minute.
 	Absent func(schema.GroupVersionKind) bool
 
 	misses missedKinds

@@ -3,6 +3,7 @@ package component
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -42,6 +43,10 @@ var clusterScopedKinds = map[string][]string{
 
 func isClusterScoped(kind schema.GroupKind) bool {
 	return slices.Contains(clusterScopedKinds[kind.Group], kind.Kind)
+}
+
+func isBuiltIn(group string) bool {
+	return !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
 }
 
 // objectID identifies an object whatever its API version.

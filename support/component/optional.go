@@ -45,10 +45,10 @@ func (o optionalKinds) has(gvk schema.GroupVersionKind) bool { return slices.Con
 
 func (o optionalKinds) isAbsent(gvk schema.GroupVersionKind) bool {
 	switch {
+	case o.absent != nil:
+		return (o.has(gvk) || !isBuiltIn(gvk.Group)) && o.absent(gvk)
 	case !o.has(gvk):
 		return false
-	case o.absent != nil:
-		return o.absent(gvk)
 	case o.misses.isRecent(gvk):
 		return true
 	}

@@ -1,0 +1,1 @@
+{{ define "selector" }}{app: {{ .Name }}}{{ end }}
