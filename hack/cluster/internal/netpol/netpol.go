@@ -35,6 +35,11 @@ func Enforce(ctx context.Context, client kubernetes.Interface, node string, serv
 	if err != nil {
 		return fmt.Errorf("find iptables and ipset: %w", err)
 	}
+	if settings.EnableIPv6 {
+		if ipsets[corev1.IPv6Protocol], err = newIPv6Sets(); err != nil {
+			return err
+		}
+	}
 
 	pods := watch(ctx, client.CoreV1().RESTClient(), "pods", &corev1.Pod{})
 	namespaces := watch(ctx, client.CoreV1().RESTClient(), "namespaces", &corev1.Namespace{})
