@@ -59,6 +59,9 @@ const (
 // ErrDataLost means that a shard's only copy is gone. Trying again does not help.
 var ErrDataLost = errors.New("the shard's only volume is empty though it once held data, so it is not started empty; put the volume back")
 
+// ErrReadOnly means that the volume belongs to another user. Trying again does not help.
+var ErrReadOnly = errors.New("use a storage class whose driver applies fsGroup, or change the volume's owner")
+
 // decide picks the start of a member that has no data.
 func decide(s *record.Shard) (Start, error) {
 	switch {
@@ -140,8 +143,7 @@ func (m Member) hasData() (bool, error) {
 func (m Member) checkWritable() error {
 	probe, err := os.CreateTemp(m.Volume, ".probe-*")
 	if errors.Is(err, fs.ErrPermission) {
-		return fmt.Errorf("user %d cannot write to the volume of %s at %s; use a storage class whose driver applies fsGroup, or change the volume's owner",
-			os.Getuid(), m.Name, m.Volume)
+		return fmt.Errorf("user %d cannot write to the volume of %s at %s; %w", os.Getuid(), m.Name, m.Volume, ErrReadOnly)
 	}
 	if err != nil {
 		return fmt.Errorf("write to the volume of %s: %w", m.Name, err)

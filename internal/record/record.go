@@ -101,8 +101,9 @@ type Workload struct {
 	TemplateHash string `json:"templateHash"`
 	// ToolsImage runs the init container and the sidecar for as long as the template stays.
 	ToolsImage string `json:"toolsImage"`
-	// LastGood is the newest ControllerRevision at which every member was healthy.
-	LastGood string `json:"lastGood,omitempty"`
+	// LastGood is the newest ControllerRevision at which every member was healthy, and LastGoodHash its template.
+	LastGood     string `json:"lastGood,omitempty"`
+	LastGoodHash string `json:"lastGoodHash,omitempty"`
 	// Rejected says why the wanted template was withdrawn in favour of LastGood.
 	Rejected string `json:"rejected,omitempty"`
 }
@@ -198,4 +199,9 @@ func Decode(data []byte) (*Record, error) {
 		return nil, fmt.Errorf("the plane's record lacks its format, id or %s shard; restore it from a backup", shard.Default)
 	}
 	return &r, nil
+}
+
+// Built returns the shard's name, size and place: enough to find it and look after it without a spec.
+func (s Shard) Built() shard.Shard {
+	return shard.Shard{Name: s.Name, Endpoints: s.Endpoints, Replicas: s.Replicas, Storage: shard.Storage{Type: s.Storage.Type}}
 }

@@ -1,0 +1,18 @@
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: {{ .Names.Workload }}
+spec:
+  selector:
+    matchLabels: {app: {{ .Names.Workload }}}
+  endpoints:
+  - port: metrics
+    scheme: https
+    tlsConfig:
+      serverName: {{ .Names.ClientService }}
+      ca: {configMap: {name: etcd-ca, key: ca.crt}}
+      cert: {secret: {name: etcd-metrics-client-tls, key: etcd-client.crt}}
+      keySecret: {name: etcd-metrics-client-tls, key: etcd-client.key}
+    relabelings:
+    - {action: replace, targetLabel: plane, replacement: {{ .Plane }}}
+    - {action: replace, targetLabel: shard, replacement: {{ .Shard.Name }}}

@@ -1,0 +1,139 @@
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: {{ .Names.Workload }}
+  labels:
+    app: {{ .Names.Workload }}
+    shardplane.io/shard: {{ .Shard.Name }}
+spec:
+  replicas: {{ .Shard.Replicas }}
+  serviceName: {{ .Names.DiscoveryService }}
+  # No member is ready without a quorum, so all start at once. Only the operator knows which
+  # member the shard can spare, so it orders the restarts.
+  podManagementPolicy: Parallel
+  updateStrategy: {type: OnDelete}
+  selector:
+    matchLabels: {app: {{ .Names.Workload }}}
+  template:
+    metadata:
+      labels:
+        app: {{ .Names.Workload }}
+        shardplane.io/shard: {{ .Shard.Name }}
+      annotations:
+        kubectl.kubernetes.io/default-container: etcd
+    spec:
+      serviceAccountName: {{ .Names.Workload }}
+      priorityClassName: shardplane-etcd
+      enableServiceLinks: false
+      imagePullSecrets: {{ .Pod.PullSecrets }}
+      nodeSelector: {{ .Shard.NodeSelector }}
+      tolerations: {{ .Shard.Tolerations }}
+      # Preferences, not demands: a member that is bound to a local volume must stay schedulable.
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - weight: 100
+            podAffinityTerm:
+              topologyKey: kubernetes.io/hostname
+              labelSelector: {matchLabels: {app: {{ .Names.Workload }}}}
+      topologySpreadConstraints:
+      - topologyKey: topology.kubernetes.io/zone
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector: {matchLabels: {app: {{ .Names.Workload }}}}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+      initContainers:
+      - name: prepare-member
+        image: {{ .Pod.ToolsImage }}
+        command: [control-plane-operator, prepare-member]
+        args: {{ .PrepareArgs }}
+        env:
+        {{- template "pod-identity" }}
+        resources:
+          requests: {cpu: 10m, memory: 50Mi}
+        volumeMounts:
+        - {name: data, mountPath: /var/lib}
+        - {name: config, mountPath: /etc/etcd}
+        - {name: pki, mountPath: {{ .Pod.PKIDir }}, readOnly: true}
+        {{- template "container" }}
+      containers:
+      - name: etcd
+        image: {{ .Pod.Image }}
+        command: [etcd, --config-file=/etc/etcd/config.yaml]
+        ports:
+        - {name: client, containerPort: 2379}
+        - {name: peer, containerPort: 2380}
+        resources:
+          requests: {cpu: 100m, memory: 256Mi}
+          {{- if .Shard.InMemory }}
+          limits: {memory: {{ .MemoryLimit }}}
+          {{- end }}
+        # The sidecar answers these. A member is live while its process answers, quorum or not.
+        startupProbe:
+          httpGet: {path: /livez, port: 9980}
+          periodSeconds: 2
+          timeoutSeconds: 5
+          failureThreshold: 900
+        livenessProbe:
+          httpGet: {path: /livez, port: 9980}
+          periodSeconds: 10
+          timeoutSeconds: 10
+          # Longer than the five minutes for which kubelet may hold back a crashed sidecar.
+          failureThreshold: 36
+        readinessProbe:
+          httpGet: {path: /readyz, port: 9980}
+          periodSeconds: 3
+          timeoutSeconds: 5
+          failureThreshold: 3
+        volumeMounts:
+        - {name: data, mountPath: /var/lib}
+        - {name: config, mountPath: /etc/etcd, readOnly: true}
+        - {name: pki, mountPath: {{ .Pod.PKIDir }}, readOnly: true}
+        {{- template "container" }}
+      - name: etcd-defrag
+        image: {{ .Pod.ToolsImage }}
+        command: [etcd-defrag]
+        args: {{ .SidecarArgs }}
+        env:
+        {{- template "pod-identity" }}
+        ports:
+        - {name: metrics, containerPort: 2381}
+        - {name: healthz, containerPort: 9980}
+        resources:
+          requests: {cpu: 10m, memory: 50Mi}
+        volumeMounts:
+        - {name: data, mountPath: /var/lib, readOnly: true}
+        - {name: pki, mountPath: {{ .Pod.PKIDir }}, readOnly: true}
+        {{- template "container" }}
+      volumes:
+      - name: config
+        emptyDir: {}
+      - name: pki
+        projected:
+          defaultMode: 0440
+          sources: {{ .Pod.PKI }}
+      {{- if .Shard.InMemory }}
+      - name: data
+        emptyDir: {medium: Memory, sizeLimit: {{ .Size }}}
+      {{- else }}
+  volumeClaimTemplates:
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata:
+      name: data
+      labels:
+        app.kubernetes.io/managed-by: shardplane
+        shardplane.io/shard: {{ .Shard.Name }}
+    spec:
+      accessModes: [ReadWriteOnce]
+      volumeMode: Filesystem
+      storageClassName: {{ .Shard.Storage.ClassName }}
+      resources:
+        requests: {storage: {{ .Size }}}
+      {{- end }}

@@ -1,0 +1,84 @@
+# The name and the selectors carry the layout's number, so that the apiservers of two layouts can coexist.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .Name }}
+  labels: {{ template "selector" . }}
+spec:
+  replicas: {{ .Replicas }}
+  revisionHistoryLimit: 2
+  # A new apiserver cannot start while any shard is away, so an old one goes only when a new one serves.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {{ template "selector" . }}
+  template:
+    metadata:
+      labels: {{ template "selector" . }}
+    spec:
+      priorityClassName: shardplane-control-plane
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 75
+      imagePullSecrets: {{ .Pod.PullSecrets }}
+      nodeSelector: {{ .Spec.NodeSelector }}
+      tolerations: {{ .Spec.Tolerations }}
+      topologySpreadConstraints:
+      {{- range .Pod.Topologies }}
+      - topologyKey: {{ . }}
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector: {matchLabels: {{ template "selector" $ }}}
+      {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      initContainers:
+      - name: wait-for-etcd
+        image: {{ .Pod.ToolsImage }}
+        command: [control-plane-operator, wait-for-etcd]
+        args: {{ .WaitArgs }}
+        resources:
+          requests: {cpu: 10m, memory: 50Mi}
+        {{- template "container" . }}
+      containers:
+      - name: kube-apiserver
+        image: {{ .Pod.Image }}
+        command:
+        - kube-apiserver
+        - --advertise-address=$(POD_IP)
+        # It goes on serving until the Service has stopped sending it traffic.
+        - --shutdown-delay-duration=5s
+        args: {{ .Args }}
+        env:
+        - name: POD_IP
+          valueFrom: {fieldRef: {fieldPath: status.podIP}}
+        ports:
+        - {name: https, containerPort: 6443}
+        resources:
+          requests: {cpu: 200m, memory: 512Mi}
+        startupProbe:
+          httpGet: {scheme: HTTPS, port: https, path: {{ .LivePath }}}
+          periodSeconds: 2
+          timeoutSeconds: 10
+          failureThreshold: 150
+        livenessProbe:
+          httpGet: {scheme: HTTPS, port: https, path: {{ .LivePath }}}
+          periodSeconds: 10
+          timeoutSeconds: 15
+          failureThreshold: 8
+        readinessProbe:
+          httpGet: {scheme: HTTPS, port: https, path: {{ .ReadyPath }}}
+          periodSeconds: 3
+          timeoutSeconds: 10
+          failureThreshold: 5
+        {{- template "container" . }}
+      volumes:
+      - name: pki
+        projected:
+          defaultMode: 0440
+          sources: {{ .Pod.PKI }}

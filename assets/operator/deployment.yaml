@@ -1,0 +1,59 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: control-plane-operator
+  namespace: {{ .Namespace }}
+spec:
+  selector:
+    matchLabels: {app: control-plane-operator}
+  template:
+    metadata:
+      labels: {app: control-plane-operator}
+    spec:
+      serviceAccountName: control-plane-operator
+      priorityClassName: shardplane-control-plane
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+      - name: operator
+        image: {{ .Image }}
+        command: [control-plane-operator]
+        args:
+        - {{ printf "--namespace=%s" .Namespace }}
+        - {{ printf "--image=%s" .Image }}
+        {{- with .ImageMirror }}
+        - {{ printf "--image-mirror=%s" . }}
+        {{- end }}
+        ports:
+        - {name: metrics, containerPort: 8080}
+        - {name: health, containerPort: 8081}
+        resources:
+          requests: {cpu: 50m, memory: 128Mi}
+        livenessProbe:
+          httpGet: {port: health, path: /healthz}
+          periodSeconds: 20
+          timeoutSeconds: 10
+        readinessProbe:
+          httpGet: {port: health, path: /readyz}
+          periodSeconds: 3
+          timeoutSeconds: 5
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: control-plane-operator-metrics
+  namespace: {{ .Namespace }}
+  labels: {app: control-plane-operator}
+spec:
+  selector: {app: control-plane-operator}
+  ports:
+  - {name: metrics, port: 8080}

@@ -1,0 +1,75 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: control-plane-operator
+  namespace: {{ .Namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: shardplane-operator
+rules:
+# Patch is for the finalizer. The operator never writes a spec.
+- apiGroups: [shardplane.io]
+  resources: [hostedcontrolplanes]
+  verbs: [get, list, watch, patch]
+- apiGroups: [shardplane.io]
+  resources: [hostedcontrolplanes/status, hostedcontrolplanes/finalizers]
+  verbs: [update]
+# What components are made of.
+- apiGroups: [""]
+  resources: [services, serviceaccounts]
+  verbs: &applied [get, list, watch, create, patch, delete]
+- apiGroups: [apps]
+  resources: [statefulsets, deployments]
+  verbs: *applied
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: *applied
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: *applied
+# Without "bind" and "escalate", it can grant only what it holds.
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles, rolebindings]
+  verbs: *applied
+- apiGroups: [monitoring.coreos.com]
+  resources: [servicemonitors, prometheusrules]
+  verbs: *applied
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, list, watch, create, patch, update, delete]
+# Records, inventories and key material.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch, create, patch, update, delete]
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch, create, update, delete]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [get, delete]
+# Restarts go through eviction, which honours each shard's budget.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [get]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [list, watch]
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: shardplane-operator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: shardplane-operator}
+subjects:
+- {kind: ServiceAccount, name: control-plane-operator, namespace: {{ .Namespace }}}

@@ -1,0 +1,134 @@
+// Package operator is control-plane-operator: the program, the manifests that install it, and the
+// objects that it makes for a plane.
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/controller"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/podinit"
+	"github.com/shardplane/shardplane/internal/podnet"
+	"github.com/shardplane/shardplane/internal/version"
+)
+
+const defaultNamespace = "shardplane-system"
+
+type options struct {
+	controller.Options
+	inCluster               bool
+	leaderElect             bool
+	metricsAddr, healthAddr string
+}
+
+// Command returns the program, with the init containers as its subcommands.
+func Command() *cobra.Command {
+	o := options{inCluster: os.Getenv("KUBERNETES_SERVICE_HOST") != "" && os.Getenv("KUBECONFIG") == ""}
+	o.Sharding = true
+	cmd := &cobra.Command{
+		Use:               "control-plane-operator",
+		Short:             "Run the hosted control planes of a management cluster",
+		Long:              "Run the hosted control planes of a management cluster: the one that this runs in, or that of KUBECONFIG.",
+		Version:           version.String(),
+		Args:              cobra.NoArgs,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		RunE:              func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
+	}
+	// On a workstation, ports are opened only when asked for.
+	metrics, health := "0", "0"
+	if o.inCluster {
+		metrics, health = ":8080", ":8081"
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.Fleet.Namespace, "namespace", defaultNamespace, "the operator's own namespace")
+	flags.StringVar(&o.Fleet.ToolsImage, "image", version.Image(), "the image of the init containers and the sidecar")
+	flags.StringVar(&o.Fleet.Mirror, "image-mirror", "", "a registry to use in place of upstream's")
+	flags.Var(featureGates{sharding: &o.Sharding}, "feature-gates", "EtcdSharding=false refuses new planes that have shards, and leaves running ones alone")
+	flags.DurationVar(&o.RestartTimeout, "restart-timeout", 5*time.Minute, "how long a restarted etcd member has to come back before its new pod template is withdrawn")
+	flags.BoolVar(&o.leaderElect, "leader-elect", true, "act only while holding the Lease in --namespace")
+	flags.StringVar(&o.metricsAddr, "metrics-bind-address", metrics, `where to serve /metrics, or "0"`)
+	flags.StringVar(&o.healthAddr, "health-probe-bind-address", health, `where to serve /healthz and /readyz, or "0"`)
+	cmd.AddCommand(podinit.PrepareMember(), podinit.WaitForEtcd())
+	return cmd
+}
+
+func (o *options) run(ctx context.Context) error {
+	log := logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, nil))
+	ctrl.SetLogger(log)
+	klog.SetLogger(log)
+	config, err := ctrl.GetConfig()
+	if err != nil {
+		return fmt.Errorf("no management cluster: %w", err)
+	}
+	if o.leaderElect && !o.inCluster {
+		// Where the operator was never installed, there is no other to take turns with.
+		if o.leaderElect, err = namespaceExists(ctx, config, o.Fleet.Namespace); err != nil {
+			return err
+		}
+	}
+	mgr, err := ctrl.NewManager(config, ctrl.Options{
+		Scheme:                        components.NewScheme(),
+		Cache:                         controller.CacheOptions(),
+		Metrics:                       metricsserver.Options{BindAddress: o.metricsAddr},
+		HealthProbeBindAddress:        o.healthAddr,
+		LeaderElection:                o.leaderElect,
+		LeaderElectionID:              "control-plane-operator",
+		LeaderElectionNamespace:       o.Fleet.Namespace,
+		LeaderElectionReleaseOnCancel: true,
+	})
+	if meta.IsNoMatchError(err) {
+		return errors.New("the cluster has no HostedControlPlane CRD; run `shardplane install`")
+	} else if err != nil {
+		return err
+	}
+	if o.Dial = podnet.Direct(mgr.GetClient()); !o.inCluster {
+		if o.Dial, err = podnet.Forward(config); err != nil {
+			return err
+		}
+	}
+	synced := func(req *http.Request) error {
+		if !mgr.GetCache().WaitForCacheSync(req.Context()) {
+			return errors.New("the cache has not synced")
+		}
+		return nil
+	}
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("cache", synced), controller.Setup(ctx, mgr, o.Options)); err != nil {
+		return err
+	}
+	log.Info("starting", "version", version.String(), "leaderElection", o.leaderElect)
+	return mgr.Start(ctx)
+}
+
+func namespaceExists(ctx context.Context, config *rest.Config, name string) (bool, error) {
+	core, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return false, err
+	}
+	_, err = core.Namespaces().Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return false, nil
+	case apierrors.IsForbidden(err):
+		return true, nil // the operator's own role reads no namespaces
+	}
+	return err == nil, err
+}

@@ -1,0 +1,142 @@
+package operator
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/shardplane/shardplane/api/v1alpha1/crd"
+	"github.com/shardplane/shardplane/assets"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
+	"github.com/shardplane/shardplane/internal/version"
+	"github.com/shardplane/shardplane/support/component"
+)
+
+const deploymentName = "control-plane-operator"
+
+// InstallOptions say how the operator is installed. The zero value is usable.
+type InstallOptions struct {
+	// Namespace defaults to shardplane-system.
+	Namespace string
+	// Image defaults to this release's.
+	Image string
+	// ImageMirror stands in for upstream's registry in every plane.
+	ImageMirror string
+}
+
+// WriteManifests writes the CRD and the operator's objects as YAML documents.
+func WriteManifests(w io.Writer, o InstallOptions) error {
+	objects, err := o.withDefaults().objects()
+	if err != nil {
+		return err
+	}
+	return component.WriteYAML(w, objects)
+}
+
+// Install applies what WriteManifests writes, and returns once the operator is ready or ctx ends.
+// It calls step as it starts each part.
+func Install(ctx context.Context, config *rest.Config, o InstallOptions, step func(string)) error {
+	o = o.withDefaults()
+	objects, err := o.objects()
+	if err != nil {
+		return err
+	}
+	c, err := client.New(config, client.Options{Scheme: components.NewScheme()})
+	if err != nil {
+		return err
+	}
+	step("Applying the CRD and the operator")
+	for _, object := range objects {
+		if err := apply(ctx, c, object); err != nil {
+			return fmt.Errorf("apply %s %s: %w", object.GetObjectKind().GroupVersionKind().Kind, object.GetName(), err)
+		}
+	}
+	step("Waiting for the operator")
+	var waitingFor string
+	err = wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		cause, err := notReady(ctx, c, o.Namespace)
+		if err == nil {
+			waitingFor = cause
+		}
+		return cause == "" && err == nil, err
+	})
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("everything is applied, but the operator is not ready: %s", waitingFor)
+	}
+	return err
+}
+
+func (o InstallOptions) withDefaults() InstallOptions {
+	o.Namespace, o.Image = cmp.Or(o.Namespace, defaultNamespace), cmp.Or(o.Image, version.Image())
+	return o
+}
+
+func (o InstallOptions) objects() ([]client.Object, error) {
+	if problems := validation.IsDNS1123Label(o.Namespace); len(problems) > 0 {
+		return nil, fmt.Errorf("namespace %q: %s", o.Namespace, strings.Join(problems, "; "))
+	}
+	plan, err := component.Builder{
+		Scheme: components.NewScheme(),
+		Labels: map[string]string{"app.kubernetes.io/part-of": "shardplane"},
+	}.Build(component.New(deploymentName, assets.Operator, o))
+	if err != nil {
+		return nil, err
+	}
+	return append([]client.Object{crd.HostedControlPlane()}, plan.Objects()...), nil
+}
+
+// apply sends exactly what WriteManifests would print for the object.
+func apply(ctx context.Context, c client.Client, object client.Object) error {
+	var document bytes.Buffer
+	if err := component.WriteYAML(&document, []client.Object{object}); err != nil {
+		return err
+	}
+	var u unstructured.Unstructured
+	if err := yaml.Unmarshal(document.Bytes(), &u); err != nil {
+		return err
+	}
+	return c.Apply(ctx, client.ApplyConfigurationFromUnstructured(&u), client.FieldOwner("shardplane-install"), client.ForceOwnership)
+}
+
+// notReady says what the installation still waits for, or nothing.
+func notReady(ctx context.Context, c client.Client, namespace string) (string, error) {
+	var definition apiextensionsv1.CustomResourceDefinition
+	if err := c.Get(ctx, client.ObjectKeyFromObject(crd.HostedControlPlane()), &definition); err != nil {
+		return "", err
+	}
+	if definition.Status.AcceptedNames.Kind == "" {
+		return "the CRD is not served yet", nil
+	}
+	var d appsv1.Deployment
+	if err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: deploymentName}, &d); err != nil {
+		return "", err
+	}
+	if s := d.Status; s.ObservedGeneration == d.Generation && s.AvailableReplicas > 0 && s.UpdatedReplicas == s.Replicas {
+		return "", nil
+	}
+	var pods corev1.PodList
+	if err := c.List(ctx, &pods, client.InNamespace(namespace), client.MatchingLabels(d.Spec.Selector.MatchLabels)); err != nil {
+		return "", err
+	}
+	for i := range pods.Items {
+		if trouble := tend.Trouble(&pods.Items[i]); trouble != "" {
+			return pods.Items[i].Name + " " + trouble, nil
+		}
+	}
+	return fmt.Sprintf("see kubectl describe -n %s deployment/%s", namespace, deploymentName), nil
+}

@@ -1,0 +1,137 @@
+// Package background runs the jobs that talk to a plane, so that a sick etcd never holds up a worker.
+//
+// A reconciler says what should run and reads the latest result; it never waits for one. Results
+// live only in memory, so a job must be able to find its answer again after a restart.
+package background
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+// Job does one round of work, given the result of the round before. It returns its own result and
+// the time until the next round, or zero for none.
+type Job[R comparable] func(ctx context.Context, previous R) (result R, again time.Duration)
+
+// Key names a job within a plane's namespace.
+type Key struct{ Namespace, Name string }
+
+// Runner runs at most one round at a time for each key. Between rounds a job costs only a timer.
+type Runner[R comparable] struct {
+	ctx  context.Context
+	wake func(namespace string)
+
+	mu   sync.Mutex
+	jobs map[string]map[string]*entry[R] // by namespace, then name
+}
+
+type entry[R comparable] struct {
+	key     Key
+	ctx     context.Context
+	cancel  context.CancelFunc
+	job     Job[R]
+	trigger string
+	timer   *time.Timer
+
+	running, rerun bool
+	result         R
+	hasResult      bool
+}
+
+// NewRunner returns a runner whose jobs end with ctx. It calls wake when a result changes.
+func NewRunner[R comparable](ctx context.Context, wake func(namespace string)) *Runner[R] {
+	return &Runner[R]{ctx: ctx, wake: wake, jobs: map[string]map[string]*entry[R]{}}
+}
+
+// Keep makes job the one that key's next rounds run. A new key, or a trigger that differs from the
+// last, starts a round as soon as none is running.
+func (r *Runner[R]) Keep(key Key, trigger string, job Job[R]) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e, known := r.jobs[key.Namespace][key.Name]
+	if !known {
+		e = &entry[R]{key: key}
+		e.ctx, e.cancel = context.WithCancel(r.ctx)
+		if r.jobs[key.Namespace] == nil {
+			r.jobs[key.Namespace] = map[string]*entry[R]{}
+		}
+		r.jobs[key.Namespace][key.Name] = e
+	}
+	e.job = job
+	if !known || trigger != e.trigger {
+		e.trigger = trigger
+		r.start(e)
+	}
+}
+
+// Result returns the result of key's latest round, if one has finished.
+func (r *Runner[R]) Result(key Key) (result R, ok bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if e := r.jobs[key.Namespace][key.Name]; e != nil {
+		return e.result, e.hasResult
+	}
+	return result, false
+}
+
+// Stop cancels a namespace's jobs and forgets their results.
+func (r *Runner[R]) Stop(namespace string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, e := range r.jobs[namespace] {
+		e.cancel()
+		e.disarm()
+	}
+	delete(r.jobs, namespace)
+}
+
+// start needs the lock held.
+func (r *Runner[R]) start(e *entry[R]) {
+	e.disarm()
+	if e.running {
+		e.rerun = true
+		return
+	}
+	if e.ctx.Err() != nil {
+		return
+	}
+	e.running, e.rerun = true, false
+	job, previous := e.job, e.result
+	go func() {
+		result, again := job(e.ctx, previous)
+		if r.finish(e, result, again) {
+			r.wake(e.key.Namespace)
+		}
+	}()
+}
+
+func (r *Runner[R]) finish(e *entry[R], result R, again time.Duration) (changed bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e.running = false
+	if e.ctx.Err() != nil {
+		return false // a round that was cut short says nothing about the plane
+	}
+	changed = !e.hasResult || result != e.result
+	e.result, e.hasResult = result, true
+	switch {
+	case e.rerun:
+		r.start(e)
+	case again > 0:
+		e.timer = time.AfterFunc(wait.Jitter(again, 0.2), func() {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.start(e)
+		})
+	}
+	return changed
+}
+
+func (e *entry[R]) disarm() {
+	if e.timer != nil {
+		e.timer.Stop()
+	}
+}

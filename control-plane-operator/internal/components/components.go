@@ -1,0 +1,104 @@
+// Package components builds all the objects of a plane. It is pure, so the operator, `shardplane
+// render` and the golden tests take the same path.
+package components
+
+import (
+	monitoringv1 "github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/apiserver"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/controllers"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/monitoring"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/support/component"
+)
+
+// PlaneLabel, on a component's objects and pods, is the name of their HostedControlPlane.
+const PlaneLabel = "shardplane.io/plane"
+
+// NewScheme returns every kind that the operator reads or writes.
+func NewScheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	utilruntime.Must((&runtime.SchemeBuilder{
+		clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, monitoringv1.AddToScheme, v1alpha1.AddToScheme,
+	}).AddToScheme(scheme))
+	return scheme
+}
+
+// Input is all that the objects depend on.
+type Input struct {
+	Scheme *runtime.Scheme
+	Plane  *plane.Plane
+	Fleet  pod.Fleet
+	// Credentials roll the pods that read them only at start. It holds the user's own item too.
+	Credentials credentials.Set
+	// Quorate names the shards that have a quorum.
+	Quorate sets.Set[string]
+	// LastGood holds, by workload, the template to run in place of one that the record rejects.
+	LastGood map[string]*corev1.PodTemplateSpec
+}
+
+// Build returns the plane's objects, and what the record must say before they are applied.
+func Build(in Input) (*component.Plan, []record.Workload, error) {
+	p := in.Plane
+	var workloads []record.Workload
+	pin := func(name string, template *corev1.PodTemplateSpec) error {
+		w, err := pod.Pin(template, p.Record.Workload(name), in.Fleet)
+		if good := in.LastGood[name]; good != nil && w.Rejected != "" {
+			good.DeepCopyInto(template)
+		}
+		workloads = append(workloads, w)
+		return err
+	}
+
+	var all []*component.Component
+	for _, s := range p.ManagedShards() {
+		all = append(all, component.Adapt(etcd.New(p, s, in.Fleet, in.Quorate.Has(s.Name)), "statefulset.yaml",
+			func(set *appsv1.StatefulSet) error { return pin(set.Name, &set.Spec.Template) }))
+	}
+	api, err := apiserver.New(p, in.Fleet)
+	if err != nil {
+		return nil, nil, err
+	}
+	all = append(all,
+		component.Adapt(api, "deployment.yaml", func(d *appsv1.Deployment) error { return pin(d.Name, &d.Spec.Template) }),
+		controllers.Manager(p, in.Fleet),
+		controllers.Scheduler(p, in.Fleet),
+		monitoring.New(p),
+	)
+	plan, err := component.Builder{
+		Scheme:    in.Scheme,
+		Namespace: p.Namespace,
+		Labels:    map[string]string{kubestore.ManagedByLabel: kubestore.ManagedBy, PlaneLabel: p.Name},
+		External:  readAtStart(p, in.Credentials),
+	}.Build(all...)
+	return plan, workloads, err
+}
+
+// readAtStart returns the credentials whose change takes a restart.
+func readAtStart(p *plane.Plane, set credentials.Set) []client.Object {
+	var objects []client.Object
+	for _, item := range credentials.Items(p) {
+		if !item.Reloaded {
+			objects = append(objects, kubestore.Object(p.Namespace, item, set[item.Name]))
+		}
+	}
+	if item, ok := credentials.Supplied(p); ok {
+		authority := credentials.Files{credentials.SuppliedCA: set[item.Name][credentials.SuppliedCA]}
+		objects = append(objects, kubestore.Object(p.Namespace, item, authority))
+	}
+	return objects
+}

@@ -1,0 +1,57 @@
+// Package controllers declares kube-controller-manager and kube-scheduler, which run alike.
+package controllers
+
+import (
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/assets"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/kubeflags"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/support/component"
+)
+
+type values struct {
+	Name     string
+	Port     int
+	Replicas int32
+	Spec     *v1alpha1.HostedControlPlaneSpec
+	Pod      pod.Values
+	Args     []string
+}
+
+type controller struct {
+	name, image string
+	port        int
+	files       credentials.ControllerFiles
+	flags       func(*plane.Plane, credentials.Dir, kubeflags.Listen) []string
+}
+
+// Manager declares kube-controller-manager.
+func Manager(p *plane.Plane, fleet pod.Fleet) *component.Component {
+	return controller{
+		name: "kube-controller-manager", image: p.Spec.Images.KubeControllerManager, port: 10257,
+		files: credentials.PodDir.ControllerManager(), flags: kubeflags.ControllerManager,
+	}.declare(p, fleet)
+}
+
+// Scheduler declares kube-scheduler.
+func Scheduler(p *plane.Plane, fleet pod.Fleet) *component.Component {
+	return controller{
+		name: "kube-scheduler", image: p.Spec.Images.KubeScheduler, port: 10259,
+		files: credentials.PodDir.Scheduler(), flags: kubeflags.Scheduler,
+	}.declare(p, fleet)
+}
+
+func (c controller) declare(p *plane.Plane, fleet pod.Fleet) *component.Component {
+	return component.New(c.name, assets.KubeController, values{
+		Name:     c.name,
+		Port:     c.port,
+		Replicas: p.Record.Replicas,
+		Spec:     p.Spec,
+		Pod:      pod.New(p, fleet, pod.Image{Override: c.image, Name: c.name, Tag: p.Record.Version}, c.files.Items),
+		Args:     pod.Literal(c.flags(p, credentials.PodDir, kubeflags.Listen{IP: "0.0.0.0", Port: c.port})),
+	}).
+		With(component.NeedsAPI).
+		OnlyIf(p.Record.Replicas > 1, "pdb.yaml")
+}

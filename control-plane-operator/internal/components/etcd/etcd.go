@@ -1,0 +1,95 @@
+// Package etcd declares one managed shard. The default shard is declared like any other.
+package etcd
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/shardplane/shardplane/assets"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/support/component"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// processMemory is what etcd may use beside a memory-backed volume, which counts against its limit.
+var processMemory = resource.MustParse("512Mi")
+
+type values struct {
+	Plane, Namespace  string
+	OperatorNamespace string
+	Record            string
+	Shard             shard.Shard
+	Names             shard.Names
+	Pod               pod.Values
+	Size, MemoryLimit string
+	PrepareArgs       []string
+	SidecarArgs       []string
+}
+
+// New declares s. It is ready once the record says that it has formed and it has a quorum.
+func New(p *plane.Plane, s shard.Shard, fleet pod.Fleet, quorum bool) *component.Component {
+	image := pod.Image{Override: p.Spec.Images.Etcd, Name: "etcd", Tag: strings.TrimPrefix(p.Record.EtcdVersion, "v") + "-0"}
+	limit := s.Storage.Size.DeepCopy()
+	limit.Add(processMemory)
+	common := []string{
+		"--shard=" + s.Name,
+		fmt.Sprintf("--replicas=%d", s.Replicas),
+		"--tls-min-version=" + p.TLS.EtcdMinVersion(),
+		"--cipher-suites=" + strings.Join(p.TLS.Ciphers, ","),
+	}
+	return component.New(s.Names().Workload, assets.Etcd, values{
+		Plane:             p.Name,
+		Namespace:         p.Namespace,
+		OperatorNamespace: fleet.Namespace,
+		Record:            record.ConfigMapName,
+		Shard:             s,
+		Names:             s.Names(),
+		Pod:               pod.New(p, fleet, image, credentials.PodDir.Etcd(s).Items),
+		Size:              bytes(s.Storage.Size),
+		MemoryLimit:       bytes(limit),
+		PrepareArgs:       append(slices.Clone(common), fmt.Sprintf("--quota-bytes=%d", s.QuotaBytes)),
+		SidecarArgs: append(slices.Clone(common),
+			"--leader-election-id="+s.Names().Lease,
+			"--interval="+p.Defrag.Interval.String(),
+			fmt.Sprintf("--min-bytes=%d", p.Defrag.Thresholds.MinBytes),
+			fmt.Sprintf("--min-free-percent=%d", p.Defrag.Thresholds.MinFreePercent),
+		),
+	}).
+		With(component.Stateful).
+		OnlyIf(s.Replicas > 1, "pdb.yaml").
+		ReadyIf(quorum && p.Record.Shard(s.Name).Phase == record.Formed, "a quorum")
+}
+
+// bytes spells equal sizes alike, so that writing 8Gi another way changes no template.
+func bytes(q resource.Quantity) string {
+	return resource.NewQuantity(q.Value(), resource.BinarySI).String()
+}
+
+// Claims names the PersistentVolumeClaims that the StatefulSet of s makes.
+func Claims(s shard.Shard) []string {
+	if s.InMemory() {
+		return nil
+	}
+	var claims []string
+	for _, member := range s.MemberNames() {
+		claims = append(claims, "data-"+member)
+	}
+	return claims
+}
+
+// Container returns the status of a member pod's etcd container.
+func Container(p *corev1.Pod) corev1.ContainerStatus {
+	for _, status := range p.Status.ContainerStatuses {
+		if status.Name == "etcd" {
+			return status
+		}
+	}
+	return corev1.ContainerStatus{}
+}

@@ -1,0 +1,77 @@
+// Package pod holds what the pod templates of all components have in common.
+package pod
+
+import (
+	"cmp"
+	"path"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/plane"
+)
+
+const upstreamRegistry = "registry.k8s.io"
+
+// Fleet is what the operator, not a spec, decides for every plane.
+type Fleet struct {
+	// Namespace is the operator's own.
+	Namespace string
+	// ToolsImage runs the init containers and the sidecar.
+	ToolsImage string
+	// Mirror stands in for upstream's registry, unless a plane names its own.
+	Mirror string
+}
+
+// Values are the template values that every pod needs.
+type Values struct {
+	Image       string
+	ToolsImage  string
+	PullSecrets []corev1.LocalObjectReference
+	PKIDir      credentials.Dir
+	PKI         []corev1.VolumeProjection
+	Topologies  []string
+}
+
+// Image is a program's image: the spec's override, or else upstream's name and tag.
+type Image struct{ Override, Name, Tag string }
+
+// New returns the values of a pod that runs image and mounts items.
+func New(p *plane.Plane, fleet Fleet, image Image, items []credentials.Item) Values {
+	registry := strings.TrimSuffix(cmp.Or(p.Spec.Images.Mirror, fleet.Mirror, upstreamRegistry), "/")
+	v := Values{
+		Image:      cmp.Or(image.Override, registry+"/"+image.Name+":"+image.Tag),
+		ToolsImage: cmp.Or(p.Spec.Images.Shardplane, unpinned),
+		PKIDir:     credentials.PodDir,
+		Topologies: []string{corev1.LabelHostname, corev1.LabelTopologyZone},
+	}
+	if s := p.Spec.PullSecret; s != nil && s.Name != "" {
+		v.PullSecrets = []corev1.LocalObjectReference{*s}
+	}
+	for _, item := range items {
+		v.PKI = append(v.PKI, projection(item))
+	}
+	return v
+}
+
+func projection(item credentials.Item) corev1.VolumeProjection {
+	source := corev1.LocalObjectReference{Name: item.Name}
+	var files []corev1.KeyToPath
+	for _, file := range item.Files {
+		files = append(files, corev1.KeyToPath{Key: file, Path: path.Join(item.Name, file)})
+	}
+	if item.Public {
+		return corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: source, Items: files}}
+	}
+	return corev1.VolumeProjection{Secret: &corev1.SecretProjection{LocalObjectReference: source, Items: files}}
+}
+
+// Literal keeps kubelet from reading $(NAME) in a user's text as a variable.
+func Literal(args []string) []string {
+	escaped := make([]string, len(args))
+	for i, arg := range args {
+		escaped[i] = strings.ReplaceAll(arg, "$", "$$")
+	}
+	return escaped
+}

@@ -1,0 +1,153 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
+	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// claim sets p.record if the namespace's data is this plane's, or is now made its. Otherwise it
+// says in the facts why not, and has changed nothing.
+func (p *pass) claim(ctx context.Context, neighbours []v1alpha1.HostedControlPlane) error {
+	rec, err := p.store.LoadRecord(ctx)
+	if err != nil {
+		return err
+	}
+	if holder := holderOf(neighbours, rec); holder.UID != p.hcp.UID {
+		p.refuse(verdict.ReasonNamespaceTaken, "namespace %s belongs to HostedControlPlane %s; give each plane a namespace of its own", p.hcp.Namespace, holder.Name)
+		return nil
+	}
+	if p.owns(rec) {
+		p.record = rec
+		return p.setFinalizer(ctx, true)
+	}
+	p.stopJobs(p.hcp.Namespace)
+	if rec == nil {
+		rec, err = p.begin(ctx)
+	} else {
+		rec, err = p.adopt(ctx, rec)
+	}
+	if err != nil || rec == nil || p.facts.PausedUntil != "" {
+		return err
+	}
+	if err := p.setFinalizer(ctx, true); err != nil {
+		return err
+	}
+	if err := p.store.SaveRecord(ctx, rec); err != nil {
+		return err
+	}
+	p.record = rec
+	return nil
+}
+
+// holderOf returns the plane that owns the record, or else the oldest.
+func holderOf(planes []v1alpha1.HostedControlPlane, rec *kubestore.Record) v1alpha1.HostedControlPlane {
+	for _, hcp := range planes {
+		if rec != nil && rec.Owner.UID == string(hcp.UID) {
+			return hcp
+		}
+	}
+	return slices.MinFunc(planes, func(a, b v1alpha1.HostedControlPlane) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+func (p *pass) owns(rec *kubestore.Record) bool {
+	return rec != nil && rec.Owner.UID == string(p.hcp.UID)
+}
+
+func (p *pass) owner() record.Owner { return record.Owner{Name: p.hcp.Name, UID: string(p.hcp.UID)} }
+
+// begin returns the record of a new plane, unless the spec or the namespace stands against one.
+func (p *pass) begin(ctx context.Context) (*kubestore.Record, error) {
+	shards := shard.FromSpec(&p.hcp.Spec)
+	leftover, err := p.leftover(ctx, shards)
+	if err != nil {
+		return nil, err
+	}
+	if leftover != "" {
+		p.facts.Failed = &verdict.Problem{Reason: verdict.ReasonRecordLost, Message: fmt.Sprintf(
+			"%s exists but ConfigMap %s does not, so nothing is changed; restore the record from a backup, or delete what is left to start empty",
+			leftover, record.ConfigMapName)}
+		p.again(recheck)
+		return nil, nil
+	}
+	errs := plane.Check(&p.hcp.Spec)
+	if len(shards) > 1 && !p.sharding {
+		errs = append(errs, field.Forbidden(field.NewPath("spec", "etcd"),
+			"new shards are refused while the operator's EtcdSharding feature gate is off; turn it on, or create the plane without shards"))
+	}
+	if len(errs) > 0 {
+		p.refuse(verdict.ReasonInvalidSpec, "%v", errs.ToAggregate())
+		return nil, nil
+	}
+	return &kubestore.Record{Record: record.New(p.owner(), &p.hcp.Spec, p.now)}, nil
+}
+
+// leftover names a key or a volume that a new record would be wrong about.
+func (p *pass) leftover(ctx context.Context, shards []shard.Shard) (string, error) {
+	var secrets corev1.SecretList
+	if err := p.env.Live.List(ctx, &secrets, client.InNamespace(p.hcp.Namespace), kubestore.CredentialLabels(), client.Limit(1)); err != nil {
+		return "", err
+	}
+	if len(secrets.Items) > 0 {
+		return "Secret " + secrets.Items[0].Name, nil
+	}
+	for _, s := range shards {
+		for _, name := range etcd.Claims(s) {
+			err := p.env.Live.Get(ctx, client.ObjectKey{Namespace: p.hcp.Namespace, Name: name}, &corev1.PersistentVolumeClaim{})
+			if !apierrors.IsNotFound(err) {
+				return "PersistentVolumeClaim " + name, err
+			}
+		}
+	}
+	return "", nil
+}
+
+// adopt returns rec as this plane's, if the spec asks for that and fits the data.
+func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Record, error) {
+	if !p.hcp.Spec.AdoptRetainedData {
+		p.refuse(verdict.ReasonRetainedData, "the namespace holds the volumes, keys and record of an earlier plane, %s; "+
+			"set spec.adoptRetainedData to take them over, or use another namespace", rec.Owner.Name)
+		return nil, nil
+	}
+	if _, errs := plane.Resolve(p.hcp, rec.Record); len(errs) > 0 {
+		p.refuse(verdict.ReasonInvalidSpec, "the spec does not fit the retained data; create the plane again with one that does: %v", errs.ToAggregate())
+		return nil, nil
+	}
+	for i := range rec.Shards {
+		s := &rec.Shards[i]
+		if !s.Built().InMemory() {
+			continue
+		}
+		w, err := tend.ReadWorkload(ctx, p.env.Live, p.hcp.Namespace, s.Built())
+		if err != nil {
+			return nil, err
+		}
+		// Its data ended with its last pod, and empty members would wait for each other for ever.
+		if !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod != nil && pod.DeletionTimestamp == nil }) {
+			s.Phase, s.Incarnation = record.Founding, rec.NextIncarnation(p.now)
+		}
+	}
+	rec.Owner = p.owner()
+	return rec, nil
+}
+
+func (p *pass) refuse(reason, format string, args ...any) {
+	p.facts.Refused = &verdict.Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}

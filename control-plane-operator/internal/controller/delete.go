@@ -1,0 +1,97 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
+	"github.com/shardplane/shardplane/internal/kubestore"
+)
+
+const finalizer = "shardplane.io/cleanup"
+
+// delete removes what runs, then the data if the spec says so, and then lets the plane go.
+func (p *pass) delete(ctx context.Context) (gone bool, err error) {
+	if !controllerutil.ContainsFinalizer(p.hcp, finalizer) {
+		return true, nil
+	}
+	p.facts.Deleting = true
+	// Only deleting data needs the record, so a damaged one does not hold up a plane that keeps its data.
+	rec, err := p.store.LoadRecord(ctx)
+	wipe := p.hcp.Spec.DeletionPolicy == v1alpha1.DeleteData
+	if err != nil && wipe {
+		return false, err
+	}
+	if p.owns(rec) {
+		p.stopJobs(p.hcp.Namespace)
+	}
+	stopped, err := p.stopPods(ctx)
+	if err != nil || !stopped {
+		p.again(2 * time.Second)
+		return false, err
+	}
+	if wipe && p.owns(rec) {
+		if err := p.deleteData(ctx, rec); err != nil {
+			return false, err
+		}
+	}
+	return true, client.IgnoreNotFound(p.setFinalizer(ctx, false))
+}
+
+func (p *pass) stopPods(ctx context.Context) (stopped bool, err error) {
+	if gone, err := p.engine.Delete(ctx, p.hcp); err != nil || !gone {
+		return false, err
+	}
+	var pods corev1.PodList
+	err = p.env.Client.List(ctx, &pods, client.InNamespace(p.hcp.Namespace), client.MatchingLabels{components.PlaneLabel: p.hcp.Name})
+	return len(pods.Items) == 0, err
+}
+
+// deleteData takes the record last, so that a crash on the way leaves the list of what remains.
+func (p *pass) deleteData(ctx context.Context, rec *kubestore.Record) error {
+	var objects []client.Object
+	for _, s := range rec.Shards {
+		for _, name := range etcd.Claims(s.Built()) {
+			objects = append(objects, &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: p.hcp.Namespace, Name: name}})
+		}
+	}
+	var secrets corev1.SecretList
+	var bundles corev1.ConfigMapList
+	ours := []client.ListOption{client.InNamespace(p.hcp.Namespace), kubestore.CredentialLabels()}
+	if err := errors.Join(p.env.Live.List(ctx, &secrets, ours...), p.env.Live.List(ctx, &bundles, ours...)); err != nil {
+		return err
+	}
+	for i := range secrets.Items {
+		objects = append(objects, &secrets.Items[i])
+	}
+	for i := range bundles.Items {
+		objects = append(objects, &bundles.Items[i])
+	}
+	for _, object := range append(objects, rec.Object) {
+		if err := p.env.Client.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pass) setFinalizer(ctx context.Context, present bool) error {
+	if controllerutil.ContainsFinalizer(p.hcp, finalizer) == present {
+		return nil
+	}
+	patch := client.MergeFromWithOptions(p.hcp.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	if present {
+		controllerutil.AddFinalizer(p.hcp, finalizer)
+	} else {
+		controllerutil.RemoveFinalizer(p.hcp, finalizer)
+	}
+	return p.env.Client.Patch(ctx, p.hcp, patch)
+}

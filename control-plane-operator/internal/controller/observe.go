@@ -1,0 +1,154 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/background"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/apiserver"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/record"
+)
+
+// observe keeps the plane's jobs going, and collects their latest results. It needs only the record.
+func (p *pass) observe(ctx context.Context) error {
+	if !p.record.KeysIssued {
+		return nil // so nothing has been started
+	}
+	if err := p.observeAPI(ctx); err != nil {
+		return err
+	}
+	for _, s := range p.record.Shards {
+		var facts verdict.Shard
+		if s.Built().Managed() {
+			var err error
+			if facts, err = p.observeShard(ctx, s); err != nil {
+				return fmt.Errorf("shard %s: %w", s.Name, err)
+			}
+		} else {
+			facts.Report = unmanagedReport(s, p.facts.API)
+		}
+		p.noteRecord(&facts, s.Name)
+		p.facts.Shards = append(p.facts.Shards, facts)
+	}
+	return nil
+}
+
+func (p *pass) noteRecord(facts *verdict.Shard, name string) {
+	facts.Record = *p.record.Shard(name)
+	facts.Rejected = p.record.Workload(facts.Record.Built().Names().Workload).Rejected
+}
+
+func (p *pass) key(job string) background.Key {
+	return background.Key{Namespace: p.hcp.Namespace, Name: job}
+}
+
+func (p *pass) observeShard(ctx context.Context, s record.Shard) (facts verdict.Shard, err error) {
+	var keys credentials.Getter = p.store
+	if p.credentials != nil {
+		keys = p.credentials
+	}
+	target := tend.Shard{Env: p.env, Namespace: p.hcp.Namespace, Shard: s.Built(), Identity: p.record.Identity(&s), Event: p.eventOn(p.hcp)}
+	if target.TLS, err = credentials.RootTLS(ctx, keys, target.Shard); err != nil {
+		return facts, err
+	}
+	w, err := tend.ReadWorkload(ctx, p.env.Client, p.hcp.Namespace, target.Shard)
+	if err != nil {
+		return facts, err
+	}
+	key := p.key(s.Name)
+	p.shards.Keep(key, w.Version(), target.Observe)
+	var seen bool
+	facts.Report, seen = p.shards.Result(key)
+	p.unseen = p.unseen || !seen
+	if s.Phase == record.Founding {
+		p.again(recheck) // the wait for a late founder ends by the clock
+	}
+	facts.Updated, facts.Outdated = w.Updated(), w.Outdated()
+	if p.plane != nil {
+		p.restarts.Keep(key, w.Version(), target.Restart)
+		facts.Stalled, _ = p.restarts.Result(key)
+	}
+	facts.Defrag = p.answerDefrag(target)
+	return facts, nil
+}
+
+// answerDefrag starts a defragmentation that was asked for, and returns how the latest request stands.
+func (p *pass) answerDefrag(target tend.Shard) *v1alpha1.RequestStatus {
+	name := target.Shard.Name
+	var answered *v1alpha1.RequestStatus
+	if i := slices.IndexFunc(p.hcp.Status.Shards, func(s v1alpha1.ShardStatus) bool { return s.Name == name }); i >= 0 {
+		answered = p.hcp.Status.Shards[i].Defrag
+	}
+	request := p.hcp.Annotations[v1alpha1.DefragRequestPrefix+name]
+	if request == "" && answered != nil && answered.Phase == v1alpha1.RequestRunning {
+		request = answered.Request // the annotation went, but the work goes on
+	}
+	if request == "" || answered != nil && answered.Request == request && answered.Phase != v1alpha1.RequestRunning {
+		return answered
+	}
+	if result, done := p.defrags.Result(p.key(name)); done && result.Request == request {
+		return &result
+	}
+	if p.facts.PausedUntil != "" && (answered == nil || answered.Request != request) {
+		return &v1alpha1.RequestStatus{Request: request, Phase: v1alpha1.RequestFailed, Message: "the plane is paused; remove spec.pausedUntil and ask again"}
+	}
+	p.defrags.Keep(p.key(name), request, target.Defragment(request))
+	return &v1alpha1.RequestStatus{Request: request, Phase: v1alpha1.RequestRunning}
+}
+
+func (p *pass) observeAPI(ctx context.Context) error {
+	var deployment appsv1.Deployment
+	err := p.env.Client.Get(ctx, client.ObjectKey{Namespace: p.hcp.Namespace, Name: apiserver.Deployment(p.record.Record)}, &deployment)
+	if client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	var list corev1.PodList
+	if err := p.env.Client.List(ctx, &list, client.InNamespace(p.hcp.Namespace), client.MatchingLabels{"app": apiserver.Name}); err != nil {
+		return err
+	}
+	slices.SortFunc(list.Items, func(a, b corev1.Pod) int { return cmp.Compare(a.Name, b.Name) })
+	api := verdict.API{Ready: deployment.Status.ReadyReplicas}
+	var pods []*corev1.Pod
+	for i := range list.Items {
+		pod := &list.Items[i]
+		pods = append(pods, pod)
+		if trouble := tend.Trouble(pod); trouble != "" && pod.DeletionTimestamp == nil {
+			api.Trouble = pod.Name + " " + trouble
+		}
+	}
+
+	key := p.key(apiserver.Name)
+	if p.plane != nil {
+		admin, err := clientcmd.RESTConfigFromKubeConfig(p.credentials[credentials.Admin.Name][credentials.KubeconfigFile])
+		if err != nil {
+			return err
+		}
+		p.apis.Keep(key, tend.PodsVersion(pods), tend.API{Env: p.env, Plane: p.plane, Admin: admin, Pods: pods}.Visit)
+	}
+	var seen bool
+	api.Report, seen = p.apis.Result(key)
+	p.unseen = p.unseen || (!seen && p.plane != nil)
+	p.facts.API = api
+	return nil
+}
+
+func unmanagedReport(s record.Shard, api verdict.API) tend.ShardReport {
+	switch {
+	case api.Report.Reaches(s.Name):
+		return tend.ShardReport{Available: true}
+	case api.Report.Reached:
+		return tend.ShardReport{Problem: fmt.Sprintf("kube-apiserver cannot reach it at %v", s.Endpoints)}
+	}
+	return tend.ShardReport{Problem: "no apiserver has reported reaching it"}
+}

@@ -1,0 +1,197 @@
+// Package controller reconciles HostedControlPlanes.
+//
+// A pass goes one way: claim the namespace, collect what the background jobs have seen, bring the
+// record up to date, apply the objects, and write status. It talks only to the management cluster.
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/events"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/background"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/support/component"
+)
+
+const (
+	// resync catches what no watch reports: a certificate's age, and a user's own Secret.
+	resync = 10 * time.Minute
+	// recheck is for a plane that waits on something unwatched.
+	recheck = 15 * time.Second
+)
+
+type reconciler struct {
+	env      *tend.Env
+	engine   *component.Engine[*v1alpha1.HostedControlPlane]
+	events   events.EventRecorder
+	fleet    pod.Fleet
+	sharding bool
+
+	shards   *background.Runner[tend.ShardReport]
+	restarts *background.Runner[string]
+	defrags  *background.Runner[v1alpha1.RequestStatus]
+	apis     *background.Runner[tend.APIReport]
+}
+
+// pass is one reconciliation of one plane.
+type pass struct {
+	*reconciler
+	hcp   *v1alpha1.HostedControlPlane
+	now   time.Time
+	store kubestore.Store
+	// record is set once the namespace's data is known to be this plane's.
+	record *kubestore.Record
+	// plane and credentials are set only when the spec is to be acted on.
+	plane       *plane.Plane
+	credentials credentials.Set
+
+	facts verdict.Facts
+	// unseen is true while a job has yet to report, so that a restarted operator keeps the status it finds.
+	unseen bool
+	next   time.Duration
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	var planes v1alpha1.HostedControlPlaneList
+	if err := r.env.Client.List(ctx, &planes, client.InNamespace(req.Namespace)); err != nil {
+		return ctrl.Result{}, err
+	}
+	if len(planes.Items) == 0 {
+		r.stopJobs(req.Namespace)
+		return ctrl.Result{}, nil
+	}
+	// The unit of work is a namespace, because its planes compete for it.
+	next := wait.Jitter(resync, 0.2)
+	var errs []error
+	for i := range planes.Items {
+		p := &pass{
+			reconciler: r, hcp: &planes.Items[i], now: time.Now(), next: next,
+			store: kubestore.Store{Namespace: req.Namespace, Client: r.env.Client, Live: r.env.Live},
+		}
+		switch err := p.run(ctx, planes.Items); {
+		case apierrors.IsConflict(err):
+			p.again(time.Second) // the cache lagged
+		case err != nil:
+			errs = append(errs, fmt.Errorf("%s: %w", p.hcp.Name, err))
+		}
+		next = p.next
+	}
+	if err := errors.Join(errs...); err != nil {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{RequeueAfter: next}, nil
+}
+
+func (p *pass) run(ctx context.Context, neighbours []v1alpha1.HostedControlPlane) error {
+	var err error
+	if p.hcp.DeletionTimestamp != nil {
+		var gone bool
+		if gone, err = p.delete(ctx); gone {
+			return err
+		}
+	} else {
+		err = p.converge(ctx, neighbours)
+	}
+	if apierrors.IsConflict(err) {
+		return err
+	}
+	if err != nil {
+		p.facts.Failed = &verdict.Problem{Reason: verdict.ReasonReconcileError, Message: err.Error()}
+		if _, lost := errors.AsType[*credentials.LostError](err); lost {
+			p.facts.Failed.Reason = verdict.ReasonKeysLost
+		}
+	}
+	return errors.Join(err, p.writeStatus(ctx))
+}
+
+func (p *pass) converge(ctx context.Context, neighbours []v1alpha1.HostedControlPlane) error {
+	p.facts.Unsupported = plane.Unsupported(&p.hcp.Spec)
+	p.checkPause()
+	if err := p.claim(ctx, neighbours); err != nil || p.record == nil {
+		return err
+	}
+	p.facts.Record = p.record.Record
+	// A plane whose spec cannot be acted on is still looked at, so that its status stays true.
+	admitErr := p.admit(ctx)
+	if err := p.observe(ctx); err != nil || p.plane == nil {
+		if err == nil {
+			p.restarts.Stop(p.hcp.Namespace)
+		}
+		return errors.Join(admitErr, err)
+	}
+	return p.apply(ctx)
+}
+
+func (p *pass) checkPause() {
+	switch value := p.hcp.Spec.PausedUntil; value {
+	case "true", "True":
+		p.facts.PausedUntil = value
+	default:
+		if until, err := time.Parse(time.RFC3339, value); err == nil && until.After(p.now) {
+			p.facts.PausedUntil = value
+			p.again(until.Sub(p.now))
+		}
+	}
+}
+
+func (p *pass) again(after time.Duration) { p.next = min(p.next, after) }
+
+func (p *pass) writeStatus(ctx context.Context) error {
+	before := p.hcp.Status
+	if p.unseen && before.ObservedGeneration != 0 && p.facts.Failed == nil {
+		return nil // the job's first result wakes the next pass
+	}
+	p.hcp.Status = verdict.Status(p.hcp, p.facts)
+	if equality.Semantic.DeepEqual(before, p.hcp.Status) {
+		return nil
+	}
+	if err := p.env.Client.Status().Update(ctx, p.hcp); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	for _, c := range p.hcp.Status.Conditions {
+		old := meta.FindStatusCondition(before.Conditions, c.Type)
+		switch {
+		case old != nil && old.Status == c.Status && old.Reason == c.Reason:
+		case verdict.Alarming(c):
+			p.event(corev1.EventTypeWarning, c.Reason, c.Message)
+		case c.Type == v1alpha1.ConditionAvailable && meta.IsStatusConditionTrue(p.hcp.Status.Conditions, c.Type):
+			p.event(corev1.EventTypeNormal, c.Type, c.Message)
+		}
+	}
+	return nil
+}
+
+func (p *pass) event(kind, reason, message string) { p.eventOn(p.hcp)(kind, reason, message) }
+
+// eventOn returns a recorder that a job may use after the pass has ended.
+func (r *reconciler) eventOn(hcp *v1alpha1.HostedControlPlane) func(kind, reason, message string) {
+	ref := &corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind, Namespace: hcp.Namespace, Name: hcp.Name, UID: hcp.UID}
+	return func(kind, reason, message string) {
+		// The recorder folds Events that differ only in their message into one, so each gets its own action.
+		r.events.Eventf(ref, nil, kind, reason, fmt.Sprintf("%.100s", message), "%.1000s", message)
+	}
+}
+
+func (r *reconciler) stopJobs(namespace string) {
+	r.shards.Stop(namespace)
+	r.restarts.Stop(namespace)
+	r.defrags.Stop(namespace)
+	r.apis.Stop(namespace)
+}

@@ -1,0 +1,185 @@
+package controller
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+	"sync"
+	"time"
+
+	monitoringv1 "github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/background"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
+	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/podnet"
+	"github.com/shardplane/shardplane/support/component"
+)
+
+// FieldManager is the operator's name in server-side apply.
+const FieldManager = "shardplane"
+
+const workers = 8
+
+// Options are what the operator decides for all planes.
+type Options struct {
+	Fleet pod.Fleet
+	// Sharding is the EtcdSharding feature gate.
+	Sharding       bool
+	RestartTimeout time.Duration
+	Dial           podnet.Dial
+}
+
+// optional are the kinds that are applied only while their CRD exists.
+var optional = []schema.GroupVersionKind{
+	monitoringv1.SchemeGroupVersion.WithKind(monitoringv1.ServiceMonitorsKind),
+	monitoringv1.SchemeGroupVersion.WithKind(monitoringv1.PrometheusRuleKind),
+}
+
+func crdName(kind schema.GroupVersionKind) string {
+	return strings.ToLower(kind.Kind) + "s." + kind.Group
+}
+
+func crdMetadata() *metav1.PartialObjectMetadata {
+	crd := &metav1.PartialObjectMetadata{}
+	crd.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
+	return crd
+}
+
+// CacheOptions hold the cache to planes, the names of CRDs, and objects with our label.
+func CacheOptions() cache.Options {
+	return cache.Options{
+		DefaultLabelSelector: labels.SelectorFromSet(labels.Set{kubestore.ManagedByLabel: kubestore.ManagedBy}),
+		ByObject: map[client.Object]cache.ByObject{
+			&v1alpha1.HostedControlPlane{}: {Label: labels.Everything()},
+			crdMetadata():                  {Label: labels.Everything(), Transform: cache.TransformStripManagedFields()},
+			&corev1.Pod{}:                  {Transform: cache.TransformStripManagedFields()},
+			&corev1.Secret{}:               {Transform: cache.TransformStripManagedFields()},
+		},
+	}
+}
+
+// Setup adds the controller to mgr. Its background jobs end with ctx.
+func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
+	leases, err := coordination.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	woken := make(chan event.GenericEvent)
+	wake := func(namespace string) {
+		select {
+		case woken <- event.GenericEvent{Object: &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: namespace}}}:
+		case <-ctx.Done():
+		}
+	}
+	r := &reconciler{
+		env: &tend.Env{
+			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Leases: leases, Dial: o.Dial,
+			Holder: "control-plane-operator_" + rand.Text()[:8], RestartTimeout: o.RestartTimeout,
+		},
+		engine: &component.Engine[*v1alpha1.HostedControlPlane]{
+			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), FieldManager: FieldManager, Optional: optional,
+		},
+		events:   mgr.GetEventRecorder("control-plane-operator"),
+		fleet:    o.Fleet,
+		sharding: o.Sharding,
+		shards:   background.NewRunner[tend.ShardReport](ctx, wake),
+		restarts: background.NewRunner[string](ctx, wake),
+		defrags:  background.NewRunner[v1alpha1.RequestStatus](ctx, wake),
+		apis:     background.NewRunner[tend.APIReport](ctx, wake),
+	}
+
+	b := ctrl.NewControllerManagedBy(mgr).Named("hostedcontrolplane").
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: workers,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](100*time.Millisecond, time.Minute),
+		}).
+		WatchesRawSource(source.Channel(woken, byNamespace)).
+		// A held Lease is renewed every few seconds, and only its loss concerns the operator.
+		Watches(&coordinationv1.Lease{}, byNamespace, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }})).
+		WatchesMetadata(crdMetadata(), handler.EnqueueRequestsFromMapFunc(r.planesAfterCRD))
+	for _, kind := range []client.Object{
+		&v1alpha1.HostedControlPlane{}, &appsv1.StatefulSet{}, &appsv1.Deployment{}, &corev1.Pod{}, &corev1.Service{},
+		&corev1.Secret{}, &corev1.ConfigMap{}, &corev1.ServiceAccount{}, &rbacv1.Role{}, &rbacv1.RoleBinding{},
+		&policyv1.PodDisruptionBudget{}, &networkingv1.NetworkPolicy{},
+	} {
+		b = b.Watches(kind, byNamespace)
+	}
+	c, err := b.Build(r)
+	if err != nil {
+		return err
+	}
+	r.engine.Absent = absentUntilWatched(ctx, mgr, c)
+	return nil
+}
+
+var byNamespace = handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []ctrl.Request {
+	return []ctrl.Request{request(o.GetNamespace())}
+})
+
+func request(namespace string) ctrl.Request {
+	return ctrl.Request{NamespacedName: client.ObjectKey{Namespace: namespace}}
+}
+
+// planesAfterCRD wakes every plane when an optional kind comes or goes.
+func (r *reconciler) planesAfterCRD(ctx context.Context, crd client.Object) []ctrl.Request {
+	var requests []ctrl.Request
+	for _, kind := range optional {
+		if crd.GetName() != crdName(kind) {
+			continue
+		}
+		var planes v1alpha1.HostedControlPlaneList
+		if err := r.env.Client.List(ctx, &planes, client.UnsafeDisableDeepCopy); err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "planes will see the CRD at their next resync", "crd", crd.GetName())
+		}
+		for i := range planes.Items {
+			requests = append(requests, request(planes.Items[i].Namespace))
+		}
+	}
+	return requests
+}
+
+// absentUntilWatched tells the engine whether an optional kind is missing, and starts to watch it
+// the first time that it is not.
+func absentUntilWatched(ctx context.Context, mgr ctrl.Manager, c controller.Controller) func(schema.GroupVersionKind) bool {
+	var watched sync.Map
+	return func(kind schema.GroupVersionKind) bool {
+		crd := crdMetadata()
+		if err := mgr.GetCache().Get(ctx, client.ObjectKey{Name: crdName(kind)}, crd); err != nil || crd.DeletionTimestamp != nil {
+			return true
+		}
+		if _, already := watched.LoadOrStore(kind, true); !already {
+			object, err := mgr.GetScheme().New(kind)
+			if typed, ok := object.(client.Object); ok {
+				err = c.Watch(source.Kind(mgr.GetCache(), typed, byNamespace))
+			}
+			if err != nil {
+				mgr.GetLogger().Error(err, "changes to this kind are undone only at each resync", "kind", kind.Kind)
+			}
+		}
+		return false
+	}
+}

@@ -1,0 +1,109 @@
+package tend
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	flowcontrol "k8s.io/client-go/kubernetes/typed/flowcontrol/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shardplane/shardplane/internal/guest"
+	"github.com/shardplane/shardplane/internal/kubeflags"
+	"github.com/shardplane/shardplane/internal/plane"
+)
+
+// API is the apiservers of one plane.
+type API struct {
+	*Env
+	Plane *plane.Plane
+	Admin *rest.Config
+	Pods  []*corev1.Pod
+}
+
+// APIReport is what a visit to the hosted API found.
+type APIReport struct {
+	// Configured is true when the API holds what package guest keeps in it. Otherwise there is a Problem.
+	Configured bool
+	Problem    string
+	// Reached is true when an apiserver was asked about the unmanaged shards. Unreachable then
+	// names, between commas, those that it cannot use.
+	Reached     bool
+	Unreachable string
+}
+
+// Reaches reports whether the apiserver can use an unmanaged shard.
+func (r APIReport) Reaches(shard string) bool {
+	return r.Reached && !slices.Contains(strings.Split(r.Unreachable, ","), shard)
+}
+
+// Visit is the job that configures the hosted API, and asks it about unmanaged shards. The operator
+// never dials those itself: a spec must not be able to aim it at an address.
+func (a API) Visit(ctx context.Context, _ APIReport) (APIReport, time.Duration) {
+	report := APIReport{Problem: "no apiserver is ready"}
+	for _, pod := range a.Pods {
+		if !ready(pod) {
+			continue
+		}
+		var err error
+		if report, err = a.visit(ctx, pod); err == nil {
+			break
+		}
+		report.Problem = fmt.Sprintf("%s: %v", pod.Name, err)
+	}
+	if !report.Configured || report.Unreachable != "" {
+		return report, whileFailing
+	}
+	return report, whileSettled
+}
+
+func (a API) visit(ctx context.Context, pod *corev1.Pod) (report APIReport, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	tls, err := rest.TLSConfigFor(a.Admin)
+	if err != nil {
+		return report, err
+	}
+	transport := &http.Transport{TLSClientConfig: tls, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return a.Dial(ctx, client.ObjectKeyFromObject(pod), strconv.Itoa(plane.APIServerPort))
+	}}
+	defer transport.CloseIdleConnections()
+	api, err := flowcontrol.NewForConfigAndClient(&rest.Config{Host: a.Admin.Host, QPS: -1}, &http.Client{Transport: transport})
+	if err != nil {
+		return report, err
+	}
+	if !a.Plane.Managed() {
+		if report.Unreachable, err = a.unreachable(ctx, api.RESTClient()); err != nil {
+			return APIReport{}, err
+		}
+		report.Reached = true
+	}
+	err = guest.Ensure(ctx, api, a.Plane)
+	report.Configured = err == nil
+	return report, err
+}
+
+func (a API) unreachable(ctx context.Context, api rest.Interface) (string, error) {
+	var names []string
+	for _, s := range a.Plane.Shards {
+		var code int
+		err := api.Get().AbsPath(kubeflags.ShardCheckPath(a.Plane, s)).MaxRetries(0).Do(ctx).StatusCode(&code).Error()
+		switch code {
+		case http.StatusOK:
+		case http.StatusNotFound: // this version has no check for each override; the shard answered at its start
+		case http.StatusInternalServerError:
+			names = append(names, s.Name)
+		default:
+			return "", errors.Join(fmt.Errorf("ask about shard %s", s.Name), err)
+		}
+	}
+	return strings.Join(names, ","), nil
+}

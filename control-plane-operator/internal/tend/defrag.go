@@ -1,0 +1,42 @@
+package tend
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/background"
+	"github.com/shardplane/shardplane/internal/defrag"
+	"github.com/shardplane/shardplane/internal/podnet"
+)
+
+// requestWait is how long a request to defragment waits for other maintenance to end.
+const requestWait = 5 * time.Minute
+
+// Defragment returns the job that answers one request, whatever the thresholds say.
+func (s Shard) Defragment(request string) background.Job[v1alpha1.RequestStatus] {
+	return func(ctx context.Context, _ v1alpha1.RequestStatus) (v1alpha1.RequestStatus, time.Duration) {
+		cluster := s.cluster()
+		var results []defrag.Result
+		err := s.lock("defrag").Hold(ctx, requestWait, func(ctx context.Context) (err error) {
+			results, err = defrag.Shard{Cluster: cluster, Room: podnet.Room(cluster.Dial)}.Run(ctx)
+			return err
+		})
+		answer := v1alpha1.RequestStatus{Request: request, Phase: v1alpha1.RequestSucceeded, Message: defrag.Summary(results)}
+		kind, reason := corev1.EventTypeNormal, "Defragmented"
+		if err != nil {
+			kind, reason = corev1.EventTypeWarning, "DefragFailed"
+			answer.Phase, answer.Message = v1alpha1.RequestFailed, err.Error()
+			if len(results) > 0 {
+				answer.Message += "; before that, " + defrag.Summary(results)
+			}
+		}
+		if ctx.Err() == nil {
+			s.Event(kind, reason, fmt.Sprintf("shard %s: %s", s.Shard.Name, answer.Message))
+		}
+		return answer, 0
+	}
+}

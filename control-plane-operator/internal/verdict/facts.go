@@ -1,0 +1,71 @@
+// Package verdict turns what one pass found into a plane's status. It is pure, and it is the only
+// place where conditions are decided.
+package verdict
+
+import (
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/support/component"
+)
+
+// Problem is a reason for programs and a message that tells people what to do.
+type Problem struct{ Reason, Message string }
+
+// The reasons of the problems that a pass itself can meet.
+const (
+	ReasonNamespaceTaken = "NamespaceTaken"
+	ReasonRetainedData   = "RetainedData"
+	ReasonRecordLost     = "RecordLost"
+	ReasonInvalidSpec    = "InvalidSpec"
+	ReasonKeysLost       = "KeyMaterialLost"
+	ReasonReconcileError = "ReconcileFailed"
+)
+
+// Facts are what one pass found.
+type Facts struct {
+	// Refused is why the spec is not acted on. A plane that runs is still looked at.
+	Refused *Problem
+	// Unsupported are the fields that the plane runs without.
+	Unsupported field.ErrorList
+	// Failed is why a part of the spec could not be applied.
+	Failed *Problem
+	// PausedUntil is the spec's value while it holds.
+	PausedUntil string
+	Deleting    bool
+
+	// Record is nil when the namespace holds no data that is known to be this plane's.
+	Record *record.Record
+	Shards []Shard
+	API    API
+	// Components is nil when nothing was applied.
+	Components []component.Status
+}
+
+// Shard is what is known of one shard. An unmanaged one has only its Record and its Report's
+// Available and Problem.
+type Shard struct {
+	Record  record.Shard
+	Report  tend.ShardReport
+	Updated int32
+	// Outdated is true while a member needs a restart, and Stalled says why it has not had one.
+	Outdated bool
+	Stalled  string
+	// Rejected says why the wanted pod template was withdrawn.
+	Rejected string
+	Defrag   *v1alpha1.RequestStatus
+}
+
+// API is what is known of the apiservers.
+type API struct {
+	Ready int32
+	// Trouble says why one of their pods cannot run.
+	Trouble string
+	Report  tend.APIReport
+}
+
+func (s Shard) managed() bool { return len(s.Record.Endpoints) == 0 }
+
+func (s Shard) available() bool { return s.Report.Available && s.Record.Phase == record.Formed }

@@ -1,0 +1,249 @@
+package verdict
+
+import (
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/support/component"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+type subject struct {
+	Facts
+	wasAvailable bool
+}
+
+// A rule returns nil when it has no objection.
+type rule func(subject) *Problem
+
+// conditions is the specification of status. Each has its usual value unless one of its rules
+// objects, and the first that does gives the reason.
+var conditions = []struct {
+	name      string
+	usual     metav1.ConditionStatus
+	otherwise Problem
+	rules     []rule
+}{
+	{v1alpha1.ConditionAvailable, metav1.ConditionTrue, Problem{"AsExpected", "the API serves"},
+		[]rule{deleting, notBuilt, eachShard(defaultShardDown), noAPIServer, firstStart}},
+	{v1alpha1.ConditionProgressing, metav1.ConditionFalse, Problem{"AsExpected", "nothing is under way"},
+		[]rule{deleting, whileActing(eachShard(founding), eachShard(restarting), eachShard(memberStarting), unsettled, firstStart)}},
+	{v1alpha1.ConditionDegraded, metav1.ConditionFalse, Problem{"AsExpected", "nothing is failing"},
+		[]rule{failed, eachShard(wrongData), eachShard(rolledBack), eachShard(shardFailing), eachShard(full), apiServerFailing, componentDown}},
+	{v1alpha1.ConditionValidConfiguration, metav1.ConditionTrue, Problem{"AsExpected", "the spec is valid"},
+		[]rule{refused, unsupported}},
+	{v1alpha1.ConditionEtcdAvailable, metav1.ConditionTrue, Problem{"QuorumAvailable", "every shard has a quorum"},
+		[]rule{deleting, notBuilt, eachShard(shardDown)}},
+}
+
+func firstOf(rules []rule, s subject) *Problem {
+	for _, r := range rules {
+		if problem := r(s); problem != nil {
+			return problem
+		}
+	}
+	return nil
+}
+
+func problemf(reason, format string, args ...any) *Problem {
+	return &Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// eachShard objects with the first shard's reason, and names every shard that the rule finds.
+func eachShard(r func(Shard) *Problem) rule {
+	return func(s subject) *Problem {
+		var found Problem
+		var messages []string
+		for _, sh := range s.Shards {
+			if problem := r(sh); problem != nil {
+				if messages == nil {
+					found.Reason = problem.Reason
+				}
+				messages = append(messages, "shard "+sh.Record.Name+": "+problem.Message)
+			}
+		}
+		if messages == nil {
+			return nil
+		}
+		found.Message = strings.Join(messages, ". ")
+		return &found
+	}
+}
+
+// whileActing applies rules only in a pass that applied the spec.
+func whileActing(rules ...rule) rule {
+	return func(s subject) *Problem {
+		if s.Components == nil {
+			return nil
+		}
+		return firstOf(rules, s)
+	}
+}
+
+func refused(s subject) *Problem { return s.Refused }
+
+func failed(s subject) *Problem { return s.Failed }
+
+func unsupported(s subject) *Problem {
+	if len(s.Unsupported) == 0 {
+		return nil
+	}
+	return &Problem{Reason: "UnsupportedField", Message: s.Unsupported.ToAggregate().Error()}
+}
+
+func deleting(s subject) *Problem {
+	if !s.Deleting {
+		return nil
+	}
+	return &Problem{Reason: "Deleting", Message: "the plane is being deleted"}
+}
+
+func notBuilt(s subject) *Problem {
+	switch {
+	case len(s.Shards) > 0:
+		return nil
+	case s.Refused != nil:
+		return s.Refused
+	case s.Failed != nil:
+		return s.Failed
+	}
+	return &Problem{Reason: "NotStarted", Message: "nothing has been made for this plane yet"}
+}
+
+func defaultShardDown(s Shard) *Problem {
+	// Only an apiserver can speak for an unmanaged shard, and it is not ready without the default one.
+	if s.Record.Name != shard.Default || !s.managed() {
+		return nil
+	}
+	return shardDown(s)
+}
+
+func shardDown(s Shard) *Problem {
+	switch {
+	case s.available():
+		return nil
+	case !s.managed():
+		return &Problem{Reason: "UnmanagedEtcdUnreachable", Message: s.Report.Problem}
+	case s.Report.Problem == "":
+		return &Problem{Reason: "EtcdWaitingForQuorum", Message: "it is being founded"}
+	}
+	return &Problem{Reason: "EtcdWaitingForQuorum", Message: s.Report.Problem}
+}
+
+func noAPIServer(s subject) *Problem {
+	if s.API.Ready > 0 {
+		return nil
+	}
+	if down := eachShard(shardDown)(s); down != nil && s.Shards[0].managed() {
+		return problemf("APIServerUnavailable", "kube-apiserver cannot start until every shard serves; %s", down.Message)
+	}
+	if s.API.Trouble != "" {
+		return &Problem{Reason: "APIServerUnavailable", Message: s.API.Trouble}
+	}
+	return &Problem{Reason: "APIServerUnavailable", Message: "no kube-apiserver is ready yet"}
+}
+
+// firstStart holds Available back until the plane is complete. Once it has been, an API that
+// serves is enough.
+func firstStart(s subject) *Problem {
+	if s.wasAvailable {
+		return nil
+	}
+	if problem := firstComponent(s, "Starting", func(c component.Status) bool { return !c.Ready }); problem != nil {
+		return problem
+	}
+	if s.Components != nil && !s.API.Report.Configured {
+		return problemf("Starting", "the hosted API is not configured yet: %s", s.API.Report.Problem)
+	}
+	return nil
+}
+
+func unsettled(s subject) *Problem {
+	return firstComponent(s, "RollingOut", func(c component.Status) bool { return !c.Settled })
+}
+
+func firstComponent(s subject, reason string, objects func(component.Status) bool) *Problem {
+	for _, c := range s.Components {
+		if objects(c) {
+			return problemf(reason, "%s: %s", c.Name, c.Message)
+		}
+	}
+	return nil
+}
+
+func founding(s Shard) *Problem {
+	if s.Record.Phase != record.Founding {
+		return nil
+	}
+	return &Problem{Reason: "Founding", Message: shardDown(s).Message}
+}
+
+func restarting(s Shard) *Problem {
+	switch {
+	case !s.Outdated:
+		return nil
+	case s.Stalled != "":
+		return problemf("RestartWaiting", "%d of %d members are updated; the next waits, because %s", s.Updated, s.Record.Replicas, s.Stalled)
+	}
+	return problemf("RestartingMembers", "%d of %d members are updated; no action needed", s.Updated, s.Record.Replicas)
+}
+
+func memberStarting(s Shard) *Problem {
+	if !s.Report.Starting {
+		return nil
+	}
+	return problemf("MemberStarting", "%s; no action needed yet", s.Report.Problem)
+}
+
+func wrongData(s Shard) *Problem {
+	if !s.Report.WrongData {
+		return nil
+	}
+	return &Problem{Reason: "WrongData", Message: s.Report.Problem}
+}
+
+func rolledBack(s Shard) *Problem {
+	if s.Rejected == "" {
+		return nil
+	}
+	return problemf("RolledBack", "its last good pod template is back, because on the new one %s; correct the spec to try again", s.Rejected)
+}
+
+func shardFailing(s Shard) *Problem {
+	switch {
+	case !s.managed() || s.Report.Whole || s.Report.Starting:
+		return nil
+	case s.Report.Available:
+		return problemf("MemberUnhealthy", "%s; the shard serves, but cannot lose another member", s.Report.Problem)
+	}
+	return problemf("ShardUnavailable", "%s; its kinds are not served, see kubectl describe statefulset %s", s.Report.Problem, s.Record.Built().Names().Workload)
+}
+
+func full(s Shard) *Problem {
+	if !s.Report.NoSpace {
+		return nil
+	}
+	return &Problem{Reason: "QuotaExceeded", Message: "it reached its quota and refuses writes; raise its quota or compact and defragment it, then disarm etcd's NOSPACE alarm"}
+}
+
+func apiServerFailing(s subject) *Problem {
+	report := s.API.Report
+	switch {
+	case report.Unreachable != "":
+		return problemf("ShardUnavailable", "kube-apiserver cannot reach the unmanaged shards %s; their kinds are not served", report.Unreachable)
+	case s.API.Trouble != "":
+		return &Problem{Reason: "APIServerFailing", Message: s.API.Trouble}
+	}
+	return nil
+}
+
+func componentDown(s subject) *Problem {
+	if !s.wasAvailable || eachShard(memberStarting)(s) != nil {
+		return nil
+	}
+	return firstComponent(s, "ComponentUnavailable", func(c component.Status) bool { return !c.Ready })
+}

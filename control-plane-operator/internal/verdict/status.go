@@ -1,0 +1,99 @@
+package verdict
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/support/component"
+)
+
+// maxMessage keeps a message within what an Event's note may hold.
+const maxMessage = 1000
+
+// Status returns hcp's next status. A condition that still holds keeps its time of transition.
+func Status(hcp *v1alpha1.HostedControlPlane, f Facts) v1alpha1.HostedControlPlaneStatus {
+	status := v1alpha1.HostedControlPlaneStatus{
+		ObservedGeneration: hcp.Generation,
+		Conditions:         slices.Clone(hcp.Status.Conditions),
+		Components:         hcp.Status.Components,
+	}
+	if f.Record != nil {
+		status.Version, status.Endpoint = f.Record.Version, plane.APIServerURL(hcp.Namespace)
+		if f.Record.KeysIssued {
+			status.Kubeconfig = &v1alpha1.SecretKeyReference{Name: credentials.Admin.Name, Key: credentials.KubeconfigFile}
+		}
+	}
+	for _, s := range f.Shards {
+		status.Shards = append(status.Shards, shardStatus(s))
+	}
+	if f.Components != nil || f.Record == nil {
+		status.Components = componentStatuses(f.Components)
+	}
+
+	c := subject{Facts: f, wasAvailable: meta.IsStatusConditionTrue(hcp.Status.Conditions, v1alpha1.ConditionAvailable)}
+	for _, kind := range conditions {
+		condition := metav1.Condition{Type: kind.name, Status: kind.usual, Reason: kind.otherwise.Reason, Message: kind.otherwise.Message}
+		if kind.name == v1alpha1.ConditionProgressing && f.PausedUntil != "" {
+			condition.Reason, condition.Message = "Paused", fmt.Sprintf("nothing is changed while spec.pausedUntil is %q", f.PausedUntil)
+		}
+		if problem := firstOf(kind.rules, c); problem != nil {
+			condition.Status, condition.Reason, condition.Message = opposite(kind.usual), problem.Reason, clip(problem.Message)
+		}
+		condition.ObservedGeneration = hcp.Generation
+		meta.SetStatusCondition(&status.Conditions, condition)
+	}
+	return status
+}
+
+// Alarming reports whether a condition calls for a person.
+func Alarming(c metav1.Condition) bool {
+	return c.Type == v1alpha1.ConditionDegraded && c.Status == metav1.ConditionTrue ||
+		c.Type == v1alpha1.ConditionValidConfiguration && c.Status == metav1.ConditionFalse
+}
+
+func shardStatus(s Shard) v1alpha1.ShardStatus {
+	status := v1alpha1.ShardStatus{
+		Name:            s.Record.Name,
+		Resources:       s.Record.Kinds,
+		Available:       s.available(),
+		Replicas:        s.Record.Replicas,
+		HealthyReplicas: s.Report.Healthy,
+		UpdatedReplicas: s.Updated,
+		Message:         clip(s.Report.Problem),
+		Defrag:          s.Defrag,
+	}
+	if node := s.Report.SharedNode; status.Message == "" && node != "" {
+		status.Message = fmt.Sprintf("most members run on node %s, so the shard does not outlive it", node)
+	}
+	return status
+}
+
+func componentStatuses(components []component.Status) []v1alpha1.ComponentStatus {
+	var statuses []v1alpha1.ComponentStatus
+	for _, c := range components {
+		statuses = append(statuses, v1alpha1.ComponentStatus{Name: c.Name, Ready: c.Ready, Message: clip(c.Message)})
+	}
+	return statuses
+}
+
+func opposite(s metav1.ConditionStatus) metav1.ConditionStatus {
+	if s == metav1.ConditionTrue {
+		return metav1.ConditionFalse
+	}
+	return metav1.ConditionTrue
+}
+
+func clip(message string) string {
+	message = strings.ReplaceAll(message, "\n", "; ")
+	if len(message) <= maxMessage {
+		return message
+	}
+	return strings.ToValidUTF8(message[:maxMessage], "") + "…"
+}

@@ -1,0 +1,49 @@
+package operator
+
+import (
+	"io"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/version"
+	"github.com/shardplane/shardplane/support/component"
+)
+
+// Render writes the objects that an operator with default flags makes for hcp, as YAML documents.
+//
+// The same spec gives the same bytes. What is random in a real plane is left out: credentials and
+// the record appear by name only, and the plane's ID is a placeholder.
+func Render(w io.Writer, hcp *v1alpha1.HostedControlPlane) error {
+	rec := record.New(record.Owner{Name: hcp.Name}, &hcp.Spec, time.Time{})
+	rec.ID = "CHOSEN-AT-CREATION"
+	p, errs := plane.Resolve(hcp, rec)
+	if len(errs) > 0 {
+		return errs.ToAggregate()
+	}
+	plan, _, err := components.Build(components.Input{
+		Scheme: components.NewScheme(),
+		Plane:  p,
+		Fleet:  pod.Fleet{Namespace: defaultNamespace, ToolsImage: version.Image()},
+	})
+	if err != nil {
+		return err
+	}
+	stored, err := kubestore.RecordObject(p.Namespace, rec)
+	if err != nil {
+		return err
+	}
+	stored.Data = nil
+	objects := []client.Object{stored}
+	for _, item := range credentials.Items(p) {
+		objects = append(objects, kubestore.Object(p.Namespace, item, nil))
+	}
+	return component.WriteYAML(w, append(objects, plan.Objects()...))
+}

@@ -1,0 +1,120 @@
+// Package sidecar is etcd-defrag, which runs beside every etcd member.
+//
+// It defragments the shard when that is due, promotes its member after it has joined as a learner,
+// and passes on the probes and metrics that etcd serves only on loopback.
+package sidecar
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/shardplane/shardplane/internal/defrag"
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/maintenance"
+	"github.com/shardplane/shardplane/internal/memberpod"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/podnet"
+	"github.com/shardplane/shardplane/internal/version"
+)
+
+const metricsPort = 2381
+
+type options struct {
+	pod        memberpod.Pod
+	lease      string
+	interval   time.Duration
+	thresholds defrag.Thresholds
+}
+
+// Command returns the program.
+func Command() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use:          "etcd-defrag",
+		Short:        "Defragment an etcd shard, one member at a time (a sidecar)",
+		Version:      version.String(),
+		Args:         cobra.NoArgs,
+		SilenceUsage: true,
+		RunE:         func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
+	}
+	flags := cmd.Flags()
+	o.pod.AddFlags(flags)
+	flags.StringVar(&o.lease, "leader-election-id", "", "the shard's Lease (default: the one that the operator makes for --shard)")
+	flags.DurationVar(&o.interval, "interval", defrag.DefaultInterval, "the time between checks")
+	flags.Int64Var(&o.thresholds.MinBytes, "min-bytes", defrag.DefaultThresholds.MinBytes, "leave smaller databases alone")
+	flags.IntVar(&o.thresholds.MinFreePercent, "min-free-percent", defrag.DefaultThresholds.MinFreePercent, "leave databases with a smaller unused share alone")
+	return cmd
+}
+
+func (o *options) run(ctx context.Context) error {
+	if err := o.pod.Check(); err != nil {
+		return err
+	}
+	if o.interval <= 0 {
+		return fmt.Errorf("--interval is %s; it must be positive", o.interval)
+	}
+	registry := prometheus.NewRegistry()
+	d, err := o.defragmenter(registry)
+	if err != nil {
+		return err
+	}
+	scrapeTLS, err := metricsTLS(o.pod.Files().Metrics, o.pod.TLSMinVersion, o.pod.Ciphers)
+	if err != nil {
+		return err
+	}
+	etcd := newRelay(memberpod.EtcdMetricsURL)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return serve(ctx, address(plane.SidecarPort), nil, etcd.probes(memberpod.Volume)) })
+	group.Go(func() error { return serve(ctx, address(metricsPort), scrapeTLS, etcd.metrics(registry)) })
+	group.Go(func() error {
+		promote(ctx, o.cluster, o.pod.Name)
+		d.run(ctx, o.interval)
+		return nil
+	})
+	return group.Wait()
+}
+
+func (o *options) defragmenter(registry prometheus.Registerer) (*defragmenter, error) {
+	config, err := rest.InClusterConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.Timeout = 15 * time.Second
+	leases, err := coordination.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	core, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	if o.lease == "" {
+		o.lease = o.pod.Shard.Names().Lease
+	}
+	return &defragmenter{
+		member:     o.pod.Name,
+		cluster:    o.cluster,
+		thresholds: o.thresholds,
+		room:       podnet.Room(nil),
+		lock:       maintenance.Lock{Leases: leases, Namespace: o.pod.Namespace, Name: o.lease, Holder: o.pod.Name + "_" + o.pod.UID},
+		report:     newReporter(registry, core, &o.pod),
+	}, nil
+}
+
+// cluster reads the certificates anew each time, because they are renewed in place.
+func (o *options) cluster() (etcdcluster.Cluster, error) {
+	tls, err := o.pod.Files().Root.ClientTLS()
+	return etcdcluster.Cluster{Members: o.pod.Members(), TLS: tls}, err
+}
+
+func address(port int) string { return net.JoinHostPort("", strconv.Itoa(port)) }

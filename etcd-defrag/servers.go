@@ -1,0 +1,126 @@
+package sidecar
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/common/expfmt"
+	"go.etcd.io/etcd/client/pkg/v3/tlsutil"
+
+	"github.com/shardplane/shardplane/internal/defrag"
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/podnet"
+)
+
+// relay passes on what etcd serves on loopback.
+type relay struct {
+	etcdURL string
+	client  *http.Client
+}
+
+func newRelay(etcdURL string) relay {
+	return relay{etcdURL: etcdURL, client: &http.Client{Transport: &http.Transport{}, Timeout: 10 * time.Second}}
+}
+
+// probes serves kubelet and the other members' sidecars, in the clear. It gives away no data.
+func (r relay) probes(volume string) http.Handler {
+	mux := http.NewServeMux()
+	// A read blocks for as long as a defragmentation lasts, and that is no reason to kill a member.
+	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, req *http.Request) { r.pass(w, req, "/livez?exclude=serializable_read") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, req *http.Request) { r.pass(w, req, "/readyz") })
+	mux.HandleFunc("GET "+podnet.SpacePath, func(w http.ResponseWriter, _ *http.Request) {
+		free, err := defrag.FreeBytes(volume)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		}
+		_ = json.NewEncoder(w).Encode(podnet.Space{FreeBytes: free}) // the caller has gone
+	})
+	return mux
+}
+
+// metrics serves etcd's metrics followed by the sidecar's own.
+func (r relay) metrics(own prometheus.Gatherer) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, req *http.Request) {
+		families, err := own.Gather()
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		}
+		if !r.pass(w, req, "/metrics") {
+			return
+		}
+		for _, family := range families {
+			_, _ = expfmt.MetricFamilyToText(w, family) // the caller has gone
+		}
+	})
+	return mux
+}
+
+// pass answers with etcd's answer at path, and reports whether that was a success.
+func (r relay) pass(w http.ResponseWriter, incoming *http.Request, path string) bool {
+	req, err := http.NewRequestWithContext(incoming.Context(), http.MethodGet, r.etcdURL+path, http.NoBody)
+	var resp *http.Response
+	if err == nil {
+		resp, err = r.client.Do(req)
+	}
+	if err != nil {
+		http.Error(w, "etcd does not answer", http.StatusServiceUnavailable)
+		return false
+	}
+	defer func() { _ = resp.Body.Close() }()
+	w.Header().Set("Content-Type", resp.Header.Get("Content-Type"))
+	w.WriteHeader(resp.StatusCode)
+	_, err = io.Copy(w, resp.Body)
+	return err == nil && resp.StatusCode == http.StatusOK
+}
+
+// metricsTLS admits only the scraper's authority. It reads the files at each handshake, because
+// they are renewed in place.
+func metricsTLS(files etcdcluster.TLSFiles, minVersion string, ciphers []string) (*tls.Config, error) {
+	version, err := tlsutil.GetTLSVersion(minVersion)
+	if err != nil {
+		return nil, fmt.Errorf("--tls-min-version: %w", err)
+	}
+	suites, err := tlsutil.GetCipherSuites(ciphers)
+	if err != nil {
+		return nil, fmt.Errorf("--cipher-suites: %w", err)
+	}
+	current := func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		loaded, err := files.ClientTLS()
+		if err != nil {
+			return nil, err
+		}
+		return &tls.Config{
+			Certificates: loaded.Certificates,
+			ClientCAs:    loaded.RootCAs,
+			ClientAuth:   tls.RequireAndVerifyClientCert,
+			MinVersion:   version,
+			CipherSuites: suites,
+		}, nil
+	}
+	return &tls.Config{MinVersion: version, GetConfigForClient: current}, nil
+}
+
+// serve runs a server until ctx ends. With a nil config it speaks plain HTTP.
+func serve(ctx context.Context, address string, config *tls.Config, handler http.Handler) (err error) {
+	server := &http.Server{Addr: address, Handler: handler, TLSConfig: config, ReadHeaderTimeout: 10 * time.Second}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if config == nil {
+		err = server.ListenAndServe()
+	} else {
+		err = server.ListenAndServeTLS("", "")
+	}
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return err
+}

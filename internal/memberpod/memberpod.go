@@ -1,0 +1,69 @@
+// Package memberpod is what the init container and the sidecar of an etcd pod know about that pod.
+package memberpod
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// These agree with assets/etcd.
+const (
+	Volume     = "/var/lib"
+	ConfigFile = "/etc/etcd/config.yaml"
+	// EtcdMetricsURL is on loopback, where only the sidecar reaches it.
+	EtcdMetricsURL = "http://127.0.0.1:2382"
+)
+
+// Pod is a member's pod, as its flags and environment describe it.
+type Pod struct {
+	Name, UID, Namespace string
+	IP                   string
+	Shard                shard.Shard
+	TLSMinVersion        string
+	Ciphers              []string
+}
+
+// AddFlags reads the environment and registers the flags.
+func (p *Pod) AddFlags(flags *pflag.FlagSet) {
+	p.Name, p.UID, p.IP = os.Getenv("POD_NAME"), os.Getenv("POD_UID"), os.Getenv("POD_IP")
+	flags.StringVar(&p.Namespace, "namespace", os.Getenv("MY_NAMESPACE"), "the plane's namespace (default $MY_NAMESPACE)")
+	flags.StringVar(&p.Shard.Name, "shard", shard.Default, "the shard that this pod is a member of")
+	flags.Int32Var(&p.Shard.Replicas, "replicas", 1, "how many members the shard has")
+	flags.StringVar(&p.TLSMinVersion, "tls-min-version", "TLS1.2", "TLS1.2 or TLS1.3")
+	flags.StringSliceVar(&p.Ciphers, "cipher-suites", nil, "the suites allowed below TLS 1.3, by their IANA names")
+}
+
+// Check returns an error when the program runs outside a member's pod.
+func (p *Pod) Check() error {
+	if p.Name == "" || p.Namespace == "" {
+		return errors.New("this runs inside an etcd member's pod, and needs POD_NAME and MY_NAMESPACE")
+	}
+	return nil
+}
+
+// ListenIP is the unspecified address of the pod's own family, whichever the hosted cluster uses.
+func (p *Pod) ListenIP() (string, error) {
+	ip, err := netip.ParseAddr(p.IP)
+	if err != nil {
+		return "", fmt.Errorf("POD_IP: %w", err)
+	}
+	if ip.Is6() {
+		return netip.IPv6Unspecified().String(), nil
+	}
+	return netip.IPv4Unspecified().String(), nil
+}
+
+// Members are all of the shard's members, this one too.
+func (p *Pod) Members() []etcdcluster.Member { return plane.PodMembers(p.Shard, p.Namespace) }
+
+// Files locates the pod's certificates.
+func (p *Pod) Files() credentials.EtcdFiles { return credentials.PodDir.Etcd(p.Shard) }

@@ -1,0 +1,193 @@
+// Package remote is the CLI's view of a plane in a management cluster.
+//
+// It changes a plane only by asking through the API, as Git could, and reads members by port-forward.
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/podnet"
+	"github.com/shardplane/shardplane/internal/status"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// pickUpTimeout is how long the operator has to notice a request.
+const pickUpTimeout = time.Minute
+
+// Plane is a HostedControlPlane in a cluster.
+type Plane struct {
+	key    client.ObjectKey
+	client client.Client
+	store  kubestore.Store
+	dial   podnet.Dial
+}
+
+// Open prepares to talk to a plane. It sends no request.
+func Open(config *rest.Config, namespace, name string) (*Plane, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	config.QPS = -1 // the server's flow control is enough for a few dozen reads
+	c, err := client.New(config, client.Options{Scheme: scheme})
+	if err != nil {
+		return nil, err
+	}
+	dial, err := podnet.Forward(config)
+	return &Plane{
+		key:    client.ObjectKey{Namespace: namespace, Name: name},
+		client: c,
+		store:  kubestore.Store{Namespace: namespace, Client: c, Live: c},
+		dial:   dial,
+	}, err
+}
+
+func (p *Plane) get(ctx context.Context) (*v1alpha1.HostedControlPlane, error) {
+	var hcp v1alpha1.HostedControlPlane
+	switch err := p.client.Get(ctx, p.key, &hcp); {
+	case meta.IsNoMatchError(err):
+		return nil, errors.New("this cluster has no HostedControlPlane CRD; run `shardplane install`, or pass --dir for a local plane")
+	case apierrors.IsNotFound(err):
+		return nil, fmt.Errorf("namespace %s has no HostedControlPlane %s; `kubectl get hostedcontrolplanes -A` lists them", p.key.Namespace, p.key.Name)
+	case err != nil:
+		return nil, err
+	}
+	return &hcp, nil
+}
+
+// Status returns the operator's conditions, and what the members say now.
+func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
+	hcp, err := p.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// A shard that the operator does not report was never made: the members there may be another plane's.
+	shards := slices.DeleteFunc(shard.FromSpec(&hcp.Spec), func(s shard.Shard) bool { return reported(hcp, s.Name) == nil })
+	view := &status.Plane{
+		Name: hcp.Name, Namespace: hcp.Namespace, Version: hcp.Status.Version, Endpoint: hcp.Status.Endpoint,
+		Conditions: hcp.Status.Conditions, Shards: make([]status.Shard, len(shards)),
+	}
+	var asked sync.WaitGroup
+	for i, s := range shards {
+		asked.Go(func() { view.Shards[i] = p.look(ctx, s, reported(hcp, s.Name)) })
+	}
+	asked.Wait()
+	return view, nil
+}
+
+// look asks the members. Where it may not, the operator's word stands in.
+func (p *Plane) look(ctx context.Context, s shard.Shard, operator *v1alpha1.ShardStatus) status.Shard {
+	view := status.ShardOf(s, nil)
+	view.Available, view.Problem = operator.Available, operator.Message
+	if !s.Managed() {
+		return view
+	}
+	tls, err := credentials.RootTLS(ctx, p.store, s)
+	if err != nil {
+		view.Problem = strings.TrimPrefix(fmt.Sprintf("%s; its members were not asked: %v", view.Problem, err), "; ")
+		return view
+	}
+	cluster := etcdcluster.Cluster{Members: plane.PodMembers(s, p.key.Namespace), TLS: tls, Dial: p.dial.Members(p.key.Namespace)}
+	return status.ShardOf(s, cluster.Observe(ctx))
+}
+
+// Kubeconfig returns an administrator's kubeconfig.
+func (p *Plane) Kubeconfig(ctx context.Context) ([]byte, error) {
+	hcp, err := p.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ref := hcp.Status.Kubeconfig
+	if ref == nil {
+		return nil, fmt.Errorf("plane %s has no kubeconfig yet; `shardplane status %[1]s -n %s` says why", hcp.Name, hcp.Namespace)
+	}
+	files, err := p.store.Supplied(ctx, credentials.Item{Name: ref.Name, Files: []string{ref.Key}})
+	return files[ref.Key], err
+}
+
+// Defrag asks the operator to defragment a shard, and waits for its answer.
+func (p *Plane) Defrag(ctx context.Context, name string, step func(string)) (summary string, err error) {
+	hcp, err := p.get(ctx)
+	if err != nil {
+		return "", err
+	}
+	if err := defragmentable(hcp, name); err != nil {
+		return "", err
+	}
+	annotation, request := v1alpha1.DefragRequestPrefix+name, time.Now().UTC().Format(time.RFC3339Nano)
+	patch := client.MergeFrom(hcp.DeepCopy())
+	metav1.SetMetaDataAnnotation(&hcp.ObjectMeta, annotation, request)
+	if err := p.client.Patch(ctx, hcp, patch); err != nil {
+		return "", fmt.Errorf("ask for defragmentation: %w", err)
+	}
+	step("Defragmenting shard " + name + ", one member at a time")
+	asked := time.Now()
+	var answer *v1alpha1.RequestStatus
+	err = wait.PollUntilContextCancel(ctx, 500*time.Millisecond, false, func(ctx context.Context) (bool, error) {
+		if hcp, err = p.get(ctx); err != nil {
+			return false, err
+		}
+		if s := reported(hcp, name); s != nil && s.Defrag != nil && s.Defrag.Request == request {
+			answer = s.Defrag
+			return answer.Phase != v1alpha1.RequestRunning, nil
+		}
+		if hcp.Annotations[annotation] != request {
+			return false, errors.New("another request has replaced this one; its answer will be in the plane's status")
+		}
+		if time.Since(asked) > pickUpTimeout {
+			return false, errors.New("the operator has not taken up the request, which still stands; check that it runs")
+		}
+		return false, nil
+	})
+	switch {
+	case err != nil:
+		return "", err
+	case answer.Phase == v1alpha1.RequestFailed:
+		return "", fmt.Errorf("shard %s: %s", name, answer.Message)
+	}
+	return answer.Message, nil
+}
+
+func defragmentable(hcp *v1alpha1.HostedControlPlane, name string) error {
+	var names []string
+	for _, s := range shard.FromSpec(&hcp.Spec) {
+		names = append(names, s.Name)
+	}
+	switch {
+	case !slices.Contains(names, name):
+		return fmt.Errorf("plane %s has no shard %q; its shards are %s", hcp.Name, name, strings.Join(names, ", "))
+	case hcp.Spec.Etcd.Unmanaged != nil:
+		return fmt.Errorf("shard %s is unmanaged; whoever runs it defragments it", name)
+	case reported(hcp, name) == nil:
+		return fmt.Errorf("shard %s has not been started; `shardplane status %s -n %s` says why", name, hcp.Name, hcp.Namespace)
+	}
+	return nil
+}
+
+func reported(hcp *v1alpha1.HostedControlPlane, name string) *v1alpha1.ShardStatus {
+	if i := slices.IndexFunc(hcp.Status.Shards, func(s v1alpha1.ShardStatus) bool { return s.Name == name }); i >= 0 {
+		return &hcp.Status.Shards[i]
+	}
+	return nil
+}
