@@ -11,11 +11,27 @@ import (
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=plane;planes,categories=shardplane
+// +kubebuilder:printcolumn:name=Version,type=string,JSONPath=`.status.version`
+// +kubebuilder:printcolumn:name=Available,type=string,JSONPath=`.status.conditions[?(@.type=="Available")].status`
+// +kubebuilder:printcolumn:name=Progressing,type=string,JSONPath=`.status.conditions[?(@.type=="Progressing")].status`
+// +kubebuilder:printcolumn:name=Degraded,type=string,JSONPath=`.status.conditions[?(@.type=="Degraded")].status`
+// +kubebuilder:printcolumn:name=Endpoint,type=string,JSONPath=`.status.endpoint`,priority=1
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Available")].message`,priority=1
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:validation:XValidation:rule=`size(self.metadata.name) <= 63`,message=`must be at most 63 characters, because it becomes a label value; shorten it`,fieldPath=`.metadata.name`
+// +kubebuilder:validation:XValidation:rule=`[self.spec.?version.or(oldSelf.?status.?version)] == [oldSelf.spec.?version.or(oldSelf.?status.?version)]`,message=`cannot be changed after creation, because upgrades are not supported; keep it as it was, or set it to status.version`,fieldPath=`.spec.version`
 type HostedControlPlane struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	Spec   HostedControlPlaneSpec   `json:"spec,omitzero"`
+	// Spec is the control plane that its author wants. The operator never writes it.
+	// +optional
+	// +kubebuilder:default={}
+	Spec HostedControlPlaneSpec `json:"spec,omitzero"`
+
+	// Status is what the operator last saw.
+	// +optional
 	Status HostedControlPlaneStatus `json:"status,omitzero"`
 }
 
@@ -29,51 +45,88 @@ type HostedControlPlaneList struct {
 }
 
 // HostedControlPlaneSpec is the control plane that its author wants.
+//
+// ---
+// A transition rule runs only where both the old and the new object have the field. Every block
+// above a fixed field therefore has a default, or a rule of its parent's that covers its absence.
+// hack/crdgen adds the rules that depend on the table of routable kinds or on foreign types.
+//
+// +kubebuilder:validation:XValidation:rule=`!has(self.version) || !self.version.startsWith('v1.33.') || self.networking.serviceNetwork.all(n, !isCIDR(n.cidr) || cidr(n.cidr).prefixLength() >= (n.cidr.contains(':') ? 108 : 12))`,message=`kube-apiserver 1.33 refuses a range of more than 2^20 addresses; use at most a /12 for IPv4 and a /108 for IPv6`,fieldPath=`.networking.serviceNetwork`
 type HostedControlPlaneSpec struct {
-	// Version is the Kubernetes version, such as v1.34.3. Without it a new plane takes
+	// Version is the Kubernetes version, from v1.33.0 to v1.37.x. Without it a new plane takes
 	// the release's default and keeps that.
+	// +optional
+	// +kubebuilder:validation:MaxLength=32
 	Version string `json:"version,omitempty"`
 
 	// ControllerAvailabilityPolicy sets the replicas of the default shard, the API server
 	// and the controllers: three of each, or one.
+	// +optional
+	// +kubebuilder:default=HighlyAvailable
+	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message=`cannot be changed after creation`,messageExpression=`'cannot be changed after creation, because the default shard cannot be resized; keep %s'.format([oldSelf])`
 	ControllerAvailabilityPolicy AvailabilityPolicy `json:"controllerAvailabilityPolicy,omitempty"`
 
 	// Networking describes the hosted cluster's networks.
+	// +optional
+	// +kubebuilder:default={}
 	Networking Networking `json:"networking,omitzero"`
 
 	// Etcd says where each kind is stored.
+	// +optional
+	// +kubebuilder:default={managementType: Managed, managed: {storage: {type: PersistentVolume}}}
 	Etcd EtcdSpec `json:"etcd,omitzero"`
 
 	// IssuerURL is the issuer of service account tokens.
+	// +optional
+	// +kubebuilder:default="https://kubernetes.default.svc"
+	// +kubebuilder:validation:MaxLength=255
+	// +kubebuilder:validation:XValidation:rule=`isURL(self) && self.matches('^https?://[^[:space:],]+$')`,message=`must be one absolute URL, such as https://kubernetes.default.svc`
+	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message=`cannot be changed after creation`,messageExpression=`'cannot be changed after creation, because issued tokens name it; keep %s'.format([oldSelf])`
 	IssuerURL string `json:"issuerURL,omitempty"`
 
 	// Configuration tunes the control plane's servers.
+	// +optional
 	Configuration Configuration `json:"configuration,omitzero"`
 
 	// NodeSelector applies to every pod of the plane.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=20
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 
 	// Tolerations apply to every pod of the plane.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=25
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
 
 	// Images overrides where container images come from.
+	// +optional
 	Images Images `json:"images,omitzero"`
 
 	// PullSecret names a Secret in the plane's namespace that every pod pulls images with.
+	// +optional
 	PullSecret *corev1.LocalObjectReference `json:"pullSecret,omitempty"`
 
 	// PausedUntil stops the operator from changing the plane: "true", or an RFC 3339 time.
+	// "false" means not paused.
+	// +optional
+	// +kubebuilder:validation:MaxLength=40
+	// +kubebuilder:validation:XValidation:rule=`self in ['true', 'false', 'True', 'False'] || (self.matches('^[0-9-]{10}T[0-9:]{8}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$') && !format.datetime().validate(self).hasValue())`,message=`must be "true", "false" or an RFC 3339 time, such as 2030-01-31T08:00:00Z`
 	PausedUntil string `json:"pausedUntil,omitempty"`
 
 	// DeletionPolicy says what becomes of the volumes, keys and record when the plane is deleted.
+	// +optional
+	// +kubebuilder:default=Retain
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 
 	// AdoptRetainedData lets this plane take over the volumes, keys and record that a
 	// deleted plane left in the namespace.
+	// +optional
 	AdoptRetainedData bool `json:"adoptRetainedData,omitempty"`
 }
 
 // AvailabilityPolicy says how many replicas a plane's components have.
+// +kubebuilder:validation:Enum=HighlyAvailable;SingleReplica
 type AvailabilityPolicy string
 
 // The availability policies.
@@ -83,6 +136,7 @@ const (
 )
 
 // DeletionPolicy says whether a plane's data outlives it.
+// +kubebuilder:validation:Enum=Retain;Delete
 type DeletionPolicy string
 
 // The deletion policies.
@@ -93,42 +147,81 @@ const (
 
 // Networking describes the hosted cluster's networks.
 type Networking struct {
-	// ServiceNetwork holds the range of Service addresses, or one range per IP family.
+	// ServiceNetwork holds the range of Service addresses, or one range per IP family
+	// with the primary family first.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:default={{cidr: "10.96.0.0/16"}}
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=2
+	// +kubebuilder:validation:XValidation:rule=`size(self) < 2 || self[0].cidr.contains(':') != self[1].cidr.contains(':')`,message=`has two ranges of one IP family; list one range, or one IPv4 and one IPv6 range`
+	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message=`cannot be changed after creation, because Services hold addresses from it; keep the ranges and their order`
 	ServiceNetwork []ServiceNetworkEntry `json:"serviceNetwork,omitempty"`
 }
 
 // ServiceNetworkEntry is one range of Service addresses.
 type ServiceNetworkEntry struct {
-	// CIDR is the range, such as 10.96.0.0/16.
+	// CIDR is the range, from /2 to /29 for IPv4 and from /64 to /125 for IPv6. Kubernetes 1.33
+	// takes at most a /12 and a /108.
+	// +kubebuilder:validation:MaxLength=49
+	// +kubebuilder:validation:XValidation:rule=`isCIDR(self)`,message=`is not a CIDR range; write one such as 10.96.0.0/16 or fd00:10:96::/112`
+	// +kubebuilder:validation:XValidation:rule=`!isCIDR(self) || cidr(self) == cidr(self).masked()`,message=`has host bits set`,messageExpression=`'has host bits set; write %s'.format([string(cidr(self).masked())])`
+	// +kubebuilder:validation:XValidation:rule=`!isCIDR(self) || (self.contains(':') ? cidr(self).prefixLength() >= 64 && cidr(self).prefixLength() <= 125 : cidr(self).prefixLength() >= 2 && cidr(self).prefixLength() <= 29)`,message=`kube-apiserver cannot allocate from a range of this size; use /2 to /29 for IPv4, or /64 to /125 for IPv6`
 	CIDR string `json:"cidr"`
 }
 
 // Configuration tunes the control plane's servers.
 type Configuration struct {
 	// APIServer tunes kube-apiserver.
+	// +optional
 	APIServer APIServerConfiguration `json:"apiServer,omitzero"`
 }
 
 // APIServerConfiguration tunes kube-apiserver.
 type APIServerConfiguration struct {
 	// TLSSecurityProfile sets the TLS versions and ciphers of every server in the plane,
-	// etcd included. The default is Intermediate.
+	// etcd included. Its type is Old, Intermediate (the default), Modern, or Custom with
+	// custom.ciphers and custom.minTLSVersion, as in OpenShift.
+	// +optional
 	TLSSecurityProfile *configv1.TLSSecurityProfile `json:"tlsSecurityProfile,omitempty"`
 }
 
 // Images overrides where container images come from.
 type Images struct {
 	// Mirror replaces the registry of every upstream image that is not named below.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^[^[:space:]]+$`
 	Mirror string `json:"mirror,omitempty"`
+
 	// Etcd is the image of every managed etcd member.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^[^[:space:]]+$`
 	Etcd string `json:"etcd,omitempty"`
+
 	// KubeAPIServer is the image of kube-apiserver.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^[^[:space:]]+$`
 	KubeAPIServer string `json:"kubeAPIServer,omitempty"`
+
 	// KubeControllerManager is the image of kube-controller-manager.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^[^[:space:]]+$`
 	KubeControllerManager string `json:"kubeControllerManager,omitempty"`
+
 	// KubeScheduler is the image of kube-scheduler.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^[^[:space:]]+$`
 	KubeScheduler string `json:"kubeScheduler,omitempty"`
+
 	// Shardplane is the image of the init containers and the sidecar. Without it, pods take
 	// the operator's image whenever they restart for another reason.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^[^[:space:]]+$`
 	Shardplane string `json:"shardplane,omitempty"`
 }

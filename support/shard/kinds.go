@@ -56,6 +56,9 @@ func kind(group, resource, prefix string, since int) Kind {
 	return Kind{v1alpha1.ShardResource{APIGroup: group, Resource: resource}, prefix, since}
 }
 
+// kinds is the one source of what can be routed: `make generate` derives the CRD's rules and the
+// docs from it. test/integration/api checks it against kube-apiserver 1.33 and 1.34; later rows
+// come from Kubernetes' discovery documents, feature gates and storage-path tests.
 var kinds = []Kind{
 	kind("", "configmaps", "configmaps", 33),
 	kind("", "endpoints", "services/endpoints", 33),
@@ -72,6 +75,8 @@ var kinds = []Kind{
 	kind("", "secrets", "secrets", 33),
 	kind("", "serviceaccounts", "serviceaccounts", 33),
 	kind("", "services", "services/specs", 33),
+	kind("admissionregistration.k8s.io", "mutatingadmissionpolicies", "mutatingadmissionpolicies", 36),
+	kind("admissionregistration.k8s.io", "mutatingadmissionpolicybindings", "mutatingadmissionpolicybindings", 36),
 	kind("admissionregistration.k8s.io", "mutatingwebhookconfigurations", "mutatingwebhookconfigurations", 33),
 	kind("admissionregistration.k8s.io", "validatingadmissionpolicies", "validatingadmissionpolicies", 33),
 	kind("admissionregistration.k8s.io", "validatingadmissionpolicybindings", "validatingadmissionpolicybindings", 33),
@@ -85,6 +90,8 @@ var kinds = []Kind{
 	kind("batch", "cronjobs", "cronjobs", 33),
 	kind("batch", "jobs", "jobs", 33),
 	kind("certificates.k8s.io", "certificatesigningrequests", "certificatesigningrequests", 33),
+	kind("certificates.k8s.io", "clustertrustbundles", "clustertrustbundles", 37),
+	kind("certificates.k8s.io", "podcertificaterequests", "podcertificaterequests", 37),
 	kind("coordination.k8s.io", "leases", "leases", 33),
 	kind("discovery.k8s.io", "endpointslices", "endpointslices", 33),
 	kind("flowcontrol.apiserver.k8s.io", "flowschemas", "flowschemas", 33),
@@ -101,6 +108,7 @@ var kinds = []Kind{
 	kind("rbac.authorization.k8s.io", "rolebindings", "rolebindings", 33),
 	kind("rbac.authorization.k8s.io", "roles", "roles", 33),
 	kind("resource.k8s.io", "deviceclasses", "deviceclasses", 34),
+	kind("resource.k8s.io", "devicetaintrules", "devicetaintrules", 37),
 	kind("resource.k8s.io", "resourceclaims", "resourceclaims", 34),
 	kind("resource.k8s.io", "resourceclaimtemplates", "resourceclaimtemplates", 34),
 	kind("resource.k8s.io", "resourceslices", "resourceslices", 34),
@@ -111,4 +119,5 @@ var kinds = []Kind{
 	kind("storage.k8s.io", "storageclasses", "storageclasses", 33),
 	kind("storage.k8s.io", "volumeattachments", "volumeattachments", 33),
 	kind("storage.k8s.io", "volumeattributesclasses", "volumeattributesclasses", 34),
+	kind("storagemigration.k8s.io", "storageversionmigrations", "storageversionmigrations", 37),
 }

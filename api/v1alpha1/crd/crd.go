@@ -1,0 +1,31 @@
+// Package crd holds the CustomResourceDefinition of HostedControlPlane, which `make generate` writes.
+package crd
+
+import (
+	_ "embed" // for the definition
+	"sync"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"sigs.k8s.io/yaml"
+)
+
+//go:embed hostedcontrolplanes.yaml
+var definition string
+
+// YAML returns the definition as one YAML document, with no separator before it.
+func YAML() []byte {
+	return []byte(definition)
+}
+
+// HostedControlPlane returns the definition. The caller may change it.
+func HostedControlPlane() *apiextensionsv1.CustomResourceDefinition {
+	return decoded().DeepCopy()
+}
+
+var decoded = sync.OnceValue(func() *apiextensionsv1.CustomResourceDefinition {
+	var crd apiextensionsv1.CustomResourceDefinition
+	if err := yaml.Unmarshal(YAML(), &crd); err != nil {
+		panic("the embedded CRD is corrupt; run make generate: " + err.Error())
+	}
+	return &crd
+})

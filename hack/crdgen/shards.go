@@ -1,0 +1,80 @@
+package main
+
+import "fmt"
+
+// etcdBlocks are the two places that have a list of shards.
+var etcdBlocks = []string{"spec.etcd.managed", "spec.etcd.unmanaged"}
+
+func addShardRules(root *schema) {
+	for _, block := range etcdBlocks {
+		constrain(root, block, sameShards)
+		constrain(root, block+".shards", kindInOneShard)
+		constrain(root, block+".shards[].name", nameIsLabel, nameIsFree)
+		constrain(root, block+".shards[].resources", sameRoutes)
+	}
+	constrain(root, "spec.etcd.managed", sameShardClasses)
+	constrain(root, "spec.etcd.unmanaged.endpoint", httpsURLs(",", "commas"), sameEndpoint)
+	constrain(root, "spec.etcd.unmanaged.shards[].endpoint", httpsURLs(";", "semicolons"), sameEndpoint)
+}
+
+var (
+	nameIsLabel = rule{
+		Rule:    `self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')`,
+		Message: "cannot be part of an object's name; use lower-case letters, digits and dashes, with no dash at either end",
+	}
+	nameIsFree = rule{
+		Rule:    `self != 'default'`,
+		Message: "default is the name of the shard that holds all other kinds; choose another name",
+	}
+	kindInOneShard = rule{
+		Rule:    `self.all(a, self.all(b, a.name == b.name || !a.resources.exists(r, r in b.resources)))`,
+		Message: "a kind is in two shards; list it once",
+		MessageExpression: `self.map(a, self.map(b, a.name != b.name, a.resources.map(r, r in b.resources,
+				'%s is in both shard "%s" and shard "%s"; list it once'.format([r.resource, a.name, b.name])))
+			.filter(clashes, size(clashes) > 0)).filter(clashes, size(clashes) > 0)[0][0][0]`,
+	}
+	sameShards = rule{
+		Rule: `has(self.shards) == has(oldSelf.shards) && (!has(self.shards) ||
+			size(self.shards) == size(oldSelf.shards) && self.shards.all(s, oldSelf.shards.exists(o, o.name == s.name)))`,
+		FieldPath: ".shards",
+		Message:   "cannot be added, removed or renamed after creation",
+		MessageExpression: `'cannot be added, removed or renamed after creation, because their data is not moved; keep the shards %s'
+			.format([has(oldSelf.shards) ? oldSelf.shards.map(o, o.name) : []])`,
+	}
+	// Lists of type map are equal whatever their order.
+	sameRoutes = rule{
+		Rule:    `self == oldSelf`,
+		Message: "cannot be changed after creation",
+		MessageExpression: `'cannot be changed after creation, because a rerouted kind would seem empty; keep %s'
+			.format([oldSelf.map(r, r.resource)])`,
+	}
+	// To write out the class that a shard inherits is no change. The lists around the two sides give
+	// the cost estimator a size that it knows.
+	sameShardClasses = rule{
+		Rule: `!has(self.shards) || !has(oldSelf.shards) || self.shards.all(s, oldSelf.shards.all(o, s.name != o.name ||
+			[s.?storage.?persistentVolume.?storageClassName.or(oldSelf.storage.persistentVolume.?storageClassName)] ==
+			[o.?storage.?persistentVolume.?storageClassName.or(oldSelf.storage.persistentVolume.?storageClassName)]))`,
+		FieldPath: ".shards",
+		Message:   "a shard's storageClassName cannot be changed after creation, because volumes cannot move to another class; keep it as it was",
+	}
+	sameEndpoint = rule{
+		Rule:              `self == oldSelf`,
+		Message:           "cannot be changed after creation",
+		MessageExpression: `'cannot be changed after creation, because the data would be left behind; keep %s'.format([oldSelf])`,
+	}
+)
+
+// httpsURLs admits a list of URLs and nothing else. Endpoints go into --etcd-servers-overrides as
+// they are, where a comma or a # would begin another route.
+func httpsURLs(separator, separatorName string) rule {
+	const (
+		host = `(\[[0-9a-fA-F.]*:[0-9a-fA-F:.]+\]|[a-zA-Z0-9_][a-zA-Z0-9_.-]*)`
+		port = `(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?`
+		path = `(/[a-zA-Z0-9_.~/-]*)?`
+	)
+	return rule{
+		Rule: fmt.Sprintf(`(self + '%[1]s').matches(r'^(https://%[2]s%[1]s)+$')`, separator, host+port+path),
+		Message: fmt.Sprintf("must be https://HOST:PORT, or several such URLs with only %s between them; put an IPv6 address in brackets",
+			separatorName),
+	}
+}

@@ -1,0 +1,25 @@
+CONTROLLER_GEN_VERSION := v0.23.0
+CONTROLLER_GEN ?= $(TOOLS)/controller-gen-$(CONTROLLER_GEN_VERSION)
+GENERATED := api/v1alpha1/zz_generated.deepcopy.go api/v1alpha1/crd/hostedcontrolplanes.yaml docs/api.md
+
+# The version in the file's name makes a new version a missing file.
+$(TOOLS)/controller-gen-$(CONTROLLER_GEN_VERSION):
+	GOBIN=$(TOOLS) go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN_VERSION)
+	mv $(TOOLS)/controller-gen $@
+
+# generate-into writes the generated files below the directory $(1).
+generate-into = \
+	$(CONTROLLER_GEN) object paths=./api/v1alpha1 output:object:dir=$(1)/api/v1alpha1; \
+	$(CONTROLLER_GEN) crd paths=./api/v1alpha1 output:crd:stdout | go run ./hack/crdgen $(1)
+
+.PHONY: generate
+generate: $(CONTROLLER_GEN) ## Regenerate deepcopy functions, the CRD and the API reference
+	$(call generate-into,.)
+
+.PHONY: check-generated
+check-generated: $(CONTROLLER_GEN) ## Fail if a generated file is stale
+	@fresh=$$(mktemp -d); trap 'rm -rf "$$fresh"' EXIT; \
+	$(call generate-into,$$fresh); \
+	for file in $(GENERATED); do \
+		diff -u $$file $$fresh/$$file || { echo "$$file is stale; run make generate" >&2; exit 1; }; \
+	done
