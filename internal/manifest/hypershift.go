@@ -1,0 +1,80 @@
+package manifest
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+)
+
+// What HyperShift uses when its manifest is silent, where our defaults differ.
+const (
+	hyperShiftKeyPrefix      = "kubernetes.io"
+	hyperShiftServiceNetwork = "172.31.0.0/16"
+)
+
+// sharedFields have the same shape and meaning in HyperShift's spec and in ours.
+var sharedFields = []string{
+	"spec.configuration.apiServer.tlsSecurityProfile",
+	"spec.controllerAvailabilityPolicy",
+	"spec.etcd",
+	"spec.issuerURL",
+	"spec.networking.serviceNetwork",
+	"spec.nodeSelector",
+	"spec.pausedUntil",
+	"spec.pullSecret",
+	"spec.tolerations",
+}
+
+// convertHyperShift turns a HostedCluster or HyperShift's HostedControlPlane into ours, and returns
+// a note for each field that it drops. Blocks of the wrong type stay for validation to refuse.
+func convertHyperShift(plane object) []string {
+	plane["apiVersion"], plane["kind"] = v1alpha1.GroupVersion.String(), v1alpha1.Kind
+	delete(plane, "status")
+	delete(block(plane, "metadata"), "finalizers") // no controller of ours would remove them
+
+	spec := block(plane, "spec")
+	notes := keepShared(spec, "spec")
+	// Tools that print HyperShift's Go types write unset fields as empty ones.
+	maps.DeleteFunc(spec, func(_ string, value any) bool { return value == "" })
+	if secret, ok := spec["pullSecret"].(object); ok && (len(secret) == 0 || secret["name"] == "") {
+		delete(spec, "pullSecret")
+	}
+	setDefault(spec, "etcd", object{"managed": object{}})
+	setDefault(block(spec, "etcd"), "keyPrefix", hyperShiftKeyPrefix)
+	setDefault(block(spec, "networking"), "serviceNetwork", []any{object{"cidr": hyperShiftServiceNetwork}})
+	return notes
+}
+
+func keepShared(parent object, path string) []string {
+	var notes []string
+	for _, key := range slices.Sorted(maps.Keys(parent)) {
+		at := path + "." + key
+		switch {
+		case slices.Contains(sharedFields, at):
+		case slices.ContainsFunc(sharedFields, func(f string) bool { return strings.HasPrefix(f, at+".") }):
+			notes = append(notes, keepShared(block(parent, key), at)...)
+		default:
+			delete(parent, key)
+			notes = append(notes, "ignored HyperShift's "+printable(at))
+		}
+	}
+	return notes
+}
+
+// block returns the object under a key, which it adds if need be. If the key holds something
+// else, it returns an object that belongs to nothing.
+func block(parent object, key string) object {
+	setDefault(parent, key, object{})
+	if child, ok := parent[key].(object); ok {
+		return child
+	}
+	return object{}
+}
+
+func setDefault(parent object, key string, value any) {
+	if parent[key] == nil {
+		parent[key] = value
+	}
+}

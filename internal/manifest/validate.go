@@ -1,0 +1,87 @@
+package manifest
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// serverMetadata is what a cluster adds to an object, and means nothing outside that cluster.
+var serverMetadata = []string{
+	"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
+	"deletionGracePeriodSeconds", "managedFields", "ownerReferences", "selfLink",
+}
+
+// validate checks a plane as the API server and then the operator would. The result is of use only
+// if nothing was found.
+func validate(plane object, found *report) *v1alpha1.HostedControlPlane {
+	runningVersion, _ := block(plane, "status")["version"].(string)
+	delete(plane, "status")
+	for _, key := range serverMetadata {
+		delete(block(plane, "metadata"), key)
+	}
+
+	s := planeSchema()
+	screen(plane, s, nil, found)
+	applyDefaults(plane)
+	found.addFresh(explain(validation.ValidateCustomResource(nil, plane, validation.NewSchemaValidatorFromOpenAPI(s.ToKubeOpenAPI()))))
+	duplicates := explain(listtype.ValidateListSetsAndMaps(nil, s, plane))
+	checkRules(plane, nil, found)
+	found.addFresh(duplicates)
+
+	// A refused value may not decode, and would hide what is wrong with the others.
+	for place := range found.places {
+		holder, key := locate(plane, place)
+		if kind := typeOf(holder[key]); kind == "string" || kind == "integer" {
+			delete(holder, key)
+		}
+	}
+	var typed v1alpha1.HostedControlPlane
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(plane, &typed); err != nil {
+		if found.empty() {
+			found.add("", "it cannot be decoded: %v", err)
+		}
+		return nil
+	}
+	typed.Status.Version = runningVersion
+	found.addFresh(explain(apivalidation.ValidateObjectMeta(
+		&typed.ObjectMeta, typed.Namespace != "", apivalidation.NameIsDNSSubdomain, field.NewPath("metadata"))))
+	found.addFresh(explain(shard.Check(&typed.Spec)))
+	return &typed
+}
+
+// explain puts the errors of Kubernetes' validators into the form of our own.
+func explain(errs field.ErrorList) []Problem {
+	problems := make([]Problem, len(errs))
+	for i, err := range errs {
+		message := strings.TrimPrefix(err.Detail, err.Field+" in body ")
+		switch {
+		case err.Type == field.ErrorTypeRequired && strings.HasSuffix(err.Field, ".apiGroup"):
+			message = `is required; write apiGroup: "" for a core kind`
+		case err.Type == field.ErrorTypeRequired && message == "":
+			message = "is required; add it"
+		case err.Type == field.ErrorTypeRequired:
+			message = "is required; " + message
+		case err.Type == field.ErrorTypeDuplicate:
+			key, _ := json.Marshal(err.BadValue)
+			message = fmt.Sprintf("duplicate of an earlier item, %s; list each once", key)
+		case strings.HasPrefix(message, "should have at least 1 "):
+			message = "is empty; fill it in or leave it out"
+		case err.Type == field.ErrorTypeInvalid || err.Type == field.ErrorTypeNotSupported:
+			message = fmt.Sprintf("%q is not allowed: %s", shorten(fmt.Sprint(err.BadValue), maxQuoted), message)
+		case message == "":
+			message = err.ErrorBody()
+		}
+		problems[i] = Problem{Where: err.Field, Message: message}
+	}
+	return problems
+}
