@@ -4,6 +4,7 @@ package kubeflags
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,8 +72,9 @@ func ControllerManager(p *plane.Plane, pki credentials.Dir, listen Listen) []str
 		"--cluster-signing-cert-file="+files.CACert,
 		"--cluster-signing-key-file="+files.CAKey,
 		"--service-cluster-ip-range="+strings.Join(p.Record.ServiceCIDRs, ","),
-		// It would create the default directory, which only root may.
-		"--flex-volume-plugin-dir="+string(pki),
+		// It would create the default directory, which only root may. This one exists, and has no
+		// subdirectory to be taken for a plugin.
+		"--flex-volume-plugin-dir="+filepath.Dir(files.CACert),
 	)
 }
 
