@@ -1,0 +1,68 @@
+package layout
+
+import (
+	"encoding/json"
+	"os"
+)
+
+// Request asks the supervisor to read the spec again and to retry at once whatever has failed.
+type Request struct {
+	ID string `json:"id"`
+	// Programs are the paths of the Kubernetes programs, by name.
+	Programs map[string]string `json:"programs"`
+}
+
+// Report is the supervisor's answer, which it keeps up to date.
+type Report struct {
+	// Request is the ID of the last request that it has acted on.
+	Request string `json:"request"`
+	// Error says why it cannot run the spec at all.
+	Error string `json:"error,omitempty"`
+	// Processes are in the order in which they start.
+	Processes []ProcessReport `json:"processes,omitempty"`
+}
+
+// ProcessReport is what the supervisor knows of one process.
+type ProcessReport struct {
+	Name string `json:"name"`
+	// Ready is true once the process that now runs has been seen to serve.
+	Ready bool `json:"ready"`
+	// Outdated is true while it runs with the configuration of an earlier spec.
+	Outdated bool `json:"outdated,omitempty"`
+	// Restarting is true from when it is stopped for that reason until its successor is ready.
+	Restarting bool `json:"restarting,omitempty"`
+	// Waiting says what keeps it from being ready or from being restarted.
+	Waiting string `json:"waiting,omitempty"`
+	// Failure is the cause of a fault that waiting is unlikely to cure.
+	Failure string `json:"failure,omitempty"`
+}
+
+// Request reads the latest request.
+func (d Dir) Request() (r Request, err error) {
+	err = readJSON(d.path(runDir, "request.json"), &r)
+	return r, err
+}
+
+// SaveRequest replaces the request.
+func (d Dir) SaveRequest(r Request) error { return replaceJSON(d.path(runDir, "request.json"), r) }
+
+// Report reads the latest report, which may be that of a supervisor that has ended, or empty.
+func (d Dir) Report() (r Report) {
+	_ = readJSON(d.path(runDir, "report.json"), &r)
+	return r
+}
+
+// SaveReport replaces the report.
+func (d Dir) SaveReport(r Report) error { return replaceJSON(d.path(runDir, "report.json"), r) }
+
+// replaceJSON is for a file with one writer that need not survive a power cut, and so waits for no disk.
+func replaceJSON[T any](path string, value T) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}

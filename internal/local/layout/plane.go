@@ -1,0 +1,182 @@
+package layout
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/defrag"
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/kubeflags"
+	"github.com/shardplane/shardplane/internal/member"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// Programs are the Kubernetes programs of a local plane, in the order in which they start. One of
+// each runs, under the program's name.
+var Programs = []string{kubebin.APIServer, kubebin.ControllerManager, kubebin.Scheduler}
+
+// Plane is a plane together with its place on this machine.
+type Plane struct {
+	*plane.Plane
+	Dir   Dir
+	Ports Ports
+	// Generation counts the specs that the directory has accepted.
+	Generation int64
+}
+
+// Load reads the plane as the directory describes it now.
+func (d Dir) Load() (*Plane, error) {
+	rec, err := d.Record()
+	if err != nil {
+		return nil, err
+	}
+	hcp, err := d.Spec()
+	if err != nil {
+		return nil, err
+	}
+	resolved, errs := plane.Resolve(hcp, rec)
+	if len(errs) > 0 {
+		return nil, fmt.Errorf("%s does not fit the plane's data: %w; run `shardplane local up` with the plane's own spec", d.SpecPath(), errs.ToAggregate())
+	}
+	ports, err := d.ports()
+	return &Plane{Plane: resolved, Dir: d, Ports: ports, Generation: hcp.Generation}, err
+}
+
+// URL is where one of the Programs serves.
+func (p *Plane) URL(program string) string { return p.Ports.url(program) }
+
+// Flags returns the command line of one of the Programs.
+func (p *Plane) Flags(program string) []string {
+	pki, listen := p.Dir.PKI(), kubeflags.Listen{IP: loopback, Port: p.Ports[program]}
+	if program == kubebin.APIServer {
+		return append(kubeflags.APIServer(p.Plane, pki, listen, p.Endpoints), "--advertise-address="+loopback)
+	}
+	// With a certificate of the plane's, a probe can tell a controller from a stranger on its port.
+	serving := pki.APIServer(p.Plane).Serving
+	certificate := []string{"--tls-cert-file=" + serving.Cert, "--tls-private-key-file=" + serving.Key}
+	if program == kubebin.Scheduler {
+		return slices.Concat(kubeflags.Scheduler(p.Plane, pki, listen), certificate)
+	}
+	// Each of its controllers first gets an account and a token, which the usual burst spreads over five seconds.
+	return slices.Concat(kubeflags.ControllerManager(p.Plane, pki, listen), certificate, []string{"--kube-api-burst=300"})
+}
+
+// Items lists the credentials that one of the Programs reads.
+func (p *Plane) Items(program string) []credentials.Item {
+	switch program {
+	case kubebin.APIServer:
+		return p.Dir.PKI().APIServer(p.Plane).Items
+	case kubebin.ControllerManager:
+		return p.Dir.PKI().ControllerManager().Items
+	}
+	return p.Dir.PKI().Scheduler().Items
+}
+
+// Endpoints are the URLs at which a shard's clients reach it.
+func (p *Plane) Endpoints(s shard.Shard) []string {
+	var urls []string
+	for _, m := range p.peers(s) {
+		urls = append(urls, m.ClientURL)
+	}
+	return urls
+}
+
+func (p *Plane) peers(s shard.Shard) []etcdcluster.Member {
+	var members []etcdcluster.Member
+	for _, url := range s.Endpoints {
+		members = append(members, etcdcluster.Member{Name: url, ClientURL: url})
+	}
+	for _, name := range s.MemberNames() {
+		members = append(members, etcdcluster.Member{Name: name, ClientURL: p.Ports.url(ClientPort(name)), PeerURL: p.Ports.url(PeerPort(name))})
+	}
+	return members
+}
+
+// ClientFiles are the identity with which tools talk to a shard.
+func (p *Plane) ClientFiles(s shard.Shard) etcdcluster.TLSFiles {
+	if !s.Managed() {
+		return p.Dir.PKI().APIServer(p.Plane).Etcd
+	}
+	return p.Dir.PKI().Etcd(s).Root
+}
+
+// Cluster returns a way to reach a shard, with the certificate that is on disk now.
+func (p *Plane) Cluster(s shard.Shard) (etcdcluster.Cluster, error) {
+	tls, err := p.ClientFiles(s).ClientTLS()
+	return etcdcluster.Cluster{Members: p.peers(s), TLS: tls}, err
+}
+
+// Member describes one member of a managed shard.
+func (p *Plane) Member(s shard.Shard, name string) member.Member {
+	files, parent := p.Dir.PKI().Etcd(s), volumesDir
+	if s.InMemory() {
+		parent = emptyDirsDir
+	}
+	return member.Member{
+		Name:          name,
+		Shard:         s.Name,
+		Peers:         p.peers(s),
+		Volume:        p.Dir.path(parent, name),
+		ListenIP:      loopback,
+		QuotaBytes:    s.QuotaBytes,
+		NoFsync:       s.InMemory(),
+		Server:        files.Server,
+		Peer:          files.Peer,
+		Client:        files.Root,
+		TLSMinVersion: p.TLS.EtcdMinVersion(),
+		Ciphers:       p.TLS.Ciphers,
+	}
+}
+
+// MembersWithData counts the members of a shard that have a write-ahead log on disk.
+func (p *Plane) MembersWithData(s shard.Shard) (count int) {
+	for _, name := range s.MemberNames() {
+		if files, _ := os.ReadDir(filepath.Join(p.Member(s, name).DataDir(), "member", "wal")); len(files) > 0 {
+			count++
+		}
+	}
+	return count
+}
+
+// ProcessNames lists what the supervisor runs, in the order of starting.
+func (p *Plane) ProcessNames() []string {
+	var names []string
+	for _, s := range p.ManagedShards() {
+		names = append(names, s.MemberNames()...)
+	}
+	return append(names, Programs...)
+}
+
+// ShardNames lists the shards, the default one first.
+func (p *Plane) ShardNames() []string {
+	var names []string
+	for _, s := range p.Shards {
+		names = append(names, s.Name)
+	}
+	return names
+}
+
+// Shard returns the named shard, or an error that lists those that there are.
+func (p *Plane) Shard(name string) (shard.Shard, error) {
+	names := p.ShardNames()
+	if i := slices.Index(names, name); i >= 0 {
+		return p.Shards[i], nil
+	}
+	return shard.Shard{}, fmt.Errorf("plane %s has no shard %q; its shards are %s", p.Name, name, strings.Join(names, ", "))
+}
+
+// DefragTarget returns a managed shard as package defrag needs it.
+func (p *Plane) DefragTarget(s shard.Shard, thresholds defrag.Thresholds) (defrag.Shard, error) {
+	cluster, err := p.Cluster(s)
+	room := func(_ context.Context, m etcdcluster.Member) (int64, error) {
+		return defrag.FreeBytes(p.Member(s, m.Name).Volume)
+	}
+	return defrag.Shard{Cluster: cluster, Thresholds: thresholds, Room: room}, err
+}

@@ -1,0 +1,106 @@
+package layout
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strconv"
+
+	"github.com/shardplane/shardplane/internal/kubebin"
+)
+
+const loopback = "127.0.0.1"
+
+// Ports are picked below the range that kernels give to outgoing connections, which could
+// otherwise take one while its process is down.
+const lowestPort, highestPort = 10300, 29999
+
+// Ports are a plane's ports on the loopback address, by their use.
+type Ports map[string]int
+
+// ClientPort names the port of a member's clients in Ports.
+func ClientPort(member string) string { return member + "/client" }
+
+// PeerPort names the port of a member's peers in Ports.
+func PeerPort(member string) string { return member + "/peer" }
+
+func (p Ports) url(use string) string { return "https://" + address(p[use]) }
+
+func address(port int) string { return net.JoinHostPort(loopback, strconv.Itoa(port)) }
+
+func (d Dir) ports() (Ports, error) {
+	ports := Ports{}
+	if err := readJSON(d.path(portsFile), &ports); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return ports, nil
+}
+
+// AssignPorts gives each use a free port, and keeps those that it can. No process may be running.
+func (p *Plane) AssignPorts() error {
+	ports := Ports{}
+	maps.Copy(ports, p.Ports)
+	var errs []error
+	// A port that something depends on has a reason for staying, and a way out.
+	assign := func(use, pinned string) {
+		port := ports[use]
+		var err error
+		switch {
+		case port != 0 && bindable(port) == nil:
+		case pinned == "":
+			ports[use], err = freePort(ports)
+		case port == 0:
+			err = fmt.Errorf("%s lacks the port of %s, which its shard's data names; put the file back", p.Dir.path(portsFile), use)
+		default:
+			err = fmt.Errorf("port %d, which %s needs, is in use by another program; %s", port, use, pinned)
+		}
+		errs = append(errs, err)
+	}
+	for _, s := range p.ManagedShards() {
+		var pinned string
+		if p.MembersWithData(s) > 0 {
+			pinned = "its shard's data names that port, so stop that program"
+		}
+		for _, name := range s.MemberNames() {
+			assign(ClientPort(name), "")
+			assign(PeerPort(name), pinned)
+		}
+	}
+	var pinned string
+	if ports[kubebin.APIServer] != 0 {
+		pinned = fmt.Sprintf("stop that program, or remove the entry from %s to get a new port and a new kubeconfig", p.Dir.path(portsFile))
+	}
+	assign(kubebin.APIServer, pinned)
+	assign(kubebin.ControllerManager, "")
+	assign(kubebin.Scheduler, "")
+	if err := errors.Join(errs...); err != nil || maps.Equal(ports, p.Ports) {
+		return err
+	}
+	p.Ports = ports
+	return writeJSON(p.Dir.path(portsFile), ports)
+}
+
+func freePort(taken Ports) (port int, err error) {
+	for range 100 {
+		port = lowestPort + rand.N(highestPort-lowestPort+1)
+		if slices.Contains(slices.Collect(maps.Values(taken)), port) {
+			continue
+		}
+		if err = bindable(port); err == nil {
+			return port, nil
+		}
+	}
+	return 0, fmt.Errorf("found no free port from %d to %d: %w", lowestPort, highestPort, err)
+}
+
+func bindable(port int) error {
+	l, err := net.Listen("tcp", address(port))
+	if err != nil {
+		return err
+	}
+	return l.Close()
+}

@@ -1,0 +1,125 @@
+package supervisor
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"os"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/shardplane/shardplane/internal/atomicfile"
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/local/layout"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// desired is what should run. It is replaced whole, and never changed.
+type desired struct {
+	*layout.Plane
+	programs map[string]string
+	// fingerprints has, for each process, a hash of all that it reads only when it starts.
+	fingerprints map[string]string
+}
+
+// shard returns one of the plane's shards. Their names are fixed by the record.
+func (d *desired) shard(name string) shard.Shard {
+	s, _ := d.Shard(name)
+	return s
+}
+
+// coldStart readies the directory of a plane of which nothing runs.
+func coldStart(dir layout.Dir) error {
+	p, err := dir.Load()
+	if err != nil {
+		return err
+	}
+	var refounded bool
+	for _, s := range p.ManagedShards() {
+		if !s.InMemory() {
+			continue
+		}
+		// These were written without fsync, and the machine may have lost power since.
+		for _, name := range s.MemberNames() {
+			if err := os.RemoveAll(p.Member(s, name).Volume); err != nil {
+				return err
+			}
+		}
+		if built := p.Record.Shard(s.Name); built.Phase == record.Formed {
+			built.Phase, built.Incarnation, refounded = record.Founding, p.Record.NextIncarnation(time.Now()), true
+		}
+	}
+	if refounded {
+		if err := dir.SaveRecord(p.Record); err != nil {
+			return err
+		}
+	}
+	return p.AssignPorts()
+}
+
+// load reads the spec, and brings the credentials up to date with it and with the clock.
+func load(ctx context.Context, dir layout.Dir, programs map[string]string) (*desired, error) {
+	p, err := dir.Load()
+	if err != nil {
+		return nil, err
+	}
+	set, err := credentials.Ensure(ctx, dir.PKI(), p.Plane, p.URL(kubebin.APIServer), time.Now())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", dir.PKI(), err)
+	}
+	if !p.Record.KeysIssued {
+		p.Record.KeysIssued = true
+		if err := dir.SaveRecord(p.Record); err != nil {
+			return nil, err
+		}
+	}
+	if err := publishKubeconfig(p, set[credentials.Admin.Name][credentials.KubeconfigFile]); err != nil {
+		return nil, err
+	}
+	if item, ok := credentials.Supplied(p.Plane); ok {
+		if set[item.Name], err = dir.PKI().Get(ctx, item); err != nil {
+			return nil, err
+		}
+	}
+
+	d := &desired{Plane: p, programs: programs, fingerprints: map[string]string{}}
+	for _, s := range p.ManagedShards() {
+		for _, name := range s.MemberNames() {
+			d.fingerprints[name] = fingerprint(p.Member(s, name), dir.PKI().Etcd(s).Items, set)
+		}
+	}
+	for _, name := range layout.Programs {
+		d.fingerprints[name] = fingerprint(p.Flags(name), p.Items(name), set)
+	}
+	return d, nil
+}
+
+// fingerprint takes settings that hold no pointers, so that their text is their value.
+func fingerprint[T any](settings T, items []credentials.Item, set credentials.Set) string {
+	text := fmt.Appendf(nil, "%#v", settings)
+	for _, item := range items {
+		if !item.Reloaded {
+			text = fmt.Appendf(text, "%x", set[item.Name]) // fmt sorts maps
+		}
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(text))
+}
+
+// publishKubeconfig leaves the user's edits, such as a default namespace, for as long as the file
+// has the plane's address and the newest certificate.
+func publishKubeconfig(p *layout.Plane, kubeconfig []byte) error {
+	config, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
+	if err != nil {
+		return err
+	}
+	have, _ := os.ReadFile(p.Dir.Kubeconfig()) // one that cannot be read is replaced
+	if bytes.Contains(have, []byte(config.Host)) && bytes.Contains(have, base64.StdEncoding.AppendEncode(nil, config.CertData)) {
+		return nil
+	}
+	return atomicfile.Write(p.Dir.Kubeconfig(), kubeconfig)
+}

@@ -1,0 +1,47 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/version"
+	"go.etcd.io/etcd/server/v3/embed"
+)
+
+// drainTime lets requests finish before a member stops. etcd alone would wait for watches too,
+// which never finish.
+const drainTime = 500 * time.Millisecond
+
+// EtcdVersion is the version of the etcd in this program.
+func EtcdVersion() string { return "v" + version.Version }
+
+// RunMember runs etcd with a configuration file until ctx ends.
+func RunMember(ctx context.Context, configFile string) error {
+	config, err := embed.ConfigFromFile(configFile)
+	if err != nil {
+		return err
+	}
+	etcd, err := embed.StartEtcd(config)
+	if err != nil {
+		return err
+	}
+	select {
+	case err := <-etcd.Err():
+		return err
+	case <-etcd.Server.StopNotify():
+		return errors.New("etcd stopped itself, as it does when its shard no longer counts it as a member")
+	case <-ctx.Done():
+	}
+	closed := make(chan struct{})
+	go func() {
+		etcd.Close()
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-time.After(drainTime):
+		etcd.Server.HardStop()
+	}
+	return nil
+}

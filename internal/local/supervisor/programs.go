@@ -1,0 +1,135 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/guest"
+	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/record"
+)
+
+func (d *desired) command(program string) *exec.Cmd {
+	return exec.Command(d.programs[program], d.Flags(program)...)
+}
+
+// apiServerRole runs kube-apiserver.
+type apiServerRole struct{}
+
+func (apiServerRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, error) {
+	if err := markFormed(ctx, want); err != nil {
+		return nil, err
+	}
+	err := checkShards(ctx, want)
+	if errors.Is(err, etcdcluster.ErrWrongShard) {
+		return nil, hopeless{fmt.Errorf("%w; put the shard's own volumes back in %s", err, want.Dir)}
+	}
+	return want.command(kubebin.APIServer), err
+}
+
+// markFormed ends the founding of shards, on disk, once all their founders serve.
+func markFormed(ctx context.Context, want *desired) error {
+	rec, err := want.Dir.Record()
+	if err != nil {
+		return hopeless{err}
+	}
+	var formed bool
+	for _, s := range want.ManagedShards() {
+		built := rec.Shard(s.Name)
+		if built.Phase == record.Formed {
+			continue
+		}
+		cluster, err := want.Cluster(s)
+		if err != nil {
+			return err
+		}
+		if state := cluster.Observe(ctx); !state.Whole() {
+			return fmt.Errorf("shard %s is being founded: %s", s.Name, state.Problems())
+		}
+		built.Phase, formed = record.Formed, true
+	}
+	if !formed {
+		return nil
+	}
+	return want.Dir.SaveRecord(rec)
+}
+
+// checkShards returns nil when an apiserver can start, which it cannot while any shard is away.
+func checkShards(ctx context.Context, want *desired) error {
+	for _, s := range want.Shards {
+		if err := want.CheckServing(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (apiServerRole) settle(ctx context.Context, want *desired) error {
+	if err := want.Probe(ctx, kubebin.APIServer); err != nil {
+		return err
+	}
+	return ensureGuestObjects(ctx, want)
+}
+
+func ensureGuestObjects(ctx context.Context, want *desired) error {
+	api, err := want.API()
+	if err != nil {
+		return err
+	}
+	return guest.Ensure(ctx, api.FlowcontrolV1(), want.Plane.Plane)
+}
+
+// restoreGuestObjects undoes what users did to them since the apiserver started.
+func (s *supervisor) restoreGuestObjects(ctx context.Context, want *desired) {
+	if !s.look(s.apiServer).Ready {
+		return
+	}
+	if err := ensureGuestObjects(ctx, want); err != nil && ctx.Err() == nil {
+		s.log.Warn("cannot check the plane's own API objects", "error", err)
+	}
+}
+
+// controllerRole runs kube-controller-manager or kube-scheduler.
+type controllerRole struct{ name string }
+
+// prepare gives up the Lease of the last process, which has ended. The next would otherwise stand
+// idle until it expires. On an etcd that is not ours, the holder may be someone else's process.
+func (r controllerRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, error) {
+	if api, err := want.API(); err == nil && want.Managed() {
+		// A failure costs only the wait, and a new plane has no Lease.
+		_, _ = api.CoordinationV1().Leases(metav1.NamespaceSystem).Patch(ctx, r.name,
+			types.MergePatchType, []byte(`{"spec":{"holderIdentity":""}}`), metav1.PatchOptions{})
+	}
+	return want.command(r.name), nil
+}
+
+func (r controllerRole) settle(ctx context.Context, want *desired) error {
+	return want.CheckController(ctx, r.name)
+}
+
+// updatePrograms restarts the outdated Kubernetes programs, each after what it depends on.
+func (s *supervisor) updatePrograms(ctx context.Context) {
+	for s.pause(ctx, tick) {
+		apiServer := s.look(s.apiServer)
+		if apiServer.Ready && !apiServer.Outdated {
+			for _, u := range s.controllers {
+				s.restart(u)
+			}
+		}
+		if !apiServer.Outdated || slices.ContainsFunc(s.members, func(u *unit) bool { return s.look(u).Outdated }) {
+			continue
+		}
+		if err := checkShards(ctx, s.want()); err != nil {
+			s.update(func() { s.apiServer.waiting = "kube-apiserver could not start again yet: " + err.Error() })
+			continue
+		}
+		s.restart(s.apiServer)
+	}
+}
