@@ -1,0 +1,39 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardplane/shardplane/internal/progress"
+)
+
+func newDefrag() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "defrag " + targetUsage + " --shard NAME",
+		Short: "Defragment a shard now, one member at a time and the leader last",
+		Example: `  shardplane defrag demo -n demo --shard events
+  shardplane defrag --dir ./demo --shard default`,
+	}
+	target, limit := targetFlags(cmd), timeoutFlag(cmd, 30*time.Minute)
+	shard := textFlag(cmd, "shard", "", "the shard's `NAME`; the one that holds all other kinds is called default")
+	must(cmd.MarkFlagRequired("shard"))
+	must(cmd.RegisterFlagCompletionFunc("shard", completeShard))
+	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
+		plane, err := target.open(args)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := limit.apply(cmd.Context())
+		defer cancel()
+		display := progress.New(cmd.ErrOrStderr())
+		summary, err := plane.Defrag(ctx, shard.String(), display.Step)
+		if display.End(err); err != nil {
+			return err
+		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), summary)
+		return err
+	})
+	return cmd
+}

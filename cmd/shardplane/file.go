@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardplane/shardplane/internal/manifest"
+	"github.com/shardplane/shardplane/internal/plane"
+)
+
+// fileFlag is the required -f of the commands that take a spec.
+func fileFlag(cmd *cobra.Command) *text {
+	file := textFlag(cmd, "filename", "f", "the `FILE` with the plane, in YAML or JSON, or - for standard input")
+	must(cmd.MarkFlagRequired("filename"))
+	must(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
+	return file
+}
+
+// readSpec reads a valid spec, and tells the user of all in it that has no effect.
+func readSpec(cmd *cobra.Command, path *text) (*manifest.File, error) {
+	file, err := readFile(cmd, path)
+	if err != nil {
+		return nil, err
+	}
+	for _, note := range file.Notes {
+		cmd.PrintErrln("note:", note)
+	}
+	for _, e := range plane.Unsupported(&file.Plane.Spec) {
+		cmd.PrintErrf("warning: %s: %s\n", e.Field, e.Detail)
+	}
+	return file, nil
+}
+
+// readFile gives way to an interrupt, which a read from a terminal or a pipe would not.
+func readFile(cmd *cobra.Command, path *text) (*manifest.File, error) {
+	var file *manifest.File
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		file, err = manifest.ReadFile(path.String(), cmd.InOrStdin())
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return file, err
+	case <-cmd.Context().Done():
+		return nil, context.Cause(cmd.Context())
+	}
+}

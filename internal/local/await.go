@@ -1,0 +1,109 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/local/layout"
+)
+
+const (
+	reportPoll = 10 * time.Millisecond
+	// troublePoll is slower, because looking at a plane that runs takes a connection to each process.
+	troublePoll = 500 * time.Millisecond
+	// patience is how long a step may take before the user is told what it waits for.
+	patience = 15 * time.Second
+)
+
+// pending is why the plane does not serve its spec yet.
+type pending struct{ step, detail string }
+
+// await follows the supervisor's reports, and starts one if there is none.
+func (l *launch) await(ctx context.Context) (*layout.Plane, error) {
+	var last pending
+	explained := time.Now()
+	for {
+		// In this order, so that the report has the last words of a supervisor that has ended.
+		running, report := l.dir.Slot(layout.Supervisor).Running(), l.dir.Report()
+		answered, pause := report.Request == l.request.ID, reportPoll
+		now := pending{detail: "the supervisor has not answered; its log is " + l.dir.Log(layout.Supervisor)}
+		var err error
+		switch {
+		case answered && report.Error != "":
+			err = errors.New(report.Error)
+		case !running && l.started:
+			err = fmt.Errorf("the supervisor ended; its log is %s", l.dir.Log(layout.Supervisor))
+		case !running:
+			err = l.startSupervisor(ctx)
+		case answered:
+			now, err = pendingIn(report)
+		}
+		if err == nil && now == (pending{}) {
+			var p *layout.Plane
+			if p, now.detail, err = l.confirm(ctx); err == nil && now.detail == "" {
+				return p, nil
+			}
+			now.step, pause = "Waiting for the plane to recover", troublePoll
+		}
+		if err != nil {
+			return nil, err
+		}
+
+		if now.step != "" && now.step != last.step {
+			l.progress.Step(now.step)
+			explained = time.Now()
+		}
+		if time.Since(explained) > patience {
+			l.progress.Note("  still waiting: " + now.detail)
+			explained = time.Now()
+		}
+		if ctx.Err() == nil || last.detail == "" { // else the detail may be about the interruption
+			last = now
+		}
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("%w before the plane was ready: %s; the logs are in %s", context.Cause(ctx), last.detail, l.dir.Logs())
+		case <-time.After(pause):
+		}
+	}
+}
+
+// pendingIn returns the first process that is not done, or the failure of any.
+func pendingIn(report layout.Report) (pending, error) {
+	for _, p := range report.Processes {
+		if p.Failure != "" {
+			return pending{}, errors.New(p.Failure)
+		}
+	}
+	if len(report.Processes) == 0 {
+		return pending{detail: "the supervisor is starting"}, nil
+	}
+	i := slices.IndexFunc(report.Processes, func(p layout.ProcessReport) bool { return !p.Ready || p.Outdated })
+	if i < 0 {
+		return pending{}, nil
+	}
+	p, verb, what := report.Processes[i], "Starting ", "etcd"
+	switch p.Name {
+	case kubebin.APIServer:
+		what = p.Name
+	case kubebin.ControllerManager, kubebin.Scheduler:
+		what = kubebin.ControllerManager + " and " + kubebin.Scheduler
+	}
+	if p.Outdated || p.Restarting {
+		verb = "Restarting "
+	}
+	return pending{step: verb + what, detail: cmp.Or(p.Waiting, p.Name+" is not ready")}, nil
+}
+
+// confirm looks for itself, because a process that the supervisor once saw serve may hang now.
+func (l *launch) confirm(ctx context.Context) (p *layout.Plane, trouble string, err error) {
+	if p, err = l.dir.Load(); err != nil {
+		return nil, "", err
+	}
+	return p, observe(ctx, p).outage(), nil
+}

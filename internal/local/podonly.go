@@ -1,0 +1,39 @@
+package local
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+)
+
+// podOnlyNote names the fields of a spec that mean nothing to processes, or is empty.
+func podOnlyNote(spec *v1alpha1.HostedControlPlaneSpec) string {
+	var fields []string
+	add := func(set bool, field string) {
+		if set {
+			fields = append(fields, field)
+		}
+	}
+	add(spec.ControllerAvailabilityPolicy == v1alpha1.HighlyAvailable, "controllerAvailabilityPolicy (beyond etcd: one apiserver and one of each controller run)")
+	add(len(spec.NodeSelector) > 0, "nodeSelector")
+	add(len(spec.Tolerations) > 0, "tolerations")
+	add(spec.Images != v1alpha1.Images{}, "images")
+	add(spec.PullSecret != nil, "pullSecret")
+	add(spec.PausedUntil != "", "pausedUntil")
+	add(spec.DeletionPolicy == v1alpha1.DeleteData, "deletionPolicy")
+	add(spec.AdoptRetainedData, "adoptRetainedData")
+	if m := spec.Etcd.Managed; m != nil {
+		add(m.Scheduling != nil, "etcd.managed.scheduling")
+		add(m.Storage.PersistentVolume != nil && m.Storage.PersistentVolume.StorageClassName != nil, "etcd.managed.storage.persistentVolume.storageClassName")
+		for i, s := range m.Shards {
+			path := fmt.Sprintf("etcd.managed.shards[%d]", i)
+			add(s.Scheduling != nil, path+".scheduling")
+			add(s.Storage != nil && s.Storage.PersistentVolume != nil, path+".storage.persistentVolume")
+		}
+	}
+	if len(fields) == 0 {
+		return ""
+	}
+	return "these fields apply only to a plane in a cluster: " + strings.Join(fields, ", ")
+}

@@ -1,0 +1,116 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/local/layout"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/status"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// Status asks every process at once, and returns within a few seconds whatever their state.
+func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
+	o := observe(ctx, p.layout)
+	out := &status.Plane{
+		Name:       p.layout.Name,
+		Namespace:  p.layout.Namespace,
+		Version:    p.layout.Record.Version,
+		Conditions: o.conditions(plane.Unsupported(p.layout.Spec), p.layout.Generation),
+		Shards:     o.shards,
+	}
+	if p.layout.Ports[kubebin.APIServer] != 0 {
+		out.Endpoint = p.layout.URL(kubebin.APIServer)
+	}
+	for _, name := range append([]string{layout.Supervisor}, p.layout.ProcessNames()...) {
+		if pid, _ := p.layout.Dir.Slot(name).Holder(); pid != 0 {
+			out.Processes = append(out.Processes, status.Process{Name: name, PID: pid})
+		}
+	}
+	return out, context.Cause(ctx)
+}
+
+// observation is one look at a local plane.
+type observation struct {
+	supervised bool
+	report     layout.Report
+	shards     []status.Shard
+	// programs says what is wrong with each of layout.Programs, in that order.
+	programs []string
+}
+
+func observe(ctx context.Context, p *layout.Plane) observation {
+	o := observation{shards: make([]status.Shard, len(p.Shards)), programs: make([]string, len(layout.Programs))}
+	if o.supervised = p.Dir.Slot(layout.Supervisor).Running(); o.supervised {
+		o.report = p.Dir.Report()
+	}
+	var asked sync.WaitGroup
+	for i, s := range p.Shards {
+		asked.Go(func() { o.shards[i] = o.observeShard(ctx, p, s) })
+	}
+	for i, name := range layout.Programs {
+		asked.Go(func() {
+			if !p.Dir.Slot(name).Running() {
+				o.programs[i] = cmp.Or(o.reported(name).Waiting, name+" is not running")
+			} else if err := p.Probe(ctx, name); err != nil {
+				o.programs[i] = err.Error()
+			}
+		})
+	}
+	asked.Wait()
+	return o
+}
+
+func (o *observation) observeShard(ctx context.Context, p *layout.Plane, s shard.Shard) status.Shard {
+	cluster, err := p.Cluster(s)
+	if !s.Managed() {
+		out := status.ShardOf(s, nil)
+		if err == nil {
+			err = cluster.CheckServing(ctx, nil)
+		}
+		if out.Available = err == nil; err != nil {
+			out.Problem = err.Error()
+		}
+		return out
+	}
+	// The port of a member that does not run may be a stranger's, so only the others are asked.
+	cluster.Members = slices.DeleteFunc(cluster.Members, func(m etcdcluster.Member) bool { return err != nil || !p.Dir.Slot(m.Name).Running() })
+	answers := cluster.Observe(ctx)
+	var state etcdcluster.State
+	for _, name := range s.MemberNames() {
+		m := answers.Member(name)
+		switch {
+		case !p.Dir.Slot(name).Running():
+			m.Problem = "is not running"
+			if failure := o.reported(name).Failure; failure != "" {
+				m.Problem += " (" + failure + ")"
+			}
+		case err != nil:
+			m.Problem = "cannot be asked (" + err.Error() + ")"
+		case !m.Healthy:
+			m.Problem = cmp.Or(m.Problem, "does not answer")
+		}
+		state = append(state, m)
+	}
+	out := status.ShardOf(s, state)
+	for i := range out.Members {
+		m := &out.Members[i]
+		m.PID, _ = p.Dir.Slot(m.Name).Holder()
+		m.DataDir = p.Member(s, m.Name).DataDir()
+	}
+	return out
+}
+
+func (o *observation) reported(process string) layout.ProcessReport {
+	for _, p := range o.report.Processes {
+		if p.Name == process {
+			return p
+		}
+	}
+	return layout.ProcessReport{}
+}

@@ -1,0 +1,120 @@
+package local
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/local/layout"
+	"github.com/shardplane/shardplane/internal/local/proc"
+	"github.com/shardplane/shardplane/internal/local/supervisor"
+	"github.com/shardplane/shardplane/internal/manifest"
+)
+
+// UpOptions say which plane to run, and where.
+type UpOptions struct {
+	Dir  string
+	File *manifest.File
+	// EtcdTLSDir holds the files of an unmanaged plane's client Secret. Only the first start needs it.
+	EtcdTLSDir string
+	Progress   Progress
+}
+
+// Started says how to reach a plane that serves.
+type Started struct{ Name, Server, Kubeconfig string }
+
+// Up returns once the plane in the directory serves the spec, and leaves it running.
+//
+// A spec that it refuses changes nothing. If it fails later, it stops the plane if it started it.
+func Up(ctx context.Context, o UpOptions) (*Started, error) {
+	if err := checkLocal(o); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(o.Dir, 0o700); err != nil {
+		return nil, fmt.Errorf("%w; --dir must name a directory that you can write to", err)
+	}
+	dir, err := layout.Locate(o.Dir)
+	if err != nil {
+		return nil, err
+	}
+	unlock, err := dir.Lock(ctx, func() { o.Progress.Step(waitingForLock) })
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+
+	a, err := admit(ctx, dir, o)
+	if err != nil {
+		return nil, err
+	}
+	if note := podOnlyNote(&o.File.Plane.Spec); note != "" {
+		o.Progress.Note("note: " + note)
+	}
+	programs, err := kubebin.Find(ctx, a.record.Version, o.Progress, layout.Programs...)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.store(ctx); err != nil {
+		return nil, err
+	}
+	l := launch{dir: dir, progress: o.Progress, request: layout.Request{ID: rand.Text(), Programs: programs}}
+	p, err := l.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Started{Name: p.Name, Server: p.URL(kubebin.APIServer), Kubeconfig: dir.Kubeconfig()}, nil
+}
+
+// launch is one attempt to have a supervisor serve the stored spec.
+type launch struct {
+	dir      layout.Dir
+	request  layout.Request
+	progress Progress
+	// started is true if the supervisor is this attempt's own.
+	started bool
+}
+
+func (l *launch) run(ctx context.Context) (*layout.Plane, error) {
+	if err := l.dir.SaveRequest(l.request); err != nil {
+		return nil, err
+	}
+	p, err := l.await(ctx)
+	if err != nil && l.started {
+		l.progress.Note("Stopping what was started; the data stays")
+		err = errors.Join(err, stopAll(context.WithoutCancel(ctx), l.dir))
+	}
+	return p, err
+}
+
+func (l *launch) startSupervisor(ctx context.Context) error {
+	if err := stopAll(ctx, l.dir); err != nil {
+		return err
+	}
+	if err := adoptEtcdVersion(l.dir); err != nil {
+		return err
+	}
+	// A supervisor that was ending may have answered this very request.
+	if err := l.dir.SaveReport(layout.Report{}); err != nil {
+		return err
+	}
+	log, err := os.OpenFile(l.dir.Log(layout.Supervisor), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }()
+	cmd, err := proc.Self(supervisor.Command, string(l.dir))
+	if err != nil {
+		return err
+	}
+	cmd.Stdout, cmd.Stderr = log, log
+	proc.Detach(cmd)
+	if err := l.dir.Slot(layout.Supervisor).Start(cmd); err != nil {
+		return fmt.Errorf("start the supervisor: %w", err)
+	}
+	l.started = true
+	go func() { _ = cmd.Wait() }()
+	return nil
+}
