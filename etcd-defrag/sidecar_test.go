@@ -1,0 +1,112 @@
+package sidecar
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/defrag"
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/maintenance"
+	"github.com/shardplane/shardplane/internal/memberpod"
+	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/internal/testshard"
+)
+
+func TestSidecarsTakeTurnsAndIdleOnesWriteNothing(t *testing.T) {
+	g, ctx := NewWithT(t), t.Context()
+	kube := kubernetes.NewForConfigOrDie(testenv.APIServer(t, testenv.Options{}))
+	leases := kube.CoordinationV1().Leases("default")
+	idle, err := leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: "lock"}}, metav1.CreateOptions{})
+	g.Expect(err).NotTo(HaveOccurred())
+	s := testshard.Formed(t, 3, v1alpha1.PersistentVolume)
+	var room int64
+	var sidecars []*defragmenter
+	for _, m := range s.Members {
+		sidecars = append(sidecars, &defragmenter{
+			member:     m.Name,
+			cluster:    func() (etcdcluster.Cluster, error) { return s.Cluster, nil },
+			thresholds: defrag.Thresholds{MinBytes: 8 << 20, MinFreePercent: 45},
+			room:       func(context.Context, etcdcluster.Member) (int64, error) { return room, nil },
+			lock:       maintenance.Lock{Leases: kube.CoordinationV1(), Namespace: "default", Name: "lock", Holder: m.Name},
+			report:     newReporter(prometheus.NewRegistry(), kube.CoreV1(), &memberpod.Pod{Name: m.Name, Namespace: "default"}),
+		})
+	}
+	checkAll := func() {
+		errs := make([]error, len(sidecars))
+		var all sync.WaitGroup
+		for i, d := range sidecars {
+			all.Go(func() { errs[i] = d.check(ctx) })
+		}
+		all.Wait()
+		g.Expect(errs).To(HaveEach(Succeed()))
+	}
+	events := func(reason string) int {
+		list, err := kube.CoreV1().Events("default").List(ctx, metav1.ListOptions{FieldSelector: "reason=" + reason})
+		g.Expect(err).NotTo(HaveOccurred())
+		return len(list.Items)
+	}
+
+	checkAll()
+	s.Fragment(10)
+	checkAll()
+	checkAll()
+	g.Expect(leases.Get(ctx, "lock", metav1.GetOptions{})).To(Equal(idle), "nothing was due, and then there was no room")
+	g.Expect(events("DefragBlockedNoRoom")).To(Equal(3), "each warns once")
+	g.Expect(testutil.ToFloat64(sidecars[0].report.blocked.WithLabelValues("NoRoom"))).To(Equal(1.0))
+
+	room = 1 << 30
+	other := maintenance.Lock{Leases: kube.CoordinationV1(), Namespace: "default", Name: "lock", Holder: "operator"}
+	g.Expect(other.Hold(ctx, time.Minute, func(context.Context) error {
+		return sidecars[0].lock.Hold(ctx, time.Second, func(context.Context) error { return nil })
+	})).To(MatchError(maintenance.ErrBusy))
+
+	checkAll()
+	g.Expect(s.AwaitWhole()).To(HaveEach(HaveField("DBSize", BeNumerically("<", 2<<20))))
+	g.Expect(events("Defragmented")).To(Equal(3), "each member once, though three sidecars stood")
+	g.Expect(leases.Get(ctx, "lock", metav1.GetOptions{})).To(HaveField("Spec.HolderIdentity", HaveValue(BeEmpty())))
+}
+
+func TestMemberWithoutQuorumIsLiveButNotReady(t *testing.T) {
+	g, s := NewWithT(t), testshard.Formed(t, 3, v1alpha1.PersistentVolume)
+	etcd := newRelay(s.Members[0].MetricsURL)
+	get := func(handler http.Handler, path string) (int, io.Reader) {
+		w := httptest.NewRecorder()
+		handler.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, http.NoBody))
+		return w.Code, w.Body
+	}
+	probe := func(path string) int {
+		code, _ := get(etcd.probes(s.Members[0].Volume), path)
+		return code
+	}
+	g.Expect(probe("/readyz")).To(Equal(http.StatusOK))
+	g.Expect(probe("/metrics")).To(Equal(http.StatusNotFound), "the open port gives no metrics")
+
+	registry := prometheus.NewRegistry()
+	newReporter(registry, nil, nil)
+	_, body := get(etcd.metrics(registry), "/metrics")
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	g.Expect(parser.TextToMetricFamilies(body)).To(And(HaveKey("etcd_server_has_leader"), HaveKey("shardplane_defrag_members_total")))
+
+	s.Stop(1)
+	s.Stop(2)
+	g.Eventually(probe, testshard.Patience).WithArguments("/readyz").Should(Equal(http.StatusServiceUnavailable))
+	g.Expect(probe("/livez")).To(Equal(http.StatusOK))
+	s.Stop(0)
+	etcd.client.CloseIdleConnections() // they would end with a real process
+	g.Expect(probe("/livez")).To(Equal(http.StatusServiceUnavailable))
+}

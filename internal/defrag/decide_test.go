@@ -1,0 +1,48 @@
+package defrag_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/shardplane/shardplane/internal/defrag"
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/testshard"
+)
+
+func TestNext(t *testing.T) {
+	for _, c := range testshard.Cases(t, "testdata/next.txt") {
+		t.Run(c.Name, func(t *testing.T) {
+			room := map[string]int64{}
+			for i, flags := range c.Flags {
+				m := &c.State[i]
+				m.DBSize, m.DBSizeInUse, room[m.Name] = 110<<20, 100<<20, 174<<20
+				if strings.Contains(flags, "f") {
+					m.DBSize = 1 << 30
+				}
+				if strings.Contains(flags, "r") {
+					room[m.Name]--
+				}
+			}
+			step, err := defrag.Decide(defrag.Shard{
+				Thresholds: defrag.DefaultThresholds,
+				Room:       func(_ context.Context, m etcdcluster.Member) (int64, error) { return room[m.Name], nil },
+			}, t.Context(), c.State, nil)
+			got := strings.TrimSpace(fmt.Sprintf("%s %s %s", step.Action, step.Member.Name, step.Successor.Name))
+			NewWithT(t).Expect(got, err).To(Equal(c.Want), "%v", c.Flags)
+		})
+	}
+}
+
+func TestDefaultThresholds(t *testing.T) {
+	g := NewWithT(t)
+	due := func(size, inUse int64) bool {
+		return defrag.DefaultThresholds.Due(etcdcluster.MemberState{Answers: true, DBSize: size, DBSizeInUse: inUse})
+	}
+	g.Expect(due(100<<20, 55<<20)).To(BeTrue())
+	g.Expect(due(100<<20, 55<<20+1)).To(BeFalse())
+	g.Expect(due(100<<20-1, 0)).To(BeFalse())
+}

@@ -1,0 +1,98 @@
+package record_test
+
+import (
+	_ "embed"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/testshard"
+)
+
+// format1 is what users have stored. It must open whole for ever, so it is never regenerated.
+//
+//go:embed testdata/format-1.json
+var format1 string
+
+const format1Spec = `
+controllerAvailabilityPolicy: SingleReplica
+etcd:
+  managed:
+    storage: {persistentVolume: {size: 8192Mi, storageClassName: fast}}
+    shards:
+    - name: noisy
+      replicas: 1
+      storage: {type: EmptyDir}
+      resources: [{apiGroup: coordination.k8s.io, resource: leases}, {resource: events}]`
+
+func stored(g *WithT) *record.Record {
+	rec, err := record.Decode([]byte(format1))
+	g.Expect(err).NotTo(HaveOccurred())
+	return rec
+}
+
+func TestFormat1OpensWhole(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(stored(g).Encode()).To(BeEquivalentTo(format1))
+}
+
+func TestDecodeRefusesWhatItCannotTrust(t *testing.T) {
+	for text, want := range map[string]string{
+		"":   "damaged",
+		"{}": "lacks its format",
+		strings.Replace(format1, `"format": 1`, `"format": 2`, 1): "use a newer release",
+	} {
+		NewWithT(t).Expect(record.Decode([]byte(text))).Error().To(MatchError(ContainSubstring(want)))
+	}
+}
+
+func TestConflicts(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(stored(g).Conflicts(&testshard.Spec(t, format1Spec).Spec)).To(BeEmpty(), "a newer default version is no conflict")
+	for _, c := range []struct{ old, new, want string }{
+		{"etcd:", "version: v1.34.3\netcd:", "spec.version: Forbidden: the plane's data has v1.33.4, which cannot change to v1.34.3"},
+		{"etcd:", "issuerURL: https://other\netcd:", "spec.issuerURL"},
+		{"etcd:", "networking: {serviceNetwork: [{cidr: 10.0.0.0/16}]}\netcd:", "spec.networking.serviceNetwork"},
+		{"etcd:", "etcd:\n  keyPrefix: kubernetes.io", "spec.etcd.keyPrefix"},
+		{"managed:", "managed:\n    version: v3.7.4", "spec.etcd.managed.version"},
+		{"SingleReplica", "HighlyAvailable", "spec.controllerAvailabilityPolicy"},
+		{"name: noisy", "name: quiet", "shards [default noisy], which cannot change to shards [default quiet]"},
+		{"resource: events", "resource: pods", "kinds [leases.coordination.k8s.io pods]"},
+		{"replicas: 1", "replicas: 3", "replicas 3"},
+		{"EmptyDir", "PersistentVolume", "shard noisy"},
+		{"8192Mi", "9Gi", "PersistentVolume of 9Gi"},
+		{", storageClassName: fast", "", `class "fast"`},
+	} {
+		spec := &testshard.Spec(t, strings.Replace(format1Spec, c.old, c.new, 1)).Spec
+		g.Expect(stored(g).Conflicts(spec).ToAggregate()).To(MatchError(ContainSubstring(c.want)))
+	}
+}
+
+func TestRevisionsNeverGoBack(t *testing.T) {
+	g := NewWithT(t)
+	rec := stored(g)
+	first := rec.Shards[0].Incarnation
+	next := func(after time.Duration) int64 { return rec.NextIncarnation(first.Since.Add(after)).StartRevision }
+	g.Expect(next(-time.Hour)).To(Equal(first.StartRevision+1e9), "on a clock that is behind")
+	g.Expect(next(2*time.Second)-next(time.Second)).To(BeEquivalentTo(1e6), "twice from one record")
+	g.Expect(next(50*365*24*time.Hour)).To(BeNumerically("<", int64(1)<<53), "JavaScript clients can hold it")
+}
+
+func TestIdentityCheck(t *testing.T) {
+	g := NewWithT(t)
+	rec := stored(g)
+	want := rec.Identity(rec.Shard("noisy"))
+	with := func(change func(*record.Identity)) error {
+		found := want
+		change(&found)
+		return want.Check(&found)
+	}
+	g.Expect(with(func(id *record.Identity) { id.Incarnation.Token = "later" })).To(Succeed())
+	g.Expect(with(func(id *record.Identity) { id.Plane = "OTHER" })).To(MatchError(ContainSubstring("plane OTHER")))
+	g.Expect(with(func(id *record.Identity) { id.Shard = "default" })).To(MatchError(ContainSubstring("shard default")))
+	g.Expect(with(func(id *record.Identity) { id.Generation = 2 })).To(MatchError(ContainSubstring("generation 2")))
+	g.Expect(want.Check(nil)).To(MatchError(ContainSubstring("has no key")))
+}
