@@ -81,7 +81,7 @@ type ManagedEtcdSpec struct {
 
 	// Quota is the database size at which the default shard refuses writes. It must fit the volume.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule=`type(self) == int ? self > 0 : self.matches('^[0.+]*[1-9]')`,message=`must be more than zero, such as 2Gi`
+	// +kubebuilder:validation:XValidation:rule=`[type(self)] == [int] ? self > 0 : self.matches('^[0.+]*[1-9]')`,message=`must be more than zero, such as 2Gi`
 	Quota *resource.Quantity `json:"quota,omitempty"`
 
 	// Defrag says when the members of every shard are defragmented.

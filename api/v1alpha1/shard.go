@@ -39,8 +39,10 @@ type ManagedEtcdShard struct {
 	Scheduling *EtcdScheduling `json:"scheduling,omitempty"`
 
 	// Quota is the database size at which this shard refuses writes. It must fit the volume.
+	// ---
+	// Kubernetes 1.33 prices a bare comparison of types as one of two 3 MB strings, hence the lists.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule=`type(self) == int ? self > 0 : self.matches('^[0.+]*[1-9]')`,message=`must be more than zero, such as 2Gi`
+	// +kubebuilder:validation:XValidation:rule=`[type(self)] == [int] ? self > 0 : self.matches('^[0.+]*[1-9]')`,message=`must be more than zero, such as 2Gi`
 	Quota *resource.Quantity `json:"quota,omitempty"`
 }
 

@@ -463,7 +463,7 @@ spec:
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: must be more than zero, such as 2Gi
-                          rule: 'type(self) == int ? self > 0 : self.matches(''^[0.+]*[1-9]'')'
+                          rule: '[type(self)] == [int] ? self > 0 : self.matches(''^[0.+]*[1-9]'')'
                       scheduling:
                         description: Scheduling adds to the plane's placement for
                           the default shard.
@@ -551,7 +551,7 @@ spec:
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
                               - message: must be more than zero, such as 2Gi
-                                rule: 'type(self) == int ? self > 0 : self.matches(''^[0.+]*[1-9]'')'
+                                rule: '[type(self)] == [int] ? self > 0 : self.matches(''^[0.+]*[1-9]'')'
                             replicas:
                               description: Replicas is the number of members, 1 or
                                 3, whatever the availability policy.

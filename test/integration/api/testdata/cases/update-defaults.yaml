@@ -1,0 +1,32 @@
+update: true
+running: v1.34.3
+spec: {}
+cases:
+- name: defaults written out
+  set: {spec.controllerAvailabilityPolicy: HighlyAvailable, spec.networking.serviceNetwork: [{cidr: "10.96.0.0/16"}], spec.etcd: {managed: {}, keyPrefix: /registry}}
+- name: the running version pinned
+  set: {spec.version: v1.34.3}
+- name: another version pinned
+  set: {spec.version: v1.35.4}
+  refused: 'spec.version: set it to status.version'
+- name: the etcd version added
+  set: {spec.etcd.managed.version: v3.7.4}
+  refused: 'spec.etcd.managed.version: after creation'
+- name: shards added
+  set: {spec.etcd.managed.shards: [{name: pods, replicas: 1, resources: [{apiGroup: "", resource: pods}]}]}
+  refused: 'spec.etcd.managed.shards: keep the shards []'
+- name: an empty class added
+  set: {spec.etcd.managed.storage.persistentVolume.storageClassName: ""}
+  refused: 'spec.etcd.managed.storage.persistentVolume.storageClassName: after creation'
+- name: a size added
+  set: {spec.etcd.managed.storage.persistentVolume.size: 4Gi}
+  refused: 'spec.etcd.managed.storage.persistentVolume.size: after creation'
+- name: availability
+  set: {spec.controllerAvailabilityPolicy: SingleReplica}
+  refused: 'spec.controllerAvailabilityPolicy: keep HighlyAvailable'
+- name: a second family
+  set: {spec.networking.serviceNetwork: [{cidr: "10.96.0.0/16"}, {cidr: "fd00::/112"}]}
+  refused: 'spec.networking.serviceNetwork: after creation'
+- name: the management type
+  set: {spec.etcd: {managementType: Unmanaged, unmanaged: {endpoint: "https://a", tls: {clientSecret: {name: a}}}}}
+  refused: 'spec.etcd.managementType: keep Managed'

@@ -1,0 +1,92 @@
+update: true
+running: v1.34.3
+spec:
+  version: v1.34.3
+  etcd:
+    managementType: Managed
+    managed:
+      storage: {type: PersistentVolume, persistentVolume: {size: 8Gi, storageClassName: fast}}
+      shards:
+      - &events {name: events, replicas: 1, storage: {type: EmptyDir}, resources: [{apiGroup: "", resource: events}]}
+      - &leases {name: leases, replicas: 3, resources: [{apiGroup: coordination.k8s.io, resource: leases}, {apiGroup: "", resource: nodes}]}
+cases:
+- name: shards in another order
+  set: {spec.etcd.managed.shards: [*leases, *events]}
+- name: kinds in another order
+  set: {spec.etcd.managed.shards.1.resources: [{apiGroup: "", resource: nodes}, {apiGroup: coordination.k8s.io, resource: leases}]}
+- name: the size in another unit
+  set: {spec.etcd.managed.storage.persistentVolume.size: 8192Mi}
+- name: the size in bytes
+  set: {spec.etcd.managed.storage.persistentVolume.size: 8589934592}
+- name: the default size dropped
+  set: {spec.etcd.managed.storage.persistentVolume.size: null}
+- name: inherited storage written out
+  set: {spec.etcd.managed.shards.1.storage: {type: PersistentVolume, persistentVolume: {storageClassName: fast}}}
+- name: the running version unpinned
+  set: {spec.version: null}
+- name: quotas
+  set: {spec.etcd.managed.quota: 1Gi, spec.etcd.managed.shards.0.quota: 512Mi}
+- name: scheduling
+  set: {spec.etcd.managed.scheduling.nodeSelector: {a: b}, spec.etcd.managed.shards.0.scheduling.tolerations: [{operator: Exists}]}
+- name: defragmentation
+  set: {spec.etcd.managed.defrag.interval: 1h}
+- name: the backup key
+  set: {spec.etcd.managed.backup: {platform: AWS, aws: {kmsKeyARN: "arn:aws:kms:eu-west-1:123456789012:key/a"}}}
+- name: placement and images
+  set: {spec.nodeSelector: {a: b}, spec.tolerations: [{operator: Exists}], spec.images.mirror: example.com}
+- name: policies
+  set: {spec.pausedUntil: "true", spec.deletionPolicy: Delete, spec.adoptRetainedData: true}
+- name: the profile
+  set: {spec.configuration.apiServer.tlsSecurityProfile: {type: Modern}}
+
+- name: a kind added
+  set: {spec.etcd.managed.shards.0.resources.1: {apiGroup: "", resource: pods}}
+  refused: 'spec.etcd.managed.shards[0].resources: a rerouted kind would seem empty; keep ['
+- name: a kind replaced
+  set: {spec.etcd.managed.shards.0.resources.0.resource: pods}
+  refused: 'spec.etcd.managed.shards[0].resources: after creation'
+- name: a shard added
+  set: {spec.etcd.managed.shards.2: {name: pods, replicas: 1, resources: [{apiGroup: "", resource: pods}]}}
+  refused: 'spec.etcd.managed.shards: keep the shards ['
+- name: a shard removed
+  set: {spec.etcd.managed.shards.1: null}
+  refused: 'spec.etcd.managed.shards: after creation'
+- name: a shard renamed
+  set: {spec.etcd.managed.shards.0.name: noisy}
+  refused: 'spec.etcd.managed.shards: after creation'
+- name: all shards dropped
+  set: {spec.etcd.managed.shards: null}
+  refused: 'spec.etcd.managed.shards: after creation'
+- name: the etcd block dropped
+  set: {spec.etcd: null}
+  refused: 'spec.etcd.managed.shards: after creation'
+- name: the spec dropped
+  set: {spec: null}
+  refused: 'spec.etcd.managed.shards: after creation'
+- name: members
+  set: {spec.etcd.managed.shards.0.replicas: 3}
+  refused: 'spec.etcd.managed.shards[0].replicas: shards cannot be resized; keep 1'
+- name: a shard's storage dropped
+  set: {spec.etcd.managed.shards.0.storage: null}
+  refused: 'spec.etcd.managed.shards[0].storage.type: after creation'
+- name: a shard's storage added
+  set: {spec.etcd.managed.shards.1.storage: {type: EmptyDir}}
+  refused: 'spec.etcd.managed.shards[1].storage.type: after creation'
+- name: a shard's class
+  set: {spec.etcd.managed.shards.1.storage: {type: PersistentVolume, persistentVolume: {storageClassName: slow}}}
+  refused: 'spec.etcd.managed.shards: storageClassName cannot be changed'
+- name: the size
+  set: {spec.etcd.managed.storage.persistentVolume.size: 16Gi}
+  refused: 'spec.etcd.managed.storage.persistentVolume.size: volumes are not resized; keep 8Gi'
+- name: the class
+  set: {spec.etcd.managed.storage.persistentVolume.storageClassName: slow}
+  refused: 'spec.etcd.managed.storage.persistentVolume.storageClassName: after creation'
+- name: the storage dropped
+  set: {spec.etcd.managed.storage: null}
+  refused: 'spec.etcd.managed.storage.persistentVolume.storageClassName: after creation'
+- name: a restore added
+  set: {spec.etcd.managed.storage.restoreSnapshotURL: ["s3://a/b"]}
+  refused: 'spec.etcd.managed.storage.restoreSnapshotURL: after creation'
+- name: the version
+  set: {spec.version: v1.34.4}
+  refused: 'spec.version: after creation'
