@@ -64,6 +64,12 @@ func (f *File) load(data []byte, found *report) {
 	if !found.empty() {
 		return
 	}
+	// Each value of the plane can become a problem, which costs more than to parse it.
+	var spent budget
+	if err := spent.charge(source.node, 1); err != nil || spent.values > maxPlaneValues {
+		found.add(line(source.node), "the plane has too many values: the limit is %d", maxPlaneValues)
+		return
+	}
 	plane, _ := jsonValue(source.node, nil, found).(object)
 	if source.fromHyperShift() {
 		notes = append(notes, convertHyperShift(plane)...)

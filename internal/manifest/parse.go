@@ -18,6 +18,7 @@ const (
 	maxBytes         = 1 << 20
 	maxExpandedBytes = 4 << 20
 	maxValues        = 100_000
+	maxPlaneValues   = 20_000
 	maxDepth         = 100
 	// maxSeparators bounds the parser's memory, since values can be counted only after it has built them.
 	maxSeparators = 2 * maxValues

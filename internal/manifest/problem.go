@@ -73,6 +73,8 @@ func shorten(text string, limit int) string {
 type report struct {
 	problems []Problem
 	places   map[string]bool
+	// misshapen are the places whose content was replaced, so nothing below them is worth a word.
+	misshapen map[string]bool
 }
 
 func (r *report) add(where, format string, args ...any) {
@@ -83,7 +85,7 @@ func (r *report) add(where, format string, args ...any) {
 	r.problems = append(r.problems, Problem{Where: where, Message: fmt.Sprintf(format, args...)})
 }
 
-// addFresh adds the problems that are neither at nor below a field that an earlier check refused.
+// addFresh adds the problems that do not follow from one that an earlier check found.
 func (r *report) addFresh(problems []Problem) {
 	for _, p := range slices.DeleteFunc(problems, func(p Problem) bool { return r.covers(p.Where) }) {
 		r.add(p.Where, "%s", p.Message)
@@ -91,8 +93,11 @@ func (r *report) addFresh(problems []Problem) {
 }
 
 func (r *report) covers(path string) bool {
+	if r.places[path] {
+		return true
+	}
 	for path != "" {
-		if r.places[path] {
+		if r.misshapen[path] {
 			return true
 		}
 		path = path[:max(0, strings.LastIndexAny(path, ".["))]

@@ -3,6 +3,7 @@ package manifest
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
@@ -32,11 +33,11 @@ func validate(plane object, found *report) *v1alpha1.HostedControlPlane {
 
 	s := planeSchema()
 	screen(plane, s, nil, found)
+	found.misshapen = maps.Clone(found.places)
 	applyDefaults(plane)
 	found.addFresh(explain(validation.ValidateCustomResource(nil, plane, validation.NewSchemaValidatorFromOpenAPI(s.ToKubeOpenAPI()))))
-	duplicates := explain(listtype.ValidateListSetsAndMaps(nil, s, plane))
 	checkRules(plane, nil, found)
-	found.addFresh(duplicates)
+	found.addFresh(explain(listtype.ValidateListSetsAndMaps(nil, s, plane)))
 
 	// A refused value may not decode, and would hide what is wrong with the others.
 	for place := range found.places {
