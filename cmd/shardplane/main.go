@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/shardplane/shardplane/internal/version"
 )
 
 const (
@@ -39,6 +41,7 @@ func newRoot(program string) *cobra.Command {
 	root := group(&cobra.Command{
 		Use:           "shardplane",
 		Short:         "Run Kubernetes control planes whose etcd is sharded by kind",
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}, newValidate(), newRender(), newLocal(), newInstall(), newStatus(), newKubeconfig(), newDefrag(), newVersion(), newSupervisor(), newMember())

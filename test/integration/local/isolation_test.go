@@ -1,0 +1,159 @@
+package local_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+
+	"github.com/shardplane/shardplane/internal/kubeflags"
+	"github.com/shardplane/shardplane/test/internal/tenant"
+)
+
+const (
+	// senders outnumber the apiserver's 600 seats.
+	senders = 700
+	rounds  = 25
+	// starved is far above any answer on a busy machine, and below the 34 seconds for which a
+	// request to a lost shard keeps its seat.
+	starved = 20 * time.Second
+)
+
+// get returns the status and the body with which the apiserver answers an administrator.
+func (p *plane) get(path string) (code int, body string) {
+	p.t.Helper()
+	client, err := rest.HTTPClientFor(p.config())
+	p.Expect(err).NotTo(HaveOccurred())
+	request, err := http.NewRequestWithContext(p.ctx(), http.MethodGet, p.config().Host+path, nil)
+	p.Expect(err).NotTo(HaveOccurred())
+	response, err := client.Do(request)
+	p.Expect(err).NotTo(HaveOccurred())
+	defer func() { _ = response.Body.Close() }()
+	data, err := io.ReadAll(response.Body)
+	p.Expect(err).NotTo(HaveOccurred())
+	return response.StatusCode, string(data)
+}
+
+func (p *plane) code(path string) int {
+	code, _ := p.get(path)
+	return code
+}
+
+func TestAStormOnALostEventsShardHurtsNoOtherKind(t *testing.T) {
+	for name, fault := range map[string]syscall.Signal{"frozen": syscall.SIGSTOP, "dead": syscall.SIGKILL} {
+		t.Run(name, func(t *testing.T) {
+			p := newPlane(t)
+			p.up()
+			account, err := tenant.New(p.ctx(), p.config(), "noisy")
+			p.Expect(err).NotTo(HaveOccurred())
+			resolved, pids := p.layout().Plane, p.pids()
+
+			// The supervisor would bring a dead member back.
+			p.signal(pids["supervisor"], syscall.SIGSTOP)
+			defer p.signal(pids["supervisor"], syscall.SIGCONT)
+			p.signal(pids["etcd-events-0"], fault)
+			p.Eventually(p.code).WithArguments("/readyz").Should(Equal(http.StatusInternalServerError))
+			storm, err := account.Storm(t.Context(), senders)
+			p.Expect(err).NotTo(HaveOccurred())
+			defer storm.Stop()
+			p.Eventually(p.eventsSeen).Should(BeNumerically(">=", senders))
+
+			for i := range rounds {
+				p.useOtherKinds(account, fmt.Sprint("round-", i))
+				for _, path := range []string{kubeflags.ReadyPath(resolved), kubeflags.LivePath(resolved)} {
+					code, body := p.get(path)
+					p.Expect(code).To(Equal(http.StatusOK), "%s: %s", path, body)
+				}
+			}
+			p.Expect(p.code("/readyz")).To(Equal(http.StatusInternalServerError))
+			p.Expect(p.text()).To(HavePrefix("demo: Degraded, still serving. shard events: etcd-events-0 "))
+			p.Expect(storm.InFlight.Load()).To(BeNumerically(">", 600), "the storm must have lasted")
+			p.Expect(storm.Stored.Load()).To(BeZero(), "the shard must have stayed away")
+
+			storm.Stop()
+			p.signal(pids["etcd-events-0"], syscall.SIGCONT)
+			p.signal(pids["supervisor"], syscall.SIGCONT)
+			p.Eventually(func() error {
+				_, err := account.Client.CoreV1().Events(namespace).Create(p.ctx(), tenant.Event("back"), metav1.CreateOptions{})
+				return err
+			}).Should(Succeed())
+		})
+	}
+}
+
+var flowCounter = regexp.MustCompile(`(?m)^apiserver_flowcontrol_(?:current_executing_requests|current_inqueue_requests|rejected_requests_total)\{.*\} (\d+)$`)
+
+// eventsSeen counts the requests that the apiserver holds or has turned away, at whatever level.
+func (p *plane) eventsSeen() (total int) {
+	_, metrics := p.get("/metrics")
+	for _, match := range flowCounter.FindAllStringSubmatch(metrics, -1) {
+		n, _ := strconv.Atoi(match[1])
+		total += n
+	}
+	return total
+}
+
+func (p *plane) useOtherKinds(account *tenant.Account, name string) {
+	p.t.Helper()
+	ctx, cancel := context.WithTimeout(p.t.Context(), starved)
+	defer cancel()
+	// Without retries, so that a refusal is not hidden by a later success.
+	api := account.Client.CoreV1().RESTClient()
+	for resource, object := range map[string]runtime.Object{
+		"configmaps": configMap(name),
+		"secrets":    &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}},
+	} {
+		for _, request := range []*rest.Request{api.Post().Body(object), api.Get().Name(name), api.Get(), api.Delete().Name(name)} {
+			p.Expect(request.Namespace(namespace).Resource(resource).MaxRetries(0).Do(ctx).Error()).To(Succeed(), "%s %s", resource, name)
+		}
+	}
+}
+
+var etcdCheck = regexp.MustCompile(`(?m)^\[\+\](etcd\S*) ok$`)
+
+func TestProbesExcludeExactlyTheShardsChecks(t *testing.T) {
+	// Before 1.34 the apiserver checks only the default shard, and passes over names that it does not know.
+	for version, checksShards := range map[string]bool{"v1.34.3": true, "v1.33.4": false} {
+		t.Run(version, func(t *testing.T) {
+			p := newPlane(t)
+			p.edit("v1.34.3", version)
+			// A shard with two kinds is one check, not two.
+			p.edit(`- {apiGroup: "", resource: events}`, `- {apiGroup: "", resource: events}`+"\n        "+`- {apiGroup: "", resource: podtemplates}`)
+			p.up()
+			p.Expect(p.api().ServerVersion()).To(HaveField("GitVersion", version))
+			resolved := p.layout().Plane
+			checks := func(path string) (names []string) {
+				code, body := p.get(path)
+				p.Expect(code).To(Equal(http.StatusOK), body)
+				for _, match := range etcdCheck.FindAllStringSubmatch(body, -1) {
+					names = append(names, match[1])
+				}
+				return names
+			}
+
+			for probe, kept := range map[string][]string{kubeflags.ReadyPath(resolved): {"etcd", "etcd-readiness"}, kubeflags.LivePath(resolved): nil} {
+				u, err := url.Parse(probe)
+				p.Expect(err).NotTo(HaveOccurred())
+				p.Expect(checks(probe + "&verbose")).To(ConsistOf(kept))
+				named := slices.DeleteFunc(append(u.Query()["exclude"], kept...), func(name string) bool {
+					return !checksShards && strings.HasPrefix(name, "etcd-override-")
+				})
+				p.Expect(checks(u.Path + "?verbose")).To(ConsistOf(named))
+			}
+		})
+	}
+}
