@@ -22,6 +22,11 @@ import (
 // The same spec gives the same bytes. What is random in a real plane is left out: credentials and
 // the record appear by name only, and the plane's ID is a placeholder.
 func Render(w io.Writer, hcp *v1alpha1.HostedControlPlane) error {
+	if hcp.Spec.Etcd.Managed != nil {
+		// The caller reports it as unsupported. Without a record, these objects start no member, empty or not.
+		hcp = hcp.DeepCopy()
+		hcp.Spec.Etcd.Managed.Storage.RestoreSnapshotURL = nil
+	}
 	rec := record.New(record.Owner{Name: hcp.Name}, &hcp.Spec, time.Time{})
 	rec.ID = "CHOSEN-AT-CREATION"
 	p, errs := plane.Resolve(hcp, rec)

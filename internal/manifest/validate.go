@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/support/shard"
+	"github.com/shardplane/shardplane/internal/plane"
 )
 
 // serverMetadata is what a cluster adds to an object, and means nothing outside that cluster.
@@ -24,30 +24,30 @@ var serverMetadata = []string{
 
 // validate checks a plane as the API server and then the operator would. The result is of use only
 // if nothing was found.
-func validate(plane object, found *report) *v1alpha1.HostedControlPlane {
-	runningVersion, _ := block(plane, "status")["version"].(string)
-	delete(plane, "status")
+func validate(hcp object, found *report) *v1alpha1.HostedControlPlane {
+	runningVersion, _ := block(hcp, "status")["version"].(string)
+	delete(hcp, "status")
 	for _, key := range serverMetadata {
-		delete(block(plane, "metadata"), key)
+		delete(block(hcp, "metadata"), key)
 	}
 
 	s := planeSchema()
-	screen(plane, s, nil, found)
+	screen(hcp, s, nil, found)
 	found.misshapen = maps.Clone(found.places)
-	applyDefaults(plane)
-	found.addFresh(explain(validation.ValidateCustomResource(nil, plane, validation.NewSchemaValidatorFromOpenAPI(s.ToKubeOpenAPI()))))
-	checkRules(plane, nil, found)
-	found.addFresh(explain(listtype.ValidateListSetsAndMaps(nil, s, plane)))
+	applyDefaults(hcp)
+	found.addFresh(explain(validation.ValidateCustomResource(nil, hcp, validation.NewSchemaValidatorFromOpenAPI(s.ToKubeOpenAPI()))))
+	checkRules(hcp, nil, found)
+	found.addFresh(explain(listtype.ValidateListSetsAndMaps(nil, s, hcp)))
 
 	// A refused value may not decode, and would hide what is wrong with the others.
 	for place := range found.places {
-		holder, key := locate(plane, place)
+		holder, key := locate(hcp, place)
 		if kind := typeOf(holder[key]); kind == "string" || kind == "integer" {
 			delete(holder, key)
 		}
 	}
 	var typed v1alpha1.HostedControlPlane
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(plane, &typed); err != nil {
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(hcp, &typed); err != nil {
 		if found.empty() {
 			found.add("", "it cannot be decoded: %v", err)
 		}
@@ -56,7 +56,7 @@ func validate(plane object, found *report) *v1alpha1.HostedControlPlane {
 	typed.Status.Version = runningVersion
 	found.addFresh(explain(apivalidation.ValidateObjectMeta(
 		&typed.ObjectMeta, typed.Namespace != "", apivalidation.NameIsDNSSubdomain, field.NewPath("metadata"))))
-	found.addFresh(explain(shard.Check(&typed.Spec)))
+	found.addFresh(explain(plane.Check(&typed.Spec)))
 	return &typed
 }
 

@@ -2,11 +2,13 @@ package plane_test
 
 import (
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	cliflag "k8s.io/component-base/cli/flag"
 
 	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/testshard"
 )
 
@@ -35,10 +37,10 @@ func TestTLSProfiles(t *testing.T) {
 func TestCheck(t *testing.T) {
 	for spec, want := range map[string]string{
 		profile("{type: Custom}"): "tlsSecurityProfile.type",
-		profile("{type: Custom, custom: {minTLSVersion: VersionTLS13, ciphers: [AES-1]}}"):                       "custom.ciphers[0]",
-		profile("{type: Custom, custom: {minTLSVersion: VersionTLS12, ciphers: [ECDHE-RSA-AES128-GCM-SHA256]}}"): "needs ECDHE-ECDSA-AES128-GCM-SHA256",
-		profile("{type: Custom, custom: {minTLSVersion: VersionTLS13, groups: [X25519]}}"):                       "custom.groups: Forbidden: unsupported",
-		"etcd: {managed: {storage: {restoreSnapshotURL: [https://example.com/snapshot]}}}":                       "will not start empty",
+		profile("{type: Custom, custom: {minTLSVersion: VersionTLS13, ciphers: [AES-1]}}"):                             "custom.ciphers[0]",
+		profile("{type: Custom, custom: {minTLSVersion: VersionTLS12, ciphers: [ECDHE-RSA-AES128-GCM-SHA256]}}"):       "needs ECDHE-ECDSA-AES128-GCM-SHA256",
+		profile("{type: Custom, custom: {minTLSVersion: VersionTLS13, groups: [X25519]}}"):                             "custom.groups: Forbidden: unsupported",
+		"etcd: {managed: {shards: [{name: a, resources: [{apiGroup: resource.k8s.io, resource: devicetaintrules}]}]}}": "set spec.version to 1.37 or later",
 		"etcd: {managed: {quota: 1Ti}}": "spec.etcd.managed.quota",
 	} {
 		NewWithT(t).Expect(plane.Check(&testshard.Spec(t, spec).Spec)).To(ConsistOf(MatchError(ContainSubstring(want))))
@@ -48,4 +50,13 @@ func TestCheck(t *testing.T) {
 func TestBackupIsReportedButDoesNotStopThePlane(t *testing.T) {
 	p := testshard.Plane(t, "etcd: {managed: {backup: {platform: AWS}}}")
 	NewWithT(t).Expect(plane.Unsupported(p.Spec)).To(ConsistOf(HaveField("Field", "spec.etcd.managed.backup")))
+}
+
+func TestRestoreIsValidButStartsNothing(t *testing.T) {
+	g, hcp := NewWithT(t), testshard.Spec(t, "etcd: {managed: {storage: {restoreSnapshotURL: [https://example.com/snapshot]}}}")
+	refusal := ConsistOf(MatchError(ContainSubstring("will not start empty")))
+	g.Expect(plane.Check(&hcp.Spec)).To(BeEmpty())
+	g.Expect(plane.Unsupported(&hcp.Spec)).To(refusal)
+	_, errs := plane.Resolve(hcp, record.New(record.Owner{}, &hcp.Spec, time.Now()))
+	g.Expect(errs).To(refusal)
 }

@@ -87,7 +87,8 @@ func (p *pass) begin(ctx context.Context) (*kubestore.Record, error) {
 		p.again(recheck)
 		return nil, nil
 	}
-	errs := plane.Check(&p.hcp.Spec)
+	rec := record.New(p.owner(), &p.hcp.Spec, p.now)
+	_, errs := plane.Resolve(p.hcp, rec)
 	if len(shards) > 1 && !p.sharding {
 		errs = append(errs, field.Forbidden(field.NewPath("spec", "etcd"),
 			"new shards are refused while the operator's EtcdSharding feature gate is off; turn it on, or create the plane without shards"))
@@ -96,7 +97,7 @@ func (p *pass) begin(ctx context.Context) (*kubestore.Record, error) {
 		p.refuse(verdict.ReasonInvalidSpec, "%v", errs.ToAggregate())
 		return nil, nil
 	}
-	return &kubestore.Record{Record: record.New(p.owner(), &p.hcp.Spec, p.now)}, nil
+	return &kubestore.Record{Record: rec}, nil
 }
 
 // leftover names a key or a volume that a new record would be wrong about.

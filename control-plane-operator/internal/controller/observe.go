@@ -150,5 +150,5 @@ func unmanagedReport(s record.Shard, api verdict.API) tend.ShardReport {
 	case api.Report.Reached:
 		return tend.ShardReport{Problem: fmt.Sprintf("kube-apiserver cannot reach it at %v", s.Endpoints)}
 	}
-	return tend.ShardReport{Problem: "no apiserver has reported reaching it"}
+	return tend.ShardReport{Problem: "no apiserver reports on it: " + cmp.Or(api.Report.Problem, "none was asked")}
 }

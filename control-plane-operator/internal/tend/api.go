@@ -2,7 +2,6 @@ package tend
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	flowcontrol "k8s.io/client-go/kubernetes/typed/flowcontrol/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -94,15 +94,13 @@ func (a API) visit(ctx context.Context, pod *corev1.Pod) (report APIReport, err 
 func (a API) unreachable(ctx context.Context, api rest.Interface) (string, error) {
 	var names []string
 	for _, s := range a.Plane.Shards {
-		var code int
-		err := api.Get().AbsPath(kubeflags.ShardCheckPath(a.Plane, s)).MaxRetries(0).Do(ctx).StatusCode(&code).Error()
-		switch code {
-		case http.StatusOK:
-		case http.StatusNotFound: // this version has no check for each override; the shard answered at its start
-		case http.StatusInternalServerError:
+		switch err := api.Get().AbsPath(kubeflags.ShardCheckPath(a.Plane, s)).MaxRetries(0).Do(ctx).Error(); {
+		case err == nil:
+		case apierrors.IsNotFound(err): // this version has no check for each override; the shard answered at its start
+		case apierrors.IsInternalError(err):
 			names = append(names, s.Name)
 		default:
-			return "", errors.Join(fmt.Errorf("ask about shard %s", s.Name), err)
+			return "", fmt.Errorf("ask about shard %s: %w", s.Name, err)
 		}
 	}
 	return strings.Join(names, ","), nil

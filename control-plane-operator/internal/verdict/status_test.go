@@ -1,0 +1,83 @@
+package verdict
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/support/component"
+)
+
+func healthy() Facts {
+	shard := func(name string) Shard {
+		return Shard{Record: record.Shard{Name: name, Replicas: 3, Phase: record.Formed}, Report: tend.ShardReport{Available: true, Whole: true}}
+	}
+	return Facts{
+		Record:     &record.Record{},
+		Shards:     []Shard{shard("default"), shard("events")},
+		API:        API{Ready: 1, Report: tend.APIReport{Configured: true}},
+		Components: []component.Status{{Name: "kube-scheduler", Ready: true, Settled: true}},
+	}
+}
+
+func TestConditions(t *testing.T) {
+	down := tend.ShardReport{Problem: "etcd-events-0 does not answer"}
+	for name, c := range map[string]struct {
+		isNew  bool
+		change func(*Facts)
+		// want lists the conditions that differ from a healthy plane's.
+		want    string
+		message string
+	}{
+		"healthy": {change: func(*Facts) {}},
+		"founding": {true, func(f *Facts) { f.Shards[1].Record.Phase, f.API.Ready = record.Founding, 0 },
+			"Available=APIServerUnavailable Progressing=Founding EtcdAvailable=EtcdWaitingForQuorum", "cannot start until every shard serves; shard events"},
+		"the scheduler is still to come": {true, func(f *Facts) { f.Components[0] = component.Status{Name: "kube-scheduler"} },
+			"Available=Starting Progressing=RollingOut", "kube-scheduler"},
+		"Events are not isolated yet": {true, func(f *Facts) { f.API.Report.Configured = false }, "Available=Starting Progressing=Starting", "not configured"},
+		"the scheduler fails later": {false, func(f *Facts) { f.Components[0] = component.Status{Name: "kube-scheduler"} },
+			"Progressing=RollingOut Degraded=ComponentUnavailable", "kube-scheduler"},
+		"the events shard is down": {false, func(f *Facts) { f.Shards[1].Report = down },
+			"Degraded=ShardUnavailable EtcdAvailable=EtcdWaitingForQuorum", "shard events: etcd-events-0 does not answer"},
+		"the default shard is down": {false, func(f *Facts) { f.Shards[0].Report = down },
+			"Available=EtcdWaitingForQuorum Degraded=ShardUnavailable EtcdAvailable=EtcdWaitingForQuorum", "shard default"},
+		"one member is down": {false, func(f *Facts) { f.Shards[1].Report.Whole = false }, "Degraded=MemberUnhealthy", "cannot lose another"},
+		"one member is new":  {false, func(f *Facts) { f.Shards[1].Report.Whole, f.Shards[1].Report.Starting = false, true }, "Progressing=MemberStarting", "no action"},
+		"a shard is full":    {false, func(f *Facts) { f.Shards[1].Report.NoSpace = true }, "Degraded=QuotaExceeded", "raise its quota"},
+		"a restart waits":    {false, func(f *Facts) { f.Shards[1].Outdated, f.Shards[1].Stalled = true, "a budget" }, "Progressing=RestartWaiting", "because a budget"},
+		"paused":             {false, func(f *Facts) { f.PausedUntil, f.Components, f.Shards[1].Outdated = "true", nil, true }, "Progressing=Paused", "pausedUntil"},
+		"a bad edit of a running plane": {false, func(f *Facts) { f.Refused, f.Components = &Problem{"InvalidSpec", strings.Repeat("é", 40000)}, nil },
+			"ValidConfiguration=InvalidSpec", "é…"},
+		"a second plane": {true, func(f *Facts) { *f = Facts{Refused: &Problem{"NamespaceTaken", "taken"}} },
+			"Available=NamespaceTaken ValidConfiguration=NamespaceTaken EtcdAvailable=NamespaceTaken", "taken"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			hcp := &v1alpha1.HostedControlPlane{}
+			usual := Status(hcp, healthy())
+			if hcp.Generation = 7; !c.isNew {
+				hcp.Status = usual
+			}
+			facts := healthy()
+			c.change(&facts)
+			got := Status(hcp, facts).Conditions
+			g.Expect(metav1validation.ValidateConditions(got, nil)).To(BeEmpty())
+			g.Expect(got).To(HaveEach(HaveField("ObservedGeneration", int64(7))))
+			var differing []string
+			for _, condition := range got {
+				if condition.Reason != meta.FindStatusCondition(usual.Conditions, condition.Type).Reason {
+					differing = append(differing, fmt.Sprintf("%s=%s", condition.Type, condition.Reason))
+				}
+			}
+			g.Expect(strings.Join(differing, " ")).To(Equal(c.want))
+			g.Expect(got).To(ContainElement(HaveField("Message", ContainSubstring(c.message))))
+		})
+	}
+}

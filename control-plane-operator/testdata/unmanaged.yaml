@@ -1,0 +1,629 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: record
+  name: shardplane-record
+  namespace: default
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
+  name: service-account-key
+  namespace: default
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
+  name: root-ca
+  namespace: default
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
+  name: front-proxy-signer
+  namespace: default
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
+  name: kube-apiserver-tls
+  namespace: default
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
+  name: front-proxy-client-tls
+  namespace: default
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
+  name: admin-kubeconfig
+  namespace: default
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
+  name: kube-controller-manager-kubeconfig
+  namespace: default
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
+  name: kube-scheduler-kubeconfig
+  namespace: default
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
+  name: kube-trust
+  namespace: default
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: kube-apiserver
+    shardplane.io/plane: unmanaged
+  name: kube-apiserver
+  namespace: default
+spec:
+  ingress:
+  - ports:
+    - port: 6443
+      protocol: TCP
+  podSelector:
+    matchLabels:
+      app: kube-apiserver
+  policyTypes:
+  - Ingress
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: kube-apiserver
+    shardplane.io/plane: unmanaged
+  name: kube-apiserver
+  namespace: default
+spec:
+  ports:
+  - name: https
+    port: 6443
+  selector:
+    app: kube-apiserver
+    shardplane.io/layout: "1"
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: kube-controller-manager
+    shardplane.io/plane: unmanaged
+  name: kube-controller-manager
+  namespace: default
+spec:
+  podSelector:
+    matchLabels:
+      app: kube-controller-manager
+  policyTypes:
+  - Ingress
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: kube-scheduler
+    shardplane.io/plane: unmanaged
+  name: kube-scheduler
+  namespace: default
+spec:
+  podSelector:
+    matchLabels:
+      app: kube-scheduler
+  policyTypes:
+  - Ingress
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app: kube-apiserver
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: kube-apiserver
+    shardplane.io/layout: "1"
+    shardplane.io/plane: unmanaged
+  name: kube-apiserver-1
+  namespace: default
+spec:
+  replicas: 1
+  revisionHistoryLimit: 2
+  selector:
+    matchLabels:
+      app: kube-apiserver
+      shardplane.io/layout: "1"
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+    type: RollingUpdate
+  template:
+    metadata:
+      annotations:
+        shardplane.io/config-hash: b55cb0f67dbe283cd62d9d02490ff065
+        shardplane.io/template-hash: aed01401dbe1a3eb
+      labels:
+        app: kube-apiserver
+        app.kubernetes.io/managed-by: shardplane
+        shardplane.io/layout: "1"
+        shardplane.io/plane: unmanaged
+    spec:
+      automountServiceAccountToken: false
+      containers:
+      - args:
+        - --etcd-servers=https://etcd.example.com:2379
+        - --etcd-prefix=/registry
+        - --etcd-cafile=/etc/shardplane/pki/etcd-client/etcd-client-ca.crt
+        - --etcd-certfile=/etc/shardplane/pki/etcd-client/etcd-client.crt
+        - --etcd-keyfile=/etc/shardplane/pki/etcd-client/etcd-client.key
+        - --etcd-servers-overrides=/events#https://etcd-events.example.com:2379
+        - --bind-address=0.0.0.0
+        - --secure-port=6443
+        - --profiling=false
+        - --tls-min-version=VersionTLS12
+        - --tls-cipher-suites=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256
+        - --tls-cert-file=/etc/shardplane/pki/kube-apiserver-tls/tls.crt
+        - --tls-private-key-file=/etc/shardplane/pki/kube-apiserver-tls/tls.key
+        - --client-ca-file=/etc/shardplane/pki/kube-trust/ca.crt
+        - --authorization-mode=Node,RBAC
+        - --enable-admission-plugins=NodeRestriction
+        - --allow-privileged=true
+        - --service-cluster-ip-range=10.96.0.0/16
+        - --service-account-issuer=https://kubernetes.default.svc
+        - --service-account-key-file=/etc/shardplane/pki/service-account-key/service-account.key
+        - --service-account-signing-key-file=/etc/shardplane/pki/service-account-key/service-account.key
+        - --proxy-client-cert-file=/etc/shardplane/pki/front-proxy-client-tls/tls.crt
+        - --proxy-client-key-file=/etc/shardplane/pki/front-proxy-client-tls/tls.key
+        - --requestheader-client-ca-file=/etc/shardplane/pki/kube-trust/front-proxy-ca.crt
+        - --requestheader-allowed-names=front-proxy-client
+        - --requestheader-username-headers=X-Remote-User
+        - --requestheader-group-headers=X-Remote-Group
+        - --requestheader-extra-headers-prefix=X-Remote-Extra-
+        - --endpoint-reconciler-type=none
+        - --shutdown-watch-termination-grace-period=5s
+        command:
+        - kube-apiserver
+        - --advertise-address=$(POD_IP)
+        - --shutdown-delay-duration=5s
+        env:
+        - name: POD_IP
+          valueFrom:
+            fieldRef:
+              fieldPath: status.podIP
+        image: registry.k8s.io/kube-apiserver:v1.34.3
+        livenessProbe:
+          failureThreshold: 8
+          httpGet:
+            path: /livez?exclude=etcd&exclude=etcd-override-0
+            port: https
+            scheme: HTTPS
+          periodSeconds: 10
+          timeoutSeconds: 15
+        name: kube-apiserver
+        ports:
+        - containerPort: 6443
+          name: https
+        readinessProbe:
+          failureThreshold: 5
+          httpGet:
+            path: /readyz?exclude=etcd-override-0&exclude=etcd-override-readiness-0
+            port: https
+            scheme: HTTPS
+          periodSeconds: 3
+          timeoutSeconds: 10
+        resources:
+          requests:
+            cpu: 200m
+            memory: 512Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            add:
+            - NET_BIND_SERVICE
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        startupProbe:
+          failureThreshold: 150
+          httpGet:
+            path: /livez?exclude=etcd&exclude=etcd-override-0
+            port: https
+            scheme: HTTPS
+          periodSeconds: 2
+          timeoutSeconds: 10
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /etc/shardplane/pki
+          name: pki
+          readOnly: true
+      enableServiceLinks: false
+      initContainers:
+      - args:
+        - --cacert=/etc/shardplane/pki/etcd-client/etcd-client-ca.crt
+        - --cert=/etc/shardplane/pki/etcd-client/etcd-client.crt
+        - --key=/etc/shardplane/pki/etcd-client/etcd-client.key
+        - --shard={"name":"default","endpoints":["https://etcd.example.com:2379"]}
+        - --shard={"name":"events","endpoints":["https://etcd-events.example.com:2379"]}
+        command:
+        - control-plane-operator
+        - wait-for-etcd
+        image: ghcr.io/shardplane/shardplane:dev
+        name: wait-for-etcd
+        resources:
+          requests:
+            cpu: 10m
+            memory: 50Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            add:
+            - NET_BIND_SERVICE
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /etc/shardplane/pki
+          name: pki
+          readOnly: true
+      priorityClassName: shardplane-control-plane
+      securityContext:
+        fsGroup: 65532
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      terminationGracePeriodSeconds: 75
+      topologySpreadConstraints:
+      - labelSelector:
+          matchLabels:
+            app: kube-apiserver
+            shardplane.io/layout: "1"
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+      - labelSelector:
+          matchLabels:
+            app: kube-apiserver
+            shardplane.io/layout: "1"
+        maxSkew: 1
+        topologyKey: topology.kubernetes.io/zone
+        whenUnsatisfiable: ScheduleAnyway
+      volumes:
+      - name: pki
+        projected:
+          defaultMode: 288
+          sources:
+          - secret:
+              items:
+              - key: tls.crt
+                path: kube-apiserver-tls/tls.crt
+              - key: tls.key
+                path: kube-apiserver-tls/tls.key
+              name: kube-apiserver-tls
+          - secret:
+              items:
+              - key: tls.crt
+                path: front-proxy-client-tls/tls.crt
+              - key: tls.key
+                path: front-proxy-client-tls/tls.key
+              name: front-proxy-client-tls
+          - configMap:
+              items:
+              - key: ca.crt
+                path: kube-trust/ca.crt
+              - key: front-proxy-ca.crt
+                path: kube-trust/front-proxy-ca.crt
+              name: kube-trust
+          - secret:
+              items:
+              - key: service-account.key
+                path: service-account-key/service-account.key
+              name: service-account-key
+          - secret:
+              items:
+              - key: etcd-client.crt
+                path: etcd-client/etcd-client.crt
+              - key: etcd-client.key
+                path: etcd-client/etcd-client.key
+              - key: etcd-client-ca.crt
+                path: etcd-client/etcd-client-ca.crt
+              name: etcd-client
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app: kube-controller-manager
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: kube-controller-manager
+    shardplane.io/plane: unmanaged
+  name: kube-controller-manager
+  namespace: default
+spec:
+  replicas: 1
+  revisionHistoryLimit: 2
+  selector:
+    matchLabels:
+      app: kube-controller-manager
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+    type: RollingUpdate
+  template:
+    metadata:
+      annotations:
+        shardplane.io/config-hash: e22a626075fe301c4849a985c7cd3adf
+      labels:
+        app: kube-controller-manager
+        app.kubernetes.io/managed-by: shardplane
+        shardplane.io/plane: unmanaged
+    spec:
+      automountServiceAccountToken: false
+      containers:
+      - args:
+        - --kubeconfig=/etc/shardplane/pki/kube-controller-manager-kubeconfig/kubeconfig
+        - --authentication-kubeconfig=/etc/shardplane/pki/kube-controller-manager-kubeconfig/kubeconfig
+        - --authorization-kubeconfig=/etc/shardplane/pki/kube-controller-manager-kubeconfig/kubeconfig
+        - --leader-elect=true
+        - --bind-address=0.0.0.0
+        - --secure-port=10257
+        - --profiling=false
+        - --tls-min-version=VersionTLS12
+        - --tls-cipher-suites=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256
+        - --cluster-name=unmanaged
+        - --use-service-account-credentials=true
+        - --service-account-private-key-file=/etc/shardplane/pki/service-account-key/service-account.key
+        - --root-ca-file=/etc/shardplane/pki/root-ca/ca.crt
+        - --cluster-signing-cert-file=/etc/shardplane/pki/root-ca/ca.crt
+        - --cluster-signing-key-file=/etc/shardplane/pki/root-ca/ca.key
+        - --service-cluster-ip-range=10.96.0.0/16
+        - --flex-volume-plugin-dir=/etc/shardplane/pki/root-ca
+        command:
+        - kube-controller-manager
+        image: registry.k8s.io/kube-controller-manager:v1.34.3
+        livenessProbe:
+          failureThreshold: 12
+          httpGet:
+            path: /healthz
+            port: https
+            scheme: HTTPS
+          periodSeconds: 10
+          timeoutSeconds: 15
+        name: kube-controller-manager
+        ports:
+        - containerPort: 10257
+          name: https
+        readinessProbe:
+          failureThreshold: 5
+          httpGet:
+            path: /healthz
+            port: https
+            scheme: HTTPS
+          periodSeconds: 3
+          timeoutSeconds: 10
+        resources:
+          requests:
+            cpu: 50m
+            memory: 128Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /etc/shardplane/pki
+          name: pki
+          readOnly: true
+      enableServiceLinks: false
+      priorityClassName: shardplane-control-plane
+      securityContext:
+        fsGroup: 65532
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+      - labelSelector:
+          matchLabels:
+            app: kube-controller-manager
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+      - labelSelector:
+          matchLabels:
+            app: kube-controller-manager
+        maxSkew: 1
+        topologyKey: topology.kubernetes.io/zone
+        whenUnsatisfiable: ScheduleAnyway
+      volumes:
+      - name: pki
+        projected:
+          defaultMode: 288
+          sources:
+          - secret:
+              items:
+              - key: tls.crt
+                path: kube-controller-manager-kubeconfig/tls.crt
+              - key: tls.key
+                path: kube-controller-manager-kubeconfig/tls.key
+              - key: kubeconfig
+                path: kube-controller-manager-kubeconfig/kubeconfig
+              name: kube-controller-manager-kubeconfig
+          - secret:
+              items:
+              - key: ca.crt
+                path: root-ca/ca.crt
+              - key: ca.key
+                path: root-ca/ca.key
+              name: root-ca
+          - secret:
+              items:
+              - key: service-account.key
+                path: service-account-key/service-account.key
+              name: service-account-key
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app: kube-scheduler
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: kube-scheduler
+    shardplane.io/plane: unmanaged
+  name: kube-scheduler
+  namespace: default
+spec:
+  replicas: 1
+  revisionHistoryLimit: 2
+  selector:
+    matchLabels:
+      app: kube-scheduler
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+    type: RollingUpdate
+  template:
+    metadata:
+      annotations:
+        shardplane.io/config-hash: 0a4ad6aa31ad9f27821d1be0087b970b
+      labels:
+        app: kube-scheduler
+        app.kubernetes.io/managed-by: shardplane
+        shardplane.io/plane: unmanaged
+    spec:
+      automountServiceAccountToken: false
+      containers:
+      - args:
+        - --kubeconfig=/etc/shardplane/pki/kube-scheduler-kubeconfig/kubeconfig
+        - --authentication-kubeconfig=/etc/shardplane/pki/kube-scheduler-kubeconfig/kubeconfig
+        - --authorization-kubeconfig=/etc/shardplane/pki/kube-scheduler-kubeconfig/kubeconfig
+        - --leader-elect=true
+        - --bind-address=0.0.0.0
+        - --secure-port=10259
+        - --profiling=false
+        - --tls-min-version=VersionTLS12
+        - --tls-cipher-suites=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256
+        command:
+        - kube-scheduler
+        image: registry.k8s.io/kube-scheduler:v1.34.3
+        livenessProbe:
+          failureThreshold: 12
+          httpGet:
+            path: /healthz
+            port: https
+            scheme: HTTPS
+          periodSeconds: 10
+          timeoutSeconds: 15
+        name: kube-scheduler
+        ports:
+        - containerPort: 10259
+          name: https
+        readinessProbe:
+          failureThreshold: 5
+          httpGet:
+            path: /healthz
+            port: https
+            scheme: HTTPS
+          periodSeconds: 3
+          timeoutSeconds: 10
+        resources:
+          requests:
+            cpu: 50m
+            memory: 128Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /etc/shardplane/pki
+          name: pki
+          readOnly: true
+      enableServiceLinks: false
+      priorityClassName: shardplane-control-plane
+      securityContext:
+        fsGroup: 65532
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+      - labelSelector:
+          matchLabels:
+            app: kube-scheduler
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+      - labelSelector:
+          matchLabels:
+            app: kube-scheduler
+        maxSkew: 1
+        topologyKey: topology.kubernetes.io/zone
+        whenUnsatisfiable: ScheduleAnyway
+      volumes:
+      - name: pki
+        projected:
+          defaultMode: 288
+          sources:
+          - secret:
+              items:
+              - key: tls.crt
+                path: kube-scheduler-kubeconfig/tls.crt
+              - key: tls.key
+                path: kube-scheduler-kubeconfig/tls.key
+              - key: kubeconfig
+                path: kube-scheduler-kubeconfig/kubeconfig
+              name: kube-scheduler-kubeconfig
