@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 )
 
 // Namespace is where accounts live and may write.
@@ -99,7 +100,8 @@ const sendersPerConnection = 50
 // Storm starts the senders.
 func (a *Account) Storm(ctx context.Context, senders int) (*Storm, error) {
 	s := &Storm{}
-	ctx, s.cancel = context.WithTimeout(ctx, maxStormTime)
+	// client-go would log an error for each request that Stop cuts off.
+	ctx, s.cancel = context.WithTimeout(klog.NewContext(ctx, klog.Logger{}), maxStormTime)
 	for started := 0; started < senders; started += sendersPerConnection {
 		client, err := a.connect()
 		if err != nil {
