@@ -1,0 +1,75 @@
+version: "2"
+
+run:
+  build-tags: [e2e]
+
+linters:
+  default: standard
+  enable:
+  - bodyclose
+  - copyloopvar
+  - depguard
+  - errorlint
+  - gocritic
+  - misspell
+  - nilerr
+  - nolintlint
+  - revive
+  - unconvert
+  - unparam
+  - usestdlibvars
+  settings:
+    # Imports point one way: cmd -> control-plane-operator, etcd-defrag -> internal -> support -> api.
+    depguard:
+      rules:
+        api:
+          files: ["${base-path}/api/**"]
+          list-mode: lax
+          allow: [github.com/shardplane/shardplane/api]
+          deny:
+          - {pkg: github.com/shardplane/shardplane, desc: api imports nothing else of the project}
+        support:
+          files: ["${base-path}/support/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/shardplane/shardplane/api, github.com/shardplane/shardplane/support]
+          deny:
+          - {pkg: github.com/shardplane/shardplane, desc: support imports only api and itself}
+        component:
+          files: ["${base-path}/support/component/**"]
+          deny:
+          - {pkg: github.com/shardplane/shardplane/api, desc: the framework knows no HostedControlPlane}
+          - {pkg: github.com/shardplane/shardplane/support/shard, desc: the framework knows no etcd}
+          - {pkg: go.etcd.io, desc: the framework knows no etcd}
+        internal:
+          files: ["${base-path}/internal/**"]
+          deny:
+          - {pkg: github.com/shardplane/shardplane/control-plane-operator, desc: internal lies below the programs}
+          - {pkg: github.com/shardplane/shardplane/etcd-defrag, desc: internal lies below the programs}
+        sidecar:
+          files: ["${base-path}/etcd-defrag/**"]
+          deny:
+          - {pkg: github.com/shardplane/shardplane/control-plane-operator, desc: the programs share code through internal}
+        operator:
+          files: ["${base-path}/control-plane-operator/**"]
+          deny:
+          - {pkg: github.com/shardplane/shardplane/etcd-defrag, desc: the programs share code through internal}
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      enable-default-rules: true
+      rules:
+      - name: dot-imports
+        arguments: [{allowed-packages: [github.com/onsi/gomega]}]
+    staticcheck:
+      dot-import-whitelist: [github.com/onsi/gomega]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/shardplane/shardplane]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

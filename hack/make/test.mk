@@ -1,0 +1,19 @@
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
+MODULES := . hack/cluster hack/image
+
+# The tests fetch the Kubernetes programs that they need, and build etcd in.
+.PHONY: test
+test: ## Run the unit and integration tests, on real etcd and kube-apiserver (needs no root)
+	go test -timeout 25m $(TEST_FLAGS) ./...
+	go test -C hack/image $(TEST_FLAGS) ./...
+
+$(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION):
+	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	mv $(TOOLS)/golangci-lint $@
+
+.PHONY: lint
+lint: $(GOLANGCI_LINT) check-generated ## Lint and vet all code, and check that generated files are current
+	for module in $(MODULES); do \
+		(cd $$module && go mod tidy -diff && go vet -tags e2e ./... && $(GOLANGCI_LINT) run --config $(CURDIR)/.golangci.yml); \
+	done
