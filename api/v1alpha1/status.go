@@ -18,7 +18,7 @@ const (
 	ConditionEtcdAvailable = "EtcdAvailable"
 )
 
-// DefragRequestPrefix, followed by a shard's name, is the annotation that asks for that shard
+// DefragRequestPrefix and a shard's name make up the annotation that asks for that shard
 // to be defragmented. Each new value is a new request, answered in the shard's status.
 const DefragRequestPrefix = "defrag.shardplane.io/"
 

@@ -189,10 +189,10 @@ func awaitReady(server *process, config *rest.Config) error {
 		// The default namespace comes a moment after readiness.
 		for _, path := range []string{"/readyz", "/api/v1/namespaces/default"} {
 			if last = api.RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error(); last != nil {
-				break
+				return false, nil //nolint:nilerr // not ready yet; a timeout reports it
 			}
 		}
-		return last == nil, nil
+		return true, nil
 	})
 	if wait.Interrupted(err) {
 		return fmt.Errorf("not ready after %s: %w", startTimeout, last)

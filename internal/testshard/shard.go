@@ -87,7 +87,7 @@ func (s *Shard) freeURLs(ip string, n int) (addresses []string) {
 	for range n {
 		l, err := new(net.ListenConfig).Listen(s.t.Context(), "tcp", net.JoinHostPort(ip, "0"))
 		s.g.Expect(err).NotTo(gomega.HaveOccurred())
-		defer func() { _ = l.Close() }() //nolint:gocritic // held until all are chosen, so that none repeats
+		defer func() { _ = l.Close() }() // held until all are chosen, so that none repeats
 		addresses = append(addresses, l.Addr().String())
 	}
 	return addresses

@@ -14,11 +14,11 @@ const (
 	// Label names the component that an object belongs to.
 	Label = "shardplane.io/component"
 
-	// KeepAnnotation, set to "true", makes an object outlive its component and its owner: the
+	// KeepAnnotation set to "true" makes an object outlive its component and its owner: the
 	// engine gives it no owner reference and never deletes it.
 	KeepAnnotation = "shardplane.io/keep"
 
-	// ConfigHashAnnotation, on a pod template, changes with the configuration that the pod uses.
+	// ConfigHashAnnotation on a pod template changes with the configuration that the pod uses.
 	ConfigHashAnnotation = "shardplane.io/config-hash"
 
 	// appliedHashAnnotation identifies the request that last configured an object.

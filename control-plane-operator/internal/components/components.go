@@ -26,7 +26,7 @@ import (
 	"github.com/shardplane/shardplane/support/component"
 )
 
-// PlaneLabel, on a component's objects and pods, is the name of their HostedControlPlane.
+// PlaneLabel gives a component's objects and pods the name of their HostedControlPlane.
 const PlaneLabel = "shardplane.io/plane"
 
 // NewScheme returns every kind that the operator reads or writes.

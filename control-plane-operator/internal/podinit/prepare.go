@@ -67,7 +67,10 @@ func prepare(ctx context.Context, pod *memberpod.Pod, quota int64) error {
 		if err == nil {
 			slog.Info("prepared", "member", m.Name, "to", start)
 		}
-		return errors.Is(err, member.ErrDataLost) || errors.Is(err, member.ErrReadOnly), err
+		if errors.Is(err, member.ErrDataLost) || errors.Is(err, member.ErrReadOnly) {
+			return true, fmt.Errorf("claim data-%s: %w", m.Name, err)
+		}
+		return false, err
 	})
 }
 

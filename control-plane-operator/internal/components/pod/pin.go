@@ -11,7 +11,7 @@ import (
 	"github.com/shardplane/shardplane/internal/record"
 )
 
-// TemplateHashAnnotation, on a pod, is the record's TemplateHash of the template that it came from.
+// TemplateHashAnnotation gives a pod the record's TemplateHash of the template that it came from.
 const TemplateHashAnnotation = "shardplane.io/template-hash"
 
 // unpinned holds the place of the tools image while a template is hashed.
