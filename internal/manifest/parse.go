@@ -36,7 +36,7 @@ func parse(data []byte, found *report) []*yaml.Node {
 		documents, err = parseYAML(text)
 	}
 	if err != nil {
-		found.add("", "it is not valid YAML or JSON: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+		found.add("", "it is not valid YAML or JSON: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), syntaxHint(text))
 		return nil
 	}
 	var spent budget
