@@ -92,7 +92,9 @@ func (r shardRuntime) Processes(context.Context) ([]rollout.Process, error) {
 	processes := make([]rollout.Process, len(r.units))
 	for i, u := range r.units {
 		// A member that is not running needs no restart: it starts with the newest configuration.
-		processes[i] = rollout.Process{Name: u.name, InTransit: u.run == nil || u.run.stopping, Outdated: u.report(r.s.desired).Outdated}
+		// One that was restarted is under way until it serves, unless the spec has changed again.
+		outdated := u.report(r.s.desired).Outdated
+		processes[i] = rollout.Process{Name: u.name, Outdated: outdated, InTransit: u.run == nil || u.run.stopping || u.restarting && !outdated}
 		if u.run != nil {
 			processes[i].Instance = strconv.Itoa(u.run.pid)
 		}
