@@ -43,6 +43,10 @@ func checkLocal(o UpOptions) error {
 	if etcd.Unmanaged == nil && o.EtcdTLSDir != "" {
 		return errors.New("--etcd-tls-dir is for unmanaged etcd, and this plane makes its own certificates; leave it out")
 	}
+	// A new record agrees with any spec, so this finds only what is wrong with the spec itself.
+	if _, errs := plane.Resolve(o.File.Plane, record.New(record.Owner{}, &o.File.Plane.Spec, time.Now())); len(errs) > 0 {
+		return refusal("this spec cannot be run; nothing was changed", errs)
+	}
 	return nil
 }
 
@@ -71,7 +75,7 @@ func admit(ctx context.Context, dir layout.Dir, o UpOptions) (*admission, error)
 	}
 	p, errs := plane.Resolve(hcp, a.record)
 	if len(errs) > 0 {
-		return nil, refusal(dir, errs)
+		return nil, refusal(fmt.Sprintf("the plane in %s was left as it is, because the spec does not fit its data", dir), errs)
 	}
 	a.supplied, err = readSupplied(ctx, dir, p, o.EtcdTLSDir)
 	return a, err
@@ -103,8 +107,8 @@ func (a *admission) compare(file *manifest.File) error {
 	return nil
 }
 
-func refusal(dir layout.Dir, errs field.ErrorList) error {
-	lines := []string{fmt.Sprintf("the plane in %s was left as it is, because the spec does not fit its data", dir)}
+func refusal(verdict string, errs field.ErrorList) error {
+	lines := []string{verdict}
 	for _, e := range errs {
 		lines = append(lines, e.Field+": "+e.Detail)
 	}

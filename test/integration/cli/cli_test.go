@@ -1,0 +1,80 @@
+// Package cli_test runs the scripts in testdata against the real CLI.
+package cli_test
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"github.com/rogpeppe/go-internal/testscript"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/local/layout"
+	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/test/internal/cli"
+)
+
+func TestMain(m *testing.M) { cli.Main(m) }
+
+func TestOffline(t *testing.T) { runScripts(t, "testdata/offline") }
+
+// The cluster is an apiserver alone, so an operator that is installed there never starts.
+func TestAgainstACluster(t *testing.T) {
+	admin := testenv.APIServer(t, testenv.Options{})
+	config := clientcmdapi.Config{
+		Clusters:  map[string]*clientcmdapi.Cluster{"test": {Server: admin.Host, CertificateAuthorityData: admin.CAData}},
+		AuthInfos: map[string]*clientcmdapi.AuthInfo{"test": {Token: admin.BearerToken, ClientCertificateData: admin.CertData, ClientKeyData: admin.KeyData}},
+		Contexts: map[string]*clientcmdapi.Context{
+			"first":  {Cluster: "test", AuthInfo: "test", Namespace: "one"},
+			"second": {Cluster: "test", AuthInfo: "test", Namespace: "two"},
+		},
+		CurrentContext: "first",
+	}
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	NewWithT(t).Expect(clientcmd.WriteToFile(config, path)).To(Succeed())
+	runScripts(t, "testdata/cluster", "CLUSTER="+path)
+}
+
+func TestWithALocalPlane(t *testing.T) {
+	// Scripts have no home, and so no cache of programs.
+	paths, err := kubebin.Find(t.Context(), testenv.DefaultVersion, os.Stderr, layout.Programs...)
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	assets, plane := t.TempDir(), filepath.Join(t.TempDir(), "plane")
+	for name, path := range paths {
+		NewWithT(t).Expect(os.Symlink(path, filepath.Join(assets, name))).To(Succeed())
+	}
+	t.Cleanup(func() { _ = exec.Command(cli.Path(t), "local", "down", "--dir", plane).Run() })
+	runScripts(t, "testdata/local", "KUBEBUILDER_ASSETS="+assets, "PLANE="+plane)
+}
+
+func runScripts(t *testing.T, dir string, env ...string) {
+	examples, err := filepath.Abs("../../../examples")
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	program := cli.Path(t)
+	testscript.Run(t, testscript.Params{
+		Dir: dir,
+		Setup: func(e *testscript.Env) error {
+			e.Setenv("PATH", filepath.Dir(program)+string(os.PathListSeparator)+e.Getenv("PATH"))
+			e.Vars = append(append(e.Vars, "EXAMPLES="+examples, "SHARDPLANE="+program), env...)
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+	})
+}
+
+// exits is `exits CODE PROGRAM ARGS...`, for where `! exec` cannot tell a failure from wrong usage.
+func exits(ts *testscript.TestScript, negated bool, args []string) {
+	if negated || len(args) < 2 {
+		ts.Fatalf("usage: exits CODE PROGRAM ARGS...")
+	}
+	var exit *exec.ExitError
+	if err := ts.Exec(args[1], args[2:]...); !errors.As(err, &exit) || strconv.Itoa(exit.ExitCode()) != args[0] {
+		ts.Fatalf("want exit status %s, got %v", args[0], err)
+	}
+}
