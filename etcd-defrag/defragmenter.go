@@ -15,9 +15,6 @@ import (
 	"github.com/shardplane/shardplane/internal/member"
 )
 
-// lockWait outlasts the Lease of a holder that died.
-const lockWait = 90 * time.Second
-
 type defragmenter struct {
 	member     string
 	cluster    func() (etcdcluster.Cluster, error)
@@ -64,7 +61,7 @@ func (d *defragmenter) check(ctx context.Context) error {
 	if !step.Acts() {
 		return nil
 	}
-	return d.lock.Hold(ctx, lockWait, func(term context.Context) error {
+	return d.lock.Hold(ctx, func(term context.Context) error {
 		results, err := shard.Run(term)
 		for _, result := range results {
 			d.report.defragmented(ctx, result)

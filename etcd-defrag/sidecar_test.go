@@ -7,7 +7,6 @@ import (
 	"net/http/httptest"
 	"sync"
 	"testing"
-	"time"
 
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/client_golang/prometheus"
@@ -70,11 +69,6 @@ func TestSidecarsTakeTurnsAndIdleOnesWriteNothing(t *testing.T) {
 	g.Expect(testutil.ToFloat64(sidecars[0].report.blocked.WithLabelValues("NoRoom"))).To(Equal(1.0))
 
 	room = 1 << 30
-	other := maintenance.Lock{Leases: kube.CoordinationV1(), Namespace: "default", Name: "lock", Holder: "operator"}
-	g.Expect(other.Hold(ctx, time.Minute, func(context.Context) error {
-		return sidecars[0].lock.Hold(ctx, time.Second, func(context.Context) error { return nil })
-	})).To(MatchError(maintenance.ErrBusy))
-
 	checkAll()
 	g.Expect(s.AwaitWhole()).To(HaveEach(HaveField("DBSize", BeNumerically("<", 2<<20))))
 	g.Expect(events("Defragmented")).To(Equal(3), "each member once, though three sidecars stood")

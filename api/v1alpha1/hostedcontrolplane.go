@@ -218,8 +218,8 @@ type Images struct {
 	// +kubebuilder:validation:Pattern=`^[^[:space:]]+$`
 	KubeScheduler string `json:"kubeScheduler,omitempty"`
 
-	// Shardplane is the image of the init containers and the sidecar. Without it, pods take
-	// the operator's image whenever they restart for another reason.
+	// Shardplane is the image of the init containers and the sidecar. Without it, a workload
+	// takes the operator's image when its pod template changes for another reason.
 	// +optional
 	// +kubebuilder:validation:MaxLength=512
 	// +kubebuilder:validation:Pattern=`^[^[:space:]]+$`

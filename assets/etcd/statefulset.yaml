@@ -59,13 +59,12 @@ spec:
           requests: {cpu: 10m, memory: 50Mi}
         volumeMounts:
         - {name: data, mountPath: /var/lib}
-        - {name: config, mountPath: /etc/etcd}
         - {name: pki, mountPath: {{ .Pod.PKIDir }}, readOnly: true}
         {{- template "container" }}
       containers:
       - name: etcd
         image: {{ .Pod.Image }}
-        command: [etcd, --config-file=/etc/etcd/config.yaml]
+        command: [etcd, --config-file=/var/lib/etcd.yaml]
         ports:
         - {name: client, containerPort: 2379}
         - {name: peer, containerPort: 2380}
@@ -93,7 +92,6 @@ spec:
           failureThreshold: 3
         volumeMounts:
         - {name: data, mountPath: /var/lib}
-        - {name: config, mountPath: /etc/etcd, readOnly: true}
         - {name: pki, mountPath: {{ .Pod.PKIDir }}, readOnly: true}
         {{- template "container" }}
       - name: etcd-defrag
@@ -112,8 +110,6 @@ spec:
         - {name: pki, mountPath: {{ .Pod.PKIDir }}, readOnly: true}
         {{- template "container" }}
       volumes:
-      - name: config
-        emptyDir: {}
       - name: pki
         projected:
           defaultMode: 0440

@@ -1036,7 +1036,7 @@ spec:
       annotations:
         kubectl.kubernetes.io/default-container: etcd
         shardplane.io/config-hash: d1f49f6383201644d6456e994052bded
-        shardplane.io/template-hash: 831f089bc882960d
+        shardplane.io/template-hash: d7fdfceba902b42e
       labels:
         app: etcd
         app.kubernetes.io/managed-by: shardplane
@@ -1055,7 +1055,7 @@ spec:
       containers:
       - command:
         - etcd
-        - --config-file=/etc/etcd/config.yaml
+        - --config-file=/var/lib/etcd.yaml
         image: registry.k8s.io/etcd:3.6.17-0
         livenessProbe:
           failureThreshold: 36
@@ -1098,9 +1098,6 @@ spec:
         volumeMounts:
         - mountPath: /var/lib
           name: data
-        - mountPath: /etc/etcd
-          name: config
-          readOnly: true
         - mountPath: /etc/shardplane/pki
           name: pki
           readOnly: true
@@ -1201,8 +1198,6 @@ spec:
         volumeMounts:
         - mountPath: /var/lib
           name: data
-        - mountPath: /etc/etcd
-          name: config
         - mountPath: /etc/shardplane/pki
           name: pki
           readOnly: true
@@ -1224,8 +1219,6 @@ spec:
         topologyKey: topology.kubernetes.io/zone
         whenUnsatisfiable: ScheduleAnyway
       volumes:
-      - emptyDir: {}
-        name: config
       - name: pki
         projected:
           defaultMode: 288
@@ -1306,7 +1299,7 @@ spec:
       annotations:
         kubectl.kubernetes.io/default-container: etcd
         shardplane.io/config-hash: 0d807fa71d6a767a2f13e511dc3190d2
-        shardplane.io/template-hash: 4e15b76524cce708
+        shardplane.io/template-hash: 43d20f561de114c4
       labels:
         app: etcd-events
         app.kubernetes.io/managed-by: shardplane
@@ -1325,7 +1318,7 @@ spec:
       containers:
       - command:
         - etcd
-        - --config-file=/etc/etcd/config.yaml
+        - --config-file=/var/lib/etcd.yaml
         image: registry.k8s.io/etcd:3.6.17-0
         livenessProbe:
           failureThreshold: 36
@@ -1370,9 +1363,6 @@ spec:
         volumeMounts:
         - mountPath: /var/lib
           name: data
-        - mountPath: /etc/etcd
-          name: config
-          readOnly: true
         - mountPath: /etc/shardplane/pki
           name: pki
           readOnly: true
@@ -1473,8 +1463,6 @@ spec:
         volumeMounts:
         - mountPath: /var/lib
           name: data
-        - mountPath: /etc/etcd
-          name: config
         - mountPath: /etc/shardplane/pki
           name: pki
           readOnly: true
@@ -1496,8 +1484,6 @@ spec:
         topologyKey: topology.kubernetes.io/zone
         whenUnsatisfiable: ScheduleAnyway
       volumes:
-      - emptyDir: {}
-        name: config
       - name: pki
         projected:
           defaultMode: 288
@@ -1567,7 +1553,7 @@ spec:
       annotations:
         kubectl.kubernetes.io/default-container: etcd
         shardplane.io/config-hash: 004d934a95ddc0a17bf8feae79db07ad
-        shardplane.io/template-hash: adc1a2dc915bc72a
+        shardplane.io/template-hash: a54204d7fe770703
       labels:
         app: etcd-leases
         app.kubernetes.io/managed-by: shardplane
@@ -1586,7 +1572,7 @@ spec:
       containers:
       - command:
         - etcd
-        - --config-file=/etc/etcd/config.yaml
+        - --config-file=/var/lib/etcd.yaml
         image: registry.k8s.io/etcd:3.6.17-0
         livenessProbe:
           failureThreshold: 36
@@ -1629,9 +1615,6 @@ spec:
         volumeMounts:
         - mountPath: /var/lib
           name: data
-        - mountPath: /etc/etcd
-          name: config
-          readOnly: true
         - mountPath: /etc/shardplane/pki
           name: pki
           readOnly: true
@@ -1732,8 +1715,6 @@ spec:
         volumeMounts:
         - mountPath: /var/lib
           name: data
-        - mountPath: /etc/etcd
-          name: config
         - mountPath: /etc/shardplane/pki
           name: pki
           readOnly: true
@@ -1755,8 +1736,6 @@ spec:
         topologyKey: topology.kubernetes.io/zone
         whenUnsatisfiable: ScheduleAnyway
       volumes:
-      - emptyDir: {}
-        name: config
       - name: pki
         projected:
           defaultMode: 288

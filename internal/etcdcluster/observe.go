@@ -66,8 +66,11 @@ func (m *MemberState) ask(ctx context.Context, conn *grpc.ClientConn) error {
 		return err
 	}
 	for _, listed := range list.Members {
-		if !listed.IsLearner {
-			m.Voters++
+		if listed.IsLearner {
+			continue
+		}
+		if m.Voters++; len(listed.ClientURLs) == 0 {
+			m.Awaited = append(m.Awaited, listed.Name)
 		}
 	}
 	m.Healthy, m.Problem = true, ""

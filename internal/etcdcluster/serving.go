@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/shardplane/shardplane/internal/record"
 )
 
@@ -21,10 +24,10 @@ func (c Cluster) CheckServing(ctx context.Context, want *record.Identity) error 
 		found, err := c.identity(attempt, m)
 		cancel()
 		switch {
+		case want == nil && (err == nil || status.Code(err) == codes.PermissionDenied):
+			return nil // its owner may keep the apiserver to one prefix
 		case err != nil:
 			last = fmt.Errorf("%s does not serve: %s", m.ClientURL, explain(err))
-		case want == nil:
-			return nil
 		default:
 			if err := want.Check(found); err != nil {
 				return fmt.Errorf("%w: %w", ErrWrongShard, err)

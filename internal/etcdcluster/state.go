@@ -27,6 +27,8 @@ type MemberState struct {
 	// Only a healthy member reports these.
 	Identity *record.Identity
 	Voters   int
+	// Awaited names the founders that have never run.
+	Awaited []string
 }
 
 // State is one look at every member that a shard should have, in their order.

@@ -35,6 +35,8 @@ type Store struct {
 	// Client may read from a cache that lags and sees only our label. Live reads from the API.
 	Client client.Client
 	Live   client.Reader
+	// Uncached makes every read live.
+	Uncached bool
 }
 
 // Object returns the Secret or ConfigMap that holds an item.
@@ -103,8 +105,11 @@ func (s Store) get(ctx context.Context, item credentials.Item) (client.Object, e
 	if item.Public {
 		object = &corev1.ConfigMap{}
 	}
-	err := s.Client.Get(ctx, s.key(item.Name), object)
-	if apierrors.IsNotFound(err) {
+	var err error
+	if !s.Uncached {
+		err = s.Client.Get(ctx, s.key(item.Name), object)
+	}
+	if s.Uncached || apierrors.IsNotFound(err) {
 		err = s.Live.Get(ctx, s.key(item.Name), object)
 	}
 	if err == nil && object.GetLabels()[ManagedByLabel] != ManagedBy {

@@ -28,9 +28,15 @@ type Lock struct {
 // ErrBusy means that the Lease did not come free in time.
 var ErrBusy = errors.New("other maintenance is under way")
 
-// Hold stands for election for at most wait, runs work while it leads, and then releases the
-// Lease. The context of work ends if the Lease is lost.
-func (l Lock) Hold(ctx context.Context, wait time.Duration, work func(context.Context) error) error {
+const leaseDuration = 30 * time.Second
+
+// patience must outlast leaseDuration: a candidate counts a dead holder's term from its own first
+// look, so one that gave up sooner would never get the Lease.
+const patience = 5 * time.Minute
+
+// Hold stands for election, runs work while it leads, and then releases the Lease. The context of
+// work ends if the Lease is lost.
+func (l Lock) Hold(ctx context.Context, work func(context.Context) error) error {
 	election, resign := context.WithCancel(ctx)
 	defer resign()
 	leading := make(chan context.Context, 1)
@@ -40,8 +46,8 @@ func (l Lock) Hold(ctx context.Context, wait time.Duration, work func(context.Co
 			Client:     l.Leases,
 			LockConfig: resourcelock.ResourceLockConfig{Identity: l.Holder},
 		},
-		LeaseDuration:   time.Minute,
-		RenewDeadline:   40 * time.Second,
+		LeaseDuration:   leaseDuration,
+		RenewDeadline:   20 * time.Second,
 		RetryPeriod:     3 * time.Second,
 		ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{
@@ -63,7 +69,7 @@ func (l Lock) Hold(ctx context.Context, wait time.Duration, work func(context.Co
 		return work(term)
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	case <-time.After(wait):
+	case <-time.After(patience):
 		return fmt.Errorf("%w: Lease %s is held by %q", ErrBusy, l.Name, elector.GetLeader())
 	}
 }

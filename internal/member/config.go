@@ -31,7 +31,7 @@ type etcdConfig struct {
 	Ciphers       []string          `json:"cipher-suites,omitempty"`
 
 	QuotaBytes     int64         `json:"quota-backend-bytes"`
-	SnapshotCount  int           `json:"snapshot-count"`
+	SnapshotCount  int64         `json:"snapshot-count"`
 	MaxWALs        int           `json:"max-wals"`
 	NoFsync        bool          `json:"unsafe-no-fsync,omitempty"`
 	ProgressNotify time.Duration `json:"watch-progress-notify-interval"`
@@ -72,8 +72,9 @@ func (m Member) etcdConfig(peers []etcdcluster.Member) ([]byte, error) {
 		TLSMinVersion: m.TLSMinVersion,
 		Ciphers:       m.Ciphers,
 		QuotaBytes:    m.QuotaBytes,
-		// These two keep the log within the share of the volume that the quota leaves for it.
-		SnapshotCount: 10000,
+		// etcd drops log segments only at a snapshot, which it takes by the count of entries. This
+		// many, of up to 256 KiB on average, fit where the copy for defragmentation would go.
+		SnapshotCount: min(max(m.QuotaBytes>>18, 100), 10000),
 		MaxWALs:       2,
 		NoFsync:       m.NoFsync,
 		// The apiserver's caches of quiet kinds move on only with these notifications.

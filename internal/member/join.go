@@ -18,7 +18,7 @@ const membershipTimeout = 15 * time.Second
 // join takes this member's old self out of the cluster and adds it as a learner. The old ID must
 // go: under it, the member cast votes and acknowledged entries that it has now forgotten.
 func (m Member) join(ctx context.Context, identity record.Identity) (peers []etcdcluster.Member, err error) {
-	others, err := m.cluster(slices.DeleteFunc(slices.Clone(m.Peers), m.is))
+	others, err := m.others()
 	if err != nil {
 		return nil, err
 	}
@@ -69,9 +69,22 @@ func find(listed []*pb.Member, peer etcdcluster.Member) *pb.Member {
 	return nil
 }
 
-func (m Member) cluster(members []etcdcluster.Member) (etcdcluster.Cluster, error) {
+func (m Member) others() (etcdcluster.Cluster, error) {
 	tls, err := m.Client.ClientTLS()
-	return etcdcluster.Cluster{Members: members, TLS: tls}, err
+	return etcdcluster.Cluster{Members: slices.DeleteFunc(slices.Clone(m.Peers), m.is), TLS: tls}, err
+}
+
+// ranBefore reports whether the other founders have a quorum and no longer await this one. It has
+// then lost its volume, and would crash if it came back under its old ID. The shard holds no data
+// yet, so a wrong "no" is safe, and the look is kept short.
+func (m Member) ranBefore(ctx context.Context) bool {
+	others, err := m.others()
+	if err != nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	return slices.ContainsFunc(others.Observe(ctx).Healthy(), func(o etcdcluster.MemberState) bool { return !slices.Contains(o.Awaited, m.Name) })
 }
 
 // Promote makes the named member a voter if it is a learner, and returns nil once it is one.

@@ -116,9 +116,9 @@ func (m Member) fill(ctx context.Context, readRecord func(context.Context) (*rec
 		return "", nil, err
 	}
 	identity := rec.Identity(shard)
-	if start == Join {
+	if start == Join || start == Found && m.ranBefore(ctx) {
 		peers, err := m.join(ctx, identity)
-		return start, peers, err
+		return Join, peers, err
 	}
 	identity.Incarnation = shard.Incarnation
 	if start == Refound {

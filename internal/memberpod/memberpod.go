@@ -17,8 +17,9 @@ import (
 
 // These agree with assets/etcd.
 const (
-	Volume     = "/var/lib"
-	ConfigFile = "/etc/etcd/config.yaml"
+	Volume = "/var/lib"
+	// ConfigFile is on the data volume, because an emptyDir would make drains and autoscalers hold back.
+	ConfigFile = Volume + "/etcd.yaml"
 	// EtcdMetricsURL is on loopback, where only the sidecar reaches it.
 	EtcdMetricsURL = "http://127.0.0.1:2382"
 )

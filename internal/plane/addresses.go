@@ -11,8 +11,8 @@ import (
 
 // The ports of a plane's pods.
 const (
-	EtcdClientPort = 2379
-	EtcdPeerPort   = 2380
+	etcdClientPort = 2379
+	etcdPeerPort   = 2380
 	// SidecarPort serves a member's probes and the free space on its volume.
 	SidecarPort   = 9980
 	APIServerPort = 6443
@@ -35,7 +35,7 @@ func (p *Plane) ServiceEndpoints(s shard.Shard) []string {
 	if !s.Managed() {
 		return s.Endpoints
 	}
-	return []string{httpsURL(ServiceHost(s.Names().ClientService, p.Namespace), EtcdClientPort)}
+	return []string{httpsURL(ServiceHost(s.Names().ClientService, p.Namespace), etcdClientPort)}
 }
 
 // PodMembers is where a shard's members listen when they run as pods.
@@ -45,8 +45,8 @@ func PodMembers(s shard.Shard, namespace string) []etcdcluster.Member {
 		host := fmt.Sprintf("%s.%s", name, ServiceHost(s.Names().DiscoveryService, namespace))
 		members = append(members, etcdcluster.Member{
 			Name:      name,
-			ClientURL: httpsURL(host, EtcdClientPort),
-			PeerURL:   httpsURL(host, EtcdPeerPort),
+			ClientURL: httpsURL(host, etcdClientPort),
+			PeerURL:   httpsURL(host, etcdPeerPort),
 		})
 	}
 	return members

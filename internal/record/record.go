@@ -43,6 +43,8 @@ type Record struct {
 	Owner Owner  `json:"owner"`
 	// KeysIssued is set once the authorities exist. After that a missing one is a loss, not a start.
 	KeysIssued bool `json:"keysIssued"`
+	// Completed is set once every component has been ready under the present owner.
+	Completed bool `json:"completed,omitempty"`
 
 	Version      string   `json:"version"`
 	EtcdVersion  string   `json:"etcdVersion,omitempty"`

@@ -26,6 +26,8 @@ type Process struct {
 	// Instance tells this run of the member from the next, so that a restart never hits the wrong one.
 	Instance string
 	Outdated bool
+	// Unready is true when the runtime counts the member as away, whatever etcd says.
+	Unready bool
 	// InTransit is true while the member is being stopped, or is missing.
 	InTransit bool
 	// Idle is true when etcd is not running and a restart would lose no data.
@@ -81,11 +83,16 @@ func Next(state etcdcluster.State, processes []Process) Step {
 	if len(outdated) == 0 {
 		return Step{Action: Done}
 	}
-	// The leader goes last, so that leadership moves once.
-	if i := slices.IndexFunc(outdated, func(p Process) bool { return state.Member(p.Name).Leader }); i >= 0 {
-		leader := outdated[i]
-		outdated = append(slices.Delete(outdated, i, i+1), leader)
+	turn := func(p Process) int {
+		switch {
+		case p.Unready:
+			return 0 // a disruption budget would let no other go
+		case state.Member(p.Name).Leader:
+			return 2 // so that leadership moves once
+		}
+		return 1
 	}
+	slices.SortStableFunc(outdated, func(a, b Process) int { return turn(a) - turn(b) })
 	for _, p := range outdated {
 		member := state.Member(p.Name)
 		if p.Idle && !member.Answers {

@@ -15,7 +15,7 @@ import (
 func processes(state etcdcluster.State, words []string) (all []rollout.Process) {
 	for i, flags := range words {
 		has := func(flag string) bool { return strings.Contains(flags, flag) }
-		all = append(all, rollout.Process{Name: state[i].Name, Outdated: has("o"), Idle: has("i"), InTransit: has("t")})
+		all = append(all, rollout.Process{Name: state[i].Name, Outdated: has("o"), Unready: has("u"), Idle: has("i"), InTransit: has("t")})
 	}
 	return all
 }
@@ -33,7 +33,7 @@ func TestNoRestartCostsTheQuorum(t *testing.T) {
 	g := NewWithT(t)
 	var words []string
 	for _, health := range []string{"", "L", "D", "Q", "N"} {
-		for _, process := range []string{"", "o", "oi", "t"} {
+		for _, process := range []string{"", "o", "ou", "oi", "t"} {
 			words = append(words, health+process)
 		}
 	}

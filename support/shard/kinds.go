@@ -26,20 +26,14 @@ func Kinds() []Kind {
 	return slices.Clone(kinds)
 }
 
-// LookupKind finds a routable kind.
+// LookupKind finds a kind whose override moves data in some supported version. kube-apiserver
+// ignores any other override without a word, events.k8s.io/events included.
 func LookupKind(r v1alpha1.ShardResource) (Kind, bool) {
 	i := slices.IndexFunc(kinds, func(k Kind) bool { return k.ShardResource == r })
 	if i < 0 {
 		return Kind{}, false
 	}
 	return kinds[i], true
-}
-
-// Routable reports whether an override for r moves data in some supported version.
-// kube-apiserver ignores any other override without a word, events.k8s.io/events included.
-func Routable(r v1alpha1.ShardResource) bool {
-	_, found := LookupKind(r)
-	return found
 }
 
 // ServedBy reports whether Kubernetes 1.minor serves r by default. It is true for

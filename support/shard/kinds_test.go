@@ -40,7 +40,8 @@ func TestRoutableAndServedBy(t *testing.T) {
 		t.Run(tc.group+"/"+tc.resource, func(t *testing.T) {
 			g := NewWithT(t)
 			r := v1alpha1.ShardResource{APIGroup: tc.group, Resource: tc.resource}
-			g.Expect(shard.Routable(r)).To(Equal(tc.routable))
+			_, routable := shard.LookupKind(r)
+			g.Expect(routable).To(Equal(tc.routable))
 			for minor := shard.OldestMinor - 1; minor <= shard.NewestMinor+1; minor++ {
 				g.Expect(shard.ServedBy(r, minor)).To(Equal(slices.Contains(tc.servedBy, minor)), "1.%d", minor)
 			}

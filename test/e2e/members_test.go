@@ -126,6 +126,9 @@ func changedShardRestartsInOrder(g *WithT, p *hosted) {
 	p.underWrites(g, func() {
 		order := p.watchRestarts(g, "etcd-leases", func() {
 			p.edit(g, func(spec *v1alpha1.HostedControlPlaneSpec) { leasesShard(spec).Quota = new(resource.MustParse("1Gi")) })
+			// The next operator must pick up the rollout, and the Lease, where this one left them.
+			g.Eventually(p.events).WithArguments("RestartingMember").WithPolling(100 * time.Millisecond).ShouldNot(BeEmpty())
+			g.Expect(kube.DeleteAllOf(p.ctx, &corev1.Pod{}, client.InNamespace(operatorNamespace))).To(Succeed())
 		})
 		g.Expect(order[2]).To(Equal(leader), "the leader goes last")
 	}, leases)

@@ -1395,8 +1395,8 @@ spec:
                     type: string
                   shardplane:
                     description: |-
-                      Shardplane is the image of the init containers and the sidecar. Without it, pods take
-                      the operator's image whenever they restart for another reason.
+                      Shardplane is the image of the init containers and the sidecar. Without it, a workload
+                      takes the operator's image when its pod template changes for another reason.
                     maxLength: 512
                     pattern: ^[^[:space:]]+$
                     type: string

@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/internal/credentials"
@@ -135,4 +136,17 @@ func TestImages(t *testing.T) {
 func TestUsersTextIsNotAVariable(t *testing.T) {
 	h := newHistory(t, `issuerURL: "https://issuer/$(POD_IP)"`)
 	h.Expect(h.build()["kube-apiserver-1"].Spec.Containers[0].Args).To(ContainElement("--service-account-issuer=https://issuer/$$(POD_IP)"))
+}
+
+func TestBudgetKeepsTheLastCopiesInMemory(t *testing.T) {
+	h := newHistory(t, "etcd: {managed: {shards: [{name: m, replicas: 3, storage: {type: EmptyDir}}, {name: single, replicas: 1}]}}")
+	plan, _, err := Build(h.in)
+	h.Expect(err).NotTo(HaveOccurred())
+	policies := map[string]policyv1.UnhealthyPodEvictionPolicyType{}
+	for _, object := range plan.Objects() {
+		if budget, ok := object.(*policyv1.PodDisruptionBudget); ok && strings.HasPrefix(budget.Name, "etcd") {
+			policies[budget.Name] = *budget.Spec.UnhealthyPodEvictionPolicy
+		}
+	}
+	h.Expect(policies).To(Equal(map[string]policyv1.UnhealthyPodEvictionPolicyType{"etcd": policyv1.AlwaysAllow, "etcd-m": policyv1.IfHealthyBudget}))
 }

@@ -31,6 +31,8 @@ func (p *pass) admit(ctx context.Context) error {
 	if p.facts.PausedUntil != "" {
 		return nil
 	}
+	// The cache may still hold the keys of a plane that was deleted a moment ago.
+	p.store.Uncached = !p.record.KeysIssued
 	set, err := credentials.Ensure(ctx, p.store, resolved, plane.APIServerURL(p.hcp.Namespace), p.now)
 	if err != nil {
 		return err
@@ -95,7 +97,11 @@ func (p *pass) apply(ctx context.Context) error {
 		ctrl.LoggerFrom(ctx).Info(change.String())
 	}
 	p.facts.Components = report.Components
-	return err
+	if err != nil || p.record.Completed || !p.facts.Complete() {
+		return err
+	}
+	p.record.Completed = true
+	return p.store.SaveRecord(ctx, p.record)
 }
 
 // lastGoodTemplates loads the template to go back to, for each workload whose wanted one was rejected.

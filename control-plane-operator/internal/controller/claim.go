@@ -145,7 +145,7 @@ func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Rec
 			s.Phase, s.Incarnation = record.Founding, rec.NextIncarnation(p.now)
 		}
 	}
-	rec.Owner = p.owner()
+	rec.Owner, rec.Completed = p.owner(), false
 	return rec, nil
 }
 

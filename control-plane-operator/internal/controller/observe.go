@@ -8,7 +8,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
@@ -17,7 +16,9 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
 	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/support/shard"
 )
 
 // observe keeps the plane's jobs going, and collects their latest results. It needs only the record.
@@ -28,6 +29,7 @@ func (p *pass) observe(ctx context.Context) error {
 	if err := p.observeAPI(ctx); err != nil {
 		return err
 	}
+	var shards []verdict.Shard
 	for _, s := range p.record.Shards {
 		var facts verdict.Shard
 		if s.Built().Managed() {
@@ -39,8 +41,9 @@ func (p *pass) observe(ctx context.Context) error {
 			facts.Report = unmanagedReport(s, p.facts.API)
 		}
 		p.noteRecord(&facts, s.Name)
-		p.facts.Shards = append(p.facts.Shards, facts)
+		shards = append(shards, facts)
 	}
+	p.facts.Shards = shards
 	return nil
 }
 
@@ -49,17 +52,21 @@ func (p *pass) noteRecord(facts *verdict.Shard, name string) {
 	facts.Rejected = p.record.Workload(facts.Record.Built().Names().Workload).Rejected
 }
 
+// keys prefers what this pass has just ensured, which the cache may not hold yet.
+func (p *pass) keys() credentials.Getter {
+	if p.credentials != nil {
+		return p.credentials
+	}
+	return p.store
+}
+
 func (p *pass) key(job string) background.Key {
 	return background.Key{Namespace: p.hcp.Namespace, Name: job}
 }
 
 func (p *pass) observeShard(ctx context.Context, s record.Shard) (facts verdict.Shard, err error) {
-	var keys credentials.Getter = p.store
-	if p.credentials != nil {
-		keys = p.credentials
-	}
 	target := tend.Shard{Env: p.env, Namespace: p.hcp.Namespace, Shard: s.Built(), Identity: p.record.Identity(&s), Event: p.eventOn(p.hcp)}
-	if target.TLS, err = credentials.RootTLS(ctx, keys, target.Shard); err != nil {
+	if target.TLS, err = credentials.RootTLS(ctx, p.keys(), target.Shard); err != nil {
 		return facts, err
 	}
 	w, err := tend.ReadWorkload(ctx, p.env.Client, p.hcp.Namespace, target.Shard)
@@ -122,23 +129,27 @@ func (p *pass) observeAPI(ctx context.Context) error {
 	var pods []*corev1.Pod
 	for i := range list.Items {
 		pod := &list.Items[i]
+		if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
+			continue // it has been replaced, though it may linger for days
+		}
 		pods = append(pods, pod)
-		if trouble := tend.Trouble(pod); trouble != "" && pod.DeletionTimestamp == nil {
+		if trouble := tend.Trouble(pod); trouble != "" {
 			api.Trouble = pod.Name + " " + trouble
 		}
 	}
 
-	key := p.key(apiserver.Name)
-	if p.plane != nil {
-		admin, err := clientcmd.RESTConfigFromKubeConfig(p.credentials[credentials.Admin.Name][credentials.KubeconfigFile])
-		if err != nil {
-			return err
-		}
-		p.apis.Keep(key, tend.PodsVersion(pods), tend.API{Env: p.env, Plane: p.plane, Admin: admin, Pods: pods}.Visit)
+	admin, err := p.keys().Get(ctx, credentials.Admin)
+	if err != nil {
+		return err
 	}
+	// Routes cannot be edited, so even a spec that is refused has the right ones.
+	routes := &plane.Plane{Namespace: p.hcp.Namespace, Shards: shard.FromSpec(&p.hcp.Spec)}
+	job := tend.API{Env: p.env, Plane: routes, Kubeconfig: admin[credentials.KubeconfigFile], Pods: pods, Configure: p.plane != nil}
+	key := p.key(apiserver.Name)
+	p.apis.Keep(key, fmt.Sprint(job.Configure, tend.PodsVersion(pods)), job.Visit)
 	var seen bool
 	api.Report, seen = p.apis.Result(key)
-	p.unseen = p.unseen || (!seen && p.plane != nil)
+	p.unseen = p.unseen || !seen
 	p.facts.API = api
 	return nil
 }
@@ -150,5 +161,5 @@ func unmanagedReport(s record.Shard, api verdict.API) tend.ShardReport {
 	case api.Report.Reached:
 		return tend.ShardReport{Problem: fmt.Sprintf("kube-apiserver cannot reach it at %v", s.Endpoints)}
 	}
-	return tend.ShardReport{Problem: "no apiserver reports on it: " + cmp.Or(api.Report.Problem, "none was asked")}
+	return tend.ShardReport{Problem: "no apiserver reports on it: " + api.Report.Problem}
 }

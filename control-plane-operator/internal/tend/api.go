@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	flowcontrol "k8s.io/client-go/kubernetes/typed/flowcontrol/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/internal/guest"
@@ -24,14 +25,17 @@ import (
 // API is the apiservers of one plane.
 type API struct {
 	*Env
-	Plane *plane.Plane
-	Admin *rest.Config
-	Pods  []*corev1.Pod
+	// Plane needs only its namespace and shards.
+	Plane      *plane.Plane
+	Kubeconfig []byte
+	Pods       []*corev1.Pod
+	// Configure is false while the plane must not be changed.
+	Configure bool
 }
 
 // APIReport is what a visit to the hosted API found.
 type APIReport struct {
-	// Configured is true when the API holds what package guest keeps in it. Otherwise there is a Problem.
+	// Configured is true when the API holds what package guest keeps in it.
 	Configured bool
 	Problem    string
 	// Reached is true when an apiserver was asked about the unmanaged shards. Unreachable then
@@ -59,7 +63,7 @@ func (a API) Visit(ctx context.Context, _ APIReport) (APIReport, time.Duration) 
 		}
 		report.Problem = fmt.Sprintf("%s: %v", pod.Name, err)
 	}
-	if !report.Configured || report.Unreachable != "" {
+	if report.Problem != "" || report.Unreachable != "" {
 		return report, whileFailing
 	}
 	return report, whileSettled
@@ -68,7 +72,11 @@ func (a API) Visit(ctx context.Context, _ APIReport) (APIReport, time.Duration) 
 func (a API) visit(ctx context.Context, pod *corev1.Pod) (report APIReport, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	tls, err := rest.TLSConfigFor(a.Admin)
+	admin, err := clientcmd.RESTConfigFromKubeConfig(a.Kubeconfig)
+	if err != nil {
+		return report, err
+	}
+	tls, err := rest.TLSConfigFor(admin)
 	if err != nil {
 		return report, err
 	}
@@ -76,7 +84,7 @@ func (a API) visit(ctx context.Context, pod *corev1.Pod) (report APIReport, err 
 		return a.Dial(ctx, client.ObjectKeyFromObject(pod), strconv.Itoa(plane.APIServerPort))
 	}}
 	defer transport.CloseIdleConnections()
-	api, err := flowcontrol.NewForConfigAndClient(&rest.Config{Host: a.Admin.Host, QPS: -1}, &http.Client{Transport: transport})
+	api, err := flowcontrol.NewForConfigAndClient(&rest.Config{Host: admin.Host, QPS: -1}, &http.Client{Transport: transport})
 	if err != nil {
 		return report, err
 	}
@@ -86,8 +94,10 @@ func (a API) visit(ctx context.Context, pod *corev1.Pod) (report APIReport, err 
 		}
 		report.Reached = true
 	}
-	err = guest.Ensure(ctx, api, a.Plane)
-	report.Configured = err == nil
+	if a.Configure {
+		err = guest.Ensure(ctx, api, a.Plane)
+		report.Configured = err == nil
+	}
 	return report, err
 }
 

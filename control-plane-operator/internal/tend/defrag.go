@@ -13,15 +13,12 @@ import (
 	"github.com/shardplane/shardplane/internal/podnet"
 )
 
-// requestWait is how long a request to defragment waits for other maintenance to end.
-const requestWait = 5 * time.Minute
-
 // Defragment returns the job that answers one request, whatever the thresholds say.
 func (s Shard) Defragment(request string) background.Job[v1alpha1.RequestStatus] {
 	return func(ctx context.Context, _ v1alpha1.RequestStatus) (v1alpha1.RequestStatus, time.Duration) {
 		cluster := s.cluster()
 		var results []defrag.Result
-		err := s.lock("defrag").Hold(ctx, requestWait, func(ctx context.Context) (err error) {
+		err := s.lock("defrag").Hold(ctx, func(ctx context.Context) (err error) {
 			results, err = defrag.Shard{Cluster: cluster, Room: podnet.Room(cluster.Dial)}.Run(ctx)
 			return err
 		})

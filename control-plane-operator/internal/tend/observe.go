@@ -43,6 +43,10 @@ type ShardReport struct {
 // Template identifies a pod template by its ControllerRevision and by the record's hash.
 type Template struct{ Revision, Hash string }
 
+func (w Workload) template() Template {
+	return Template{w.revision(), w.Set.Spec.Template.Annotations[pod.TemplateHashAnnotation]}
+}
+
 // Observe is the job that looks at the shard. It changes nothing.
 func (s Shard) Observe(ctx context.Context, previous ShardReport) (ShardReport, time.Duration) {
 	w, err := ReadWorkload(ctx, s.Client, s.Namespace, s.Shard)
@@ -74,7 +78,7 @@ func (s Shard) assess(w Workload, state etcdcluster.State, since, now time.Time)
 	r.SharedNode = sharedNode(w.Pods)
 	if r.Whole {
 		if int(w.Updated()) == len(w.Pods) && !slices.ContainsFunc(w.Pods, func(p *corev1.Pod) bool { return !ready(p) }) {
-			r.Good = Template{w.revision(), w.Pods[0].Annotations[pod.TemplateHashAnnotation]}
+			r.Good = w.template()
 		}
 	} else {
 		if r.Since = since; since.IsZero() {
@@ -85,8 +89,11 @@ func (s Shard) assess(w Workload, state etcdcluster.State, since, now time.Time)
 	}
 	for i, p := range w.Pods {
 		catchingUp := state.Member(s.Shard.MemberNames()[i]).Learner
-		if w.updated(p) && !ready(p) && !catchingUp && now.Sub(unreadySince(p)) > s.RestartTimeout {
-			r.Stuck = Template{w.revision(), p.Annotations[pod.TemplateHashAnnotation]}
+		unready := w.updated(p) && !ready(p) && !catchingUp && now.Sub(unreadySince(p)) > s.RestartTimeout
+		// Admission may refuse the new template, and then there is no pod to look at.
+		missing := p == nil && w.revision() != "" && !r.Whole && now.Sub(r.Since) > s.RestartTimeout
+		if unready || missing {
+			r.Stuck = w.template()
 		}
 	}
 	return r

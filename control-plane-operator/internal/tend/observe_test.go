@@ -56,6 +56,11 @@ func TestAssess(t *testing.T) {
 	g.Expect(look("{}", "D", "", time.Minute)).To(And(HaveField("Starting", true), HaveField("Stuck", BeZero())))
 	g.Expect(look("{}", "D", "", 6*time.Minute)).To(And(HaveField("Starting", false), HaveField("Stuck.Revision", "r2")))
 	g.Expect(look("{}", "N", "", 6*time.Minute)).To(HaveField("Stuck", BeZero()), "a learner may take long")
+	absent := func(age time.Duration) ShardReport {
+		return s.assess(Workload{Set: set, Pods: []*corev1.Pod{nil}}, nil, created, created.Add(age))
+	}
+	g.Expect(absent(time.Minute)).To(HaveField("Stuck", BeZero()))
+	g.Expect(absent(6 * time.Minute)).To(HaveField("Stuck.Revision", "r2"))
 	g.Expect(look(isReady, "D", "", time.Hour)).To(And(
 		HaveField("Problem", "etcd-0 is ready, but does not answer the operator"), HaveField("Stuck", BeZero())))
 }

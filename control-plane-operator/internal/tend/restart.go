@@ -31,7 +31,7 @@ func (s Shard) Restart(ctx context.Context, _ string) (stalled string, again tim
 		if step := rollout.Next(s.cluster().Observe(ctx), processes); step.Action == rollout.Wait {
 			return step.Reason, whileFailing
 		}
-		err = s.lock("restart").Hold(ctx, whileFailing, s.roll)
+		err = s.lock("restart").Hold(ctx, s.roll)
 	}
 	if err != nil {
 		return err.Error(), whileFailing
@@ -77,7 +77,7 @@ func (r pods) Processes(ctx context.Context) ([]rollout.Process, error) {
 			c := etcd.Container(pod)
 			// In memory, the data of an etcd that has run and crashed may be the last copy.
 			losesNothing := !r.Shard.Shard.InMemory() || (c.State.Terminated == nil && c.LastTerminationState.Terminated == nil)
-			p = rollout.Process{Name: name, Instance: string(pod.UID), Outdated: w.outdated(pod), Idle: c.State.Running == nil && losesNothing}
+			p = rollout.Process{Name: name, Instance: string(pod.UID), Outdated: w.outdated(pod), Unready: !ready(pod), Idle: c.State.Running == nil && losesNothing}
 		}
 		processes = append(processes, p)
 	}

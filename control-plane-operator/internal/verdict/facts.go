@@ -69,3 +69,8 @@ type API struct {
 func (s Shard) managed() bool { return len(s.Record.Endpoints) == 0 }
 
 func (s Shard) available() bool { return s.Report.Available && s.Record.Phase == record.Formed }
+
+// Complete reports whether every part of the plane is in place now.
+func (f Facts) Complete() bool { return f.Components != nil && firstStart(f) == nil }
+
+func (f Facts) completed() bool { return f.Record != nil && f.Record.Completed }

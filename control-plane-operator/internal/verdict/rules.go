@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -12,13 +13,8 @@ import (
 	"github.com/shardplane/shardplane/support/shard"
 )
 
-type subject struct {
-	Facts
-	wasAvailable bool
-}
-
 // A rule returns nil when it has no objection.
-type rule func(subject) *Problem
+type rule func(Facts) *Problem
 
 // conditions is the specification of status. Each has its usual value unless one of its rules
 // objects, and the first that does gives the reason.
@@ -40,9 +36,9 @@ var conditions = []struct {
 		[]rule{deleting, notBuilt, eachShard(shardDown)}},
 }
 
-func firstOf(rules []rule, s subject) *Problem {
+func firstOf(rules []rule, f Facts) *Problem {
 	for _, r := range rules {
-		if problem := r(s); problem != nil {
+		if problem := r(f); problem != nil {
 			return problem
 		}
 	}
@@ -55,10 +51,10 @@ func problemf(reason, format string, args ...any) *Problem {
 
 // eachShard objects with the first shard's reason, and names every shard that the rule finds.
 func eachShard(r func(Shard) *Problem) rule {
-	return func(s subject) *Problem {
+	return func(f Facts) *Problem {
 		var found Problem
 		var messages []string
-		for _, sh := range s.Shards {
+		for _, sh := range f.Shards {
 			if problem := r(sh); problem != nil {
 				if messages == nil {
 					found.Reason = problem.Reason
@@ -76,40 +72,40 @@ func eachShard(r func(Shard) *Problem) rule {
 
 // whileActing applies rules only in a pass that applied the spec.
 func whileActing(rules ...rule) rule {
-	return func(s subject) *Problem {
-		if s.Components == nil {
+	return func(f Facts) *Problem {
+		if f.Components == nil {
 			return nil
 		}
-		return firstOf(rules, s)
+		return firstOf(rules, f)
 	}
 }
 
-func refused(s subject) *Problem { return s.Refused }
+func refused(f Facts) *Problem { return f.Refused }
 
-func failed(s subject) *Problem { return s.Failed }
+func failed(f Facts) *Problem { return f.Failed }
 
-func unsupported(s subject) *Problem {
-	if len(s.Unsupported) == 0 {
+func unsupported(f Facts) *Problem {
+	if len(f.Unsupported) == 0 {
 		return nil
 	}
-	return &Problem{Reason: "UnsupportedField", Message: s.Unsupported.ToAggregate().Error()}
+	return &Problem{Reason: "UnsupportedField", Message: f.Unsupported.ToAggregate().Error()}
 }
 
-func deleting(s subject) *Problem {
-	if !s.Deleting {
+func deleting(f Facts) *Problem {
+	if !f.Deleting {
 		return nil
 	}
 	return &Problem{Reason: "Deleting", Message: "the plane is being deleted"}
 }
 
-func notBuilt(s subject) *Problem {
+func notBuilt(f Facts) *Problem {
 	switch {
-	case len(s.Shards) > 0:
+	case len(f.Shards) > 0:
 		return nil
-	case s.Refused != nil:
-		return s.Refused
-	case s.Failed != nil:
-		return s.Failed
+	case f.Refused != nil:
+		return f.Refused
+	case f.Failed != nil:
+		return f.Failed
 	}
 	return &Problem{Reason: "NotStarted", Message: "nothing has been made for this plane yet"}
 }
@@ -134,40 +130,40 @@ func shardDown(s Shard) *Problem {
 	return &Problem{Reason: "EtcdWaitingForQuorum", Message: s.Report.Problem}
 }
 
-func noAPIServer(s subject) *Problem {
-	if s.API.Ready > 0 {
+func noAPIServer(f Facts) *Problem {
+	if f.API.Ready > 0 {
 		return nil
 	}
-	if down := eachShard(shardDown)(s); down != nil && s.Shards[0].managed() {
+	if down := eachShard(shardDown)(f); down != nil && f.Shards[0].managed() {
 		return problemf("APIServerUnavailable", "kube-apiserver cannot start until every shard serves; %s", down.Message)
 	}
-	if s.API.Trouble != "" {
-		return &Problem{Reason: "APIServerUnavailable", Message: s.API.Trouble}
+	if f.API.Trouble != "" {
+		return &Problem{Reason: "APIServerUnavailable", Message: f.API.Trouble}
 	}
 	return &Problem{Reason: "APIServerUnavailable", Message: "no kube-apiserver is ready yet"}
 }
 
 // firstStart holds Available back until the plane is complete. Once it has been, an API that
 // serves is enough.
-func firstStart(s subject) *Problem {
-	if s.wasAvailable {
+func firstStart(f Facts) *Problem {
+	if f.completed() {
 		return nil
 	}
-	if problem := firstComponent(s, "Starting", func(c component.Status) bool { return !c.Ready }); problem != nil {
+	if problem := firstComponent(f, "Starting", func(c component.Status) bool { return !c.Ready }); problem != nil {
 		return problem
 	}
-	if s.Components != nil && !s.API.Report.Configured {
-		return problemf("Starting", "the hosted API is not configured yet: %s", s.API.Report.Problem)
+	if !f.API.Report.Configured {
+		return problemf("Starting", "the hosted API is not configured yet: %s", cmp.Or(f.API.Report.Problem, "the spec is not being acted on"))
 	}
 	return nil
 }
 
-func unsettled(s subject) *Problem {
-	return firstComponent(s, "RollingOut", func(c component.Status) bool { return !c.Settled })
+func unsettled(f Facts) *Problem {
+	return firstComponent(f, "RollingOut", func(c component.Status) bool { return !c.Settled })
 }
 
-func firstComponent(s subject, reason string, objects func(component.Status) bool) *Problem {
-	for _, c := range s.Components {
+func firstComponent(f Facts, reason string, objects func(component.Status) bool) *Problem {
+	for _, c := range f.Components {
 		if objects(c) {
 			return problemf(reason, "%s: %s", c.Name, c.Message)
 		}
@@ -230,20 +226,20 @@ func full(s Shard) *Problem {
 	return &Problem{Reason: "QuotaExceeded", Message: "it reached its quota and refuses writes; raise its quota or compact and defragment it, then disarm etcd's NOSPACE alarm"}
 }
 
-func apiServerFailing(s subject) *Problem {
-	report := s.API.Report
+func apiServerFailing(f Facts) *Problem {
+	report := f.API.Report
 	switch {
 	case report.Unreachable != "":
 		return problemf("ShardUnavailable", "kube-apiserver cannot reach the unmanaged shards %s; their kinds are not served", report.Unreachable)
-	case s.API.Trouble != "":
-		return &Problem{Reason: "APIServerFailing", Message: s.API.Trouble}
+	case f.API.Trouble != "":
+		return &Problem{Reason: "APIServerFailing", Message: f.API.Trouble}
 	}
 	return nil
 }
 
-func componentDown(s subject) *Problem {
-	if !s.wasAvailable || eachShard(memberStarting)(s) != nil {
+func componentDown(f Facts) *Problem {
+	if !f.completed() || eachShard(memberStarting)(f) != nil {
 		return nil
 	}
-	return firstComponent(s, "ComponentUnavailable", func(c component.Status) bool { return !c.Ready })
+	return firstComponent(f, "ComponentUnavailable", func(c component.Status) bool { return !c.Ready })
 }

@@ -19,6 +19,9 @@ const maxMessage = 1000
 
 // Status returns hcp's next status. A condition that still holds keeps its time of transition.
 func Status(hcp *v1alpha1.HostedControlPlane, f Facts) v1alpha1.HostedControlPlaneStatus {
+	if f.Failed != nil && len(f.Shards) == 0 && len(hcp.Status.Shards) > 0 && !f.Deleting {
+		return blind(hcp, *f.Failed)
+	}
 	status := v1alpha1.HostedControlPlaneStatus{
 		ObservedGeneration: hcp.Generation,
 		Conditions:         slices.Clone(hcp.Status.Conditions),
@@ -37,17 +40,33 @@ func Status(hcp *v1alpha1.HostedControlPlane, f Facts) v1alpha1.HostedControlPla
 		status.Components = componentStatuses(f.Components)
 	}
 
-	c := subject{Facts: f, wasAvailable: meta.IsStatusConditionTrue(hcp.Status.Conditions, v1alpha1.ConditionAvailable)}
 	for _, kind := range conditions {
 		condition := metav1.Condition{Type: kind.name, Status: kind.usual, Reason: kind.otherwise.Reason, Message: kind.otherwise.Message}
 		if kind.name == v1alpha1.ConditionProgressing && f.PausedUntil != "" {
 			condition.Reason, condition.Message = "Paused", fmt.Sprintf("nothing is changed while spec.pausedUntil is %q", f.PausedUntil)
 		}
-		if problem := firstOf(kind.rules, c); problem != nil {
+		if problem := firstOf(kind.rules, f); problem != nil {
 			condition.Status, condition.Reason, condition.Message = opposite(kind.usual), problem.Reason, clip(problem.Message)
 		}
 		condition.ObservedGeneration = hcp.Generation
 		meta.SetStatusCondition(&status.Conditions, condition)
+	}
+	return status
+}
+
+// blind is the status after a pass that could not look at a running plane. What was known stays,
+// because a failed read says nothing about the plane. A loss will last, so its health is then unknown.
+func blind(hcp *v1alpha1.HostedControlPlane, failure Problem) v1alpha1.HostedControlPlaneStatus {
+	status := *hcp.Status.DeepCopy()
+	set := func(kind string, value metav1.ConditionStatus) {
+		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
+			Type: kind, Status: value, Reason: failure.Reason, Message: clip(failure.Message), ObservedGeneration: hcp.Generation,
+		})
+	}
+	set(v1alpha1.ConditionDegraded, metav1.ConditionTrue)
+	if failure.Reason != ReasonReconcileError {
+		set(v1alpha1.ConditionAvailable, metav1.ConditionUnknown)
+		set(v1alpha1.ConditionEtcdAvailable, metav1.ConditionUnknown)
 	}
 	return status
 }

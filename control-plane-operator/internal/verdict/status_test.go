@@ -62,10 +62,9 @@ func TestConditions(t *testing.T) {
 			g := NewWithT(t)
 			hcp := &v1alpha1.HostedControlPlane{}
 			usual := Status(hcp, healthy())
-			if hcp.Generation = 7; !c.isNew {
-				hcp.Status = usual
-			}
+			hcp.Generation = 7
 			facts := healthy()
+			facts.Record.Completed = !c.isNew
 			c.change(&facts)
 			got := Status(hcp, facts).Conditions
 			g.Expect(metav1validation.ValidateConditions(got, nil)).To(BeEmpty())
@@ -79,5 +78,18 @@ func TestConditions(t *testing.T) {
 			g.Expect(strings.Join(differing, " ")).To(Equal(c.want))
 			g.Expect(got).To(ContainElement(HaveField("Message", ContainSubstring(c.message))))
 		})
+	}
+}
+
+func TestFailedLookKeepsWhatWasKnown(t *testing.T) {
+	g, hcp, facts := NewWithT(t), &v1alpha1.HostedControlPlane{}, healthy()
+	facts.Shards[0].Defrag = &v1alpha1.RequestStatus{Request: "1", Phase: v1alpha1.RequestSucceeded}
+	hcp.Status = Status(hcp, facts)
+	for reason, available := range map[string]string{ReasonReconcileError: "True", ReasonRecordLost: "Unknown"} {
+		got := Status(hcp, Facts{Failed: &Problem{Reason: reason}})
+		g.Expect(got.Shards).To(Equal(hcp.Status.Shards))
+		g.Expect(got.Endpoint).To(Equal(hcp.Status.Endpoint))
+		g.Expect(meta.FindStatusCondition(got.Conditions, v1alpha1.ConditionDegraded).Reason).To(Equal(reason))
+		g.Expect(meta.FindStatusCondition(got.Conditions, v1alpha1.ConditionAvailable).Status).To(BeEquivalentTo(available))
 	}
 }

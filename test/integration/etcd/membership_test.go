@@ -9,7 +9,9 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	"go.etcd.io/etcd/api/v3/authpb"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
@@ -78,6 +80,14 @@ func TestFounderThatIsTooLateJoins(t *testing.T) {
 	s.AwaitWhole()
 }
 
+func TestFounderThatLostItsVolumeJoins(t *testing.T) {
+	g, s := NewWithT(t), testshard.Formed(t, 3, v1alpha1.PersistentVolume)
+	s.Record().Phase = record.Founding
+	s.Wipe(0)
+	s.Await(func(state etcdcluster.State) bool { return len(state.Healthy()) == 2 })
+	g.Expect(s.Start(0)).To(Equal(member.Join))
+}
+
 func TestEmptiedMemberRejoinsAsALearner(t *testing.T) {
 	t.Parallel()
 	g, s := NewWithT(t), testshard.Formed(t, 3, v1alpha1.PersistentVolume)
@@ -144,4 +154,24 @@ func TestSingleMemoryMemberFoundsAHigherHistory(t *testing.T) {
 			return err
 		}).Should(MatchError(ContainSubstring("compacted")), "watchers are told to list again")
 	}
+}
+
+func TestUnmanagedShardServesAUserThatIsKeptToItsPrefix(t *testing.T) {
+	t.Parallel()
+	g, s, ctx := NewWithT(t), testshard.Formed(t, 1, v1alpha1.PersistentVolume), t.Context()
+	g.Expect(s.Cluster.Call(s.Cluster.Members[0], func(conn *grpc.ClientConn) error {
+		auth, noPassword := pb.NewAuthClient(conn), &authpb.UserAddOptions{NoPassword: true}
+		g.Expect(auth.UserAdd(ctx, &pb.AuthUserAddRequest{Name: "etcd-client", Options: noPassword})).Error().To(Succeed())
+		g.Expect(auth.UserAdd(ctx, &pb.AuthUserAddRequest{Name: "root", Options: noPassword})).Error().To(Succeed())
+		g.Expect(auth.UserGrantRole(ctx, &pb.AuthUserGrantRoleRequest{User: "root", Role: "root"})).Error().To(Succeed())
+		_, err := auth.AuthEnable(ctx, &pb.AuthEnableRequest{})
+		return err
+	})).To(Succeed())
+	tls, err := s.PKI.APIServer(s.Plane).Etcd.ClientTLS()
+	g.Expect(err).NotTo(HaveOccurred())
+	apiserver := etcdcluster.Cluster{Members: s.Cluster.Members, TLS: tls}
+	g.Expect(apiserver.CheckServing(ctx, &record.Identity{})).To(MatchError(ContainSubstring("permission denied")))
+	g.Expect(apiserver.CheckServing(ctx, nil)).To(Succeed())
+	s.Stop(0)
+	g.Expect(apiserver.CheckServing(ctx, nil)).NotTo(Succeed())
 }
