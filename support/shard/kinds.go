@@ -51,8 +51,7 @@ func kind(group, resource, prefix string, since int) Kind {
 }
 
 // kinds is the one source of what can be routed: `make generate` derives the CRD's rules and the
-// docs from it. test/integration/api checks it against kube-apiserver 1.33 and 1.34; later rows
-// come from Kubernetes' discovery documents, feature gates and storage-path tests.
+// docs from it. test/integration/api checks it against real API servers; docs/api.md says which.
 var kinds = []Kind{
 	kind("", "configmaps", "configmaps", 33),
 	kind("", "endpoints", "services/endpoints", 33),

@@ -60,3 +60,35 @@ certificatesigningrequests:
     signerName: example.com/test
     usages: [client auth]
     request: LS0tLS1CRUdJTiBDRVJUSUZJQ0FURSBSRVFVRVNULS0tLS0KTUlHTE1EOENBUUF3RERFS01BZ0dBMVVFQXd3QllUQXFNQVVHQXl0bGNBTWhBQTZSQ1l0bS93bDJkYXBoMnVJTgpXNGFSWEJ3cjRYSTBVaXRtb2ltanY2bEtvQUF3QlFZREsyVndBMEVBMUhEVUtBYzZ6V1gxOXVsMHFMbEdTY0dVCkdteXBYd29iM2cyZ1czdm82SitCZnFjd2dxRzhXWkE3WklvRDNzTWJkYnd4Rko5bXVsQktSTGJQR3lPQUJnPT0KLS0tLS1FTkQgQ0VSVElGSUNBVEUgUkVRVUVTVC0tLS0tCg==
+
+# Served from 1.36 or 1.37.
+mutatingadmissionpolicies:
+  spec:
+    reinvocationPolicy: Never
+    matchConstraints: {resourceRules: [{apiGroups: [example.com], apiVersions: [v1], operations: [CREATE], resources: [widgets]}]}
+    mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{}"}}]
+mutatingadmissionpolicybindings: {spec: {policyName: routed}}
+devicetaintrules: {spec: {taint: {key: example.com/a, effect: NoSchedule}}}
+storageversionmigrations: {spec: {resource: {group: example.com, resource: widgets}}}
+podcertificaterequests:
+  spec:
+    signerName: example.com/a
+    podName: a
+    podUID: a
+    serviceAccountName: a
+    serviceAccountUID: a
+    nodeName: a
+    nodeUID: a
+    stubPKCS10Request: MIGQMEQCAQAwETEPMA0GA1UEAwwGc2FtcGxlMCowBQYDK2VwAyEAeRIY0k+yZCsHRaaKQII5+Kqp2idRE0/WxOZJBS/eDMygADAFBgMrZXADQQBCZv1CpdmyguKnDbzK+55omVP/pdaStAK/ybQl0N4HU/emVXTdfIEU9mEyWGVKMs1paJtegheHDouL3w9asJ0P
+clustertrustbundles:
+  spec:
+    trustBundle: |
+      -----BEGIN CERTIFICATE-----
+      MIIBODCB66ADAgECAhQR9zM0a4BJYxCSZPf6u5b31dJ9EjAFBgMrZXAwETEPMA0G
+      A1UEAwwGc2FtcGxlMCAXDTI2MTIyNTA5NTIyMloYDzIxMjYxMjAxMDk1MjIyWjAR
+      MQ8wDQYDVQQDDAZzYW1wbGUwKjAFBgMrZXADIQB5EhjST7JkKwdFpopAgjn4qqna
+      J1ETT9bE5kkFL94MzKNTMFEwHQYDVR0OBBYEFAXLxL2VCn8PpxQrXYr4HR1Bp2wB
+      MB8GA1UdIwQYMBaAFAXLxL2VCn8PpxQrXYr4HR1Bp2wBMA8GA1UdEwEB/wQFMAMB
+      Af8wBQYDK2VwA0EARqsrIym3HMiMSmOKEzjE4CDXSYIoostS5r2H14pgex/3oSbP
+      2btNDEG46FTwyDszTTkok9qt10YxjFdpEpFJAA==
+      -----END CERTIFICATE-----
