@@ -89,6 +89,9 @@ func (a *admission) compare(file *manifest.File) error {
 		Spec:       file.Plane.Spec,
 	}
 	stored, err := a.dir.Spec()
+	if err == nil && next.Namespace == "" {
+		next.Namespace = stored.Namespace // a manifest with no namespace goes wherever the plane is
+	}
 	switch {
 	case errors.Is(err, layout.ErrNoPlane):
 	case err != nil:

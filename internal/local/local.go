@@ -77,6 +77,9 @@ func (p *Plane) Env(shard string) ([]Variable, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := p.layout.CheckPorts(s); err != nil {
+		return nil, err
+	}
 	files := p.layout.ClientFiles(s)
 	return append(env,
 		Variable{"ETCDCTL_ENDPOINTS", strings.Join(p.layout.Endpoints(s), ",")},

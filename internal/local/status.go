@@ -23,6 +23,7 @@ func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
 		Version:    p.layout.Record.Version,
 		Conditions: o.conditions(plane.Unsupported(p.layout.Spec), p.layout.Generation),
 		Shards:     o.shards,
+		Processes:  []status.Process{},
 	}
 	if p.layout.Ports[kubebin.APIServer] != 0 {
 		out.Endpoint = p.layout.URL(kubebin.APIServer)

@@ -81,6 +81,7 @@ func (l *launch) run(ctx context.Context) (*layout.Plane, error) {
 	if err := l.dir.SaveRequest(l.request); err != nil {
 		return nil, err
 	}
+	l.dir.Slot(layout.Supervisor).Thaw()
 	p, err := l.await(ctx)
 	if err != nil && l.started {
 		l.progress.Note("Stopping what was started; the data stays")

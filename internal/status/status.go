@@ -22,8 +22,8 @@ type Plane struct {
 	Endpoint   string             `json:"endpoint,omitempty"`
 	Conditions []metav1.Condition `json:"conditions"`
 	Shards     []Shard            `json:"shards"`
-	// Processes are those that run for a local plane.
-	Processes []Process `json:"processes,omitempty"`
+	// Processes are those that run for a local plane. It is nil only for a plane in a cluster.
+	Processes []Process `json:"processes,omitzero"`
 }
 
 // Shard is one look at a shard.

@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/support/shard"
 )
 
 const loopback = "127.0.0.1"
@@ -38,6 +39,24 @@ func (d Dir) ports() (Ports, error) {
 		return nil, err
 	}
 	return ports, nil
+}
+
+// KeepPorts puts back the ports of a running plane, if their file was changed or lost.
+func (d Dir) KeepPorts(running Ports) error {
+	if stored, err := d.ports(); err == nil && maps.Equal(stored, running) {
+		return nil
+	}
+	return writeJSON(d.path(portsFile), running)
+}
+
+// CheckPorts returns an error if the clients of a shard have no port to go to.
+func (p *Plane) CheckPorts(s shard.Shard) error {
+	for _, name := range s.MemberNames() {
+		if p.Ports[ClientPort(name)] == 0 {
+			return fmt.Errorf("%s has no port for %s; run `shardplane local up`", p.Dir.path(portsFile), name)
+		}
+	}
+	return nil
 }
 
 // AssignPorts gives each use a free port, and keeps those that it can. No process may be running.

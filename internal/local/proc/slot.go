@@ -22,6 +22,8 @@ const (
 	poll        = 10 * time.Millisecond
 	// killTimeout allows for a process that is stuck in a write to a slow disk.
 	killTimeout = 30 * time.Second
+	// unseenTimeout allows for a process that is ending, whose descriptors vanish before its lock.
+	unseenTimeout = 5 * time.Second
 )
 
 // Slot is the path of the pid file of one process. Only one program at a time may Start in it.
@@ -82,7 +84,8 @@ func writePID(f *os.File, pid int) error {
 
 // Stop asks the slot's process to end, kills it after grace, and returns once it is gone.
 func (s Slot) Stop(ctx context.Context, grace time.Duration) error {
-	killAt := time.Now().Add(grace)
+	began := time.Now()
+	killAt := began.Add(grace)
 	for asked := false; ; {
 		pid, running := s.Holder()
 		var err error
@@ -92,8 +95,12 @@ func (s Slot) Stop(ctx context.Context, grace time.Duration) error {
 		case time.Since(killAt) > killTimeout:
 			return fmt.Errorf("process %d, which holds %s, does not end", pid, s)
 		case pid == 0:
+		case !s.heldBy(pid):
+			if !asked && time.Since(began) > unseenTimeout {
+				return fmt.Errorf("%s is held by a process that is not %d here, as when it runs in another container; run this command where it was started", s, pid)
+			}
 		case time.Now().After(killAt):
-			err = syscall.Kill(pid, syscall.SIGKILL)
+			asked, err = true, syscall.Kill(pid, syscall.SIGKILL)
 		case !asked:
 			// A frozen process sees the first signal only after the second.
 			asked, err = true, errors.Join(syscall.Kill(pid, syscall.SIGTERM), syscall.Kill(pid, syscall.SIGCONT))
@@ -107,6 +114,27 @@ func (s Slot) Stop(ctx context.Context, grace time.Duration) error {
 		case <-time.After(poll):
 		}
 	}
+}
+
+// Thaw lets the slot's process go on, if it is frozen.
+func (s Slot) Thaw() {
+	if pid, _ := s.Holder(); pid != 0 && s.heldBy(pid) {
+		_ = syscall.Kill(pid, syscall.SIGCONT) // whoever waits for the process reports its silence
+	}
+}
+
+// heldBy is false if pid is known not to have the slot's file open. A lock is seen from every
+// container that shares the directory, but a pid names its holder only in the holder's own.
+func (s Slot) heldBy(pid int) bool {
+	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+		return true // no /proc describes our processes
+	}
+	held, err := os.Stat(fmt.Sprintf("/proc/%d/fd/%d", pid, inheritedFD))
+	if err != nil {
+		return errors.Is(err, os.ErrPermission)
+	}
+	named, err := os.Stat(string(s))
+	return err == nil && os.SameFile(held, named)
 }
 
 // Tenancy is a process's own hold on the slot that it was started in.

@@ -2,8 +2,11 @@ package proc
 
 import (
 	"bufio"
+	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
 
@@ -29,4 +32,24 @@ func TestAProcessIsFoundAndStoppedThroughItsSlot(t *testing.T) {
 	g.Expect(slot.Stop(t.Context(), 50*time.Millisecond)).To(Succeed())
 	g.Expect(slot.Running()).To(BeFalse())
 	g.Expect(cmd.Wait()).To(MatchError("signal: killed"))
+}
+
+// A holder in another container wrote a pid that names some other process here.
+func TestAPidFromAnotherContainerIsNotSignalled(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux has pid namespaces")
+	}
+	g := NewWithT(t)
+	slot := Slot(filepath.Join(t.TempDir(), "contained.pid"))
+	holder, stranger := exec.CommandContext(t.Context(), "sleep", "600"), exec.CommandContext(t.Context(), "cat")
+	g.Expect(slot.Start(holder)).To(Succeed())
+	t.Cleanup(func() { _ = holder.Wait() })
+	input, err := stranger.StdinPipe()
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(stranger.Start()).To(Succeed())
+	g.Expect(os.WriteFile(string(slot), fmt.Appendln(nil, stranger.Process.Pid), 0o600)).To(Succeed())
+
+	g.Expect(slot.Stop(t.Context(), 0)).To(MatchError(ContainSubstring("run this command where it was started")))
+	g.Expect(input.Close()).To(Succeed())
+	g.Expect(stranger.Wait()).To(Succeed())
 }

@@ -62,6 +62,14 @@ func coldStart(dir layout.Dir) error {
 	return p.AssignPorts()
 }
 
+// reload is load for a plane that runs, whose processes must stay on the ports that they have.
+func (d *desired) reload(ctx context.Context, programs map[string]string) (*desired, error) {
+	if err := d.Dir.KeepPorts(d.Ports); err != nil {
+		return nil, err
+	}
+	return load(ctx, d.Dir, programs)
+}
+
 // load reads the spec, and brings the credentials up to date with it and with the clock.
 func load(ctx context.Context, dir layout.Dir, programs map[string]string) (*desired, error) {
 	p, err := dir.Load()

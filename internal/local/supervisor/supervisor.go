@@ -131,7 +131,7 @@ func (s *supervisor) follow(ctx context.Context, tenancy *proc.Tenancy) {
 			continue
 		}
 		answered, loaded = request.ID, time.Now()
-		want, err := load(ctx, s.dir, request.Programs)
+		want, err := s.want().reload(ctx, request.Programs)
 		if err == nil && isNew {
 			s.restoreGuestObjects(ctx, want)
 		}

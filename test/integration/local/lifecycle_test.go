@@ -77,6 +77,15 @@ func TestDataOutlivesEveryWayOfStopping(t *testing.T) {
 	p.Expect(p.read(kubeconfig)).To(Equal(first))
 	p.Expect(p.run("kubeconfig")).To(Equal(string(first)))
 
+	t.Log("nor does it with the supervisor frozen and the file of ports gone")
+	ports := p.layout().Ports
+	p.signal(pids["supervisor"], syscall.SIGSTOP)
+	p.Expect(os.Remove(filepath.Join(p.dir, "ports.json"))).To(Succeed())
+	p.up()
+	p.Expect(p.pids()).To(Equal(pids))
+	p.Expect(p.layout().Ports).To(Equal(ports))
+	p.Expect(p.read(kubeconfig)).To(Equal(first))
+
 	t.Log("down, with a member frozen")
 	p.signal(pids["etcd-leases-1"], syscall.SIGSTOP)
 	p.run("local", "down")
