@@ -10,6 +10,7 @@ import (
 )
 
 // text is a flag that may be left out but not left empty, as a shell's unset variable would leave it.
+// It takes one value, so that `-f a -f b` cannot seem to have checked both.
 type text string
 
 func textFlag(cmd *cobra.Command, name, shorthand, usage string) *text {
@@ -24,6 +25,9 @@ func (t *text) Type() string   { return "string" }
 func (t *text) Set(value string) error {
 	if value == "" {
 		return errors.New("it is empty")
+	}
+	if *t != "" && *t != text(value) {
+		return fmt.Errorf("it is already %q; give it once", *t)
 	}
 	*t = text(value)
 	return nil

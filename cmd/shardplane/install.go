@@ -18,14 +18,13 @@ func newInstall() *cobra.Command {
   shardplane install --dry-run > shardplane.yaml`,
 		Args: cobra.NoArgs,
 	}
-	var options operator.InstallOptions
 	cluster, limit := clusterFlags(cmd), timeoutFlag(cmd, 5*time.Minute)
 	cmd.Flags().Lookup("namespace").Usage = "the operator's namespace (default shardplane-system)"
-	cmd.Flags().StringVar(&options.Image, "image", "", "the operator's `IMAGE` (default this release's)")
-	cmd.Flags().StringVar(&options.ImageMirror, "image-mirror", "", "the `REGISTRY` from which planes pull upstream's images")
+	image := textFlag(cmd, "image", "", "the operator's `IMAGE` (default this release's)")
+	mirror := textFlag(cmd, "image-mirror", "", "the `REGISTRY` from which planes pull upstream's images")
 	dryRun := cmd.Flags().Bool("dry-run", false, "print the objects, offline, and install nothing")
 	cmd.RunE = action(func(cmd *cobra.Command, _ []string) error {
-		options.Namespace = *cluster.Namespace
+		options := operator.InstallOptions{Namespace: *cluster.Namespace, Image: image.String(), ImageMirror: mirror.String()}
 		if *dryRun {
 			return operator.WriteManifests(cmd.OutOrStdout(), options)
 		}

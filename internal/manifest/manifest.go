@@ -36,6 +36,9 @@ func ReadFile(path string, stdin io.Reader) (*File, error) {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
+	if info, err := f.Stat(); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s is a directory; name the file that holds the plane", path)
+	}
 	return Read(f, path)
 }
 
