@@ -2,11 +2,13 @@ package etcdcluster
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
 )
 
@@ -58,7 +60,11 @@ func (m *MemberState) ask(ctx context.Context, conn *grpc.ClientConn) error {
 	if status.Leader == 0 {
 		return nil
 	}
-	if m.Identity, err = readIdentity(ctx, conn); err != nil {
+	m.Identity, err = readIdentity(ctx, conn)
+	if errors.Is(rpctypes.Error(err), rpctypes.ErrLeaderChanged) {
+		m.Identity, err = readIdentity(ctx, conn) // an election ends the reads under way, and proves a quorum
+	}
+	if err != nil {
 		return err
 	}
 	list, err := pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{})

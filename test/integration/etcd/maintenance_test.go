@@ -90,3 +90,11 @@ func TestFullShardIsSeen(t *testing.T) {
 	g.Eventually(put, testshard.Patience, 10*time.Millisecond).WithArguments(t, s, 0, string(make([]byte, 16<<10))).Should(MatchError(ContainSubstring("space exceeded")))
 	g.Expect(s.Await(etcdcluster.State.NoSpace).Whole()).To(BeTrue(), "a full shard can still be defragmented and restarted")
 }
+
+func TestLookDuringAnElectionFindsTheQuorum(t *testing.T) {
+	t.Parallel()
+	s := testshard.Formed(t, 3, v1alpha1.PersistentVolume)
+	leader := leaderOf(s.AwaitWhole())
+	s.Stop(leader)
+	NewWithT(t).Expect(s.Cluster.Observe(t.Context())).NotTo(ContainElement(HaveField("Detail", ContainSubstring("leader changed"))))
+}
