@@ -19,8 +19,8 @@ e2e: image cluster-tool
 endif
 
 .PHONY: e2e-quick
-e2e-quick: E2E_SHORT := -short
-e2e-quick: e2e ## Like e2e, without the long tests
+e2e-quick: E2E_SHORT := -short -run TestExamplePlane
+e2e-quick: e2e ## Like e2e, with only the example plane's quick steps
 
 .PHONY: cluster-up
 cluster-up: image cluster-tool ## Start the test cluster, with the image loaded (needs root)

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -52,13 +53,13 @@ func New(t testing.TB, ip string, replicas int, storage v1alpha1.StorageType) *S
 	files := s.PKI.Etcd(spec)
 	s.Cluster.TLS, err = files.Root.ClientTLS()
 	s.g.Expect(err).NotTo(gomega.HaveOccurred())
-	urls := s.freeURLs(ip, 3*replicas)
+	addresses := s.freeAddresses(ip, 3*replicas)
 	for i, name := range spec.MemberNames() {
-		s.Cluster.Members = append(s.Cluster.Members, etcdcluster.Member{Name: name, ClientURL: "https://" + urls[3*i], PeerURL: "https://" + urls[3*i+1]})
+		s.Cluster.Members = append(s.Cluster.Members, etcdcluster.Member{Name: name, ClientURL: "https://" + addresses[3*i], PeerURL: "https://" + addresses[3*i+1]})
 	}
 	for i, name := range spec.MemberNames() {
 		s.Members = append(s.Members, member.Member{
-			Name: name, Shard: spec.Name, Peers: s.Cluster.Members, Volume: t.TempDir(), ListenIP: ip, MetricsURL: "http://" + urls[3*i+2],
+			Name: name, Shard: spec.Name, Peers: s.Cluster.Members, Volume: t.TempDir(), ListenIP: ip, MetricsURL: "http://" + addresses[3*i+2],
 			QuotaBytes: spec.QuotaBytes, NoFsync: true, Server: files.Server, Peer: files.Peer, Client: files.Root,
 			TLSMinVersion: s.Plane.TLS.EtcdMinVersion(), Ciphers: s.Plane.TLS.Ciphers,
 		})
@@ -83,12 +84,17 @@ func Formed(t testing.TB, replicas int, storage v1alpha1.StorageType) *Shard {
 	return s
 }
 
-func (s *Shard) freeURLs(ip string, n int) (addresses []string) {
-	for range n {
+// handedOut keeps parallel tests from being given a port that another has yet to bind.
+var handedOut sync.Map
+
+func (s *Shard) freeAddresses(ip string, n int) (addresses []string) {
+	for len(addresses) < n {
 		l, err := new(net.ListenConfig).Listen(s.t.Context(), "tcp", net.JoinHostPort(ip, "0"))
 		s.g.Expect(err).NotTo(gomega.HaveOccurred())
-		defer func() { _ = l.Close() }() // held until all are chosen, so that none repeats
-		addresses = append(addresses, l.Addr().String())
+		s.g.Expect(l.Close()).To(gomega.Succeed())
+		if _, taken := handedOut.LoadOrStore(l.Addr().String(), true); !taken {
+			addresses = append(addresses, l.Addr().String())
+		}
 	}
 	return addresses
 }

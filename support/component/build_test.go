@@ -51,7 +51,7 @@ func TestBuildErrorsNameTheCause(t *testing.T) {
 		`c: a.yaml: line 4 .* after "name: x-"; .*printf`:         named("y", "x-{{ . }}"),
 		`c: a.yaml: its output is not YAML`:                       named("y", "{{ . }}-x"),
 		`c: a.yaml: .*cannot unmarshal number .*metadata.name`:    named(7, "{{ . }}"),
-		`c: a.yaml: document 1: .*unknown field "metadata.title"`:  named(nil, "x\n  title: y"),
+		`c: a.yaml: document 1: .*unknown field "metadata.title"`: named(nil, "x\n  title: y"),
 		`(?s)c: a.yaml: .*"name" already defined`:                 named(nil, "x\n  name: y"),
 		`c: a.yaml: a ConfigMap has no name`:                      named("", "{{ . }}"),
 		`c: a.yaml: document 1: apiVersion and kind are required`: {inline("c", "a: b")},

@@ -19,11 +19,11 @@ import (
 // TestHighlyAvailablePlane runs three of everything, with the longest shard name there can be.
 func TestHighlyAvailablePlane(t *testing.T) {
 	newHosted(t, "testdata/highly-available.yaml").live(t, []step{
-		{name: "turns Available", long: true, run: becomesAvailable},
-		{name: "spreads each shard over the nodes", long: true, run: membersAreSpread},
-		{name: "lets one member go at a time", long: true, run: budgetAllowsOne},
-		{name: "takes back a memory-backed member", long: true, run: memoryMemberRejoins},
-		{name: "leaves nothing when told to", long: true, run: deletionWipesData},
+		{name: "turns Available", run: becomesAvailable},
+		{name: "spreads each shard over the nodes", run: membersAreSpread},
+		{name: "lets one member go at a time", run: budgetAllowsOne},
+		{name: "takes back a memory-backed member", run: memoryMemberRejoins},
+		{name: "leaves nothing when told to", run: deletionWipesData},
 	})
 }
 

@@ -28,6 +28,7 @@ func TestExamplePlane(t *testing.T) {
 		{name: "is not written to by a new operator", run: settledPlaneIsLeftAlone},
 		{name: "gets a deleted member back with its data", run: deletedMemberReturns},
 		{name: "defragments on request", run: defragmentsOnRequest},
+		{name: "is tended from outside the cluster", long: true, run: operatorWorksFromOutside},
 		{name: "restarts a changed shard in order", long: true, run: changedShardRestartsInOrder},
 		{name: "takes back a member that lost its volume", long: true, run: emptiedMemberRejoins},
 		{name: "serves on while Events start anew", long: true, run: memoryShardStartsAnew},

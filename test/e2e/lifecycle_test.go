@@ -3,15 +3,22 @@
 package e2e
 
 import (
+	"fmt"
 	"maps"
+	"os"
+	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
@@ -38,6 +45,27 @@ func settledPlaneIsLeftAlone(g *WithT, p *hosted) {
 	g.Eventually(leader).ShouldNot(BeElementOf(old, ""))
 	g.Consistently(p.objects, 10*time.Second, time.Second).Should(Equal(before))
 	g.Expect(p.current(g)).To(Equal(plane))
+}
+
+func operatorWorksFromOutside(g *WithT, p *hosted) {
+	scale := func(replicas int) {
+		operator := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: operatorNamespace, Name: "control-plane-operator"}}
+		g.Expect(kube.Patch(p.ctx, operator, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, replicas)))).To(Succeed())
+	}
+	scale(0)
+	defer scale(1)
+	g.Eventually((&hosted{ctx: p.ctx, ns: operatorNamespace}).pods).WithArguments("control-plane-operator").Should(BeEmpty())
+
+	outside := exec.CommandContext(p.ctx, "../../bin/control-plane-operator")
+	outside.Env = append(os.Environ(), "KUBECONFIG="+os.Getenv("E2E_KUBECONFIG"))
+	g.Expect(outside.Start()).To(Succeed())
+	defer func() {
+		g.Expect(outside.Process.Signal(syscall.SIGTERM)).To(Succeed())
+		g.Expect(outside.Wait()).To(Succeed())
+	}()
+	// The answer needs a way to etcd and to its sidecar.
+	g.Expect(shardplane(p.ctx, "defrag", p.hcp.Name, "-n", p.ns, "--shard", "default")).To(ContainSubstring("etcd-0 went from"))
+	p.awaitSettled(g)
 }
 
 func (p *hosted) delete(g *WithT) {

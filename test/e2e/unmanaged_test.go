@@ -30,21 +30,21 @@ func TestUnmanagedPlane(t *testing.T) {
 	spec := p.hcp.Spec.Etcd.Unmanaged
 	spec.Endpoint, spec.Shards[0].Endpoint = theirs.url("main"), theirs.url("events")
 	p.live(t, []step{
-		{name: "asks for the client Secret", long: true, run: func(g *WithT, p *hosted) {
+		{name: "asks for the client Secret", run: func(g *WithT, p *hosted) {
 			theirs.start(p.ctx, g)
 			g.Expect(kube.Create(p.ctx, p.hcp.DeepCopy())).To(Succeed())
 			g.Eventually(p.condition(v1alpha1.ConditionValidConfiguration)).Should(And(
 				HavePrefix("False UnmanagedEtcdMisconfigured"), ContainSubstring("etcd-client-ca.crt")))
 		}},
-		{name: "turns Available", long: true, run: func(g *WithT, p *hosted) {
+		{name: "turns Available", run: func(g *WithT, p *hosted) {
 			g.Expect(kube.Create(p.ctx, &corev1.Secret{ObjectMeta: p.meta(spec.TLS.ClientSecret.Name), Data: map[string][]byte{
 				"etcd-client-ca.crt": theirs.ca.Cert, "etcd-client.crt": theirs.user.Cert, "etcd-client.key": theirs.user.Key,
 			}})).To(Succeed())
 			p.awaitSettled(g)
 			g.Expect(p.names(g)).NotTo(ContainElement(HavePrefix("StatefulSet/")))
 		}},
-		{name: "keeps each kind in its shard", long: true, run: theirs.holdsEachKind},
-		{name: "names a dead shard and serves on", long: true, run: theirs.losesEvents},
+		{name: "keeps each kind in its shard", run: theirs.holdsEachKind},
+		{name: "names a dead shard and serves on", run: theirs.losesEvents},
 	})
 }
 

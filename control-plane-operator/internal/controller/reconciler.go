@@ -15,7 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/tools/events"
+	events "k8s.io/client-go/tools/record"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -183,10 +183,7 @@ func (p *pass) event(kind, reason, message string) { p.eventOn(p.hcp)(kind, reas
 // eventOn returns a recorder that a job may use after the pass has ended.
 func (r *reconciler) eventOn(hcp *v1alpha1.HostedControlPlane) func(kind, reason, message string) {
 	ref := &corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind, Namespace: hcp.Namespace, Name: hcp.Name, UID: hcp.UID}
-	return func(kind, reason, message string) {
-		// The recorder folds Events that differ only in their message into one, so each gets its own action.
-		r.events.Eventf(ref, nil, kind, reason, fmt.Sprintf("%.100s", message), "%.1000s", message)
-	}
+	return func(kind, reason, message string) { r.events.Event(ref, kind, reason, message) }
 }
 
 func (r *reconciler) stopJobs(namespace string) {

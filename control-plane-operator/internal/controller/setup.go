@@ -18,7 +18,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	events "k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -39,8 +41,8 @@ import (
 	"github.com/shardplane/shardplane/support/component"
 )
 
-// FieldManager is the operator's name in server-side apply.
-const FieldManager = "shardplane"
+// fieldManager is the operator's name in server-side apply.
+const fieldManager = "shardplane"
 
 const workers = 8
 
@@ -84,10 +86,13 @@ func CacheOptions() cache.Options {
 
 // Setup adds the controller to mgr. Its background jobs end with ctx.
 func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
-	leases, err := coordination.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	kube, err := kubernetes.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return err
 	}
+	// The manager's own recorder folds Events that differ only in their message, such as those of two shards.
+	broadcaster := events.NewBroadcaster(events.WithContext(ctx))
+	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: kube.CoreV1().Events("")})
 	woken := make(chan event.GenericEvent)
 	wake := func(namespace string) {
 		select {
@@ -97,13 +102,13 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 	}
 	r := &reconciler{
 		env: &tend.Env{
-			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Leases: leases, Dial: o.Dial,
+			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Leases: kube.CoordinationV1(), Dial: o.Dial,
 			Holder: "control-plane-operator_" + rand.Text()[:8], RestartTimeout: o.RestartTimeout,
 		},
 		engine: &component.Engine[*v1alpha1.HostedControlPlane]{
-			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), FieldManager: FieldManager, Optional: optional,
+			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), FieldManager: fieldManager, Optional: optional,
 		},
-		events:   mgr.GetEventRecorder("control-plane-operator"),
+		events:   broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "control-plane-operator"}),
 		fleet:    o.Fleet,
 		sharding: o.Sharding,
 		shards:   background.NewRunner[tend.ShardReport](ctx, wake),

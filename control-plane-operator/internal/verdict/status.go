@@ -14,7 +14,7 @@ import (
 	"github.com/shardplane/shardplane/support/component"
 )
 
-// maxMessage keeps a message within what an Event's note may hold.
+// maxMessage keeps a message readable, and far below what a condition may hold.
 const maxMessage = 1000
 
 // Status returns hcp's next status. A condition that still holds keeps its time of transition.
