@@ -1266,6 +1266,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/managed-by: shardplane
+        shardplane.io/plane: demo
         shardplane.io/shard: default
       name: data
     spec:
@@ -1783,6 +1784,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/managed-by: shardplane
+        shardplane.io/plane: demo
         shardplane.io/shard: leases
       name: data
     spec:

@@ -16,6 +16,7 @@ type outcome struct {
 	id                 objectID
 	component          string
 	workload, optional bool
+	health             Health
 	err                error
 }
 
@@ -55,7 +56,7 @@ func (p *pass) apply(ctx context.Context, plan *Plan) (Report, error) {
 		if o.err != nil {
 			errs = append(errs, fmt.Errorf("component %s: %w", o.component, o.err))
 		}
-		if o.workload && !o.current && (o.live != nil || o.err != nil) {
+		if o.workload && !o.current && (o.live != nil || o.err != nil || o.health.Ready) {
 			unfinished.Insert(o.component)
 		}
 	}
@@ -69,15 +70,23 @@ func (p *pass) apply(ctx context.Context, plan *Plan) (Report, error) {
 // attempt syncs one object and appends its outcome, unless its optional kind proves absent.
 func (p *pass) attempt(ctx context.Context, done outcomes, o plannedObject, held bool) outcomes {
 	id, gvk := idOf(o.object), gvkOf(o.object)
-	seen, err := p.sync(ctx, o.object, held)
+	seen, err := p.sync(ctx, o, held)
 	if p.optional.excuses(gvk, err) {
 		return done
 	}
 	if _, namesObject := errors.AsType[*OwnershipError](err); err != nil && !namesObject {
 		err = fmt.Errorf("apply %s: %w", id, err)
 	}
+	health, healthErr := p.healthOf(ctx, id.kind, seen.live)
+	if _, foreign := errors.AsType[*OwnershipError](err); o.hooks.Tend != nil && !foreign && healthErr == nil {
+		// After a failure, what was seen of the object is too uncertain to act on.
+		health, healthErr = o.hooks.Tend(ctx, p.target(o, seen, held || err != nil), health)
+	}
+	if err == nil && healthErr != nil {
+		err = fmt.Errorf("%s: %w", id, healthErr)
+	}
 	return append(done, outcome{
-		observation: seen, err: err, id: id, component: o.component,
+		observation: seen, health: health, err: err, id: id, component: o.component,
 		workload: phaseOf(o.object) == workloads, optional: p.optional.has(gvk),
 	})
 }
@@ -98,29 +107,30 @@ func (all outcomes) block(workload plannedObject) bool {
 
 // statusOf judges a component by its outcomes. Awaited names its dependencies that are not ready.
 func statusOf(c plannedComponent, awaited []string, own outcomes) Status {
-	var problems []string
-	serving, applied, hasWorkload := true, true, false
+	var problems, notes []string
+	serving, available, applied, hasWorkload := true, true, true, false
 	for _, o := range own {
 		applied = applied && (o.current || o.optional)
 		switch {
 		case o.err != nil:
 			problems = append(problems, o.err.Error())
-		case o.live != nil && o.live.GetDeletionTimestamp() != nil && !o.workload:
-			problems = append(problems, o.id.String()+" is being deleted")
-		case !o.current && len(awaited) == 0:
+		case !o.current && len(awaited) == 0 && (o.live == nil || o.live.GetDeletionTimestamp() == nil):
 			problems = append(problems, o.id.String()+" is not applied yet")
 		}
-		if !o.workload {
-			continue
+		switch text := o.id.String() + " " + o.health.Problem; {
+		case o.health.Problem == "":
+		case o.optional && o.current:
+			notes = append(notes, text)
+		default:
+			problems = append(problems, text)
 		}
-		var h health
-		if o.live != nil {
-			h = healthOf(o.live)
+		if o.health.Note != "" {
+			notes = append(notes, o.id.String()+" "+o.health.Note)
 		}
-		if h.problem != "" {
-			problems = append(problems, o.id.String()+" "+h.problem)
+		if o.workload {
+			serving, hasWorkload = serving && o.health.Ready, true
 		}
-		serving, hasWorkload = serving && h.ready, true
+		available = available && (o.health.Ready || o.optional)
 	}
 
 	switch {
@@ -130,12 +140,12 @@ func statusOf(c plannedComponent, awaited []string, own outcomes) Status {
 			problems = slices.Insert(problems, 0, "waiting for "+c.verdict.waitingFor)
 		}
 	case !hasWorkload:
-		// With nothing of its own to observe, it passes on the state of what it depends on.
-		serving = applied && len(awaited) == 0
+		// With no pods of its own to observe, it passes on the state of what it depends on.
+		serving = applied && available && len(awaited) == 0
 	}
 	settled := serving && applied && len(problems) == 0
 	if len(awaited) > 0 {
 		problems = slices.Insert(problems, 0, "waiting for "+strings.Join(awaited, ", "))
 	}
-	return Status{Name: c.name, Ready: serving, Settled: settled, Message: strings.Join(problems, "; ")}
+	return Status{Name: c.name, Ready: serving, Settled: settled, Message: strings.Join(append(problems, notes...), "; ")}
 }

@@ -5,13 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
 // Builder holds what all components of one plan share.
@@ -20,8 +23,8 @@ type Builder struct {
 	Scheme *runtime.Scheme
 	// Namespace is given to each namespaced object that names none.
 	Namespace string
-	// Labels go on every object and pod template. They tell the engine which objects it may
-	// adopt, so they should identify the owner and never change.
+	// Labels go on every object, pod template and claim template. They tell the engine which
+	// objects it may adopt, so they should identify the owner and never change.
 	Labels map[string]string
 	// External holds ConfigMaps and Secrets that are made elsewhere. They are never applied, but
 	// the pods that use one roll when it changes.
@@ -45,6 +48,7 @@ type plannedObject struct {
 	object          client.Object
 	component, file string
 	stateful        bool
+	hooks           anyHooks
 }
 
 // Objects returns copies of the plan's objects, typed and with TypeMeta set, in apply order:
@@ -102,10 +106,53 @@ func (b Builder) render(c *Component) ([]plannedObject, error) {
 			return nil, fmt.Errorf("%s: %w", file, err)
 		}
 		for _, obj := range objects {
-			planned = append(planned, plannedObject{object: obj, component: c.name, file: file, stateful: c.has(Stateful)})
+			planned = append(planned, plannedObject{object: obj, file: file})
 		}
 	}
+	for _, transform := range c.transforms {
+		if planned, err = b.transform(planned, transform); err != nil {
+			return nil, err
+		}
+	}
+	for i, o := range planned {
+		// An adapter may have put the caller's maps into the object, and those are not ours to change.
+		obj := o.object.DeepCopyObject().(client.Object)
+		b.finish(obj, c.name)
+		planned[i] = plannedObject{object: obj, component: c.name, file: o.file, stateful: c.has(Stateful), hooks: c.hooks[reflect.TypeOf(obj)]}
+	}
 	return planned, nil
+}
+
+func (b Builder) transform(planned []plannedObject, fn func([]client.Object) ([]client.Object, error)) ([]plannedObject, error) {
+	rendered := make([]client.Object, len(planned))
+	for i := range planned {
+		planned[i].object = planned[i].object.DeepCopyObject().(client.Object)
+		rendered[i] = planned[i].object
+	}
+	added, err := fn(rendered)
+	if err != nil {
+		return nil, err
+	}
+	for _, obj := range added {
+		gvk, err := apiutil.GVKForObject(obj, b.Scheme)
+		if err != nil {
+			return nil, err
+		}
+		if obj.GetName() == "" {
+			return nil, fmt.Errorf("a transform adds a %s that has no name", gvk.Kind)
+		}
+		obj = obj.DeepCopyObject().(client.Object)
+		obj.GetObjectKind().SetGroupVersionKind(gvk)
+		b.place(obj)
+		planned = append(planned, plannedObject{object: obj, file: "a transform"})
+	}
+	return planned, nil
+}
+
+func (b Builder) place(obj client.Object) {
+	if obj.GetNamespace() == "" && !isClusterScoped(idOf(obj).kind) {
+		obj.SetNamespace(b.Namespace)
+	}
 }
 
 func checkFileNames(c *Component, files []string) error {
@@ -134,9 +181,7 @@ func (b Builder) renderFile(c *Component, f *folder, file string) ([]client.Obje
 		return nil, err
 	}
 	for _, obj := range objects {
-		if obj.GetNamespace() == "" && !isClusterScoped(idOf(obj).kind) {
-			obj.SetNamespace(b.Namespace)
-		}
+		b.place(obj)
 	}
 	for _, a := range c.adapters {
 		if a.file != file {
@@ -146,13 +191,10 @@ func (b Builder) renderFile(c *Component, f *folder, file string) ([]client.Obje
 			return nil, err
 		}
 	}
-	for i, obj := range objects {
+	for _, obj := range objects {
 		if obj.GetName() == "" {
 			return nil, fmt.Errorf("a %s has no name", gvkOf(obj).Kind)
 		}
-		// An adapter may have put the caller's maps into the object, and those are not ours to change.
-		objects[i] = obj.DeepCopyObject().(client.Object)
-		b.finish(objects[i], c.name)
 	}
 	return objects, nil
 }
@@ -176,6 +218,12 @@ func (b Builder) finish(obj client.Object, component string) {
 	obj.SetLabels(labels.Merge(labels.Merge(obj.GetLabels(), b.Labels), labels.Set{Label: component}))
 	if pod := podTemplate(obj); pod != nil && len(b.Labels) > 0 {
 		pod.Labels = labels.Merge(pod.Labels, b.Labels)
+	}
+	if set, ok := obj.(*appsv1.StatefulSet); ok && len(b.Labels) > 0 {
+		for i := range set.Spec.VolumeClaimTemplates {
+			claim := &set.Spec.VolumeClaimTemplates[i]
+			claim.Labels = labels.Merge(claim.Labels, b.Labels)
+		}
 	}
 	// The server stores stringData as data, and would not track who owns those keys.
 	if secret, ok := obj.(*corev1.Secret); ok && len(secret.StringData) > 0 {

@@ -23,15 +23,17 @@ const (
 // Component is a set of objects that are rendered, applied and judged together. Its methods change
 // and return their receiver. Mistakes in a declaration are reported by [Builder.Build].
 type Component struct {
-	name      string
-	templates fs.FS
-	values    any
-	after     []string
-	traits    []Trait
-	disabled  bool
-	gates     []gate
-	adapters  []adapter
-	verdict   *verdict
+	name       string
+	templates  fs.FS
+	values     any
+	after      []string
+	traits     []Trait
+	disabled   bool
+	gates      []gate
+	adapters   []adapter
+	verdict    *verdict
+	transforms []func([]client.Object) ([]client.Object, error)
+	hooks      map[reflect.Type]anyHooks
 }
 
 // gate says whether a file is rendered.
@@ -105,6 +107,14 @@ func Adapt[T client.Object](c *Component, file string, fn func(T) error) *Compon
 			return true, fn(typed)
 		},
 	})
+	return c
+}
+
+// Transform runs fn on all the objects that the component renders, after every adapter and every
+// earlier transform. It may change them, and returns the objects to add. Like a template, fn must
+// be pure.
+func (c *Component) Transform(fn func(rendered []client.Object) (added []client.Object, err error)) *Component {
+	c.transforms = append(c.transforms, fn)
 	return c
 }
 

@@ -32,6 +32,8 @@ type entry struct {
 	Name       string `json:"name"`
 	Component  string `json:"component"`
 	Stateful   bool   `json:"stateful,omitempty"`
+	// Recreatable says that pods and revisions of the object may outlast it.
+	Recreatable bool `json:"recreatable,omitempty"`
 	// Kept says that the object has left the plan, and that pruning has spared it.
 	Kept bool `json:"kept,omitempty"`
 }
@@ -70,7 +72,10 @@ func (p *pass) openInventory(ctx context.Context, objects []plannedObject) error
 	p.inventory.planned = make(entries, len(objects))
 	for _, o := range objects {
 		apiVersion, kind := gvkOf(o.object).ToAPIVersionAndKind()
-		p.inventory.planned[idOf(o.object)] = entry{APIVersion: apiVersion, Kind: kind, Name: o.object.GetName(), Component: o.component, Stateful: o.stateful}
+		p.inventory.planned[idOf(o.object)] = entry{
+			APIVersion: apiVersion, Kind: kind, Name: o.object.GetName(), Component: o.component,
+			Stateful: o.stateful, Recreatable: o.hooks.Recreate != nil,
+		}
 	}
 	if err := p.loadInventory(ctx, false); err != nil {
 		return err

@@ -74,16 +74,18 @@ func (p *pass) pruneOne(ctx context.Context, id objectID, e entry) (fate, error)
 			return spared, nil
 		}
 	}
-	return p.remove(ctx, id, e, holdsData)
+	return p.remove(ctx, id, e, holdsData, e.Stateful)
 }
 
 // remove deletes the object of an entry, unless spare says to leave it.
-func (p *pass) remove(ctx context.Context, id objectID, e entry, spare func(client.Object) bool) (fate, error) {
+func (p *pass) remove(ctx context.Context, id objectID, e entry, spare func(client.Object) bool, keepOrphans bool) (fate, error) {
 	live, err := p.read(ctx, p.live, e.gvk(), e.Name)
 	switch {
 	case err != nil && !meta.IsNoMatchError(err):
 		return lingering, err
-	case live == nil || !p.isOurs(live):
+	case live == nil:
+		return p.removeOrphans(ctx, e, keepOrphans)
+	case !p.isOurs(live):
 		return vanished, nil
 	case live.GetDeletionTimestamp() != nil:
 		return lingering, nil
@@ -103,7 +105,8 @@ func (p *pass) remove(ctx context.Context, id objectID, e entry, spare func(clie
 	if live, err = p.read(ctx, p.live, e.gvk(), e.Name); err != nil || live != nil {
 		return lingering, err
 	}
-	return vanished, nil
+	// It may have gone before it adopted what its predecessor left.
+	return p.removeOrphans(ctx, e, false)
 }
 
 func (p *pass) delete(ctx context.Context, live client.Object) error {
@@ -127,7 +130,7 @@ func (p *pass) deleteAll(ctx context.Context) (bool, error) {
 	var errs []error
 	gone := true
 	for _, id := range p.inventory.entries.sortedIDs() {
-		f, err := p.remove(ctx, id, p.inventory.entries[id], func(live client.Object) bool { return outlivesOwner(id.kind, live) })
+		f, err := p.remove(ctx, id, p.inventory.entries[id], func(live client.Object) bool { return outlivesOwner(id.kind, live) }, false)
 		if err != nil {
 			errs = append(errs, fmt.Errorf("delete %s: %w", id, err))
 		}

@@ -17,7 +17,8 @@ type Status struct {
 	Ready bool
 	// Settled means that it is also fully applied, with every replica updated and ready.
 	Settled bool
-	// Message says what the component waits for or why it is stuck. Otherwise it is empty.
+	// Message says what the component waits for or why it is stuck. For a settled one it holds
+	// only remarks, such as that an Ingress has no address, and is usually empty.
 	Message string
 }
 
@@ -38,4 +39,5 @@ const (
 	Configured Action = "configured"
 	Deleted    Action = "deleted"
 	Kept       Action = "kept"
+	Recreating Action = "deleted, to be re-created"
 )

@@ -3,6 +3,7 @@ package component
 import (
 	"context"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -15,6 +16,7 @@ import (
 type observation struct {
 	live    client.Object // nil if it does not exist or is not ours
 	current bool
+	request *unstructured.Unstructured // what would make it current
 }
 
 // request returns the body of the apply request for obj.
@@ -44,29 +46,34 @@ func (p *pass) read(ctx context.Context, from client.Reader, gvk schema.GroupVer
 	return obj, nil
 }
 
-func (p *pass) observe(ctx context.Context, from client.Reader, request *unstructured.Unstructured) (observation, error) {
-	live, err := p.read(ctx, from, request.GroupVersionKind(), request.GetName())
-	if err != nil || live == nil {
-		return observation{}, err
-	}
-	if !p.isOurs(live) {
-		return observation{}, &OwnershipError{Kind: request.GetKind(), Name: request.GetName(), Controller: metav1.GetControllerOf(live)}
-	}
-	return observation{live: live, current: live.GetDeletionTimestamp() == nil && isCurrent(request, live, p.manager)}, nil
-}
-
-// sync applies obj unless it is current or held. It returns the best observation even if it fails.
-func (p *pass) sync(ctx context.Context, obj client.Object, held bool) (observation, error) {
-	request, err := p.request(obj)
+func (p *pass) observe(ctx context.Context, from client.Reader, o plannedObject) (observation, error) {
+	wanted := o.object
+	live, err := p.read(ctx, from, gvkOf(wanted), wanted.GetName())
 	if err != nil {
 		return observation{}, err
 	}
-	cached, err := p.observe(ctx, p.client, request)
+	if live != nil && !p.isOurs(live) {
+		return observation{}, &OwnershipError{Kind: gvkOf(wanted).Kind, Name: wanted.GetName(), Controller: metav1.GetControllerOf(live)}
+	}
+	if live != nil && o.hooks.Adjust != nil {
+		wanted = wanted.DeepCopyObject().(client.Object)
+		o.hooks.Adjust(wanted, live)
+	}
+	request, err := p.request(wanted)
+	if err != nil {
+		return observation{}, err
+	}
+	return observation{live: live, request: request, current: isCurrent(request, live, p.manager) && live.GetDeletionTimestamp() == nil}, nil
+}
+
+// sync applies o unless it is current or held. It returns the best observation even if it fails.
+func (p *pass) sync(ctx context.Context, o plannedObject, held bool) (observation, error) {
+	cached, err := p.observe(ctx, p.client, o)
 	if err != nil || cached.current || held {
 		return cached, err
 	}
 	// The cache may lag behind our last write, and does not see what lacks our labels.
-	seen, err := p.observe(ctx, p.live, request)
+	seen, err := p.observe(ctx, p.live, o)
 	if err != nil {
 		return cached, err
 	}
@@ -80,12 +87,20 @@ func (p *pass) sync(ctx context.Context, obj client.Object, held bool) (observat
 		if err := p.confirmInventory(ctx); err != nil {
 			return seen, err
 		}
+		if o.hooks.BeforeCreate != nil {
+			if err := o.hooks.BeforeCreate(ctx, p.target(o, seen, false)); err != nil {
+				return seen, err
+			}
+		}
 	}
-	applied, err := p.write(ctx, request, seen.live)
+	applied, err := p.write(ctx, seen.request, seen.live)
+	if apierrors.IsInvalid(err) && seen.live != nil && o.hooks.Recreate != nil {
+		return p.recreate(ctx, o, seen, err)
+	}
 	if err != nil {
 		return seen, err
 	}
-	p.report(idOf(obj), action)
+	p.report(idOf(o.object), action)
 	return observation{live: applied, current: true}, nil
 }
 

@@ -148,6 +148,8 @@ spec:
         name: main
   volumeClaimTemplates:
   - metadata:
+      labels:
+        example.com/owner: owner
       name: data
     spec:
       accessModes:
