@@ -35,7 +35,7 @@ linters:
           deny:
           - {pkg: github.com/shardplane/shardplane, desc: support imports only api and itself}
         component:
-          files: ["${base-path}/support/component/**"]
+          files: ["${base-path}/support/component/**", "${base-path}/support/stateful/**"]
           deny:
           - {pkg: github.com/shardplane/shardplane/api, desc: the framework knows no HostedControlPlane}
           - {pkg: github.com/shardplane/shardplane/support/shard, desc: the framework knows no etcd}
