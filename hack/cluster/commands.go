@@ -32,9 +32,9 @@ func newCommand() *cobra.Command {
 		command("down", "Remove the cluster, also after a crash", cobra.NoArgs,
 			func(ctx context.Context, home layout.Home, _ []string) error { return lifecycle.Down(ctx, home) }),
 		command("exec COMMAND...", "Run a command on node1, with KUBECONFIG set", cobra.MinimumNArgs(1), lifecycle.Exec),
-		command("load TARBALL", "Put an image on every node", cobra.ExactArgs(1),
+		command("load TARBALL...", "Put images on every node", cobra.MinimumNArgs(1),
 			func(ctx context.Context, home layout.Home, args []string) error {
-				return lifecycle.Load(ctx, home, args[0])
+				return lifecycle.Load(ctx, home, args...)
 			}),
 		command("power-off NODE", "Cut a node's power; its disk stays", cobra.ExactArgs(1), power(rack.PowerOff)),
 		command("power-on NODE", "Start a node again", cobra.ExactArgs(1), power(rack.PowerOn)),

@@ -1,5 +1,5 @@
 CLUSTER := $(TOOLS)/cluster
-E2E_TEST = env E2E_IMAGE='$(IMAGE)' go test -v -count=1 -timeout 40m -tags e2e $(E2E_SHORT) ./test/e2e/... $(E2E_FLAGS)
+E2E_TEST = env E2E_IMAGE='$(IMAGE)' go test -v -count=1 -timeout 90m -tags e2e $(E2E_SHORT) ./test/e2e/... $(E2E_FLAGS)
 
 # Phony, because Go knows better than make whether the program is stale.
 .PHONY: cluster-tool
@@ -15,7 +15,7 @@ else
 # Nodes have no network, so the modules that the tests import are fetched first.
 e2e: image cluster-tool
 	go list -deps -test -tags e2e ./test/e2e/... >/dev/null
-	exec '$(CLUSTER)' run $(CLUSTER_FLAGS) --load $(IMAGE_TARBALL) $(E2E_TEST)
+	exec '$(CLUSTER)' run $(CLUSTER_FLAGS) $(addprefix --load ,$(IMAGE_TARBALL) $(ADDON_TARBALL)) $(E2E_TEST)
 endif
 
 .PHONY: e2e-quick
@@ -23,9 +23,9 @@ e2e-quick: E2E_SHORT := -short -run TestExamplePlane
 e2e-quick: e2e ## Like e2e, with only the example plane's quick steps
 
 .PHONY: cluster-up
-cluster-up: image cluster-tool ## Start the test cluster, with the image loaded (needs root)
+cluster-up: image cluster-tool ## Start the test cluster, with the images loaded (needs root)
 	'$(CLUSTER)' up $(CLUSTER_FLAGS)
-	'$(CLUSTER)' load $(IMAGE_TARBALL)
+	'$(CLUSTER)' load $(IMAGE_TARBALL) $(ADDON_TARBALL)
 
 .PHONY: cluster-down
 cluster-down: cluster-tool ## Remove the test cluster

@@ -1,13 +1,16 @@
+{{- range .Classes}}
 apiVersion: storage.k8s.io/v1
 kind: StorageClass
 metadata:
-  name: {{.StorageClass}}
+  name: {{.Name}}
   annotations:
-    storageclass.kubernetes.io/is-default-class: "true"
-provisioner: {{.Provisioner}}
+    storageclass.kubernetes.io/is-default-class: "{{.Default}}"
+provisioner: {{$.Provisioner}}
 reclaimPolicy: Delete
 volumeBindingMode: WaitForFirstConsumer
+allowVolumeExpansion: {{.Expandable}}
 ---
+{{- end}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:

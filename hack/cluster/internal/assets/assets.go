@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"path"
 	"text/template"
+
+	"github.com/shardplane/shardplane/hack/cluster/internal/volumes"
 )
 
 //go:embed addons.yaml node
@@ -22,8 +24,9 @@ type NodeValues struct {
 
 // AddonValues fill addons.yaml.
 type AddonValues struct {
-	Domain, DNSImage, DNSNode, StorageClass, Provisioner string
-	DNS                                                  netip.Addr
+	Domain, DNSImage, DNSNode, Provisioner string
+	DNS                                    netip.Addr
+	Classes                                []volumes.Class
 }
 
 // NodeFiles returns a node's configuration by file name.

@@ -29,7 +29,9 @@ func Images(ctx context.Context, home layout.Home) ([]archive.Image, error) {
 		{Name: busyboxImage, Programs: []string{busybox}, Links: links, Cmd: []string{"sh"}},
 		{Name: layout.PauseImage, Programs: []string{busybox}, User: "65535:65535", Entrypoint: []string{"busybox", "sleep", "inf"}},
 		{Name: layout.CoreDNSImage, Programs: []string{home.Conda("coredns")}},
-		{Name: "registry.k8s.io/etcd:" + layout.EtcdVersion + "-0", Programs: []string{home.Etcd()}},
+	}
+	for _, version := range etcdVersions {
+		images = append(images, archive.Image{Name: "registry.k8s.io/etcd:" + version + "-0", Programs: []string{home.Etcd(version)}})
 	}
 	for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
 		images = append(images, archive.Image{

@@ -37,7 +37,9 @@ func Programs(ctx context.Context, home layout.Home) error {
 	var group errgroup.Group
 	group.Go(func() error { return fromDebian(ctx) })
 	group.Go(func() error { return fromConda(ctx, home) })
-	group.Go(func() error { return buildEtcd(ctx, home) })
+	for _, version := range etcdVersions {
+		group.Go(func() error { return buildEtcd(ctx, home, version) })
+	}
 	return group.Wait()
 }
 
@@ -92,29 +94,4 @@ func fromConda(ctx context.Context, home layout.Home) error {
 		return err
 	}
 	return os.WriteFile(complete, nil, 0o644)
-}
-
-// buildEtcd works in a module of its own: `go install` refuses etcd's replace
-// directives, and any module of ours would raise the versions that etcd chose.
-func buildEtcd(ctx context.Context, home layout.Home) error {
-	if exists(home.Etcd()) {
-		return nil
-	}
-	log.Printf("building etcd %s", layout.EtcdVersion)
-	dir := filepath.Dir(home.Etcd())
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	const server = "go.etcd.io/etcd/server/v3"
-	module := fmt.Sprintf("module etcd\n\ngo 1.26\n\nrequire %s v%s\n", server, layout.EtcdVersion)
-	if err := os.WriteFile(filepath.Join(dir, "go.mod"), []byte(module), 0o644); err != nil {
-		return err
-	}
-	partial := home.Etcd() + ".partial"
-	cmd := exec.CommandContext(ctx, "go", "build", "-C", dir, "-mod=mod", "-buildvcs=false", "-ldflags=-s", "-o", partial, server)
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off")
-	if err := shell.Run(cmd); err != nil {
-		return err
-	}
-	return os.Rename(partial, home.Etcd())
 }

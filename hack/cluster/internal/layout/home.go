@@ -13,6 +13,7 @@ const (
 	KubernetesVersion = "1.34.3"
 	CoreDNSVersion    = "1.8.4" // The newest on conda-forge.
 	EtcdVersion       = "3.6.17"
+	NextEtcdVersion   = "3.7.4" // What the tests upgrade to.
 )
 
 // Images that the cluster itself runs.
@@ -60,8 +61,8 @@ func (h Home) CondaPrefix() string {
 // Conda returns the path of a program from conda-forge.
 func (h Home) Conda(program string) string { return filepath.Join(h.CondaPrefix(), "bin", program) }
 
-// Etcd returns the path of the etcd server.
-func (h Home) Etcd() string { return h.Path("tools", "etcd-"+EtcdVersion, "etcd") }
+// Etcd returns the path of an etcd server.
+func (h Home) Etcd(version string) string { return h.Path("tools", "etcd-"+version, "etcd") }
 
 // State returns a path that lasts as long as the cluster.
 func (h Home) State(elements ...string) string { return h.Path("state", filepath.Join(elements...)) }

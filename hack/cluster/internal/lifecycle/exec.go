@@ -82,10 +82,8 @@ func Run(ctx context.Context, home layout.Home, spec layout.Spec, tarballs, comm
 			err = errors.Join(err, cleanupErr)
 		}
 	}()
-	for _, tarball := range tarballs {
-		if err := Load(ctx, home, tarball); err != nil {
-			return err
-		}
+	if err := Load(ctx, home, tarballs...); err != nil {
+		return err
 	}
 	return Exec(ctx, home, command)
 }

@@ -92,7 +92,7 @@ func preload(ctx context.Context, home layout.Home) error {
 func applyAddons(ctx context.Context, c layout.Cluster) error {
 	manifests, err := assets.Addons(assets.AddonValues{
 		Domain: c.Domain, DNS: c.DNS(), DNSImage: layout.CoreDNSImage, DNSNode: layout.ControlNode.Name(),
-		StorageClass: volumes.Class, Provisioner: volumes.Provisioner,
+		Classes: volumes.Classes, Provisioner: volumes.Provisioner,
 	})
 	if err != nil {
 		return err
@@ -127,8 +127,17 @@ func awaitReady(ctx context.Context, c layout.Cluster) error {
 	return nil
 }
 
-// Load puts an image on every node. It keeps a copy for the nodes that are off.
-func Load(ctx context.Context, home layout.Home, tarball string) error {
+// Load puts images on every node. It keeps copies for the nodes that are off.
+func Load(ctx context.Context, home layout.Home, tarballs ...string) error {
+	for _, tarball := range tarballs {
+		if err := load(ctx, home, tarball); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func load(ctx context.Context, home layout.Home, tarball string) error {
 	data, err := os.ReadFile(tarball)
 	if err != nil {
 		return err

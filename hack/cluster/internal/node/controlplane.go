@@ -1,6 +1,9 @@
 package node
 
-import "github.com/shardplane/shardplane/hack/cluster/internal/pki"
+import (
+	"github.com/shardplane/shardplane/hack/cluster/internal/layout"
+	"github.com/shardplane/shardplane/hack/cluster/internal/pki"
+)
 
 // controlPlane runs as plain processes, which start faster than static pods.
 func (n node) controlPlane() []daemon {
@@ -8,7 +11,7 @@ func (n node) controlPlane() []daemon {
 	return []daemon{
 		// The cluster's own data does not outlive the run, so it leaves the disk to the tests.
 		{name: "etcd", command: []string{
-			n.Etcd(), "--data-dir=/var/lib/etcd", "--unsafe-no-fsync", "--log-level=warn",
+			n.Etcd(layout.EtcdVersion), "--data-dir=/var/lib/etcd", "--unsafe-no-fsync", "--log-level=warn",
 			// Off the usual ports, which tests forward to.
 			"--listen-client-urls=http://127.0.0.1:1379", "--advertise-client-urls=http://127.0.0.1:1379",
 			"--listen-peer-urls=http://127.0.0.1:1380",

@@ -1,4 +1,4 @@
-// Package volumes backs each claim of the default StorageClass with a directory.
+// Package volumes backs each claim of the cluster's storage classes with a directory.
 package volumes
 
 import (
@@ -16,11 +16,25 @@ import (
 	"k8s.io/client-go/kubernetes"
 )
 
-// Names in the default StorageClass.
-const (
-	Class       = "local"
-	Provisioner = "test.shardplane.io/directory"
-)
+// Provisioner is named by every class.
+const Provisioner = "test.shardplane.io/directory"
+
+// Class describes a StorageClass.
+type Class struct {
+	Name                string
+	Default, Expandable bool
+}
+
+// sharedClass has volumes that every node can mount. Those of the others stay on one.
+const sharedClass = "shared"
+
+// Classes are what the cluster offers.
+var Classes = []Class{
+	{Name: "local", Default: true},
+	{Name: "other"},
+	{Name: "expandable", Expandable: true},
+	{Name: sharedClass, Expandable: true},
+}
 
 // Annotations by which Kubernetes talks to a provisioner.
 const (
@@ -33,35 +47,62 @@ type provisioner struct {
 	root   string
 }
 
-// Provision makes and removes volumes under root until ctx ends. It polls, which
+// Provision makes, expands and removes volumes under root until ctx ends. It polls, which
 // retries every failure and is cheap with the few claims of a test.
 func Provision(ctx context.Context, client kubernetes.Interface, root string) error {
 	p := provisioner{client: client, root: root}
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if err := errors.Join(p.createWanted(ctx), p.removeReleased(ctx)); err != nil {
+		if err := errors.Join(p.serveClaims(ctx), p.removeReleased(ctx)); err != nil {
 			log.Printf("volumes: %v", err)
 		}
 	}, 500*time.Millisecond)
 	return ctx.Err()
 }
 
-func (p provisioner) createWanted(ctx context.Context) error {
+func (p provisioner) serveClaims(ctx context.Context) error {
 	claims, err := p.client.CoreV1().PersistentVolumeClaims(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
 	var problems []error
 	for i := range claims.Items {
-		if claim := &claims.Items[i]; wantsVolume(claim) {
+		switch claim := &claims.Items[i]; {
+		case claim.Annotations["volume.kubernetes.io/storage-provisioner"] != Provisioner || claim.DeletionTimestamp != nil:
+		case claim.Spec.VolumeName == "" && claim.Annotations[selectedNode] != "":
 			problems = append(problems, p.create(ctx, claim))
+		case claim.Status.Phase == corev1.ClaimBound && claim.Spec.Resources.Requests.Storage().Cmp(*claim.Status.Capacity.Storage()) > 0:
+			problems = append(problems, p.expand(ctx, claim))
 		}
 	}
 	return errors.Join(problems...)
 }
 
-func wantsVolume(claim *corev1.PersistentVolumeClaim) bool {
-	return claim.Annotations["volume.kubernetes.io/storage-provisioner"] == Provisioner &&
-		claim.Annotations[selectedNode] != "" && claim.Spec.VolumeName == "" && claim.DeletionTimestamp == nil
+// expand takes a resizer's steps, one in each pass, so that a client sees the states between them.
+// The apiserver has already refused the request if the class does not allow it.
+func (p provisioner) expand(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+	volume, err := p.client.CoreV1().PersistentVolumes().Get(ctx, claim.Spec.VolumeName, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	wanted, status := claim.Spec.Resources.Requests, &claim.Status
+	switch {
+	case !status.AllocatedResources.Storage().Equal(*wanted.Storage()):
+		status.AllocatedResources = wanted
+		status.AllocatedResourceStatuses = map[corev1.ResourceName]corev1.ClaimResourceStatus{
+			corev1.ResourceStorage: corev1.PersistentVolumeClaimControllerResizeInProgress,
+		}
+		status.Conditions = []corev1.PersistentVolumeClaimCondition{{
+			Type: corev1.PersistentVolumeClaimResizing, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(),
+		}}
+	case volume.Spec.Capacity.Storage().Cmp(*wanted.Storage()) < 0:
+		volume.Spec.Capacity = wanted
+		_, err = p.client.CoreV1().PersistentVolumes().Update(ctx, volume, metav1.UpdateOptions{})
+		return err
+	default:
+		status.Capacity, status.AllocatedResourceStatuses, status.Conditions = volume.Spec.Capacity, nil, nil
+	}
+	_, err = p.client.CoreV1().PersistentVolumeClaims(claim.Namespace).UpdateStatus(ctx, claim, metav1.UpdateOptions{})
+	return err
 }
 
 func (p provisioner) create(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
@@ -90,6 +131,9 @@ func (p provisioner) volumeFor(claim *corev1.PersistentVolumeClaim) *corev1.Pers
 	onNode := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{
 		Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{claim.Annotations[selectedNode]},
 	}}}
+	if *claim.Spec.StorageClassName == sharedClass {
+		onNode.MatchExpressions[0] = corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpExists}
+	}
 	return &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{provisionedBy: Provisioner}},
 		Spec: corev1.PersistentVolumeSpec{
