@@ -22,9 +22,9 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1/crd"
 	"github.com/shardplane/shardplane/assets"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/internal/version"
 	"github.com/shardplane/shardplane/support/component"
+	"github.com/shardplane/shardplane/support/stateful"
 )
 
 const deploymentName = "control-plane-operator"
@@ -134,7 +134,7 @@ func notReady(ctx context.Context, c client.Client, namespace string) (string, e
 		return "", err
 	}
 	for i := range pods.Items {
-		if trouble := tend.Trouble(&pods.Items[i]); trouble != "" {
+		if trouble := stateful.Trouble(&pods.Items[i]); trouble != "" {
 			return pods.Items[i].Name + " " + trouble, nil
 		}
 	}

@@ -24,6 +24,7 @@ import (
 	"github.com/shardplane/shardplane/internal/memberpod"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/podnet"
+	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/version"
 )
 
@@ -77,7 +78,7 @@ func (o *options) run(ctx context.Context) error {
 	group.Go(func() error { return serve(ctx, address(plane.SidecarPort), nil, etcd.probes(memberpod.Volume)) })
 	group.Go(func() error { return serve(ctx, address(metricsPort), scrapeTLS, etcd.metrics(registry)) })
 	group.Go(func() error {
-		promote(ctx, o.cluster, o.pod.Name)
+		promote(ctx, o.cluster, o.built, o.pod.Name)
 		d.run(ctx, o.interval)
 		return nil
 	})
@@ -104,6 +105,7 @@ func (o *options) defragmenter(registry prometheus.Registerer) (*defragmenter, e
 	return &defragmenter{
 		member:     o.pod.Name,
 		cluster:    o.cluster,
+		built:      o.built,
 		thresholds: o.thresholds,
 		room:       podnet.Room(nil),
 		lock:       maintenance.Lock{Leases: leases, Namespace: o.pod.Namespace, Name: o.lease, Holder: o.pod.Name + "_" + o.pod.UID},
@@ -115,6 +117,17 @@ func (o *options) defragmenter(registry prometheus.Registerer) (*defragmenter, e
 func (o *options) cluster() (etcdcluster.Cluster, error) {
 	tls, err := o.pod.Files().Root.ClientTLS()
 	return etcdcluster.Cluster{Members: o.pod.Members(), TLS: tls}, err
+}
+
+func (o *options) built(ctx context.Context) (*record.Shard, error) {
+	rec, err := o.pod.ReadRecord(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if built := rec.Shard(o.pod.Shard.Name); built != nil {
+		return built, nil
+	}
+	return nil, fmt.Errorf("the plane's record has no shard %s", o.pod.Shard.Name)
 }
 
 func address(port int) string { return net.JoinHostPort("", strconv.Itoa(port)) }

@@ -13,11 +13,17 @@ import (
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/maintenance"
 	"github.com/shardplane/shardplane/internal/member"
+	"github.com/shardplane/shardplane/internal/record"
 )
 
+// readShard reads the shard's part of the record. It is called only when there is work to do.
+type readShard func(context.Context) (*record.Shard, error)
+
 type defragmenter struct {
-	member     string
+	member string
+	// cluster has every member that the shard can have, and built says how many it has.
 	cluster    func() (etcdcluster.Cluster, error)
+	built      readShard
 	thresholds defrag.Thresholds
 	room       func(context.Context, etcdcluster.Member) (int64, error)
 	lock       maintenance.Lock
@@ -48,11 +54,14 @@ func (d *defragmenter) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	own := cluster
-	own.Members = slices.DeleteFunc(slices.Clone(cluster.Members), func(m etcdcluster.Member) bool { return m.Name != d.member })
 	shard := defrag.Shard{Cluster: cluster, Thresholds: d.thresholds, Room: d.room}
 	step := defrag.Step{Action: defrag.Done}
-	if d.thresholds.Due(own.Observe(ctx).Member(d.member)) {
+	if d.thresholds.Due(observeOne(ctx, cluster, d.member)) {
+		built, err := d.built(ctx)
+		if err != nil || built.Shrinking() {
+			return err
+		}
+		shard.Cluster.Members = cluster.Members[:built.Replicas]
 		if step, err = shard.Next(ctx); err != nil {
 			return err
 		}
@@ -72,12 +81,12 @@ func (d *defragmenter) check(ctx context.Context) error {
 
 // promote returns once the member votes. Only the init container makes a member a learner, so
 // this is needed once in a pod's life.
-func promote(ctx context.Context, connect func() (etcdcluster.Cluster, error), name string) {
+func promote(ctx context.Context, connect func() (etcdcluster.Cluster, error), read readShard, name string) {
 	var logged string
 	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
 		cluster, err := connect()
 		if err == nil {
-			err = member.Promote(ctx, cluster, name)
+			err = promoteOnce(ctx, cluster, read, name)
 		}
 		if err != nil && err.Error() != logged {
 			logged = err.Error()
@@ -85,4 +94,27 @@ func promote(ctx context.Context, connect func() (etcdcluster.Cluster, error), n
 		}
 		return err == nil, nil
 	})
+}
+
+func promoteOnce(ctx context.Context, cluster etcdcluster.Cluster, read readShard, name string) error {
+	switch own := observeOne(ctx, cluster, name); {
+	case own.Healthy:
+		return nil
+	case !own.Learner:
+		return errors.New(name + " " + own.Problem)
+	}
+	built, err := read(ctx)
+	if err != nil {
+		return err
+	}
+	if !built.Seats(slices.IndexFunc(cluster.Members, func(m etcdcluster.Member) bool { return m.Name == name })) {
+		return errors.New(name + " is leaving")
+	}
+	cluster.Members = cluster.Members[:built.Replicas]
+	return member.Promote(ctx, cluster, name)
+}
+
+func observeOne(ctx context.Context, cluster etcdcluster.Cluster, name string) etcdcluster.MemberState {
+	cluster.Members = slices.DeleteFunc(slices.Clone(cluster.Members), func(m etcdcluster.Member) bool { return m.Name != name })
+	return cluster.Observe(ctx).Member(name)
 }

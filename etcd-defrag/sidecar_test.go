@@ -22,6 +22,7 @@ import (
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/maintenance"
 	"github.com/shardplane/shardplane/internal/memberpod"
+	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/testenv"
 	"github.com/shardplane/shardplane/internal/testshard"
 )
@@ -39,6 +40,7 @@ func TestSidecarsTakeTurnsAndIdleOnesWriteNothing(t *testing.T) {
 		sidecars = append(sidecars, &defragmenter{
 			member:     m.Name,
 			cluster:    func() (etcdcluster.Cluster, error) { return s.Cluster, nil },
+			built:      func(context.Context) (*record.Shard, error) { return s.Record(), nil },
 			thresholds: defrag.Thresholds{MinBytes: 8 << 20, MinFreePercent: 45},
 			room:       func(context.Context, etcdcluster.Member) (int64, error) { return room, nil },
 			lock:       maintenance.Lock{Leases: kube.CoordinationV1(), Namespace: "default", Name: "lock", Holder: m.Name},

@@ -47,8 +47,6 @@ const (
 )
 
 // ManagedEtcdSpec describes the etcd clusters that Shardplane runs.
-//
-// +kubebuilder:validation:XValidation:rule=`has(self.version) == has(oldSelf.version) && (!has(self.version) || self.version == oldSelf.version)`,message=`cannot be set, changed or removed after creation, because etcd upgrades are not supported; keep it as it was`,fieldPath=`.version`
 type ManagedEtcdSpec struct {
 	// Storage is the default shard's storage, from which the other shards inherit.
 	// +optional
@@ -73,7 +71,7 @@ type ManagedEtcdSpec struct {
 	Shards []ManagedEtcdShard `json:"shards,omitempty"`
 
 	// Version is the etcd version of every shard: v3.6.17 or a later 3.6, or v3.7.4 or a later 3.7.
-	// Without it a new plane takes the release's default and keeps that.
+	// Without it a new plane takes the release's default and keeps that. It can rise.
 	// +optional
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^v3[.](6[.](1[7-9]|[2-9][0-9]|[1-9][0-9]{2})|7[.]([4-9]|[1-9][0-9]{1,2}))$')`,message=`is not a supported etcd version; write v3.6.17 or a later 3.6, or v3.7.4 or a later 3.7`
@@ -83,6 +81,14 @@ type ManagedEtcdSpec struct {
 	// +optional
 	// +kubebuilder:validation:XValidation:rule=`[type(self)] == [int] ? self > 0 : self.matches('^[0.+]*[1-9]')`,message=`must be more than zero, such as 2Gi`
 	Quota *resource.Quantity `json:"quota,omitempty"`
+
+	// UpdateStrategy says which members of the default shard are restarted for a change.
+	// +optional
+	UpdateStrategy *UpdateStrategy `json:"updateStrategy,omitempty"`
+
+	// Pods adjusts the default shard's pods, on top of spec.components.etcd.
+	// +optional
+	Pods *PodSettings `json:"pods,omitempty"`
 
 	// Defrag says when the members of every shard are defragmented.
 	// +optional
@@ -124,8 +130,6 @@ const (
 )
 
 // EtcdPersistentVolume describes the claim of each member.
-//
-// +kubebuilder:validation:XValidation:rule=`has(self.storageClassName) == has(oldSelf.storageClassName) && (!has(self.storageClassName) || self.storageClassName == oldSelf.storageClassName)`,message=`cannot be set, changed or removed after creation, because volumes cannot move to another class; keep it as it was`,fieldPath=`.storageClassName`
 type EtcdPersistentVolume struct {
 	// StorageClassName is the class of each claim. Without it the cluster's default class applies;
 	// "" asks for a volume that has no class.
@@ -133,13 +137,12 @@ type EtcdPersistentVolume struct {
 	// +kubebuilder:validation:MaxLength=255
 	StorageClassName *string `json:"storageClassName,omitempty"`
 
-	// Size is the size of each claim, and the limit of each memory-backed volume.
+	// Size is the size of each claim, and the limit of each memory-backed volume. It can grow.
 	// ---
 	// The rules look at the exponent first: parsing 1e-999999999 would take minutes.
 	// +optional
 	// +kubebuilder:default="8Gi"
 	// +kubebuilder:validation:XValidation:rule=`(type(self) == int || (!self.matches('[eE].{4}') && isQuantity(self))) && (type(self) == int ? quantity('0').add(int(self)) : quantity(self)).isGreaterThan(quantity('0')) && (type(self) == int ? quantity('0').add(int(self)) : quantity(self)).isLessThan(quantity('1Ei'))`,message=`must be a quantity above zero and below 1Ei, such as 8Gi`
-	// +kubebuilder:validation:XValidation:rule=`!(type(self) == int || (!self.matches('[eE].{4}') && isQuantity(self))) || (type(self) == int ? quantity('0').add(int(self)) : quantity(self)).compareTo((type(oldSelf) == int ? quantity('0').add(int(oldSelf)) : quantity(oldSelf))) == 0`,message=`cannot be changed after creation`,messageExpression=`'cannot be changed after creation, because volumes are not resized; keep %s'.format([oldSelf])`
 	Size *resource.Quantity `json:"size,omitempty"`
 }
 

@@ -63,7 +63,6 @@ type HostedControlPlaneSpec struct {
 	// and the controllers: three of each, or one.
 	// +optional
 	// +kubebuilder:default=HighlyAvailable
-	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message=`cannot be changed after creation`,messageExpression=`'cannot be changed after creation, because the default shard cannot be resized; keep %s'.format([oldSelf])`
 	ControllerAvailabilityPolicy AvailabilityPolicy `json:"controllerAvailabilityPolicy,omitempty"`
 
 	// Networking describes the hosted cluster's networks.
@@ -98,6 +97,14 @@ type HostedControlPlaneSpec struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=25
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+
+	// Components adjusts the pods of each part of the plane.
+	// +optional
+	Components Components `json:"components,omitzero"`
+
+	// Certificates says where the plane's authorities come from, and how long certificates last.
+	// +optional
+	Certificates Certificates `json:"certificates,omitzero"`
 
 	// Images overrides where container images come from.
 	// +optional

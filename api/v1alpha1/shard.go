@@ -9,8 +9,6 @@ import (
 // are in hack/crdgen, which writes them into the CRD once for each list.
 
 // ManagedEtcdShard is an etcd cluster that holds some kinds apart from the rest.
-//
-// +kubebuilder:validation:XValidation:rule=`(has(self.storage) && self.storage.type == 'EmptyDir') == (has(oldSelf.storage) && oldSelf.storage.type == 'EmptyDir')`,message=`cannot be changed after creation, because data is not moved between volumes; keep the type that the shard has`,fieldPath=`.storage.type`
 type ManagedEtcdShard struct {
 	// Name tells the shard from the others: lower-case letters, digits and dashes, and not default.
 	// +kubebuilder:validation:MaxLength=48
@@ -26,7 +24,6 @@ type ManagedEtcdShard struct {
 
 	// Replicas is the number of members, 1 or 3, whatever the availability policy.
 	// +kubebuilder:validation:XValidation:rule=`self == 1 || self == 3`,message=`must be 1 or 3`,messageExpression=`self == 2 ? '2 members cannot survive a failure; use 1 or 3' : 'a shard cannot have %d members; use 1 or 3'.format([self])`
-	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message=`cannot be changed after creation`,messageExpression=`'cannot be changed after creation, because shards cannot be resized; keep %s'.format([oldSelf])`
 	Replicas int32 `json:"replicas"`
 
 	// Storage overrides what the shard inherits: a PersistentVolume of the default shard's
@@ -44,6 +41,14 @@ type ManagedEtcdShard struct {
 	// +optional
 	// +kubebuilder:validation:XValidation:rule=`[type(self)] == [int] ? self > 0 : self.matches('^[0.+]*[1-9]')`,message=`must be more than zero, such as 2Gi`
 	Quota *resource.Quantity `json:"quota,omitempty"`
+
+	// UpdateStrategy says which members of this shard are restarted for a change.
+	// +optional
+	UpdateStrategy *UpdateStrategy `json:"updateStrategy,omitempty"`
+
+	// Pods adjusts this shard's pods, on top of spec.components.etcd.
+	// +optional
+	Pods *PodSettings `json:"pods,omitempty"`
 }
 
 // ShardResource names a built-in kind by its group and plural.

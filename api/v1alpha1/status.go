@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -39,6 +40,15 @@ type HostedControlPlaneStatus struct {
 	// +optional
 	Version string `json:"version,omitempty"`
 
+	// EtcdVersion is the highest version of the spec's that a member has run. The spec cannot go below it.
+	// +optional
+	// +kubebuilder:validation:MaxLength=32
+	EtcdVersion string `json:"etcdVersion,omitempty"`
+
+	// VolumeSize is the size of the default shard's smallest volume. The spec cannot go below it.
+	// +optional
+	VolumeSize *resource.Quantity `json:"volumeSize,omitempty"`
+
 	// Endpoint is the URL of the plane's API inside the management cluster.
 	// +optional
 	Endpoint string `json:"endpoint,omitempty"`
@@ -52,6 +62,10 @@ type HostedControlPlaneStatus struct {
 	// +listMapKey=name
 	// +optional
 	Shards []ShardStatus `json:"shards,omitempty"`
+
+	// Certificates is the state of the plane's authorities and certificates.
+	// +optional
+	Certificates CertificatesStatus `json:"certificates,omitzero"`
 
 	// Components lists every part of the plane.
 	// +listType=map
@@ -78,21 +92,39 @@ type ShardStatus struct {
 	Resources []string `json:"resources,omitempty"`
 	// Available says that the shard serves reads.
 	Available bool `json:"available"`
-	// Replicas is the number of members wanted. Unmanaged shards have none.
+	// Replicas is the number of members that the shard has now. Unmanaged shards have none.
 	// +optional
 	Replicas int32 `json:"replicas,omitempty"`
 	// HealthyReplicas is the number of voting members that serve.
 	// +optional
 	HealthyReplicas int32 `json:"healthyReplicas,omitempty"`
-	// UpdatedReplicas is the number of members that run the newest pod template.
+	// ReadyReplicas is the number of members whose pods are ready.
+	// +optional
+	ReadyReplicas int32 `json:"readyReplicas,omitempty"`
+	// CurrentReplicas is the number of members that run CurrentRevision.
+	// +optional
+	CurrentReplicas int32 `json:"currentReplicas,omitempty"`
+	// UpdatedReplicas is the number of members that run UpdateRevision.
 	// +optional
 	UpdatedReplicas int32 `json:"updatedReplicas,omitempty"`
+	// CurrentRevision is the ControllerRevision that the members are leaving, or all run.
+	// +optional
+	CurrentRevision string `json:"currentRevision,omitempty"`
+	// UpdateRevision is the ControllerRevision that a new pod gets.
+	// +optional
+	UpdateRevision string `json:"updateRevision,omitempty"`
+	// Rollout says how far the shard is from its spec. Unmanaged shards have none.
+	// +optional
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
 	// Message says what is wrong or under way, if anything.
 	// +optional
 	Message string `json:"message,omitempty"`
 	// Defrag answers the latest request to defragment this shard.
 	// +optional
 	Defrag *RequestStatus `json:"defrag,omitempty"`
+	// Undo answers the latest request to go back to an earlier pod template.
+	// +optional
+	Undo *RequestStatus `json:"undo,omitempty"`
 }
 
 // RequestStatus answers a request that was made through an annotation.
@@ -123,6 +155,12 @@ type ComponentStatus struct {
 	Name string `json:"name"`
 	// Ready says that the component serves.
 	Ready bool `json:"ready"`
+	// Settled says that all its pods are ready and up to date.
+	// +optional
+	Settled bool `json:"settled,omitempty"`
+	// Restart is the latest request to restart it that the operator has taken up.
+	// +optional
+	Restart string `json:"restart,omitempty"`
 	// Message says what the component waits for, if anything.
 	// +optional
 	Message string `json:"message,omitempty"`

@@ -6,7 +6,11 @@ metadata:
     app: {{ .Names.Workload }}
     shardplane.io/shard: {{ .Shard.Name }}
 spec:
-  selector: {app: {{ .Names.Workload }}}
+  selector:
+    app: {{ .Names.Workload }}
+    {{- if .Shrinking }}
+    statefulset.kubernetes.io/pod-name: {{ index .Shard.MemberNames 0 }}
+    {{- end }}
   ports:
   - {name: etcd-client, port: 2379}
   - {name: metrics, port: 2381}

@@ -8,10 +8,6 @@ metadata:
 spec:
   replicas: {{ .Shard.Replicas }}
   serviceName: {{ .Names.DiscoveryService }}
-  # No member is ready without a quorum, so all start at once. Only the operator knows which
-  # member the shard can spare, so it orders the restarts.
-  podManagementPolicy: Parallel
-  updateStrategy: {type: OnDelete}
   selector:
     matchLabels: {app: {{ .Names.Workload }}}
   template:
@@ -21,6 +17,7 @@ spec:
         shardplane.io/shard: {{ .Shard.Name }}
       annotations:
         kubectl.kubernetes.io/default-container: etcd
+        shardplane.io/etcd-version: {{ .Version }}
     spec:
       serviceAccountName: {{ .Names.Workload }}
       priorityClassName: shardplane-etcd
@@ -73,6 +70,8 @@ spec:
           {{- if .Shard.InMemory }}
           limits: {memory: {{ .MemoryLimit }}}
           {{- end }}
+        # It goes on serving until the Service has stopped sending it connections.
+        lifecycle: {preStop: {sleep: {seconds: 3}}}
         # The sidecar answers these. A member is live while its process answers, quorum or not.
         startupProbe:
           httpGet: {path: /livez, port: 9980}

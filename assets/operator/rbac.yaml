@@ -46,19 +46,24 @@ rules:
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch, create, update, delete]
+# Volumes are expanded where their class allows, and else replaced.
 - apiGroups: [""]
   resources: [persistentvolumeclaims]
-  verbs: [get, delete]
-# Restarts go through eviction, which honours each shard's budget.
+  verbs: [get, list, watch, patch, delete]
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses]
+  verbs: [get, list, watch]
+# Restarts go through eviction, which honours each shard's budget. Patch keeps pods and revisions
+# tied to their plane while their StatefulSet is made again.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [get, list, watch]
+  verbs: [get, list, watch, patch, delete]
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
 - apiGroups: [apps]
   resources: [controllerrevisions]
-  verbs: [get]
+  verbs: [get, list, patch, delete]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [list, watch]

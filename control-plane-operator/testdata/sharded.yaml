@@ -477,6 +477,7 @@ metadata:
     shardplane.io/component: etcd
     shardplane.io/plane: demo
     shardplane.io/shard: default
+    shardplane.io/storage-id: etcd
   name: etcd-discovery
   namespace: demo
 spec:
@@ -681,6 +682,7 @@ metadata:
     shardplane.io/component: etcd-events
     shardplane.io/plane: demo
     shardplane.io/shard: events
+    shardplane.io/storage-id: etcd-events
   name: etcd-discovery-events
   namespace: demo
 spec:
@@ -901,6 +903,7 @@ metadata:
     shardplane.io/component: etcd-leases
     shardplane.io/plane: demo
     shardplane.io/shard: leases
+    shardplane.io/storage-id: etcd-leases
   name: etcd-discovery-leases
   namespace: demo
 spec:
@@ -1022,11 +1025,13 @@ metadata:
     shardplane.io/component: etcd
     shardplane.io/plane: demo
     shardplane.io/shard: default
+    shardplane.io/storage-id: etcd
   name: etcd
   namespace: demo
 spec:
   podManagementPolicy: Parallel
   replicas: 1
+  revisionHistoryLimit: 10
   selector:
     matchLabels:
       app: etcd
@@ -1036,12 +1041,15 @@ spec:
       annotations:
         kubectl.kubernetes.io/default-container: etcd
         shardplane.io/config-hash: d1f49f6383201644d6456e994052bded
-        shardplane.io/template-hash: d7fdfceba902b42e
+        shardplane.io/etcd-version: v3.6.17
+        shardplane.io/service-name: etcd-discovery
+        shardplane.io/template-hash: 6c172f83f6f2626e
       labels:
         app: etcd
         app.kubernetes.io/managed-by: shardplane
         shardplane.io/plane: demo
         shardplane.io/shard: default
+        shardplane.io/storage-id: etcd
     spec:
       affinity:
         podAntiAffinity:
@@ -1057,6 +1065,10 @@ spec:
         - etcd
         - --config-file=/var/lib/etcd.yaml
         image: registry.k8s.io/etcd:3.6.17-0
+        lifecycle:
+          preStop:
+            sleep:
+              seconds: 3
         livenessProbe:
           failureThreshold: 36
           httpGet:
@@ -1103,7 +1115,6 @@ spec:
           readOnly: true
       - args:
         - --shard=default
-        - --replicas=1
         - --tls-min-version=TLS1.2
         - --cipher-suites=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256
         - --leader-election-id=etcd-defrag-controller-leader-elect
@@ -1158,7 +1169,6 @@ spec:
       initContainers:
       - args:
         - --shard=default
-        - --replicas=1
         - --tls-min-version=TLS1.2
         - --cipher-suites=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256
         - --quota-bytes=4026531840
@@ -1268,6 +1278,7 @@ spec:
         app.kubernetes.io/managed-by: shardplane
         shardplane.io/plane: demo
         shardplane.io/shard: default
+        shardplane.io/storage-id: etcd
       name: data
     spec:
       accessModes:
@@ -1286,11 +1297,13 @@ metadata:
     shardplane.io/component: etcd-events
     shardplane.io/plane: demo
     shardplane.io/shard: events
+    shardplane.io/storage-id: etcd-events
   name: etcd-events
   namespace: demo
 spec:
   podManagementPolicy: Parallel
   replicas: 1
+  revisionHistoryLimit: 10
   selector:
     matchLabels:
       app: etcd-events
@@ -1300,12 +1313,15 @@ spec:
       annotations:
         kubectl.kubernetes.io/default-container: etcd
         shardplane.io/config-hash: 0d807fa71d6a767a2f13e511dc3190d2
-        shardplane.io/template-hash: 43d20f561de114c4
+        shardplane.io/etcd-version: v3.6.17
+        shardplane.io/service-name: etcd-discovery-events
+        shardplane.io/template-hash: 0dd1b4522ecb10d0
       labels:
         app: etcd-events
         app.kubernetes.io/managed-by: shardplane
         shardplane.io/plane: demo
         shardplane.io/shard: events
+        shardplane.io/storage-id: etcd-events
     spec:
       affinity:
         podAntiAffinity:
@@ -1321,6 +1337,10 @@ spec:
         - etcd
         - --config-file=/var/lib/etcd.yaml
         image: registry.k8s.io/etcd:3.6.17-0
+        lifecycle:
+          preStop:
+            sleep:
+              seconds: 3
         livenessProbe:
           failureThreshold: 36
           httpGet:
@@ -1369,7 +1389,6 @@ spec:
           readOnly: true
       - args:
         - --shard=events
-        - --replicas=1
         - --tls-min-version=TLS1.2
         - --cipher-suites=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256
         - --leader-election-id=etcd-defrag-events-leader-elect
@@ -1424,7 +1443,6 @@ spec:
       initContainers:
       - args:
         - --shard=events
-        - --replicas=1
         - --tls-min-version=TLS1.2
         - --cipher-suites=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256
         - --quota-bytes=4026531840
@@ -1540,11 +1558,13 @@ metadata:
     shardplane.io/component: etcd-leases
     shardplane.io/plane: demo
     shardplane.io/shard: leases
+    shardplane.io/storage-id: etcd-leases
   name: etcd-leases
   namespace: demo
 spec:
   podManagementPolicy: Parallel
   replicas: 3
+  revisionHistoryLimit: 10
   selector:
     matchLabels:
       app: etcd-leases
@@ -1554,12 +1574,15 @@ spec:
       annotations:
         kubectl.kubernetes.io/default-container: etcd
         shardplane.io/config-hash: 004d934a95ddc0a17bf8feae79db07ad
-        shardplane.io/template-hash: a54204d7fe770703
+        shardplane.io/etcd-version: v3.6.17
+        shardplane.io/service-name: etcd-discovery-leases
+        shardplane.io/template-hash: bb7cb420e5290c21
       labels:
         app: etcd-leases
         app.kubernetes.io/managed-by: shardplane
         shardplane.io/plane: demo
         shardplane.io/shard: leases
+        shardplane.io/storage-id: etcd-leases
     spec:
       affinity:
         podAntiAffinity:
@@ -1575,6 +1598,10 @@ spec:
         - etcd
         - --config-file=/var/lib/etcd.yaml
         image: registry.k8s.io/etcd:3.6.17-0
+        lifecycle:
+          preStop:
+            sleep:
+              seconds: 3
         livenessProbe:
           failureThreshold: 36
           httpGet:
@@ -1621,7 +1648,6 @@ spec:
           readOnly: true
       - args:
         - --shard=leases
-        - --replicas=3
         - --tls-min-version=TLS1.2
         - --cipher-suites=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256
         - --leader-election-id=etcd-defrag-leases-leader-elect
@@ -1676,7 +1702,6 @@ spec:
       initContainers:
       - args:
         - --shard=leases
-        - --replicas=3
         - --tls-min-version=TLS1.2
         - --cipher-suites=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256
         - --quota-bytes=536870912
@@ -1786,6 +1811,7 @@ spec:
         app.kubernetes.io/managed-by: shardplane
         shardplane.io/plane: demo
         shardplane.io/shard: leases
+        shardplane.io/storage-id: etcd-leases
       name: data
     spec:
       accessModes:
@@ -2042,6 +2068,7 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: e22a626075fe301c4849a985c7cd3adf
+        shardplane.io/template-hash: 2e40c0ae31dc13dd
       labels:
         app: kube-controller-manager
         app.kubernetes.io/managed-by: shardplane
@@ -2179,6 +2206,7 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: 0a4ad6aa31ad9f27821d1be0087b970b
+        shardplane.io/template-hash: f36016666258f20c
       labels:
         app: kube-scheduler
         app.kubernetes.io/managed-by: shardplane

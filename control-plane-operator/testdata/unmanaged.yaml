@@ -399,6 +399,7 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: e22a626075fe301c4849a985c7cd3adf
+        shardplane.io/template-hash: 3bc2d19ec47679c4
       labels:
         app: kube-controller-manager
         app.kubernetes.io/managed-by: shardplane
@@ -536,6 +537,7 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: 0a4ad6aa31ad9f27821d1be0087b970b
+        shardplane.io/template-hash: f36016666258f20c
       labels:
         app: kube-scheduler
         app.kubernetes.io/managed-by: shardplane

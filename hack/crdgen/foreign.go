@@ -19,8 +19,8 @@ func tightenForeignTypes(root *schema) {
 	// A rule can point at metadata.name only if the schema lists it.
 	edit(root, "metadata", func(s *schema) { s.Properties = map[string]schema{"name": {Type: "string"}} })
 
-	walk(root, "", func(_ string, s *schema) {
-		if s.XIntOrString {
+	walk(root, "", func(path string, s *schema) {
+		if s.XIntOrString && !strings.HasSuffix(path, ".maxSurge") {
 			s.Pattern, s.MaxLength = quantityPattern, ptr.To[int64](32)
 		}
 	})

@@ -49,6 +49,7 @@ func run(args []string) error {
 	tightenForeignTypes(root)
 	addShardRules(root)
 	addKindRules(root)
+	addOneWayRules(root)
 
 	definition, err := marshal(&crd)
 	if err != nil {

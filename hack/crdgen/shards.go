@@ -12,7 +12,6 @@ func addShardRules(root *schema) {
 		constrain(root, block+".shards[].name", nameIsLabel, nameIsFree)
 		constrain(root, block+".shards[].resources", sameRoutes)
 	}
-	constrain(root, "spec.etcd.managed", sameShardClasses)
 	constrain(root, "spec.etcd.unmanaged.endpoint", httpsURLs(",", "commas"), sameEndpoint)
 	constrain(root, "spec.etcd.unmanaged.shards[].endpoint", httpsURLs(";", "semicolons"), sameEndpoint)
 }
@@ -47,15 +46,6 @@ var (
 		Message: "cannot be changed after creation",
 		MessageExpression: `'cannot be changed after creation, because a rerouted kind would seem empty; keep %s'
 			.format([oldSelf.map(r, r.resource)])`,
-	}
-	// To write out the class that a shard inherits is no change. The lists around the two sides give
-	// the cost estimator a size that it knows.
-	sameShardClasses = rule{
-		Rule: `!has(self.shards) || !has(oldSelf.shards) || self.shards.all(s, oldSelf.shards.all(o, s.name != o.name ||
-			[s.?storage.?persistentVolume.?storageClassName.or(oldSelf.storage.persistentVolume.?storageClassName)] ==
-			[o.?storage.?persistentVolume.?storageClassName.or(oldSelf.storage.persistentVolume.?storageClassName)]))`,
-		FieldPath: ".shards",
-		Message:   "a shard's storageClassName cannot be changed after creation, because volumes cannot move to another class; keep it as it was",
 	}
 	sameEndpoint = rule{
 		Rule:              `self == oldSelf`,

@@ -19,10 +19,9 @@ const observeTimeout = 3 * time.Second
 func (c Cluster) Observe(ctx context.Context) State {
 	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
 	defer cancel()
-	state := make(State, len(c.Members))
+	state := c.Absent()
 	var asked sync.WaitGroup
 	for i, m := range c.Members {
-		state[i].Member = m
 		asked.Go(func() {
 			if err := c.Call(m, func(conn *grpc.ClientConn) error { return state[i].ask(ctx, conn) }); err != nil {
 				state[i].Detail = explain(err)
@@ -33,14 +32,22 @@ func (c Cluster) Observe(ctx context.Context) State {
 	return state
 }
 
+// Absent is the state of members that are known not to run.
+func (c Cluster) Absent() State {
+	state := make(State, len(c.Members))
+	for i, m := range c.Members {
+		state[i] = MemberState{Member: m, Problem: "does not answer"}
+	}
+	return state
+}
+
 func (m *MemberState) ask(ctx context.Context, conn *grpc.ClientConn) error {
-	m.Problem = "does not answer"
 	status, err := pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{})
 	if err != nil {
 		return err
 	}
 	m.Answers, m.ID, m.ClusterID = true, status.Header.MemberId, status.Header.ClusterId
-	m.Leader, m.Learner = status.Leader == m.ID, status.IsLearner
+	m.Leader, m.Learner, m.Version = status.Leader == m.ID, status.IsLearner, status.Version
 	m.Revision, m.AppliedIndex = status.Header.Revision, status.RaftAppliedIndex
 	m.DBSize, m.DBSizeInUse = status.DbSize, status.DbSizeInUse
 	// Status repeats the alarms as text. Listing them properly would go through the log, as a write.
@@ -72,6 +79,7 @@ func (m *MemberState) ask(ctx context.Context, conn *grpc.ClientConn) error {
 		return err
 	}
 	for _, listed := range list.Members {
+		m.Listed = append(m.Listed, Seat{ID: listed.ID, PeerURL: strings.Join(listed.PeerURLs, ","), Learner: listed.IsLearner})
 		if listed.IsLearner {
 			continue
 		}

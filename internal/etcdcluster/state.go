@@ -17,6 +17,8 @@ type MemberState struct {
 	// Problem completes a sentence about a member that is not healthy; Detail is the error behind it.
 	Problem, Detail string
 
+	// Version is etcd's, without the v.
+	Version             string
 	ID, ClusterID       uint64
 	Leader, Learner     bool
 	NoSpace             bool
@@ -29,6 +31,14 @@ type MemberState struct {
 	Voters   int
 	// Awaited names the founders that have never run.
 	Awaited []string
+	Listed  []Seat
+}
+
+// Seat is an entry in the cluster's own list of its members.
+type Seat struct {
+	ID      uint64
+	PeerURL string
+	Learner bool
 }
 
 // State is one look at every member that a shard should have, in their order.
@@ -69,15 +79,46 @@ func (s State) Whole() bool {
 	return s.Available() && !slices.ContainsFunc(s, func(m MemberState) bool { return !m.Healthy || m.Voters != len(s) })
 }
 
+// Voters is the number of members that vote, or zero when no healthy member says.
+func (s State) Voters() int {
+	for _, m := range s.Healthy() {
+		return m.Voters
+	}
+	return 0
+}
+
+// Seat returns the cluster's entry for the named member, if a healthy member lists one.
+func (s State) Seat(name string) (Seat, bool) {
+	for _, m := range s.Healthy() {
+		for _, seat := range m.Listed {
+			if seat.PeerURL == s.Member(name).PeerURL {
+				return seat, true
+			}
+		}
+	}
+	return Seat{}, false
+}
+
 // CanSpare reports whether every other member is healthy, and they are a quorum without this one.
 // A shard of one has no quorum to protect: its author chose the outage.
 func (s State) CanSpare(name string) bool {
+	if s.Available() && s.Voters() == 1 && !s.Member(name).Answers {
+		return true // the shard is growing, and this one cannot get a vote while it is down
+	}
 	for _, m := range s {
 		if m.Name != name && (!m.Healthy || len(s)-1 <= m.Voters/2) {
 			return false
 		}
 	}
 	return !s.Split()
+}
+
+// HasCopiesBeside reports whether the shard can do without the named member's data too.
+func (s State) HasCopiesBeside(name string) bool { return len(s) > 1 && s.CanSpare(name) }
+
+// Fits reports whether every member's database leaves a tenth of a quota free.
+func (s State) Fits(quota int64) bool {
+	return !slices.ContainsFunc(s, func(m MemberState) bool { return m.DBSize > quota-quota/10 })
 }
 
 // Successor returns the healthy follower that is furthest ahead, if there is one.

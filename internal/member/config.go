@@ -23,6 +23,7 @@ type etcdConfig struct {
 	ListenMetricsURLs   string `json:"listen-metrics-urls,omitempty"`
 	AdvertiseClientURLs string `json:"advertise-client-urls"`
 	AdvertisePeerURLs   string `json:"initial-advertise-peer-urls"`
+	MaxLearners         int    `json:"max-learners"`
 	GRPCGateway         bool   `json:"enable-grpc-gateway"`
 
 	Client        transportSecurity `json:"client-transport-security"`
@@ -60,6 +61,7 @@ func (m Member) etcdConfig(peers []etcdcluster.Member) ([]byte, error) {
 		DataDir:             m.DataDir(),
 		InitialCluster:      initialCluster(peers),
 		InitialClusterState: "existing",
+		MaxLearners:         2, // a single member's two companions learn together
 		ListenClientURLs:    listenClient,
 		ListenPeerURLs:      listenPeer,
 		ListenMetricsURLs:   m.MetricsURL,

@@ -78,17 +78,12 @@ func (m Member) others() (etcdcluster.Cluster, error) {
 // then lost its volume, and would crash if it came back under its old ID. The shard holds no data
 // yet, so a wrong "no" is safe, and the look is kept short.
 func (m Member) ranBefore(ctx context.Context) bool {
-	others, err := m.others()
-	if err != nil {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	return slices.ContainsFunc(others.Observe(ctx).Healthy(), func(o etcdcluster.MemberState) bool { return !slices.Contains(o.Awaited, m.Name) })
+	return slices.ContainsFunc(m.glance(ctx).Healthy(), func(o etcdcluster.MemberState) bool { return !slices.Contains(o.Awaited, m.Name) })
 }
 
 // Promote makes the named member a voter if it is a learner, and returns nil once it is one.
-// etcd refuses until the learner has caught up, so callers try again.
+// etcd refuses until the learner has caught up, so callers try again. They do not call it while
+// the record says that the shard shrinks.
 func Promote(ctx context.Context, cluster etcdcluster.Cluster, name string) error {
 	state := cluster.Observe(ctx)
 	learner := state.Member(name)
@@ -99,6 +94,9 @@ func Promote(ctx context.Context, cluster etcdcluster.Cluster, name string) erro
 		return nil
 	case !learner.Learner || !state.Available():
 		return fmt.Errorf("%s is not serving yet: %s", name, state.Problems())
+	case state.Voters() == 1 && !slices.ContainsFunc(state, func(m etcdcluster.MemberState) bool { return m.Learner && m.Name != name }):
+		// Two voters fail twice as often as one.
+		return fmt.Errorf("%s gets its vote once the third member has joined", name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, membershipTimeout)
 	defer cancel()

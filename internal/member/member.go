@@ -24,7 +24,8 @@ import (
 type Member struct {
 	Name  string
 	Shard string
-	// Peers are all the members that the shard should have, this one among them.
+	// Peers are the shard's members by ordinal, this one among them. Those beyond the record's
+	// number are looked for, but not counted on.
 	Peers []etcdcluster.Member
 	// Volume is the directory that holds the data directory. It may hold other things too.
 	Volume string
@@ -78,7 +79,7 @@ func decide(s *record.Shard) (Start, error) {
 // Prepare readies the volume and writes etcd's configuration to configFile.
 //
 // readRecord must read the record live, never from a cache. It is called only for a member without
-// data. Prepare makes one attempt, and it is safe to call again after any failure or crash.
+// data of its own. Prepare makes one attempt, and it is safe to call again after any failure or crash.
 func (m Member) Prepare(ctx context.Context, configFile string, readRecord func(context.Context) (*record.Record, error)) (Start, error) {
 	if !slices.ContainsFunc(m.Peers, m.is) {
 		return "", fmt.Errorf("%s is not a member of shard %s", m.Name, m.Shard)
@@ -87,8 +88,8 @@ func (m Member) Prepare(ctx context.Context, configFile string, readRecord func(
 		return "", err
 	}
 	start, peers := Restart, m.Peers
-	hasData, err := m.hasData()
-	if err == nil && !hasData {
+	log, err := m.logSegment()
+	if err == nil && (log == "" || m.wasRemoved(ctx, log)) {
 		start, peers, err = m.fill(ctx, readRecord)
 	}
 	if err != nil {
@@ -111,6 +112,9 @@ func (m Member) fill(ctx context.Context, readRecord func(context.Context) (*rec
 	if shard == nil {
 		return "", nil, fmt.Errorf("the plane's record has no shard %s", m.Shard)
 	}
+	if !shard.Seats(slices.IndexFunc(m.Peers, m.is)) {
+		return "", nil, fmt.Errorf("%s is leaving shard %s, so it does not join", m.Name, m.Shard)
+	}
 	start, err := decide(shard)
 	if err != nil {
 		return "", nil, err
@@ -124,6 +128,7 @@ func (m Member) fill(ctx context.Context, readRecord func(context.Context) (*rec
 	if start == Refound {
 		identity.Incarnation = rec.NextIncarnation(time.Now())
 	}
+	m.Peers = m.Peers[:min(len(m.Peers), int(shard.Replicas))]
 	return start, m.Peers, m.found(identity)
 }
 
@@ -131,13 +136,18 @@ func (m Member) is(peer etcdcluster.Member) bool { return peer.Name == m.Name }
 
 func (m Member) self() etcdcluster.Member { return m.Peers[slices.IndexFunc(m.Peers, m.is)] }
 
-// hasData looks for a write-ahead log, as etcd does. A fresh volume's lost+found does not count.
-func (m Member) hasData() (bool, error) {
-	entries, err := os.ReadDir(filepath.Join(m.DataDir(), "member", "wal"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+// logSegment returns a file of the write-ahead log, by which etcd too tells that it has data, or
+// nothing. A fresh volume's lost+found does not count.
+func (m Member) logSegment() (string, error) {
+	dir := filepath.Join(m.DataDir(), "member", "wal")
+	entries, err := os.ReadDir(dir)
+	if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return filepath.Ext(e.Name()) == ".wal" }); i >= 0 {
+		return filepath.Join(dir, entries[i].Name()), nil
 	}
-	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return filepath.Ext(e.Name()) == ".wal" }), err
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return "", err
 }
 
 func (m Member) checkWritable() error {
@@ -151,8 +161,8 @@ func (m Member) checkWritable() error {
 	return errors.Join(probe.Close(), os.Remove(probe.Name()))
 }
 
-// clearDataDir makes way for a new data directory. What lies there has no log, so etcd cannot
-// start on it, but a person may yet want it.
+// clearDataDir makes way for a new data directory. etcd cannot start on what lies there,
+// but a person may yet want it.
 func (m Member) clearDataDir() error {
 	if err := os.Remove(m.DataDir()); err == nil || errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -2,16 +2,22 @@
 package memberpod
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/netip"
 	"os"
+	"time"
 
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -38,7 +44,6 @@ func (p *Pod) AddFlags(flags *pflag.FlagSet) {
 	p.Name, p.UID, p.IP = os.Getenv("POD_NAME"), os.Getenv("POD_UID"), os.Getenv("POD_IP")
 	flags.StringVar(&p.Namespace, "namespace", os.Getenv("MY_NAMESPACE"), "the plane's namespace (default $MY_NAMESPACE)")
 	flags.StringVar(&p.Shard.Name, "shard", shard.Default, "the shard that this pod is a member of")
-	flags.Int32Var(&p.Shard.Replicas, "replicas", 1, "how many members the shard has")
 	flags.StringVar(&p.TLSMinVersion, "tls-min-version", "TLS1.2", "TLS1.2 or TLS1.3")
 	flags.StringSliceVar(&p.Ciphers, "cipher-suites", nil, "the suites allowed below TLS 1.3, by their IANA names")
 }
@@ -63,8 +68,27 @@ func (p *Pod) ListenIP() (string, error) {
 	return netip.IPv4Unspecified().String(), nil
 }
 
-// Members are all of the shard's members, this one too.
-func (p *Pod) Members() []etcdcluster.Member { return plane.PodMembers(p.Shard, p.Namespace) }
+// Members are all the members that the shard can have, this one too. How many it has is in the
+// record and not in a flag, so that a resize restarts none.
+func (p *Pod) Members() []etcdcluster.Member { return plane.PodMembers(p.Shard.Widest(), p.Namespace) }
+
+// ReadRecord reads the plane's record live.
+func (p *Pod) ReadRecord(ctx context.Context) (*record.Record, error) {
+	config, err := rest.InClusterConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.Timeout = 10 * time.Second
+	core, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := core.ConfigMaps(p.Namespace).Get(ctx, record.ConfigMapName, metav1.GetOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("ConfigMap %s: %w", record.ConfigMapName, err)
+	}
+	return record.Decode([]byte(stored.Data[record.ConfigMapKey]))
+}
 
 // Files locates the pod's certificates.
 func (p *Pod) Files() credentials.EtcdFiles { return credentials.PodDir.Etcd(p.Shard) }

@@ -21,10 +21,11 @@ type Plane struct {
 	Namespace string
 	Spec      *v1alpha1.HostedControlPlaneSpec
 	Record    *record.Record
-	// Shards has the default shard first.
-	Shards []shard.Shard
-	TLS    TLS
-	Defrag Defrag
+	// Shards has the default shard first, each with the members, volumes and quota of the record.
+	// Wishes has the same shards as the spec wants them.
+	Shards, Wishes []shard.Shard
+	TLS            TLS
+	Defrag         Defrag
 }
 
 // Defrag says how often members are checked, and which are then defragmented.
@@ -40,15 +41,41 @@ func Resolve(hcp *v1alpha1.HostedControlPlane, rec *record.Record) (*Plane, fiel
 		return nil, errs
 	}
 	tls, _ := resolveTLS(spec) // Check has reported its errors
-	return &Plane{
+	p := &Plane{
 		Name:      hcp.Name,
 		Namespace: cmp.Or(hcp.Namespace, "default"),
 		Spec:      spec,
 		Record:    rec,
-		Shards:    shard.FromSpec(spec),
+		Wishes:    shard.FromSpec(spec),
 		TLS:       tls,
 		Defrag:    resolveDefrag(spec.Etcd.Managed),
-	}, nil
+	}
+	p.Reshape()
+	return p, nil
+}
+
+// Reshape brings Shards up to date after a change to the record.
+func (p *Plane) Reshape() {
+	p.Shards = make([]shard.Shard, len(p.Wishes))
+	for i, wish := range p.Wishes {
+		p.Shards[i] = p.Record.Shard(wish.Name).Shape(wish)
+	}
+}
+
+// Wish returns the named shard as the spec wants it.
+func (p *Plane) Wish(name string) shard.Shard {
+	return p.Wishes[slices.IndexFunc(p.Wishes, func(s shard.Shard) bool { return s.Name == name })]
+}
+
+// Replicas is the number of apiservers, and of each controller.
+func (p *Plane) Replicas() int32 { return shard.Replicas(p.Spec.ControllerAvailabilityPolicy) }
+
+// EtcdVersion is the version that managed members are to run.
+func (p *Plane) EtcdVersion() string {
+	if m := p.Spec.Etcd.Managed; m != nil && m.Version != "" {
+		return m.Version
+	}
+	return p.Record.EtcdVersion
 }
 
 // Managed reports whether Shardplane runs the plane's etcd.

@@ -5,11 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/support/shard"
 )
 
 // Conflicts lists where a spec asks for other than what was built. The CRD refuses such edits,
@@ -25,10 +24,9 @@ func (r *Record) Conflicts(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorLis
 	if want.Version != "" {
 		fixed(path.Child("version"), r.Version, want.Version)
 	}
-	if want.EtcdVersion != "" {
-		fixed(path.Child("etcd", "managed", "version"), r.EtcdVersion, want.EtcdVersion)
+	if problem := etcdUpgrade(r.EtcdVersion, want.EtcdVersion); problem != "" {
+		errs = append(errs, field.Forbidden(path.Child("etcd", "managed", "version"), problem))
 	}
-	fixed(path.Child("controllerAvailabilityPolicy"), policy(r.Replicas), policy(want.Replicas))
 	fixed(path.Child("issuerURL"), r.Issuer, want.Issuer)
 	fixed(path.Child("networking", "serviceNetwork"), strings.Join(r.ServiceCIDRs, ","), strings.Join(want.ServiceCIDRs, ","))
 	fixed(path.Child("etcd", "keyPrefix"), r.KeyPrefix, want.KeyPrefix)
@@ -41,11 +39,19 @@ func (r *Record) Conflicts(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorLis
 	return errs
 }
 
-func policy(replicas int32) string {
-	if replicas == shard.Replicas(v1alpha1.SingleReplica) {
-		return string(v1alpha1.SingleReplica)
+// etcdUpgrade says why data of one version cannot be run with another, if it cannot.
+func etcdUpgrade(from, to string) string {
+	have, haveErr := version.ParseSemantic(from)
+	want, wantErr := version.ParseSemantic(to)
+	switch {
+	case haveErr != nil || wantErr != nil:
+		return "" // one is empty
+	case want.LessThan(have):
+		return fmt.Sprintf("the plane has run etcd %s, and %s may not open its data; set it back", from, to)
+	case want.Major() != have.Major() || want.Minor() > have.Minor()+1:
+		return fmt.Sprintf("etcd cannot go from %s to %s in one step; go to v%d.%d first", from, to, have.Major(), have.Minor()+1)
 	}
-	return string(v1alpha1.HighlyAvailable)
+	return ""
 }
 
 func (r *Record) shardNames() string {
@@ -66,11 +72,7 @@ func (s Shard) describe() string {
 	if len(s.Endpoints) > 0 {
 		facts = append(facts, fmt.Sprintf("unmanaged at %v", s.Endpoints))
 	} else {
-		facts = append(facts, fmt.Sprintf("replicas %d", s.Replicas),
-			fmt.Sprintf("%s of %s", s.Storage.Type, resource.NewQuantity(s.Storage.Bytes, resource.BinarySI)))
-	}
-	if s.Storage.Class != nil {
-		facts = append(facts, fmt.Sprintf("class %q", *s.Storage.Class))
+		facts = append(facts, "managed")
 	}
 	return fmt.Sprintf("shard %s (%s)", s.Name, strings.Join(facts, ", "))
 }

@@ -12,6 +12,9 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
+
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/support/shard"
 )
@@ -46,9 +49,9 @@ type Record struct {
 	// Completed is set once every component has been ready under the present owner.
 	Completed bool `json:"completed,omitempty"`
 
-	Version      string   `json:"version"`
+	Version string `json:"version"`
+	// EtcdVersion is the lowest that may run. It follows the spec's once a member has run that.
 	EtcdVersion  string   `json:"etcdVersion,omitempty"`
-	Replicas     int32    `json:"replicas"`
 	KeyPrefix    string   `json:"keyPrefix"`
 	Issuer       string   `json:"issuer"`
 	ServiceCIDRs []string `json:"serviceCIDRs"`
@@ -58,6 +61,7 @@ type Record struct {
 	Shards []Shard `json:"shards"`
 
 	Workloads []Workload `json:"workloads,omitempty"`
+	Trust     Trust      `json:"trust,omitzero"`
 }
 
 // Owner is the HostedControlPlane that the data belongs to.
@@ -72,8 +76,13 @@ type Shard struct {
 	Generation int      `json:"generation"`
 	Kinds      []string `json:"kinds,omitempty"`
 	Endpoints  []string `json:"endpoints,omitempty"`
-	Replicas   int32    `json:"replicas,omitempty"`
-	Storage    Storage  `json:"storage,omitzero"`
+
+	// Package resize moves these towards the spec. Replicas counts the members that are to run now.
+	Replicas   int32   `json:"replicas,omitempty"`
+	Storage    Storage `json:"storage,omitzero"`
+	QuotaBytes int64   `json:"quotaBytes,omitempty"`
+	// ShrinkingSince is set while all members but the first are leaving.
+	ShrinkingSince time.Time `json:"shrinkingSince,omitzero"`
 
 	Phase       Phase       `json:"phase"`
 	Incarnation Incarnation `json:"incarnation,omitzero"`
@@ -86,6 +95,11 @@ type Storage struct {
 	Class *string              `json:"class,omitempty"`
 }
 
+// StorageOf returns the stored form of a shard's storage.
+func StorageOf(s shard.Shard) Storage {
+	return Storage{Type: s.Storage.Type, Bytes: s.Storage.Size.Value(), Class: s.Storage.ClassName}
+}
+
 // Phase says whether a shard may hold data.
 type Phase string
 
@@ -95,20 +109,6 @@ const (
 	// Formed lets apiservers use the shard. An empty member must now join.
 	Formed Phase = "Formed"
 )
-
-// Workload is what the operator remembers of a StatefulSet's or Deployment's pod template.
-type Workload struct {
-	Name string `json:"name"`
-	// TemplateHash identifies the wanted template, leaving out ToolsImage.
-	TemplateHash string `json:"templateHash"`
-	// ToolsImage runs the init container and the sidecar for as long as the template stays.
-	ToolsImage string `json:"toolsImage"`
-	// LastGood is the newest ControllerRevision at which every member was healthy, and LastGoodHash its template.
-	LastGood     string `json:"lastGood,omitempty"`
-	LastGoodHash string `json:"lastGoodHash,omitempty"`
-	// Rejected says why the wanted template was withdrawn in favour of LastGood.
-	Rejected string `json:"rejected,omitempty"`
-}
 
 // New returns the record of a plane that does not exist yet.
 func New(owner Owner, spec *v1alpha1.HostedControlPlaneSpec, now time.Time) *Record {
@@ -130,7 +130,6 @@ func New(owner Owner, spec *v1alpha1.HostedControlPlaneSpec, now time.Time) *Rec
 func wished(spec *v1alpha1.HostedControlPlaneSpec) *Record {
 	r := &Record{
 		Version:   spec.Version,
-		Replicas:  shard.Replicas(spec.ControllerAvailabilityPolicy),
 		KeyPrefix: cmp.Or(spec.Etcd.KeyPrefix, defaultKeyPrefix),
 		Issuer:    cmp.Or(spec.IssuerURL, defaultIssuer),
 	}
@@ -145,11 +144,12 @@ func wished(spec *v1alpha1.HostedControlPlaneSpec) *Record {
 	}
 	for _, s := range shard.FromSpec(spec) {
 		r.Shards = append(r.Shards, Shard{
-			Name:      s.Name,
-			Kinds:     s.Kinds(),
-			Endpoints: s.Endpoints,
-			Replicas:  s.Replicas,
-			Storage:   Storage{Type: s.Storage.Type, Bytes: s.Storage.Size.Value(), Class: s.Storage.ClassName},
+			Name:       s.Name,
+			Kinds:      s.Kinds(),
+			Endpoints:  s.Endpoints,
+			Replicas:   s.Replicas,
+			Storage:    StorageOf(s),
+			QuotaBytes: s.QuotaBytes,
 		})
 	}
 	return r
@@ -161,25 +161,6 @@ func (r *Record) Shard(name string) *Shard {
 		return &r.Shards[i]
 	}
 	return nil
-}
-
-// Workload returns what is remembered of the named workload, which may be nothing.
-func (r *Record) Workload(name string) Workload {
-	for _, w := range r.Workloads {
-		if w.Name == name {
-			return w
-		}
-	}
-	return Workload{Name: name}
-}
-
-// SetWorkload remembers w.
-func (r *Record) SetWorkload(w Workload) {
-	if i := slices.IndexFunc(r.Workloads, func(have Workload) bool { return have.Name == w.Name }); i >= 0 {
-		r.Workloads[i] = w
-		return
-	}
-	r.Workloads = append(r.Workloads, w)
 }
 
 // Encode returns the stored form.
@@ -204,6 +185,25 @@ func Decode(data []byte) (*Record, error) {
 }
 
 // Built returns the shard's name, size and place: enough to find it and look after it without a spec.
-func (s Shard) Built() shard.Shard {
-	return shard.Shard{Name: s.Name, Endpoints: s.Endpoints, Replicas: s.Replicas, Storage: shard.Storage{Type: s.Storage.Type}}
+func (s Shard) Built() shard.Shard { return s.Shape(shard.Shard{Name: s.Name, Endpoints: s.Endpoints}) }
+
+// Shape returns wish with the members, volumes and quota that the shard has now.
+func (s Shard) Shape(wish shard.Shard) shard.Shard {
+	wish.Replicas, wish.QuotaBytes = s.Replicas, s.QuotaBytes
+	wish.Storage = shard.Storage{Type: s.Storage.Type, Size: *resource.NewQuantity(s.Storage.Bytes, resource.BinarySI), ClassName: s.Storage.Class}
+	return wish
+}
+
+// Shrinking reports whether all members but the first are leaving.
+func (s Shard) Shrinking() bool { return !s.ShrinkingSince.IsZero() }
+
+// Seats reports whether the member of that ordinal belongs in the cluster.
+func (s Shard) Seats(ordinal int) bool {
+	return ordinal == 0 || ordinal < int(s.Replicas) && !s.Shrinking()
+}
+
+// ShapeKey is equal for two records of a shard if they ask for the same members on the same volumes.
+func (s Shard) ShapeKey() string {
+	return fmt.Sprint(s.Name, s.Phase, s.Replicas, s.ShrinkingSince.UnixMilli(), s.QuotaBytes,
+		s.Storage.Type, s.Storage.Bytes, s.Storage.Class == nil, ptr.Deref(s.Storage.Class, ""))
 }

@@ -52,19 +52,18 @@ func TestDecodeRefusesWhatItCannotTrust(t *testing.T) {
 func TestConflicts(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(stored(g).Conflicts(&testshard.Spec(t, format1Spec).Spec)).To(BeEmpty(), "a newer default version is no conflict")
+	edited := strings.NewReplacer("SingleReplica", "HighlyAvailable", "replicas: 1", "replicas: 3", "EmptyDir", "PersistentVolume",
+		"8192Mi", "9Gi", "fast", "slow", "managed:", "managed:\n    version: v3.7.4").Replace(format1Spec)
+	g.Expect(stored(g).Conflicts(&testshard.Spec(t, edited).Spec)).To(BeEmpty(), "these are carried out")
 	for _, c := range []struct{ old, new, want string }{
 		{"etcd:", "version: v1.34.3\netcd:", "spec.version: Forbidden: the plane's data has v1.33.4, which cannot change to v1.34.3"},
 		{"etcd:", "issuerURL: https://other\netcd:", "spec.issuerURL"},
 		{"etcd:", "networking: {serviceNetwork: [{cidr: 10.0.0.0/16}]}\netcd:", "spec.networking.serviceNetwork"},
 		{"etcd:", "etcd:\n  keyPrefix: kubernetes.io", "spec.etcd.keyPrefix"},
-		{"managed:", "managed:\n    version: v3.7.4", "spec.etcd.managed.version"},
-		{"SingleReplica", "HighlyAvailable", "spec.controllerAvailabilityPolicy"},
+		{"managed:", "managed:\n    version: v3.6.9", "spec.etcd.managed.version: Forbidden: the plane has run etcd v3.6.17"},
+		{"managed:", "managed:\n    version: v3.8.0", "go to v3.7 first"},
 		{"name: noisy", "name: quiet", "shards [default noisy], which cannot change to shards [default quiet]"},
 		{"resource: events", "resource: pods", "kinds [leases.coordination.k8s.io pods]"},
-		{"replicas: 1", "replicas: 3", "replicas 3"},
-		{"EmptyDir", "PersistentVolume", "shard noisy"},
-		{"8192Mi", "9Gi", "PersistentVolume of 9Gi"},
-		{", storageClassName: fast", "", `class "fast"`},
 	} {
 		spec := &testshard.Spec(t, strings.Replace(format1Spec, c.old, c.new, 1)).Spec
 		g.Expect(stored(g).Conflicts(spec).ToAggregate()).To(MatchError(ContainSubstring(c.want)))

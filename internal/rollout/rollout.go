@@ -1,4 +1,4 @@
-// Package rollout restarts a shard's outdated members without costing it its quorum.
+// Package rollout restarts, replaces and removes a shard's members without costing it its quorum.
 //
 // Callers hold the shard's maintenance lock and call Advance until it is done. Each call observes
 // afresh and takes at most one step, so a caller may die between any two.
@@ -16,7 +16,8 @@ import (
 type Runtime interface {
 	// Processes describes each member that the shard should have.
 	Processes(ctx context.Context) ([]Process, error)
-	// Restart ends a member gracefully. It comes back with the newest configuration.
+	// Restart ends a member gracefully. It comes back with the newest configuration, and with an
+	// empty volume if p.Replace is set.
 	Restart(ctx context.Context, p Process) error
 }
 
@@ -26,12 +27,24 @@ type Process struct {
 	// Instance tells this run of the member from the next, so that a restart never hits the wrong one.
 	Instance string
 	Outdated bool
+	// Replace is true when the member must also give up its volume.
+	Replace bool
+	// Held is true when the member is to be left as it is, for as long as it runs.
+	Held bool
+	// Leaving is true for all members but the first while the shard shrinks.
+	Leaving bool
+	// Blocked says what a person must see to before it can be restarted, if anything.
+	Blocked string
+	// NextQuota is the quota that a restart would give it, or zero if that is known to fit.
+	NextQuota int64
 	// Unready is true when the runtime counts the member as away, whatever etcd says.
 	Unready bool
 	// InTransit is true while the member is being stopped, or is missing.
 	InTransit bool
 	// Idle is true when etcd is not running and a restart would lose no data.
 	Idle bool
+	// Blank is true when its volume cannot hold any data yet.
+	Blank bool
 }
 
 // Action is the kind of a Step.
@@ -43,16 +56,19 @@ const (
 	Wait       Action = "wait"
 	MoveLeader Action = "move-leader"
 	Restart    Action = "restart"
+	Remove     Action = "remove"
 )
 
 // Step is the one thing to do next.
 type Step struct {
 	Action Action
-	// Process is the member to restart, or the leader that hands over to Successor.
+	// Process is the member to restart or remove, or the leader that hands over to Successor.
 	Process   Process
 	Successor string
 	// Reason says what a Wait is for.
 	Reason string
+	// NeedsPerson is true for a Wait that does not end by itself.
+	NeedsPerson bool
 }
 
 func (s Step) String() string {
@@ -62,27 +78,48 @@ func (s Step) String() string {
 	case MoveLeader:
 		return fmt.Sprintf("moving leadership from %s to %s", s.Process.Name, s.Successor)
 	case Restart:
+		if s.Process.Replace {
+			return "replacing " + s.Process.Name
+		}
 		return "restarting " + s.Process.Name
+	case Remove:
+		return "removing " + s.Process.Name
 	default:
 		return string(s.Action)
 	}
 }
 
+// Due reports whether the member is to be restarted. One that does not run is never held, or a
+// corrected spec would not reach it.
+func (p Process) Due() bool { return (p.Outdated || p.Replace) && (!p.Held || p.Idle) }
+
 // Next picks the next step.
 func Next(state etcdcluster.State, processes []Process) Step {
-	var outdated []Process
+	var due, leaving []Process
+	var away string
 	for _, p := range slices.Backward(processes) {
-		if p.InTransit {
-			// It may still answer, and would count as a member that the shard has.
-			return Step{Action: Wait, Reason: p.Name + " is restarting"}
-		}
-		if p.Outdated {
-			outdated = append(outdated, p)
+		switch {
+		case p.Leaving:
+			leaving = append(leaving, p)
+		case p.InTransit:
+			away = p.Name
+		case p.Due():
+			due = append(due, p)
 		}
 	}
-	if len(outdated) == 0 {
+	switch {
+	case away != "":
+		// It may still answer, and would count as a member that the shard has.
+		return Step{Action: Wait, Reason: away + " is restarting"}
+	case len(leaving) > 0 && (len(due) == 0 || state[0].Answers):
+		return leave(state, leaving)
+	case len(due) == 0:
 		return Step{Action: Done}
 	}
+	return restart(state, due)
+}
+
+func restart(state etcdcluster.State, due []Process) Step {
 	turn := func(p Process) int {
 		switch {
 		case p.Unready:
@@ -92,21 +129,31 @@ func Next(state etcdcluster.State, processes []Process) Step {
 		}
 		return 1
 	}
-	slices.SortStableFunc(outdated, func(a, b Process) int { return turn(a) - turn(b) })
-	for _, p := range outdated {
+	slices.SortStableFunc(due, func(a, b Process) int { return turn(a) - turn(b) })
+	reason := state.Problems()
+	for _, p := range due {
 		member := state.Member(p.Name)
-		if p.Idle && !member.Answers {
+		if p.Idle && !member.Answers && (p.Blank || !p.Replace || p.Outdated) {
+			p.Replace = p.Replace && (p.Blank || state.HasCopiesBeside(p.Name))
 			return Step{Action: Restart, Process: p}
 		}
-		if !state.CanSpare(p.Name) {
+		switch {
+		case !state.CanSpare(p.Name):
 			continue
+		case p.Replace && !state.HasCopiesBeside(p.Name):
+			reason = p.Name + " has the only copy of the data"
+			continue
+		case p.Blocked != "":
+			return Step{Action: Wait, Reason: p.Blocked, NeedsPerson: true}
+		case p.NextQuota > 0 && !state.Fits(p.NextQuota):
+			return Step{Action: Wait, Reason: "the database would fill the new quota; defragment it, or raise the quota", NeedsPerson: true}
 		}
 		if successor, found := state.Successor(); found && member.Leader {
 			return Step{Action: MoveLeader, Process: p, Successor: successor.Name}
 		}
 		return Step{Action: Restart, Process: p}
 	}
-	return Step{Action: Wait, Reason: state.Problems()}
+	return Step{Action: Wait, Reason: reason}
 }
 
 // Advance observes the shard, takes the next step and returns it.
@@ -123,6 +170,9 @@ func Advance(ctx context.Context, cluster etcdcluster.Cluster, runtime Runtime) 
 		err = cluster.MoveLeader(ctx, state.Member(step.Process.Name), state.Member(step.Successor))
 	case Restart:
 		err = runtime.Restart(ctx, step.Process)
+	case Remove:
+		seat, _ := state.Seat(step.Process.Name)
+		err = cluster.Remove(ctx, state[0].Member, step.Process.Name, seat)
 	case Done, Wait:
 	}
 	return step, err

@@ -2,6 +2,7 @@ package testshard
 
 import (
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -20,7 +21,7 @@ type Case struct {
 // Cases reads a decision table. A comment names the cases after it. These flags shape the State,
 // and callers give meaning to any others:
 //
-//	L  leads    D  is down    Q  has no quorum    N  is a learner    X  is in another cluster
+//	L  leads    D  is down    Q  has no quorum    N  is a learner    X  is in another cluster    G  is not listed
 func Cases(t testing.TB, path string) (cases []Case) {
 	t.Helper()
 	text, err := os.ReadFile(path)
@@ -46,23 +47,33 @@ func Cases(t testing.TB, path string) (cases []Case) {
 // StateOf builds a state from a word of flags for each member. Later members are further ahead.
 func StateOf(words []string) etcdcluster.State {
 	state := make(etcdcluster.State, len(words))
-	voters := len(words) - strings.Count(strings.Join(words, ""), "N")
+	var listed []etcdcluster.Seat
+	var voters int
+	for i, flags := range words {
+		if strings.Contains(flags, "G") {
+			continue
+		}
+		seat := etcdcluster.Seat{ID: uint64(i + 1), PeerURL: strconv.Itoa(i), Learner: strings.Contains(flags, "N")}
+		if listed = append(listed, seat); !seat.Learner {
+			voters++
+		}
+	}
 	for i, flags := range words {
 		has := func(flag string) bool { return strings.Contains(flags, flag) }
 		m := etcdcluster.MemberState{Answers: true, ClusterID: 1, Leader: has("L"), Learner: has("N"), AppliedIndex: uint64(i)}
-		m.Name = "m" + string(rune('0'+i))
+		m.Name, m.PeerURL = "m"+strconv.Itoa(i), strconv.Itoa(i)
 		if has("X") {
 			m.ClusterID = 2
 		}
 		switch {
-		case has("D"):
+		case has("D") || has("G"):
 			m.Answers, m.Problem = false, "is down"
 		case has("Q"):
 			m.Problem = "has no quorum"
 		case has("N"):
 			m.Problem = "is a learner"
 		default:
-			m.Healthy, m.Voters = true, voters
+			m.Healthy, m.Voters, m.Listed = true, voters, listed
 		}
 		state[i] = m
 	}

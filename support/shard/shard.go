@@ -20,6 +20,9 @@ import (
 // Default names the shard that holds every kind not routed elsewhere.
 const Default = "default"
 
+// MaxReplicas is the most members that a shard can have.
+const MaxReplicas = 3
+
 // Shard is one etcd cluster, with all that it inherits from the plane filled in.
 type Shard struct {
 	Name string
@@ -33,6 +36,8 @@ type Shard struct {
 	QuotaBytes   int64
 	NodeSelector map[string]string
 	Tolerations  []corev1.Toleration
+	// Partition is the lowest ordinal that the operator restarts. OnDelete puts it past the last.
+	Partition int32
 }
 
 // Storage is the volume of each member.
@@ -48,6 +53,17 @@ func (s Shard) Managed() bool { return len(s.Endpoints) == 0 }
 
 // InMemory reports whether a member's data ends with its pod.
 func (s Shard) InMemory() bool { return s.Storage.Type == v1alpha1.EmptyDir }
+
+// Holds reports whether the update strategy keeps the operator from restarting a member.
+func (s Shard) Holds(ordinal int) bool { return ordinal < int(s.Partition) }
+
+// Widest returns the shard with every member that it can have.
+func (s Shard) Widest() Shard {
+	if s.Managed() {
+		s.Replicas = MaxReplicas
+	}
+	return s
+}
 
 // Kinds lists the shard's resources as kubectl writes them, such as leases.coordination.k8s.io, sorted.
 func (s Shard) Kinds() []string {
@@ -74,6 +90,7 @@ func FromSpec(spec *v1alpha1.HostedControlPlaneSpec) []Shard {
 		Replicas:   Replicas(spec.ControllerAvailabilityPolicy),
 		Storage:    base,
 		QuotaBytes: quota(m.Quota, base),
+		Partition:  partition(m.UpdateStrategy),
 	})}
 	for _, s := range m.Shards {
 		storage := base.overriddenBy(s.Storage)
@@ -83,6 +100,7 @@ func FromSpec(spec *v1alpha1.HostedControlPlaneSpec) []Shard {
 			Replicas:   s.Replicas,
 			Storage:    storage,
 			QuotaBytes: quota(s.Quota, storage),
+			Partition:  partition(s.UpdateStrategy),
 		}))
 	}
 	return shards
@@ -93,7 +111,18 @@ func Replicas(policy v1alpha1.AvailabilityPolicy) int32 {
 	if policy == v1alpha1.SingleReplica {
 		return 1
 	}
-	return 3
+	return MaxReplicas
+}
+
+func partition(strategy *v1alpha1.UpdateStrategy) int32 {
+	switch {
+	case strategy == nil:
+	case strategy.Type == v1alpha1.OnDeleteStrategy:
+		return MaxReplicas
+	case strategy.RollingUpdate != nil && strategy.RollingUpdate.Partition != nil:
+		return *strategy.RollingUpdate.Partition
+	}
+	return 0
 }
 
 func unmanaged(u *v1alpha1.UnmanagedEtcdSpec) []Shard {

@@ -80,6 +80,78 @@ spec:
                   AdoptRetainedData lets this plane take over the volumes, keys and record that a
                   deleted plane left in the namespace.
                 type: boolean
+              certificates:
+                description: Certificates says where the plane's authorities come
+                  from, and how long certificates last.
+                type: object
+              components:
+                description: Components adjusts the pods of each part of the plane.
+                properties:
+                  etcd:
+                    description: Etcd applies to every managed shard.
+                    properties:
+                      resources:
+                        description: Resources replace the requests and limits of
+                          the component's main container.
+                        properties:
+                          claims:
+                            description: |-
+                              Claims lists the names of resources, defined in spec.resourceClaims,
+                              that are used by this container.
+
+                              This field depends on the
+                              DynamicResourceAllocation feature gate.
+
+                              This field is immutable. It can only be set for containers.
+                            items:
+                              description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                              properties:
+                                name:
+                                  description: |-
+                                    Name must match the name of one entry in pod.spec.resourceClaims of
+                                    the Pod where this field is used. It makes that resource available
+                                    inside a container.
+                                  type: string
+                                request:
+                                  description: |-
+                                    Request is the name chosen for a request in the referenced claim.
+                                    If empty, everything from the claim is made available, otherwise
+                                    only the result of this request.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            x-kubernetes-list-type: map
+                          limits:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: |-
+                              Limits describes the maximum amount of compute resources allowed.
+                              More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                            type: object
+                          requests:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: |-
+                              Requests describes the minimum amount of compute resources required.
+                              If Requests is omitted for a container, it defaults to Limits if that is explicitly specified,
+                              otherwise to an implementation-defined value. Requests cannot exceed Limits.
+                              More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                            type: object
+                        type: object
+                    type: object
+                type: object
               configuration:
                 description: Configuration tunes the control plane's servers.
                 properties:
@@ -315,11 +387,6 @@ spec:
                 - HighlyAvailable
                 - SingleReplica
                 type: string
-                x-kubernetes-validations:
-                - message: cannot be changed after creation
-                  messageExpression: '''cannot be changed after creation, because
-                    the default shard cannot be resized; keep %s''.format([oldSelf])'
-                  rule: self == oldSelf
               deletionPolicy:
                 default: Retain
                 description: DeletionPolicy says what becomes of the volumes, keys
@@ -452,6 +519,72 @@ spec:
                                 : quantity(self)).isLessThan(quantity(''0'')) && (type(self)
                                 == int ? quantity(''0'').add(int(self)) : quantity(self)).isLessThan(quantity(''1Ei''))'
                         type: object
+                      pods:
+                        description: Pods adjusts the default shard's pods, on top
+                          of spec.components.etcd.
+                        properties:
+                          resources:
+                            description: Resources replace the requests and limits
+                              of the component's main container.
+                            properties:
+                              claims:
+                                description: |-
+                                  Claims lists the names of resources, defined in spec.resourceClaims,
+                                  that are used by this container.
+
+                                  This field depends on the
+                                  DynamicResourceAllocation feature gate.
+
+                                  This field is immutable. It can only be set for containers.
+                                items:
+                                  description: ResourceClaim references one entry
+                                    in PodSpec.ResourceClaims.
+                                  properties:
+                                    name:
+                                      description: |-
+                                        Name must match the name of one entry in pod.spec.resourceClaims of
+                                        the Pod where this field is used. It makes that resource available
+                                        inside a container.
+                                      type: string
+                                    request:
+                                      description: |-
+                                        Request is the name chosen for a request in the referenced claim.
+                                        If empty, everything from the claim is made available, otherwise
+                                        only the result of this request.
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                type: array
+                                x-kubernetes-list-map-keys:
+                                - name
+                                x-kubernetes-list-type: map
+                              limits:
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                description: |-
+                                  Limits describes the maximum amount of compute resources allowed.
+                                  More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                                type: object
+                              requests:
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                description: |-
+                                  Requests describes the minimum amount of compute resources required.
+                                  If Requests is omitted for a container, it defaults to Limits if that is explicitly specified,
+                                  otherwise to an implementation-defined value. Requests cannot exceed Limits.
+                                  More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                                type: object
+                            type: object
+                        type: object
                       quota:
                         anyOf:
                         - type: integer
@@ -540,6 +673,72 @@ spec:
                               - message: default is the name of the shard that holds
                                   all other kinds; choose another name
                                 rule: self != 'default'
+                            pods:
+                              description: Pods adjusts this shard's pods, on top
+                                of spec.components.etcd.
+                              properties:
+                                resources:
+                                  description: Resources replace the requests and
+                                    limits of the component's main container.
+                                  properties:
+                                    claims:
+                                      description: |-
+                                        Claims lists the names of resources, defined in spec.resourceClaims,
+                                        that are used by this container.
+
+                                        This field depends on the
+                                        DynamicResourceAllocation feature gate.
+
+                                        This field is immutable. It can only be set for containers.
+                                      items:
+                                        description: ResourceClaim references one
+                                          entry in PodSpec.ResourceClaims.
+                                        properties:
+                                          name:
+                                            description: |-
+                                              Name must match the name of one entry in pod.spec.resourceClaims of
+                                              the Pod where this field is used. It makes that resource available
+                                              inside a container.
+                                            type: string
+                                          request:
+                                            description: |-
+                                              Request is the name chosen for a request in the referenced claim.
+                                              If empty, everything from the claim is made available, otherwise
+                                              only the result of this request.
+                                            type: string
+                                        required:
+                                        - name
+                                        type: object
+                                      type: array
+                                      x-kubernetes-list-map-keys:
+                                      - name
+                                      x-kubernetes-list-type: map
+                                    limits:
+                                      additionalProperties:
+                                        anyOf:
+                                        - type: integer
+                                        - type: string
+                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                        x-kubernetes-int-or-string: true
+                                      description: |-
+                                        Limits describes the maximum amount of compute resources allowed.
+                                        More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                                      type: object
+                                    requests:
+                                      additionalProperties:
+                                        anyOf:
+                                        - type: integer
+                                        - type: string
+                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                        x-kubernetes-int-or-string: true
+                                      description: |-
+                                        Requests describes the minimum amount of compute resources required.
+                                        If Requests is omitted for a container, it defaults to Limits if that is explicitly specified,
+                                        otherwise to an implementation-defined value. Requests cannot exceed Limits.
+                                        More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                                      type: object
+                                  type: object
+                              type: object
                             quota:
                               anyOf:
                               - type: integer
@@ -563,10 +762,6 @@ spec:
                                   survive a failure; use 1 or 3'' : ''a shard cannot
                                   have %d members; use 1 or 3''.format([self])'
                                 rule: self == 1 || self == 3
-                              - message: cannot be changed after creation
-                                messageExpression: '''cannot be changed after creation,
-                                  because shards cannot be resized; keep %s''.format([oldSelf])'
-                                rule: self == oldSelf
                             resources:
                               description: Resources are the kinds that the shard
                                 holds. No kind may be in two shards.
@@ -870,19 +1065,61 @@ spec:
                                 message: is allowed only when type is PersistentVolume;
                                   remove it or change type
                                 rule: self.type != 'EmptyDir' || !has(self.persistentVolume)
+                            updateStrategy:
+                              description: UpdateStrategy says which members of this
+                                shard are restarted for a change.
+                              properties:
+                                rollingUpdate:
+                                  description: RollingUpdate holds some members back.
+                                  properties:
+                                    maxSurge:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: MaxSurge is always refused. It
+                                        is in the schema so that it is never dropped
+                                        in silence.
+                                      x-kubernetes-int-or-string: true
+                                    partition:
+                                      description: |-
+                                        Partition is the lowest ordinal that the operator restarts. A member below it still takes
+                                        the newest template when anything else ends its pod.
+                                      format: int32
+                                      type: integer
+                                      x-kubernetes-validations:
+                                      - message: must not be negative; 0 updates every
+                                          member
+                                        rule: self >= 0
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - fieldPath: .partition
+                                    message: is required; give the lowest ordinal
+                                      to update, or remove rollingUpdate to update
+                                      all
+                                    rule: has(self.partition)
+                                  - fieldPath: .maxSurge
+                                    message: is not possible, because a member's name
+                                      and volume cannot exist twice; remove it
+                                    rule: '!has(self.maxSurge)'
+                                type:
+                                  default: RollingUpdate
+                                  description: Type is RollingUpdate, or OnDelete
+                                    to leave all restarts to you.
+                                  enum:
+                                  - RollingUpdate
+                                  - OnDelete
+                                  type: string
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .rollingUpdate
+                                message: is allowed only when type is RollingUpdate;
+                                  remove it or change type
+                                rule: self.type == 'RollingUpdate' || !has(self.rollingUpdate)
                           required:
                           - name
                           - replicas
                           - resources
                           type: object
-                          x-kubernetes-validations:
-                          - fieldPath: .storage.type
-                            message: cannot be changed after creation, because data
-                              is not moved between volumes; keep the type that the
-                              shard has
-                            rule: (has(self.storage) && self.storage.type == 'EmptyDir')
-                              == (has(oldSelf.storage) && oldSelf.storage.type ==
-                              'EmptyDir')
                         maxItems: 10
                         minItems: 1
                         type: array
@@ -914,7 +1151,7 @@ spec:
                                 - type: string
                                 default: 8Gi
                                 description: Size is the size of each claim, and the
-                                  limit of each memory-backed volume.
+                                  limit of each memory-backed volume. It can grow.
                                 maxLength: 32
                                 pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                                 x-kubernetes-int-or-string: true
@@ -926,14 +1163,6 @@ spec:
                                     quantity(''0'').add(int(self)) : quantity(self)).isGreaterThan(quantity(''0''))
                                     && (type(self) == int ? quantity(''0'').add(int(self))
                                     : quantity(self)).isLessThan(quantity(''1Ei''))'
-                                - message: cannot be changed after creation
-                                  messageExpression: '''cannot be changed after creation,
-                                    because volumes are not resized; keep %s''.format([oldSelf])'
-                                  rule: '!(type(self) == int || (!self.matches(''[eE].{4}'')
-                                    && isQuantity(self))) || (type(self) == int ?
-                                    quantity(''0'').add(int(self)) : quantity(self)).compareTo((type(oldSelf)
-                                    == int ? quantity(''0'').add(int(oldSelf)) : quantity(oldSelf)))
-                                    == 0'
                               storageClassName:
                                 description: |-
                                   StorageClassName is the class of each claim. Without it the cluster's default class applies;
@@ -941,14 +1170,6 @@ spec:
                                 maxLength: 255
                                 type: string
                             type: object
-                            x-kubernetes-validations:
-                            - fieldPath: .storageClassName
-                              message: cannot be set, changed or removed after creation,
-                                because volumes cannot move to another class; keep
-                                it as it was
-                              rule: has(self.storageClassName) == has(oldSelf.storageClassName)
-                                && (!has(self.storageClassName) || self.storageClassName
-                                == oldSelf.storageClassName)
                           restoreSnapshotURL:
                             description: |-
                               RestoreSnapshotURL is a snapshot for the default shard to start from. The schema accepts it,
@@ -978,10 +1199,57 @@ spec:
                           rule: '(has(self.restoreSnapshotURL) ? self.restoreSnapshotURL
                             : []) == (has(oldSelf.restoreSnapshotURL) ? oldSelf.restoreSnapshotURL
                             : [])'
+                      updateStrategy:
+                        description: UpdateStrategy says which members of the default
+                          shard are restarted for a change.
+                        properties:
+                          rollingUpdate:
+                            description: RollingUpdate holds some members back.
+                            properties:
+                              maxSurge:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: MaxSurge is always refused. It is in
+                                  the schema so that it is never dropped in silence.
+                                x-kubernetes-int-or-string: true
+                              partition:
+                                description: |-
+                                  Partition is the lowest ordinal that the operator restarts. A member below it still takes
+                                  the newest template when anything else ends its pod.
+                                format: int32
+                                type: integer
+                                x-kubernetes-validations:
+                                - message: must not be negative; 0 updates every member
+                                  rule: self >= 0
+                            type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .partition
+                              message: is required; give the lowest ordinal to update,
+                                or remove rollingUpdate to update all
+                              rule: has(self.partition)
+                            - fieldPath: .maxSurge
+                              message: is not possible, because a member's name and
+                                volume cannot exist twice; remove it
+                              rule: '!has(self.maxSurge)'
+                          type:
+                            default: RollingUpdate
+                            description: Type is RollingUpdate, or OnDelete to leave
+                              all restarts to you.
+                            enum:
+                            - RollingUpdate
+                            - OnDelete
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .rollingUpdate
+                          message: is allowed only when type is RollingUpdate; remove
+                            it or change type
+                          rule: self.type == 'RollingUpdate' || !has(self.rollingUpdate)
                       version:
                         description: |-
                           Version is the etcd version of every shard: v3.6.17 or a later 3.6, or v3.7.4 or a later 3.7.
-                          Without it a new plane takes the release's default and keeps that.
+                          Without it a new plane takes the release's default and keeps that. It can rise.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
@@ -990,11 +1258,6 @@ spec:
                           rule: self.matches('^v3[.](6[.](1[7-9]|[2-9][0-9]|[1-9][0-9]{2})|7[.]([4-9]|[1-9][0-9]{1,2}))$')
                     type: object
                     x-kubernetes-validations:
-                    - fieldPath: .version
-                      message: cannot be set, changed or removed after creation, because
-                        etcd upgrades are not supported; keep it as it was
-                      rule: has(self.version) == has(oldSelf.version) && (!has(self.version)
-                        || self.version == oldSelf.version)
                     - fieldPath: .shards
                       message: cannot be added, removed or renamed after creation
                       messageExpression: '''cannot be added, removed or renamed after
@@ -1004,13 +1267,6 @@ spec:
                       rule: has(self.shards) == has(oldSelf.shards) && (!has(self.shards)
                         || size(self.shards) == size(oldSelf.shards) && self.shards.all(s,
                         oldSelf.shards.exists(o, o.name == s.name)))
-                    - fieldPath: .shards
-                      message: a shard's storageClassName cannot be changed after
-                        creation, because volumes cannot move to another class; keep
-                        it as it was
-                      rule: '!has(self.shards) || !has(oldSelf.shards) || self.shards.all(s,
-                        oldSelf.shards.all(o, s.name != o.name || [s.?storage.?persistentVolume.?storageClassName.or(oldSelf.storage.persistentVolume.?storageClassName)]
-                        == [o.?storage.?persistentVolume.?storageClassName.or(oldSelf.storage.persistentVolume.?storageClassName)]))'
                   managementType:
                     default: Managed
                     description: 'ManagementType says who runs etcd: Shardplane (Managed)
@@ -1597,6 +1853,10 @@ spec:
           status:
             description: Status is what the operator last saw.
             properties:
+              certificates:
+                description: Certificates is the state of the plane's authorities
+                  and certificates.
+                type: object
               components:
                 description: Components lists every part of the plane.
                 items:
@@ -1610,6 +1870,14 @@ spec:
                       type: string
                     ready:
                       description: Ready says that the component serves.
+                      type: boolean
+                    restart:
+                      description: Restart is the latest request to restart it that
+                        the operator has taken up.
+                      type: string
+                    settled:
+                      description: Settled says that all its pods are ready and up
+                        to date.
                       type: boolean
                   required:
                   - name
@@ -1684,6 +1952,11 @@ spec:
                 description: Endpoint is the URL of the plane's API inside the management
                   cluster.
                 type: string
+              etcdVersion:
+                description: EtcdVersion is the highest version of the spec's that
+                  a member has run. The spec cannot go below it.
+                maxLength: 32
+                type: string
               kubeconfig:
                 description: Kubeconfig locates an administrator's kubeconfig.
                 properties:
@@ -1710,6 +1983,15 @@ spec:
                     available:
                       description: Available says that the shard serves reads.
                       type: boolean
+                    currentReplicas:
+                      description: CurrentReplicas is the number of members that run
+                        CurrentRevision.
+                      format: int32
+                      type: integer
+                    currentRevision:
+                      description: CurrentRevision is the ControllerRevision that
+                        the members are leaving, or all run.
+                      type: string
                     defrag:
                       description: Defrag answers the latest request to defragment
                         this shard.
@@ -1743,9 +2025,14 @@ spec:
                       description: Name is the shard's name; the shard that holds
                         everything else is called default.
                       type: string
+                    readyReplicas:
+                      description: ReadyReplicas is the number of members whose pods
+                        are ready.
+                      format: int32
+                      type: integer
                     replicas:
-                      description: Replicas is the number of members wanted. Unmanaged
-                        shards have none.
+                      description: Replicas is the number of members that the shard
+                        has now. Unmanaged shards have none.
                       format: int32
                       type: integer
                     resources:
@@ -1754,9 +2041,53 @@ spec:
                         type: string
                       type: array
                       x-kubernetes-list-type: atomic
+                    rollout:
+                      description: Rollout says how far the shard is from its spec.
+                        Unmanaged shards have none.
+                      properties:
+                        message:
+                          description: Message says what is under way, held back or
+                            in the way.
+                          type: string
+                        phase:
+                          description: Phase is Complete, Progressing, Held or Stalled.
+                          enum:
+                          - Complete
+                          - Progressing
+                          - Held
+                          - Stalled
+                          type: string
+                      required:
+                      - phase
+                      type: object
+                    undo:
+                      description: Undo answers the latest request to go back to an
+                        earlier pod template.
+                      properties:
+                        message:
+                          description: Message says what was done, or why not.
+                          type: string
+                        phase:
+                          description: Phase is Running, Succeeded or Failed.
+                          enum:
+                          - Running
+                          - Succeeded
+                          - Failed
+                          type: string
+                        request:
+                          description: Request is the annotation's value.
+                          type: string
+                      required:
+                      - phase
+                      - request
+                      type: object
+                    updateRevision:
+                      description: UpdateRevision is the ControllerRevision that a
+                        new pod gets.
+                      type: string
                     updatedReplicas:
                       description: UpdatedReplicas is the number of members that run
-                        the newest pod template.
+                        UpdateRevision.
                       format: int32
                       type: integer
                   required:
@@ -1770,6 +2101,15 @@ spec:
               version:
                 description: Version is the Kubernetes version that the plane runs.
                 type: string
+              volumeSize:
+                anyOf:
+                - type: integer
+                - type: string
+                description: VolumeSize is the size of the default shard's smallest
+                  volume. The spec cannot go below it.
+                maxLength: 32
+                pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                x-kubernetes-int-or-string: true
             type: object
         type: object
         x-kubernetes-validations:
@@ -1781,6 +2121,41 @@ spec:
           message: cannot be changed after creation, because upgrades are not supported;
             keep it as it was, or set it to status.version
           rule: '[self.spec.?version.or(oldSelf.?status.?version)] == [oldSelf.spec.?version.or(oldSelf.?status.?version)]'
+        - fieldPath: .spec.etcd.managed.version
+          message: cannot be lowered, because etcd does not open newer data
+          messageExpression: '''cannot be lowered, because etcd does not open newer
+            data; keep %s or raise it''.format([oldSelf.status.etcdVersion])'
+          rule: '!has(self.spec.etcd.managed) || !has(self.spec.etcd.managed.version)
+            || !(has(oldSelf.status) && has(oldSelf.status.etcdVersion)) || !self.spec.etcd.managed.version.matches(''^v3[.][0-9][.][0-9]{1,3}$'')
+            || !oldSelf.status.etcdVersion.matches(''^v3[.][0-9][.][0-9]{1,3}$'')
+            || (int(self.spec.etcd.managed.version.substring(3, 4)) * 1000 + int(self.spec.etcd.managed.version.substring(5)))
+            >= (int(oldSelf.status.etcdVersion.substring(3, 4)) * 1000 + int(oldSelf.status.etcdVersion.substring(5)))'
+        - fieldPath: .spec.etcd.managed.version
+          message: cannot be lowered, because etcd does not open newer data
+          messageExpression: '''cannot be lowered, because etcd does not open newer
+            data; keep %s or raise it''.format([oldSelf.spec.etcd.managed.version])'
+          rule: '!has(self.spec.etcd.managed) || !has(self.spec.etcd.managed.version)
+            || !(!(has(oldSelf.status) && has(oldSelf.status.etcdVersion)) && has(oldSelf.spec.etcd.managed)
+            && has(oldSelf.spec.etcd.managed.version)) || !self.spec.etcd.managed.version.matches(''^v3[.][0-9][.][0-9]{1,3}$'')
+            || !oldSelf.spec.etcd.managed.version.matches(''^v3[.][0-9][.][0-9]{1,3}$'')
+            || (int(self.spec.etcd.managed.version.substring(3, 4)) * 1000 + int(self.spec.etcd.managed.version.substring(5)))
+            >= (int(oldSelf.spec.etcd.managed.version.substring(3, 4)) * 1000 + int(oldSelf.spec.etcd.managed.version.substring(5)))'
+        - fieldPath: .spec.etcd.managed.storage.persistentVolume.size
+          message: cannot be lowered, because volumes do not shrink; keep it, raise
+            it, or go back to status.volumeSize
+          rule: '!has(self.spec.etcd.managed) || !has(oldSelf.spec.etcd.managed) ||
+            !([type(self.spec.etcd.managed.storage.persistentVolume.size)] == [int]
+            || !self.spec.etcd.managed.storage.persistentVolume.size.matches(''[eE].{4}'')
+            && isQuantity(self.spec.etcd.managed.storage.persistentVolume.size)) ||
+            !([type(self.spec.etcd.managed.storage.persistentVolume.size)] == [int]
+            ? quantity(''0'').add(int(self.spec.etcd.managed.storage.persistentVolume.size))
+            : quantity(self.spec.etcd.managed.storage.persistentVolume.size)).isLessThan(([type(oldSelf.spec.etcd.managed.storage.persistentVolume.size)]
+            == [int] ? quantity(''0'').add(int(oldSelf.spec.etcd.managed.storage.persistentVolume.size))
+            : quantity(oldSelf.spec.etcd.managed.storage.persistentVolume.size)))
+            || has(oldSelf.status) && has(oldSelf.status.volumeSize) && !([type(self.spec.etcd.managed.storage.persistentVolume.size)]
+            == [int] ? quantity(''0'').add(int(self.spec.etcd.managed.storage.persistentVolume.size))
+            : quantity(self.spec.etcd.managed.storage.persistentVolume.size)).isLessThan(([type(oldSelf.status.volumeSize)]
+            == [int] ? quantity(''0'').add(int(oldSelf.status.volumeSize)) : quantity(oldSelf.status.volumeSize)))'
     served: true
     storage: true
     subresources:

@@ -11,7 +11,6 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/apiserver"
@@ -20,6 +19,7 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/monitoring"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/kubestore"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
@@ -47,8 +47,8 @@ type Input struct {
 	Credentials credentials.Set
 	// Quorate names the shards that have a quorum.
 	Quorate sets.Set[string]
-	// LastGood holds, by workload, the template to run in place of one that the record rejects.
-	LastGood map[string]*corev1.PodTemplateSpec
+	// Earlier holds, by component, the template that the record wants in place of the spec's.
+	Earlier map[string]*corev1.PodTemplateSpec
 }
 
 // Build returns the plane's objects, and what the record must say before they are applied.
@@ -56,10 +56,7 @@ func Build(in Input) (*component.Plan, []record.Workload, error) {
 	p := in.Plane
 	var workloads []record.Workload
 	pin := func(name string, template *corev1.PodTemplateSpec) error {
-		w, err := pod.Pin(template, p.Record.Workload(name), in.Fleet)
-		if good := in.LastGood[name]; good != nil && w.Rejected != "" {
-			good.DeepCopyInto(template)
-		}
+		w, err := pod.Pin(template, p.Record.Workload(name), in.Fleet, in.Earlier[name])
 		workloads = append(workloads, w)
 		return err
 	}
@@ -73,10 +70,13 @@ func Build(in Input) (*component.Plan, []record.Workload, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	deployed := func(name string, c *component.Component) *component.Component {
+		return component.Adapt(c, "deployment.yaml", func(d *appsv1.Deployment) error { return pin(name, &d.Spec.Template) })
+	}
 	all = append(all,
-		component.Adapt(api, "deployment.yaml", func(d *appsv1.Deployment) error { return pin(d.Name, &d.Spec.Template) }),
-		controllers.Manager(p, in.Fleet),
-		controllers.Scheduler(p, in.Fleet),
+		deployed(apiserver.Name, api),
+		deployed(kubebin.ControllerManager, controllers.Manager(p, in.Fleet)),
+		deployed(kubebin.Scheduler, controllers.Scheduler(p, in.Fleet)),
 		monitoring.New(p),
 	)
 	plan, err := component.Builder{
@@ -86,19 +86,4 @@ func Build(in Input) (*component.Plan, []record.Workload, error) {
 		External:  readAtStart(p, in.Credentials),
 	}.Build(all...)
 	return plan, workloads, err
-}
-
-// readAtStart returns the credentials whose change takes a restart.
-func readAtStart(p *plane.Plane, set credentials.Set) []client.Object {
-	var objects []client.Object
-	for _, item := range credentials.Items(p) {
-		if !item.Reloaded {
-			objects = append(objects, kubestore.Object(p.Namespace, item, set[item.Name]))
-		}
-	}
-	if item, ok := credentials.Supplied(p); ok {
-		authority := credentials.Files{credentials.SuppliedCA: set[item.Name][credentials.SuppliedCA]}
-		objects = append(objects, kubestore.Object(p.Namespace, item, authority))
-	}
-	return objects
 }

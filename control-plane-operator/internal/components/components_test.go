@@ -108,9 +108,9 @@ func TestRejectedTemplateStaysOutUntilTheShardChanges(t *testing.T) {
 	h.edit(bad)
 	h.build()
 	w := h.in.Plane.Record.Workload("etcd-pods")
-	w.Rejected = "it did not start"
+	w.Instead, w.Rejected = "good", "it did not start"
 	h.in.Plane.Record.SetWorkload(w)
-	h.in.LastGood = templates{"etcd-pods": good["etcd-pods"]}
+	h.in.Earlier = templates{"etcd-pods": good["etcd-pods"]}
 	h.Expect(h.changedSince(good)).To(BeEmpty())
 
 	h.edit(strings.Replace(bad, "name: events,", "name: events, quota: 1Gi,", 1))

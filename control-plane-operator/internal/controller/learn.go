@@ -42,10 +42,10 @@ func learn(rec *record.Record, name string, report tend.ShardReport, now time.Ti
 
 	w := rec.Workload(s.Built().Names().Workload)
 	switch {
-	case report.Good.Revision != "":
-		w.LastGood, w.LastGoodHash = report.Good.Revision, report.Good.Hash
-	case report.Stuck.Hash == w.TemplateHash && w.LastGood != "" && w.LastGoodHash != w.TemplateHash && w.Rejected == "":
-		w.Rejected = cmp.Or(report.Problem, "a member's pod did not turn ready")
+	case report.Good != "":
+		w.LastGoodHash = report.Good
+	case report.Stuck == w.RunningHash() && w.LastGoodHash != "" && w.LastGoodHash != w.RunningHash():
+		w.Instead, w.Rejected = w.LastGoodHash, cmp.Or(report.Problem, "a member's pod did not turn ready")
 	default:
 		return notices
 	}

@@ -57,9 +57,9 @@ func TestTemplateIsRejectedOnlyIfAnotherWasGood(t *testing.T) {
 		rec := testshard.Plane(t, "{}").Record
 		rec.SetWorkload(record.Workload{Name: "etcd", TemplateHash: "new"})
 		if c.goodHash != "" {
-			learn(rec, "default", tend.ShardReport{Good: tend.Template{Revision: "etcd-1", Hash: c.goodHash}}, time.Now())
+			learn(rec, "default", tend.ShardReport{Good: c.goodHash}, time.Now())
 		}
-		learn(rec, "default", tend.ShardReport{Stuck: tend.Template{Hash: c.stuckHash}}, time.Now())
+		learn(rec, "default", tend.ShardReport{Stuck: c.stuckHash}, time.Now())
 		NewWithT(t).Expect(rec.Workload("etcd").Rejected != "").To(Equal(c.rejected), name)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/shard"
+	"github.com/shardplane/shardplane/support/stateful"
 )
 
 // observe keeps the plane's jobs going, and collects their latest results. It needs only the record.
@@ -49,7 +50,10 @@ func (p *pass) observe(ctx context.Context) error {
 
 func (p *pass) noteRecord(facts *verdict.Shard, name string) {
 	facts.Record = *p.record.Shard(name)
-	facts.Rejected = p.record.Workload(facts.Record.Built().Names().Workload).Rejected
+	facts.Workload = p.record.Workload(facts.Record.Built().Names().Workload)
+	// Until a look has been taken at the shard as it is now meant to be, it does not count as done.
+	facts.Stale = p.plane != nil && facts.Record.Built().Managed() &&
+		(facts.Report.Basis != p.basis(facts.Record) || facts.Report.Template != facts.Workload.Stamp())
 }
 
 // keys prefers what this pass has just ensured, which the cache may not hold yet.
@@ -65,7 +69,14 @@ func (p *pass) key(job string) background.Key {
 }
 
 func (p *pass) observeShard(ctx context.Context, s record.Shard) (facts verdict.Shard, err error) {
-	target := tend.Shard{Env: p.env, Namespace: p.hcp.Namespace, Shard: s.Built(), Identity: p.record.Identity(&s), Event: p.eventOn(p.hcp)}
+	target := tend.Shard{
+		Env: p.env, Namespace: p.hcp.Namespace, Plane: p.hcp.Name, Generation: p.hcp.Generation, Event: p.eventOn(p.hcp),
+		Built: s, Shard: s.Built(), Identity: p.record.Identity(&s), Basis: p.basis(s), Applied: p.applied(),
+	}
+	if p.plane != nil {
+		target.Wish = new(p.plane.Wish(s.Name))
+		target.Shard = s.Shape(*target.Wish)
+	}
 	if target.TLS, err = credentials.RootTLS(ctx, p.keys(), target.Shard); err != nil {
 		return facts, err
 	}
@@ -73,18 +84,18 @@ func (p *pass) observeShard(ctx context.Context, s record.Shard) (facts verdict.
 	if err != nil {
 		return facts, err
 	}
-	key := p.key(s.Name)
-	p.shards.Keep(key, w.Version(), target.Observe)
+	key, trigger := p.key(s.Name), w.Version()+target.Basis
+	p.shards.Keep(key, trigger, target.Observe)
 	var seen bool
 	facts.Report, seen = p.shards.Result(key)
 	p.unseen = p.unseen || !seen
 	if s.Phase == record.Founding {
 		p.again(recheck) // the wait for a late founder ends by the clock
 	}
-	facts.Updated, facts.Outdated = w.Updated(), w.Outdated()
+	facts.Status, facts.Backlog, facts.SmallestVolume = w.Status(), target.Backlog(w), w.SmallestVolume()
 	if p.plane != nil {
-		p.restarts.Keep(key, w.Version(), target.Restart)
-		facts.Stalled, _ = p.restarts.Result(key)
+		p.restarts.Keep(key, fmt.Sprint(trigger, facts.Report.Whole), target.Restart)
+		facts.Delay, _ = p.restarts.Result(key)
 	}
 	facts.Defrag = p.answerDefrag(target)
 	return facts, nil
@@ -133,7 +144,7 @@ func (p *pass) observeAPI(ctx context.Context) error {
 			continue // it has been replaced, though it may linger for days
 		}
 		pods = append(pods, pod)
-		if trouble := tend.Trouble(pod); trouble != "" {
+		if trouble := stateful.Trouble(pod); trouble != "" {
 			api.Trouble = pod.Name + " " + trouble
 		}
 	}

@@ -45,7 +45,7 @@ type reconciler struct {
 	sharding bool
 
 	shards   *background.Runner[tend.ShardReport]
-	restarts *background.Runner[string]
+	restarts *background.Runner[tend.Delay]
 	defrags  *background.Runner[v1alpha1.RequestStatus]
 	apis     *background.Runner[tend.APIReport]
 }
@@ -63,6 +63,8 @@ type pass struct {
 	credentials credentials.Set
 
 	facts verdict.Facts
+	// notices become Events once the record that they speak of is saved.
+	notices []notice
 	// unseen is true while a job has yet to report, so that a restarted operator keeps the status it finds.
 	unseen bool
 	next   time.Duration

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -14,6 +15,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -71,13 +73,14 @@ func crdMetadata() *metav1.PartialObjectMetadata {
 	return crd
 }
 
-// CacheOptions hold the cache to planes, the names of CRDs, and objects with our label.
+// CacheOptions hold the cache to planes, storage classes, the names of CRDs, and objects with our label.
 func CacheOptions() cache.Options {
 	return cache.Options{
 		DefaultLabelSelector: labels.SelectorFromSet(labels.Set{kubestore.ManagedByLabel: kubestore.ManagedBy}),
 		ByObject: map[client.Object]cache.ByObject{
 			&v1alpha1.HostedControlPlane{}: {Label: labels.Everything()},
 			crdMetadata():                  {Label: labels.Everything(), Transform: cache.TransformStripManagedFields()},
+			&storagev1.StorageClass{}:      {Label: labels.Everything(), Transform: cache.TransformStripManagedFields()},
 			&corev1.Pod{}:                  {Transform: cache.TransformStripManagedFields()},
 			&corev1.Secret{}:               {Transform: cache.TransformStripManagedFields()},
 		},
@@ -112,7 +115,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		fleet:    o.Fleet,
 		sharding: o.Sharding,
 		shards:   background.NewRunner[tend.ShardReport](ctx, wake),
-		restarts: background.NewRunner[string](ctx, wake),
+		restarts: background.NewRunner[tend.Delay](ctx, wake),
 		defrags:  background.NewRunner[v1alpha1.RequestStatus](ctx, wake),
 		apis:     background.NewRunner[tend.APIReport](ctx, wake),
 	}
@@ -125,13 +128,17 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		WatchesRawSource(source.Channel(woken, byNamespace)).
 		// A held Lease is renewed every few seconds, and only its loss concerns the operator.
 		Watches(&coordinationv1.Lease{}, byNamespace, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }})).
+		Watches(&storagev1.StorageClass{}, handler.EnqueueRequestsFromMapFunc(r.unsettledPlanes)).
 		WatchesMetadata(crdMetadata(), handler.EnqueueRequestsFromMapFunc(r.planesAfterCRD))
 	for _, kind := range []client.Object{
 		&v1alpha1.HostedControlPlane{}, &appsv1.StatefulSet{}, &appsv1.Deployment{}, &corev1.Pod{}, &corev1.Service{},
 		&corev1.Secret{}, &corev1.ConfigMap{}, &corev1.ServiceAccount{}, &rbacv1.Role{}, &rbacv1.RoleBinding{},
-		&policyv1.PodDisruptionBudget{}, &networkingv1.NetworkPolicy{},
+		&policyv1.PodDisruptionBudget{}, &networkingv1.NetworkPolicy{}, &corev1.PersistentVolumeClaim{},
 	} {
 		b = b.Watches(kind, byNamespace)
+	}
+	if err := r.watchCertificates(mgr, b); err != nil {
+		return err
 	}
 	c, err := b.Build(r)
 	if err != nil {
@@ -151,16 +158,26 @@ func request(namespace string) ctrl.Request {
 
 // planesAfterCRD wakes every plane when an optional kind comes or goes.
 func (r *reconciler) planesAfterCRD(ctx context.Context, crd client.Object) []ctrl.Request {
-	var requests []ctrl.Request
-	for _, kind := range optional {
-		if crd.GetName() != crdName(kind) {
-			continue
-		}
-		var planes v1alpha1.HostedControlPlaneList
-		if err := r.env.Client.List(ctx, &planes, client.UnsafeDisableDeepCopy); err != nil {
-			ctrl.LoggerFrom(ctx).Error(err, "planes will see the CRD at their next resync", "crd", crd.GetName())
-		}
-		for i := range planes.Items {
+	if !slices.ContainsFunc(optional, func(kind schema.GroupVersionKind) bool { return crd.GetName() == crdName(kind) }) {
+		return nil
+	}
+	return r.planesWhere(ctx, func(*v1alpha1.HostedControlPlane) bool { return true })
+}
+
+// unsettledPlanes wakes the planes that may be waiting for a StorageClass.
+func (r *reconciler) unsettledPlanes(ctx context.Context, _ client.Object) []ctrl.Request {
+	return r.planesWhere(ctx, func(hcp *v1alpha1.HostedControlPlane) bool {
+		return slices.ContainsFunc(hcp.Status.Components, func(c v1alpha1.ComponentStatus) bool { return !c.Settled })
+	})
+}
+
+func (r *reconciler) planesWhere(ctx context.Context, concerned func(*v1alpha1.HostedControlPlane) bool) (requests []ctrl.Request) {
+	var planes v1alpha1.HostedControlPlaneList
+	if err := r.env.Client.List(ctx, &planes, client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "planes will see the change at their next resync")
+	}
+	for i := range planes.Items {
+		if concerned(&planes.Items[i]) {
 			requests = append(requests, request(planes.Items[i].Namespace))
 		}
 	}

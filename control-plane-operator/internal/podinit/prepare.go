@@ -6,16 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
 
 	"github.com/shardplane/shardplane/internal/member"
 	"github.com/shardplane/shardplane/internal/memberpod"
-	"github.com/shardplane/shardplane/internal/record"
 )
 
 // PrepareMember is the init container of an etcd member.
@@ -61,9 +56,7 @@ func prepare(ctx context.Context, pod *memberpod.Pod, quota int64) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	return retry(ctx, func() (bool, error) {
-		start, err := m.Prepare(ctx, memberpod.ConfigFile, func(ctx context.Context) (*record.Record, error) {
-			return readRecord(ctx, pod.Namespace)
-		})
+		start, err := m.Prepare(ctx, memberpod.ConfigFile, pod.ReadRecord)
 		if err == nil {
 			slog.Info("prepared", "member", m.Name, "to", start)
 		}
@@ -72,21 +65,4 @@ func prepare(ctx context.Context, pod *memberpod.Pod, quota int64) error {
 		}
 		return false, err
 	})
-}
-
-func readRecord(ctx context.Context, namespace string) (*record.Record, error) {
-	config, err := rest.InClusterConfig()
-	if err != nil {
-		return nil, err
-	}
-	config.Timeout = 10 * time.Second
-	core, err := corev1client.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	stored, err := core.ConfigMaps(namespace).Get(ctx, record.ConfigMapName, metav1.GetOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("ConfigMap %s: %w", record.ConfigMapName, err)
-	}
-	return record.Decode([]byte(stored.Data[record.ConfigMapKey]))
 }

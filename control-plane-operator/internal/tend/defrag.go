@@ -2,7 +2,6 @@ package tend
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,7 +31,7 @@ func (s Shard) Defragment(request string) background.Job[v1alpha1.RequestStatus]
 			}
 		}
 		if ctx.Err() == nil {
-			s.Event(kind, reason, fmt.Sprintf("shard %s: %s", s.Shard.Name, answer.Message))
+			s.tell(kind, reason, "%s", answer.Message)
 		}
 		return answer, 0
 	}

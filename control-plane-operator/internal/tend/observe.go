@@ -8,14 +8,22 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/resize"
+	"github.com/shardplane/shardplane/support/stateful"
 )
 
-// startGrace is how long a new pod may take before its absence counts as a fault.
-const startGrace = 2 * time.Minute
+const (
+	// startGrace is how long a new pod may take before its absence counts as a fault.
+	startGrace = 2 * time.Minute
+	// benefitOfDoubt is how long a shard whose pods are ready may fail to answer before it counts as down.
+	benefitOfDoubt = 10 * time.Second
+)
 
 // ShardReport is what a look at a shard found. It holds nothing that changes in a healthy shard.
 type ShardReport struct {
@@ -34,37 +42,88 @@ type ShardReport struct {
 	SharedNode  string
 	Incarnation record.Incarnation
 
-	// Good is the template on which every member is healthy, if there is one.
-	Good Template
-	// Stuck is the newest template, if a member has not come back on it.
-	Stuck Template
+	// Version is the newest etcd among the members.
+	Version string
+
+	// Good is the hash of the template on which every member is healthy, if there is one.
+	Good string
+	// Stuck is the hash of the newest template, if a member has not come back on it.
+	Stuck string
+
+	// Resize is the next step towards the spec, which holds only for the Basis that it was picked on.
+	Resize resize.Step
+	Basis  string
+	// Template is the record's Stamp of the pod template that the StatefulSet had.
+	Template string
 }
 
-// Template identifies a pod template by its ControllerRevision and by the record's hash.
-type Template struct{ Revision, Hash string }
-
-func (w Workload) template() Template {
-	return Template{w.revision(), w.Set.Spec.Template.Annotations[pod.TemplateHashAnnotation]}
-}
+func (w Workload) template() string { return pod.HashOf(&w.Set.Spec.Template) }
 
 // Observe is the job that looks at the shard. It changes nothing.
 func (s Shard) Observe(ctx context.Context, previous ShardReport) (ShardReport, time.Duration) {
 	w, err := ReadWorkload(ctx, s.Client, s.Namespace, s.Shard)
 	if err != nil {
-		return ShardReport{Problem: err.Error(), Since: previous.Since}, whileFailing
+		return ShardReport{Problem: err.Error(), Since: previous.Since, Basis: s.Basis}, whileFailing
 	}
-	var state etcdcluster.State
-	if slices.ContainsFunc(w.Pods, func(p *corev1.Pod) bool { return p != nil }) {
-		state = s.cluster().Observe(ctx)
-	}
+	state := s.ask(ctx, w, previous)
 	report := s.assess(w, state, previous.Since, time.Now())
+	if w.Set != nil {
+		report.Template = pod.StampOf(&w.Set.Spec.Template)
+	}
+	if report.Basis = s.Basis; s.Wish != nil && !report.WrongData {
+		report.Resize = s.nextResize(w, state, report.Stuck != "")
+	}
 	switch {
+	case report.Resize.Action == resize.Wait && report.Available && (report.Whole || report.Starting):
+		return report, whileChanging
+	case report.Whole && report.Resize.Action == resize.Refuse:
+		return report, whileFailing
 	case report.Whole:
 		return report, whileSettled
 	case report.Starting:
 		return report, whileChanging
 	}
 	return report, whileFailing
+}
+
+// ask looks again when it disagrees with kubelet for the first time. A new operator pod, for one, may
+// have to wait until the NetworkPolicies admit it, and that is no fault of the shard's.
+func (s Shard) ask(ctx context.Context, w Workload, previous ShardReport) etcdcluster.State {
+	if !slices.ContainsFunc(w.Pods, func(p *corev1.Pod) bool { return p != nil }) {
+		return s.cluster().Absent()
+	}
+	for began := time.Now(); ; {
+		state := s.cluster().Observe(ctx)
+		doubtful := !state.Available() && previous.Problem == "" && slices.ContainsFunc(w.Pods, ready)
+		if !doubtful || time.Since(began) > benefitOfDoubt {
+			return state
+		}
+		select {
+		case <-ctx.Done():
+			return state
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func (s Shard) nextResize(w Workload, state etcdcluster.State, stuck bool) resize.Step {
+	if !s.Applied || w.revision() == "" {
+		// What the members lack is known only once the StatefulSet has the spec.
+		return resize.Step{Action: resize.Wait, Reason: "the change is being taken up"}
+	}
+	return resize.Next(s.Built, *s.Wish, resize.Sight{
+		State: state, FirstMustMove: s.firstMustMove(w), FirstMustRestart: s.processes(w)[0].Due() && !stuck,
+		FirstInMemory: w.Pods[0] != nil && etcd.InMemory(&w.Pods[0].Spec), OtherMissing: slices.Contains(w.Pods[1:], nil),
+	})
+}
+
+func newestVersion(state etcdcluster.State) (newest string) {
+	for _, m := range state {
+		if v, err := version.ParseSemantic(m.Version); err == nil && (newest == "" || v.GreaterThan(version.MustParseSemantic(newest))) {
+			newest = m.Version
+		}
+	}
+	return newest
 }
 
 func (s Shard) assess(w Workload, state etcdcluster.State, since, now time.Time) ShardReport {
@@ -75,9 +134,13 @@ func (s Shard) assess(w Workload, state etcdcluster.State, since, now time.Time)
 		}
 		r.Incarnation = state.Identity().Incarnation
 	}
-	r.SharedNode = sharedNode(w.Pods)
+	r.SharedNode, r.Version = sharedNode(w.Pods), newestVersion(state)
+	if s.Built.Shrinking() && state[0].Healthy {
+		r.Whole = true // the others are meant to go
+		return r
+	}
 	if r.Whole {
-		if int(w.Updated()) == len(w.Pods) && !slices.ContainsFunc(w.Pods, func(p *corev1.Pod) bool { return !ready(p) }) {
+		if w.allUpdatedAndReady() {
 			r.Good = w.template()
 		}
 	} else {
@@ -112,8 +175,8 @@ func (s Shard) explain(w Workload, state etcdcluster.State, now time.Time) (prob
 			m.Problem = "has no pod"
 		case !present(p):
 			m.Problem = "is stopping"
-		case !m.Answers && Trouble(p) != "":
-			m.Problem = Trouble(p)
+		case !m.Answers && stateful.Trouble(p) != "":
+			m.Problem = stateful.Trouble(p)
 		case !m.Answers && ready(p):
 			m.Problem = "is ready, but does not answer the operator"
 		}

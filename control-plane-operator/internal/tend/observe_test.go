@@ -26,24 +26,11 @@ func podOf(t *testing.T, text string) *corev1.Pod {
 	return &p
 }
 
-func TestTrouble(t *testing.T) {
-	for text, want := range map[string]string{
-		`status: {conditions: [{type: PodScheduled, status: "False", message: "0/3 nodes\n are available."}]}`:                                 "cannot be scheduled: 0/3 nodes are available",
-		`spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: data-etcd-0}}]}`:                                                     "waits for a node and for its claim data-etcd-0",
-		`status: {initContainerStatuses: [{name: init, state: {running: {}}, lastState: {terminated: {exitCode: 1, message: not writable}}}]}`: "cannot start, says init: not writable",
-		`status: {initContainerStatuses: [{name: init, ready: true, lastState: {terminated: {exitCode: 1}}}]}`:                                 "",
-		`status: {containerStatuses: [{name: etcd, image: e:1, state: {waiting: {reason: ImagePullBackOff}}}]}`:                                "cannot pull e:1; check its name, the mirror and the pull secret",
-		`status: {containerStatuses: [{name: etcd, lastState: {terminated: {exitCode: 137, reason: OOMKilled}}}]}`:                             "keeps stopping (OOMKilled); see kubectl logs -n demo etcd-0 -c etcd --previous",
-		`status: {containerStatuses: [{name: etcd, state: {waiting: {reason: PodInitializing}}}]}`:                                             "",
-	} {
-		NewWithT(t).Expect(Trouble(podOf(t, text))).To(Equal(want), text)
-	}
-}
-
 func TestAssess(t *testing.T) {
 	g := NewWithT(t)
 	s := Shard{Env: &Env{RestartTimeout: 5 * time.Minute}, Shard: shard.Shard{Name: shard.Default, Replicas: 1}, Identity: record.Identity{Plane: "ours"}}
 	set := &appsv1.StatefulSet{Status: appsv1.StatefulSetStatus{UpdateRevision: "r2"}}
+	set.Spec.Template.Annotations = map[string]string{"shardplane.io/template-hash": "h2"}
 	look := func(pod, flags, plane string, age time.Duration) ShardReport {
 		state := testshard.StateOf([]string{flags})
 		state[0].Member, state[0].Identity = etcdcluster.Member{Name: "etcd-0"}, &record.Identity{Plane: plane}
@@ -51,16 +38,16 @@ func TestAssess(t *testing.T) {
 	}
 	const isReady = `status: {conditions: [{type: Ready, status: "True"}]}`
 
-	g.Expect(look(isReady, "L", "ours", time.Hour)).To(Equal(ShardReport{Available: true, Whole: true, Healthy: 1, Good: Template{Revision: "r2"}}))
+	g.Expect(look(isReady, "L", "ours", time.Hour)).To(Equal(ShardReport{Available: true, Whole: true, Healthy: 1, Good: "h2"}))
 	g.Expect(look(isReady, "L", "theirs", time.Hour)).To(And(HaveField("WrongData", true), HaveField("Available", false)))
 	g.Expect(look("{}", "D", "", time.Minute)).To(And(HaveField("Starting", true), HaveField("Stuck", BeZero())))
-	g.Expect(look("{}", "D", "", 6*time.Minute)).To(And(HaveField("Starting", false), HaveField("Stuck.Revision", "r2")))
+	g.Expect(look("{}", "D", "", 6*time.Minute)).To(And(HaveField("Starting", false), HaveField("Stuck", "h2")))
 	g.Expect(look("{}", "N", "", 6*time.Minute)).To(HaveField("Stuck", BeZero()), "a learner may take long")
 	absent := func(age time.Duration) ShardReport {
 		return s.assess(Workload{Set: set, Pods: []*corev1.Pod{nil}}, nil, created, created.Add(age))
 	}
 	g.Expect(absent(time.Minute)).To(HaveField("Stuck", BeZero()))
-	g.Expect(absent(6 * time.Minute)).To(HaveField("Stuck.Revision", "r2"))
+	g.Expect(absent(6 * time.Minute)).To(HaveField("Stuck", "h2"))
 	g.Expect(look(isReady, "D", "", time.Hour)).To(And(
 		HaveField("Problem", "etcd-0 is ready, but does not answer the operator"), HaveField("Stuck", BeZero())))
 }

@@ -3,12 +3,10 @@
 package tend
 
 import (
-	"context"
 	"crypto/tls"
+	"fmt"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -44,9 +42,19 @@ type Env struct {
 type Shard struct {
 	*Env
 	Namespace string
-	Shard     shard.Shard
-	Identity  record.Identity
-	TLS       *tls.Config
+	// Plane and Generation identify the spec that this was made from.
+	Plane      string
+	Generation int64
+	// Built is the shard's part of the record, and Shard the same with the spec's update strategy.
+	Built record.Shard
+	Shard shard.Shard
+	// Wish is nil while the spec is not acted on.
+	Wish *shard.Shard
+	// Basis is handed back with each look, and Applied says that the objects have had this spec.
+	Basis    string
+	Applied  bool
+	Identity record.Identity
+	TLS      *tls.Config
 	// Event records an Event on the plane.
 	Event func(kind, reason, message string)
 }
@@ -59,87 +67,6 @@ func (s Shard) lock(purpose string) maintenance.Lock {
 	return maintenance.Lock{Leases: s.Leases, Namespace: s.Namespace, Name: s.Shard.Names().Lease, Holder: s.Holder + "/" + purpose}
 }
 
-// Workload is a shard's StatefulSet and its pods.
-type Workload struct {
-	// Set is nil when there is none.
-	Set *appsv1.StatefulSet
-	// Pods has an entry for each member, nil for one that has no pod.
-	Pods []*corev1.Pod
-}
-
-// ReadWorkload reads a shard's StatefulSet and pods.
-func ReadWorkload(ctx context.Context, from client.Reader, namespace string, s shard.Shard) (w Workload, err error) {
-	if w.Set, err = find[appsv1.StatefulSet](ctx, from, namespace, s.Names().Workload); err != nil {
-		return w, err
-	}
-	for _, name := range s.MemberNames() {
-		pod, err := find[corev1.Pod](ctx, from, namespace, name)
-		if err != nil {
-			return w, err
-		}
-		w.Pods = append(w.Pods, pod)
-	}
-	return w, nil
-}
-
-// revision is the one that a new pod gets. It is empty until the StatefulSet's controller has seen its spec.
-func (w Workload) revision() string {
-	if w.Set == nil || w.Set.Status.ObservedGeneration != w.Set.Generation {
-		return ""
-	}
-	return w.Set.Status.UpdateRevision
-}
-
-func (w Workload) updated(pod *corev1.Pod) bool {
-	return present(pod) && w.revision() != "" && pod.Labels[appsv1.StatefulSetRevisionLabel] == w.revision()
-}
-
-func (w Workload) outdated(pod *corev1.Pod) bool {
-	return present(pod) && w.revision() != "" && !w.updated(pod)
-}
-
-// Updated counts the members that run the newest template.
-func (w Workload) Updated() (n int32) {
-	for _, pod := range w.Pods {
-		if w.updated(pod) {
-			n++
-		}
-	}
-	return n
-}
-
-// Outdated reports whether a member needs a restart.
-func (w Workload) Outdated() bool {
-	for _, pod := range w.Pods {
-		if w.outdated(pod) {
-			return true
-		}
-	}
-	return false
-}
-
-// Version changes with anything that is worth a new look at the shard.
-func (w Workload) Version() string { return w.revision() + PodsVersion(w.Pods) }
-
-// PodsVersion changes when any of the pods does.
-func PodsVersion(pods []*corev1.Pod) (version string) {
-	for _, pod := range pods {
-		version += ","
-		if pod != nil {
-			version += pod.ResourceVersion
-		}
-	}
-	return version
-}
-
-// find returns nil for an object that does not exist.
-func find[T any, P interface {
-	*T
-	client.Object
-}](ctx context.Context, from client.Reader, namespace, name string) (P, error) {
-	object := P(new(T))
-	if err := from.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, object); err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	return object, nil
+func (s Shard) tell(kind, reason, format string, args ...any) {
+	s.Event(kind, reason, fmt.Sprintf("shard %s: %s", s.Shard.Name, fmt.Sprintf(format, args...)))
 }

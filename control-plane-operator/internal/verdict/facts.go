@@ -9,6 +9,7 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/component"
+	"github.com/shardplane/shardplane/support/stateful"
 )
 
 // Problem is a reason for programs and a message that tells people what to do.
@@ -37,9 +38,10 @@ type Facts struct {
 	Deleting    bool
 
 	// Record is nil when the namespace holds no data that is known to be this plane's.
-	Record *record.Record
-	Shards []Shard
-	API    API
+	Record       *record.Record
+	Shards       []Shard
+	API          API
+	Certificates Certificates
 	// Components is nil when nothing was applied.
 	Components []component.Status
 }
@@ -47,15 +49,17 @@ type Facts struct {
 // Shard is what is known of one shard. An unmanaged one has only its Record and its Report's
 // Available and Problem.
 type Shard struct {
-	Record  record.Shard
-	Report  tend.ShardReport
-	Updated int32
-	// Outdated is true while a member needs a restart, and Stalled says why it has not had one.
-	Outdated bool
-	Stalled  string
-	// Rejected says why the wanted pod template was withdrawn.
-	Rejected string
-	Defrag   *v1alpha1.RequestStatus
+	Record   record.Shard
+	Workload record.Workload
+	Report   tend.ShardReport
+	// Stale is true when the Report is from before the latest change to the shard.
+	Stale   bool
+	Status  stateful.Status
+	Backlog tend.Backlog
+	Delay   tend.Delay
+	// SmallestVolume is in bytes, and zero when no claim is bound.
+	SmallestVolume int64
+	Defrag         *v1alpha1.RequestStatus
 }
 
 // API is what is known of the apiservers.

@@ -3,12 +3,12 @@ package verdict
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/component"
 	"github.com/shardplane/shardplane/support/shard"
 )
@@ -27,9 +27,9 @@ var conditions = []struct {
 	{v1alpha1.ConditionAvailable, metav1.ConditionTrue, Problem{"AsExpected", "the API serves"},
 		[]rule{deleting, notBuilt, eachShard(defaultShardDown), noAPIServer, firstStart}},
 	{v1alpha1.ConditionProgressing, metav1.ConditionFalse, Problem{"AsExpected", "nothing is under way"},
-		[]rule{deleting, whileActing(eachShard(founding), eachShard(restarting), eachShard(memberStarting), unsettled, firstStart)}},
+		[]rule{deleting, whileActing(eachShard(founding), eachShard(unlessStalled(reshaping)), eachShard(unlessStalled(restarting)), eachShard(memberStarting), eachShard(unseen), rotating, unsettled, firstStart)}},
 	{v1alpha1.ConditionDegraded, metav1.ConditionFalse, Problem{"AsExpected", "nothing is failing"},
-		[]rule{failed, eachShard(wrongData), eachShard(rolledBack), eachShard(shardFailing), eachShard(full), apiServerFailing, componentDown}},
+		[]rule{failed, eachShard(wrongData), eachShard(rolledBack), eachShard(changeBlocked), eachShard(shardFailing), eachShard(full), apiServerFailing, componentDown, certificatesFailing}},
 	{v1alpha1.ConditionValidConfiguration, metav1.ConditionTrue, Problem{"AsExpected", "the spec is valid"},
 		[]rule{refused, unsupported}},
 	{v1alpha1.ConditionEtcdAvailable, metav1.ConditionTrue, Problem{"QuorumAvailable", "every shard has a quorum"},
@@ -159,7 +159,12 @@ func firstStart(f Facts) *Problem {
 }
 
 func unsettled(f Facts) *Problem {
-	return firstComponent(f, "RollingOut", func(c component.Status) bool { return !c.Settled })
+	return firstComponent(f, "RollingOut", func(c component.Status) bool {
+		// A shard that rests short of its template is not on its way anywhere.
+		return !c.Settled && !slices.ContainsFunc(f.Shards, func(s Shard) bool {
+			return s.Workload.Name == c.Name && memberAway(s) == nil && (held(s) != nil || changeBlocked(s) != nil)
+		})
+	})
 }
 
 func firstComponent(f Facts, reason string, objects func(component.Status) bool) *Problem {
@@ -169,23 +174,6 @@ func firstComponent(f Facts, reason string, objects func(component.Status) bool)
 		}
 	}
 	return nil
-}
-
-func founding(s Shard) *Problem {
-	if s.Record.Phase != record.Founding {
-		return nil
-	}
-	return &Problem{Reason: "Founding", Message: shardDown(s).Message}
-}
-
-func restarting(s Shard) *Problem {
-	switch {
-	case !s.Outdated:
-		return nil
-	case s.Stalled != "":
-		return problemf("RestartWaiting", "%d of %d members are updated; the next waits, because %s", s.Updated, s.Record.Replicas, s.Stalled)
-	}
-	return problemf("RestartingMembers", "%d of %d members are updated; no action needed", s.Updated, s.Record.Replicas)
 }
 
 func memberStarting(s Shard) *Problem {
@@ -200,13 +188,6 @@ func wrongData(s Shard) *Problem {
 		return nil
 	}
 	return &Problem{Reason: "WrongData", Message: s.Report.Problem}
-}
-
-func rolledBack(s Shard) *Problem {
-	if s.Rejected == "" {
-		return nil
-	}
-	return problemf("RolledBack", "its last good pod template is back, because on the new one %s; correct the spec to try again", s.Rejected)
 }
 
 func shardFailing(s Shard) *Problem {

@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/support/component"
+	"github.com/shardplane/shardplane/internal/record"
 )
 
 // maxMessage keeps a message readable, and far below what a condition may hold.
@@ -26,18 +27,21 @@ func Status(hcp *v1alpha1.HostedControlPlane, f Facts) v1alpha1.HostedControlPla
 		ObservedGeneration: hcp.Generation,
 		Conditions:         slices.Clone(hcp.Status.Conditions),
 		Components:         hcp.Status.Components,
+		Certificates:       certificatesStatus(hcp, f),
 	}
 	if f.Record != nil {
 		status.Version, status.Endpoint = f.Record.Version, plane.APIServerURL(hcp.Namespace)
+		status.EtcdVersion = f.Record.EtcdVersion
 		if f.Record.KeysIssued {
 			status.Kubeconfig = &v1alpha1.SecretKeyReference{Name: credentials.Admin.Name, Key: credentials.KubeconfigFile}
 		}
 	}
 	for _, s := range f.Shards {
-		status.Shards = append(status.Shards, shardStatus(s))
+		status.Shards = append(status.Shards, shardStatus(s, f))
 	}
+	status.VolumeSize = volumeSize(hcp, f)
 	if f.Components != nil || f.Record == nil {
-		status.Components = componentStatuses(f.Components)
+		status.Components = componentStatuses(f)
 	}
 
 	for _, kind := range conditions {
@@ -77,16 +81,24 @@ func Alarming(c metav1.Condition) bool {
 		c.Type == v1alpha1.ConditionValidConfiguration && c.Status == metav1.ConditionFalse
 }
 
-func shardStatus(s Shard) v1alpha1.ShardStatus {
+func shardStatus(s Shard, f Facts) v1alpha1.ShardStatus {
 	status := v1alpha1.ShardStatus{
 		Name:            s.Record.Name,
 		Resources:       s.Record.Kinds,
 		Available:       s.available(),
 		Replicas:        s.Record.Replicas,
 		HealthyReplicas: s.Report.Healthy,
-		UpdatedReplicas: s.Updated,
+		ReadyReplicas:   s.Status.Ready,
+		CurrentReplicas: s.Status.Current,
+		UpdatedReplicas: s.Status.Updated,
+		CurrentRevision: s.Status.CurrentRevision,
+		UpdateRevision:  s.Status.UpdateRevision,
+		Rollout:         rolloutStatus(s, f),
 		Message:         clip(s.Report.Problem),
 		Defrag:          s.Defrag,
+	}
+	if s.Workload.Undo.Request != "" {
+		status.Undo = &s.Workload.Undo
 	}
 	if node := s.Report.SharedNode; status.Message == "" && node != "" {
 		status.Message = fmt.Sprintf("most members run on node %s, so the shard does not outlive it", node)
@@ -94,10 +106,22 @@ func shardStatus(s Shard) v1alpha1.ShardStatus {
 	return status
 }
 
-func componentStatuses(components []component.Status) []v1alpha1.ComponentStatus {
+// volumeSize stays as it was while the default shard has data but no claim to be seen.
+func volumeSize(hcp *v1alpha1.HostedControlPlane, f Facts) *resource.Quantity {
+	if len(f.Shards) == 0 || !f.Shards[0].managed() || f.Shards[0].SmallestVolume == 0 && f.Shards[0].Record.Phase == record.Formed {
+		return hcp.Status.VolumeSize
+	}
+	return resource.NewQuantity(f.Shards[0].SmallestVolume, resource.BinarySI)
+}
+
+func componentStatuses(f Facts) []v1alpha1.ComponentStatus {
 	var statuses []v1alpha1.ComponentStatus
-	for _, c := range components {
-		statuses = append(statuses, v1alpha1.ComponentStatus{Name: c.Name, Ready: c.Ready, Message: clip(c.Message)})
+	for _, c := range f.Components {
+		status := v1alpha1.ComponentStatus{Name: c.Name, Ready: c.Ready, Settled: c.Settled, Message: clip(c.Message)}
+		if f.Record != nil {
+			status.Restart = f.Record.Workload(c.Name).Restart
+		}
+		statuses = append(statuses, status)
 	}
 	return statuses
 }

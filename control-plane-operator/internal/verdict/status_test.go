@@ -13,11 +13,13 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/component"
+	"github.com/shardplane/shardplane/support/stateful"
 )
 
 func healthy() Facts {
 	shard := func(name string) Shard {
-		return Shard{Record: record.Shard{Name: name, Replicas: 3, Phase: record.Formed}, Report: tend.ShardReport{Available: true, Whole: true}}
+		return Shard{Record: record.Shard{Name: name, Replicas: 3, Phase: record.Formed}, Report: tend.ShardReport{Available: true, Whole: true},
+			Workload: record.Workload{Name: name, TemplateHash: "new"}, Status: stateful.Status{Ready: 3}}
 	}
 	return Facts{
 		Record:     &record.Record{},
@@ -28,6 +30,7 @@ func healthy() Facts {
 }
 
 func TestConditions(t *testing.T) {
+	one := []string{"etcd-events-0"}
 	down := tend.ShardReport{Problem: "etcd-events-0 does not answer"}
 	for name, c := range map[string]struct {
 		isNew  bool
@@ -51,8 +54,8 @@ func TestConditions(t *testing.T) {
 		"one member is down": {false, func(f *Facts) { f.Shards[1].Report.Whole = false }, "Degraded=MemberUnhealthy", "cannot lose another"},
 		"one member is new":  {false, func(f *Facts) { f.Shards[1].Report.Whole, f.Shards[1].Report.Starting = false, true }, "Progressing=MemberStarting", "no action"},
 		"a shard is full":    {false, func(f *Facts) { f.Shards[1].Report.NoSpace = true }, "Degraded=QuotaExceeded", "raise its quota"},
-		"a restart waits":    {false, func(f *Facts) { f.Shards[1].Outdated, f.Shards[1].Stalled = true, "a budget" }, "Progressing=RestartWaiting", "because a budget"},
-		"paused":             {false, func(f *Facts) { f.PausedUntil, f.Components, f.Shards[1].Outdated = "true", nil, true }, "Progressing=Paused", "pausedUntil"},
+		"a restart waits":    {false, func(f *Facts) { f.Shards[1].Backlog.Due, f.Shards[1].Delay.Reason = one, "a budget" }, "Progressing=RestartWaiting", "because a budget"},
+		"paused":             {false, func(f *Facts) { f.PausedUntil, f.Components, f.Shards[1].Backlog.Due = "true", nil, one }, "Progressing=Paused", "pausedUntil"},
 		"a bad edit of a running plane": {false, func(f *Facts) { f.Refused, f.Components = &Problem{"InvalidSpec", strings.Repeat("é", 40000)}, nil },
 			"ValidConfiguration=InvalidSpec", "é…"},
 		"a second plane": {true, func(f *Facts) { *f = Facts{Refused: &Problem{"NamespaceTaken", "taken"}} },

@@ -34,9 +34,9 @@ type caseFile struct {
 	Spec json.RawMessage
 	// Update makes each case an update of that plane, not a new one.
 	Update bool
-	// Running is the plane's status.version before an update.
-	Running string
-	Cases   []editCase
+	// Status is the plane's before an update.
+	Status *v1alpha1.HostedControlPlaneStatus
+	Cases  []editCase
 }
 
 type editCase struct {
@@ -92,10 +92,11 @@ func runCases(t *testing.T, c client.Client, path string) {
 		old, err = manifest.Read(bytes.NewReader(base), "old")
 		g.Expect(err).NotTo(HaveOccurred())
 	}
-	if file.Running != "" {
-		stored.Object["status"] = map[string]any{"version": file.Running}
+	if file.Status != nil {
+		stored.Object["status"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(file.Status)
+		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(c.Status().Update(t.Context(), stored)).To(Succeed())
-		old.Plane.Status.Version = file.Running
+		old.Plane.Status = *file.Status
 	}
 
 	for _, tc := range file.Cases {

@@ -56,7 +56,7 @@ func New(p *plane.Plane, fleet pod.Fleet) (*component.Component, error) {
 		Name:      Deployment(p.Record),
 		Service:   plane.APIServerService,
 		Layout:    strconv.Itoa(p.Record.Layout),
-		Replicas:  p.Record.Replicas,
+		Replicas:  p.Replicas(),
 		Spec:      p.Spec,
 		Pod:       pod.New(p, fleet, pod.Image{Override: p.Spec.Images.KubeAPIServer, Name: Name, Tag: p.Record.Version}, files.Items),
 		WaitArgs:  pod.Literal(wait),
@@ -66,5 +66,5 @@ func New(p *plane.Plane, fleet pod.Fleet) (*component.Component, error) {
 	}).
 		With(component.ServesAPI).
 		After(shards...).
-		OnlyIf(p.Record.Replicas > 1, "pdb.yaml"), nil
+		OnlyIf(p.Replicas() > 1, "pdb.yaml"), nil
 }

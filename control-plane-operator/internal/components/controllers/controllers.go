@@ -47,11 +47,11 @@ func (c controller) declare(p *plane.Plane, fleet pod.Fleet) *component.Componen
 	return component.New(c.name, assets.KubeController, values{
 		Name:     c.name,
 		Port:     c.port,
-		Replicas: p.Record.Replicas,
+		Replicas: p.Replicas(),
 		Spec:     p.Spec,
 		Pod:      pod.New(p, fleet, pod.Image{Override: c.image, Name: c.name, Tag: p.Record.Version}, c.files.Items),
 		Args:     pod.Literal(c.flags(p, credentials.PodDir, kubeflags.Listen{IP: "0.0.0.0", Port: c.port})),
 	}).
 		With(component.NeedsAPI).
-		OnlyIf(p.Record.Replicas > 1, "pdb.yaml")
+		OnlyIf(p.Replicas() > 1, "pdb.yaml")
 }

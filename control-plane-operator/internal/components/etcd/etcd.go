@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/shardplane/shardplane/assets"
@@ -16,6 +16,7 @@ import (
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/component"
 	"github.com/shardplane/shardplane/support/shard"
+	"github.com/shardplane/shardplane/support/stateful"
 )
 
 // processMemory is what etcd may use beside a memory-backed volume, which counts against its limit.
@@ -24,7 +25,9 @@ var processMemory = resource.MustParse("512Mi")
 type values struct {
 	Plane, Namespace  string
 	OperatorNamespace string
-	Record            string
+	Record, Version   string
+	// Shrinking keeps new connections from the members that leave.
+	Shrinking         bool
 	Shard             shard.Shard
 	Names             shard.Names
 	Pod               pod.Values
@@ -35,26 +38,27 @@ type values struct {
 
 // New declares s. It is ready once the record says that it has formed and it has a quorum.
 func New(p *plane.Plane, s shard.Shard, fleet pod.Fleet, quorum bool) *component.Component {
-	image := pod.Image{Override: p.Spec.Images.Etcd, Name: "etcd", Tag: strings.TrimPrefix(p.Record.EtcdVersion, "v") + "-0"}
+	image := pod.Image{Override: p.Spec.Images.Etcd, Name: "etcd", Tag: strings.TrimPrefix(p.EtcdVersion(), "v") + "-0"}
 	limit := s.Storage.Size.DeepCopy()
 	limit.Add(processMemory)
 	common := []string{
 		"--shard=" + s.Name,
-		fmt.Sprintf("--replicas=%d", s.Replicas),
 		"--tls-min-version=" + p.TLS.EtcdMinVersion(),
 		"--cipher-suites=" + strings.Join(p.TLS.Ciphers, ","),
 	}
-	return component.New(s.Names().Workload, assets.Etcd, values{
+	c := component.New(s.Names().Workload, assets.Etcd, values{
 		Plane:             p.Name,
 		Namespace:         p.Namespace,
 		OperatorNamespace: fleet.Namespace,
 		Record:            record.ConfigMapName,
+		Version:           p.EtcdVersion(),
+		Shrinking:         p.Record.Shard(s.Name).Shrinking(),
 		Shard:             s,
 		Names:             s.Names(),
 		Pod:               pod.New(p, fleet, image, credentials.PodDir.Etcd(s).Items),
 		Size:              bytes(s.Storage.Size),
 		MemoryLimit:       bytes(limit),
-		PrepareArgs:       append(slices.Clone(common), fmt.Sprintf("--quota-bytes=%d", s.QuotaBytes)),
+		PrepareArgs:       append(slices.Clone(common), fmt.Sprint(quotaFlag, s.QuotaBytes)),
 		SidecarArgs: append(slices.Clone(common),
 			"--leader-election-id="+s.Names().Lease,
 			"--interval="+p.Defrag.Interval.String(),
@@ -65,31 +69,12 @@ func New(p *plane.Plane, s shard.Shard, fleet pod.Fleet, quorum bool) *component
 		With(component.Stateful).
 		OnlyIf(s.Replicas > 1, "pdb.yaml").
 		ReadyIf(quorum && p.Record.Shard(s.Name).Phase == record.Formed, "a quorum")
+	// No member is ready without a quorum, so all start at once. Only the operator knows which
+	// member the shard can spare, so it orders the restarts, whatever the spec's strategy.
+	return stateful.Declare(c, stateful.Spec{PodManagement: appsv1.ParallelPodManagement, Strategy: stateful.Strategy{Type: stateful.OnDelete}})
 }
 
 // bytes spells equal sizes alike, so that writing 8Gi another way changes no template.
 func bytes(q resource.Quantity) string {
 	return resource.NewQuantity(q.Value(), resource.BinarySI).String()
-}
-
-// Claims names the PersistentVolumeClaims that the StatefulSet of s makes.
-func Claims(s shard.Shard) []string {
-	if s.InMemory() {
-		return nil
-	}
-	var claims []string
-	for _, member := range s.MemberNames() {
-		claims = append(claims, "data-"+member)
-	}
-	return claims
-}
-
-// Container returns the status of a member pod's etcd container.
-func Container(p *corev1.Pod) corev1.ContainerStatus {
-	for _, status := range p.Status.ContainerStatuses {
-		if status.Name == "etcd" {
-			return status
-		}
-	}
-	return corev1.ContainerStatus{}
 }

@@ -11,8 +11,19 @@ import (
 	"github.com/shardplane/shardplane/internal/record"
 )
 
-// TemplateHashAnnotation gives a pod the record's TemplateHash of the template that it came from.
-const TemplateHashAnnotation = "shardplane.io/template-hash"
+// These give a pod the record's TemplateHash and Restart for the template that it came from.
+const (
+	hashAnnotation    = "shardplane.io/template-hash"
+	restartAnnotation = "shardplane.io/restart"
+)
+
+// HashOf returns the TemplateHash that a template had when it was the wanted one.
+func HashOf(template *corev1.PodTemplateSpec) string { return template.Annotations[hashAnnotation] }
+
+// StampOf returns the Stamp of the record that a template was made for.
+func StampOf(template *corev1.PodTemplateSpec) string {
+	return record.Workload{TemplateHash: HashOf(template), Restart: template.Annotations[restartAnnotation]}.Stamp()
+}
 
 // unpinned holds the place of the tools image while a template is hashed.
 const unpinned = "shardplane"
@@ -20,23 +31,30 @@ const unpinned = "shardplane"
 // Pin fills in the tools image, and returns what the record should now say of the workload.
 //
 // A template that is otherwise unchanged keeps the image that it has, so that a new operator
-// restarts nothing. One that changes anyway takes the operator's.
-func Pin(template *corev1.PodTemplateSpec, known record.Workload, fleet Fleet) (record.Workload, error) {
+// restarts nothing. One that changes anyway takes the operator's. While the record says so, earlier
+// takes the template's place.
+func Pin(template *corev1.PodTemplateSpec, known record.Workload, fleet Fleet, earlier *corev1.PodTemplateSpec) (record.Workload, error) {
 	data, err := json.Marshal(template)
 	if err != nil {
 		return known, err
 	}
 	sum := sha256.Sum256(data)
 	if hash := fmt.Sprintf("%x", sum[:8]); hash != known.TemplateHash {
-		known.TemplateHash, known.ToolsImage, known.Rejected = hash, fleet.ToolsImage, ""
+		known.TemplateHash, known.ToolsImage, known.Instead, known.Rejected = hash, fleet.ToolsImage, "", ""
 	}
-	metav1.SetMetaDataAnnotation(&template.ObjectMeta, TemplateHashAnnotation, known.TemplateHash)
+	metav1.SetMetaDataAnnotation(&template.ObjectMeta, hashAnnotation, known.TemplateHash)
 	for _, containers := range [][]corev1.Container{template.Spec.InitContainers, template.Spec.Containers} {
 		for i := range containers {
 			if containers[i].Image == unpinned {
 				containers[i].Image = known.ToolsImage
 			}
 		}
+	}
+	if known.Instead != "" && earlier != nil {
+		earlier.DeepCopyInto(template)
+	}
+	if known.Restart != "" {
+		metav1.SetMetaDataAnnotation(&template.ObjectMeta, restartAnnotation, known.Restart)
 	}
 	return known, nil
 }

@@ -1,5 +1,5 @@
 update: true
-running: v1.34.3
+status: {version: v1.34.3}
 spec: {}
 cases:
 - name: defaults written out
@@ -11,19 +11,16 @@ cases:
   refused: 'spec.version: set it to status.version'
 - name: the etcd version added
   set: {spec.etcd.managed.version: v3.7.4}
-  refused: 'spec.etcd.managed.version: after creation'
 - name: shards added
   set: {spec.etcd.managed.shards: [{name: pods, replicas: 1, resources: [{apiGroup: "", resource: pods}]}]}
   refused: 'spec.etcd.managed.shards: keep the shards []'
 - name: an empty class added
   set: {spec.etcd.managed.storage.persistentVolume.storageClassName: ""}
-  refused: 'spec.etcd.managed.storage.persistentVolume.storageClassName: after creation'
 - name: a size added
   set: {spec.etcd.managed.storage.persistentVolume.size: 4Gi}
-  refused: 'spec.etcd.managed.storage.persistentVolume.size: after creation'
+  refused: 'spec.etcd.managed.storage.persistentVolume.size: volumes do not shrink'
 - name: availability
   set: {spec.controllerAvailabilityPolicy: SingleReplica}
-  refused: 'spec.controllerAvailabilityPolicy: keep HighlyAvailable'
 - name: a second family
   set: {spec.networking.serviceNetwork: [{cidr: "10.96.0.0/16"}, {cidr: "fd00::/112"}]}
   refused: 'spec.networking.serviceNetwork: after creation'

@@ -8,15 +8,12 @@ spec:
   etcd:
     keyPrefix: kubernetes.io
     managed:
-      version: v3.6.17
-      storage: {persistentVolume: {size: 4Gi}, restoreSnapshotURL: ["s3://a/b"]}
+      version: v3.7.4
+      storage: {persistentVolume: {size: 16Gi}, restoreSnapshotURL: ["s3://a/b"]}
 cases:
 - name: version
   set: {spec: null}
   refused: 'spec.version: after creation'
-- name: availability
-  set: {spec: null}
-  refused: 'spec.controllerAvailabilityPolicy: after creation'
 - name: issuer
   set: {spec: null}
   refused: 'spec.issuerURL: after creation'
@@ -26,12 +23,12 @@ cases:
 - name: key prefix
   set: {spec: null}
   refused: 'spec.etcd.keyPrefix: after creation'
-- name: etcd version
-  set: {spec: null}
-  refused: 'spec.etcd.managed.version: after creation'
 - name: size
   set: {spec: null}
-  refused: 'spec.etcd.managed.storage.persistentVolume.size: after creation'
+  refused: 'spec.etcd.managed.storage.persistentVolume.size: volumes do not shrink'
 - name: restore
   set: {spec: null}
   refused: 'spec.etcd.managed.storage.restoreSnapshotURL: after creation'
+- name: a lower etcd version
+  set: {spec.etcd.managed.version: v3.6.17}
+  refused: 'spec.etcd.managed.version: keep v3.7.4 or raise it'

@@ -1,5 +1,5 @@
 update: true
-running: v1.34.3
+status: {version: v1.34.3}
 spec:
   version: v1.34.3
   etcd:
@@ -65,28 +65,27 @@ cases:
   refused: 'spec.etcd.managed.shards: after creation'
 - name: members
   set: {spec.etcd.managed.shards.0.replicas: 3}
-  refused: 'spec.etcd.managed.shards[0].replicas: shards cannot be resized; keep 1'
 - name: a shard's storage dropped
   set: {spec.etcd.managed.shards.0.storage: null}
-  refused: 'spec.etcd.managed.shards[0].storage.type: after creation'
 - name: a shard's storage added
   set: {spec.etcd.managed.shards.1.storage: {type: EmptyDir}}
-  refused: 'spec.etcd.managed.shards[1].storage.type: after creation'
 - name: a shard's class
   set: {spec.etcd.managed.shards.1.storage: {type: PersistentVolume, persistentVolume: {storageClassName: slow}}}
-  refused: 'spec.etcd.managed.shards: storageClassName cannot be changed'
 - name: the size
   set: {spec.etcd.managed.storage.persistentVolume.size: 16Gi}
-  refused: 'spec.etcd.managed.storage.persistentVolume.size: volumes are not resized; keep 8Gi'
 - name: the class
   set: {spec.etcd.managed.storage.persistentVolume.storageClassName: slow}
-  refused: 'spec.etcd.managed.storage.persistentVolume.storageClassName: after creation'
 - name: the storage dropped
   set: {spec.etcd.managed.storage: null}
-  refused: 'spec.etcd.managed.storage.persistentVolume.storageClassName: after creation'
 - name: a restore added
   set: {spec.etcd.managed.storage.restoreSnapshotURL: ["s3://a/b"]}
   refused: 'spec.etcd.managed.storage.restoreSnapshotURL: after creation'
 - name: the version
   set: {spec.version: v1.34.4}
   refused: 'spec.version: after creation'
+- name: a smaller size
+  set: {spec.etcd.managed.storage.persistentVolume.size: 8191Mi}
+  refused: 'spec.etcd.managed.storage.persistentVolume.size: volumes do not shrink'
+- name: a smaller size in bytes
+  set: {spec.etcd.managed.storage.persistentVolume.size: 8589934591}
+  refused: 'spec.etcd.managed.storage.persistentVolume.size: volumes do not shrink'

@@ -1,0 +1,72 @@
+package etcd
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// These agree with assets/etcd.
+const (
+	dataVolume        = "data"
+	quotaFlag         = "--quota-bytes="
+	versionAnnotation = "shardplane.io/etcd-version"
+)
+
+// Claims names the PersistentVolumeClaim of each member that s can have, whatever its storage is now.
+func Claims(s shard.Shard) []string {
+	var claims []string
+	for _, member := range s.Widest().MemberNames() {
+		claims = append(claims, dataVolume+"-"+member)
+	}
+	return claims
+}
+
+// Container returns the status of a member pod's etcd container.
+func Container(p *corev1.Pod) corev1.ContainerStatus {
+	for _, status := range p.Status.ContainerStatuses {
+		if status.Name == "etcd" {
+			return status
+		}
+	}
+	return corev1.ContainerStatus{}
+}
+
+// InMemory reports whether a member's data ends with its pod.
+func InMemory(pod *corev1.PodSpec) bool {
+	return slices.ContainsFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == dataVolume && v.EmptyDir != nil })
+}
+
+// Quota returns a member's quota in bytes.
+func Quota(pod *corev1.PodSpec) int64 {
+	for _, c := range pod.InitContainers {
+		for _, arg := range c.Args {
+			if value, found := strings.CutPrefix(arg, quotaFlag); found {
+				bytes, _ := strconv.ParseInt(value, 10, 64) // we wrote it
+				return bytes
+			}
+		}
+	}
+	return 0
+}
+
+// CanRun says why an earlier template of s does not fit the shard as it is now, if it does not.
+func CanRun(template *corev1.PodTemplateSpec, p *plane.Plane, s shard.Shard) error {
+	if InMemory(&template.Spec) != s.InMemory() {
+		return errors.New("it has another type of storage; change that in the spec")
+	}
+	was := template.Annotations[versionAnnotation]
+	old, err := version.ParseSemantic(was)
+	if err != nil || old.LessThan(version.MustParseSemantic(p.Record.EtcdVersion)) {
+		return fmt.Errorf("it has etcd %s, and the plane has run %s", was, p.Record.EtcdVersion)
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package controller
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/resize"
+)
+
+// reshape moves one shard's record towards its spec.
+func (p *pass) reshape(name string, report tend.ShardReport) {
+	built, wish := p.record.Shard(name), p.plane.Wish(name)
+	if !wish.Managed() {
+		return
+	}
+	if step := report.Resize; step.Acts() && report.Basis == p.basis(*built) {
+		step.Take(built, wish, p.now)
+		p.notices = append(p.notices, notice{corev1.EventTypeNormal, "Reshaping", fmt.Sprintf("shard %s: %s", name, describe(step, *built))})
+	}
+	resize.Follow(built, wish)
+	raiseEtcdVersion(p.record.Record, p.plane.EtcdVersion(), report.Version)
+}
+
+// basis identifies all that a step of package resize is picked for, so that none is taken on a look
+// from before a change.
+func (p *pass) basis(built record.Shard) string {
+	return fmt.Sprint(built.ShapeKey(), p.hcp.Generation, p.applied())
+}
+
+// applied reports whether an earlier pass has put this spec into the objects.
+func (p *pass) applied() bool {
+	return p.plane != nil && p.hcp.Status.ObservedGeneration == p.hcp.Generation
+}
+
+func describe(step resize.Step, after record.Shard) string {
+	members := after.Built().Widest().MemberNames()
+	switch step.Action {
+	case resize.AddMember:
+		return members[after.Replicas-1] + " joins as a learner"
+	case resize.BeginShrink:
+		return "all members but " + members[0] + " leave"
+	case resize.CancelShrink:
+		return "its members stay for now, because " + members[0] + " does not serve"
+	case resize.EndShrink:
+		return members[0] + " is its only member"
+	case resize.SwitchStorage:
+		return "its members move to storage of type " + string(after.Storage.Type)
+	case resize.BackToMemory:
+		return "it stays in memory until every member is back"
+	default:
+		return "its database fits the lower quota"
+	}
+}
+
+// raiseEtcdVersion closes the way back once a member runs a newer etcd, which may change the data's format.
+func raiseEtcdVersion(rec *record.Record, wanted, running string) {
+	floor, floorErr := version.ParseSemantic(rec.EtcdVersion)
+	reached, err := version.ParseSemantic(running)
+	if floorErr != nil || err != nil {
+		return
+	}
+	// An image of the user's may hold a newer etcd than the spec names.
+	if limit := version.MustParseSemantic(wanted); limit.LessThan(reached) {
+		reached = limit
+	}
+	if floor.LessThan(reached) {
+		rec.EtcdVersion = "v" + reached.String()
+	}
+}

@@ -1,0 +1,66 @@
+package member
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/client/pkg/v3/fileutil"
+	"go.etcd.io/etcd/server/v3/storage/wal"
+	"go.etcd.io/etcd/server/v3/storage/wal/walpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+)
+
+// wasRemoved reports whether the data is that of a member which its own cluster has since removed,
+// as on a volume left from before a shrink. etcd would stop on it at every start. In any doubt the
+// answer is no, which leaves the data alone.
+func (m Member) wasRemoved(ctx context.Context, log string) bool {
+	own, err := readMetadata(log)
+	if err != nil {
+		return false
+	}
+	return slices.ContainsFunc(m.glance(ctx).Healthy(), func(other etcdcluster.MemberState) bool {
+		listed := slices.ContainsFunc(other.Listed, func(s etcdcluster.Seat) bool { return s.ID == own.GetNodeID() })
+		return other.ClusterID == own.GetClusterID() && !listed
+	})
+}
+
+// glance is a look at the other members that is too short to hold up a start.
+func (m Member) glance(ctx context.Context) etcdcluster.State {
+	others, err := m.others()
+	if err != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	return others.Observe(ctx)
+}
+
+// readMetadata returns the IDs with which every segment of a log begins, after its checksum.
+func readMetadata(segment string) (_ *pb.Metadata, err error) {
+	file, err := os.Open(segment)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	decoder := wal.NewDecoder(fileutil.NewFileReader(file))
+	var checksum, second walpb.Record
+	if err := decoder.Decode(&checksum); err != nil {
+		return nil, err
+	}
+	decoder.UpdateCRC(checksum.GetCrc())
+	if err := decoder.Decode(&second); err != nil {
+		return nil, err
+	}
+	if second.GetType() != wal.MetadataType {
+		return nil, fmt.Errorf("%s does not begin with its metadata", segment)
+	}
+	var metadata pb.Metadata
+	return &metadata, proto.Unmarshal(second.GetData(), &metadata)
+}
