@@ -17,9 +17,8 @@ func newDefrag() *cobra.Command {
   shardplane defrag --dir ./demo --shard default`,
 	}
 	target, limit := targetFlags(cmd), timeoutFlag(cmd, 30*time.Minute)
-	shard := textFlag(cmd, "shard", "", "the shard's `NAME`; the one that holds all other kinds is called default")
+	shard := shardFlag(cmd)
 	must(cmd.MarkFlagRequired("shard"))
-	must(cmd.RegisterFlagCompletionFunc("shard", completeShard))
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
 		plane, err := target.open(args)
 		if err != nil {

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,6 +34,77 @@ func (t *text) Set(value string) error {
 	}
 	*t = text(value)
 	return nil
+}
+
+// names is a flag that may be given several times, but never empty.
+type names []string
+
+func namesFlag(cmd *cobra.Command, list *[]string, name, usage string) {
+	cmd.Flags().Var((*names)(list), name, usage)
+}
+
+func (n *names) String() string { return strings.Join(*n, ",") }
+func (n *names) Type() string   { return "strings" }
+
+func (n *names) Set(value string) error {
+	added := strings.Split(value, ",")
+	if slices.Contains(added, "") {
+		return errors.New("a name is empty")
+	}
+	*n = append(*n, added...)
+	return nil
+}
+
+// format is the --output flag.
+type format string
+
+const (
+	textFormat format = "text"
+	jsonFormat format = "json"
+)
+
+func formatFlag(cmd *cobra.Command) *format {
+	f := new(textFormat)
+	cmd.Flags().VarP(f, "output", "o", "the `FORMAT`: text or json")
+	must(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp)))
+	return f
+}
+
+func (f *format) String() string { return string(*f) }
+func (f *format) Type() string   { return "string" }
+
+func (f *format) Set(value string) error {
+	if *f = format(value); *f != textFormat && *f != jsonFormat {
+		return errors.New("it takes text or json")
+	}
+	return nil
+}
+
+// revision is a flag with a revision's number. It is 0 when left out.
+type revision int64
+
+func revisionFlag(cmd *cobra.Command, name, usage string) *revision {
+	r := new(revision)
+	cmd.Flags().Var(r, name, usage)
+	return r
+}
+
+func (r *revision) String() string { return strconv.FormatInt(int64(*r), 10) }
+func (r *revision) Type() string   { return "int" }
+
+func (r *revision) Set(value string) error {
+	number, err := strconv.ParseInt(value, 10, 64)
+	if err != nil || number < 1 {
+		return errors.New("write a number that `rollout history` lists")
+	}
+	*r = revision(number)
+	return nil
+}
+
+func shardFlag(cmd *cobra.Command) *text {
+	shard := textFlag(cmd, "shard", "", "the shard's `NAME`; the one that holds all other kinds is called default")
+	must(cmd.RegisterFlagCompletionFunc("shard", completeShard))
+	return shard
 }
 
 // dirFlag is the required --dir of the local commands.

@@ -44,7 +44,8 @@ func newRoot(program string) *cobra.Command {
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-	}, newValidate(), newRender(), newLocal(), newInstall(), newStatus(), newKubeconfig(), newDefrag(), newVersion(), newSupervisor(), newMember())
+	}, newValidate(), newRender(), newLocal(), newInstall(), newStatus(), newKubeconfig(), newDefrag(), newRollout(),
+		newVersion(), newSupervisor(), newMember())
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		group(completion)

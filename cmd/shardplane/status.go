@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,14 +14,7 @@ func newStatus() *cobra.Command {
   shardplane status --dir ./demo -o json`,
 	}
 	target, limit := targetFlags(cmd), timeoutFlag(cmd, time.Minute)
-	format := cmd.Flags().StringP("output", "o", "text", "the `FORMAT`: text or json")
-	must(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp)))
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if *format != "text" && *format != "json" {
-			return fmt.Errorf("--output takes text or json, not %q", *format)
-		}
-		return nil
-	}
+	format := formatFlag(cmd)
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
 		plane, err := target.open(args)
 		if err != nil {
@@ -34,7 +26,7 @@ func newStatus() *cobra.Command {
 		switch {
 		case err != nil:
 			return err
-		case *format == "json":
+		case *format == jsonFormat:
 			return status.WriteJSON(cmd.OutOrStdout())
 		}
 		return status.WriteText(cmd.OutOrStdout())

@@ -54,6 +54,18 @@ func (t target) open(args []string) (livePlane, error) {
 	if *t.dir != "" {
 		return local.Open(t.dir.String())
 	}
+	return t.inCluster(args[0])
+}
+
+// openInCluster is for what only a plane in a cluster can do. advice is for the owner of a local one.
+func (t target) openInCluster(args []string, advice string) (*remote.Plane, error) {
+	if *t.dir != "" {
+		return nil, errors.New(advice)
+	}
+	return t.inCluster(args[0])
+}
+
+func (t target) inCluster(name string) (*remote.Plane, error) {
 	config, err := restConfig(t.cluster)
 	if err != nil {
 		return nil, err
@@ -62,7 +74,7 @@ func (t target) open(args []string) (livePlane, error) {
 	if err != nil {
 		return nil, err
 	}
-	return remote.Open(config, namespace, args[0])
+	return remote.Open(config, namespace, name)
 }
 
 func clusterFlags(cmd *cobra.Command) *genericclioptions.ConfigFlags {

@@ -12,12 +12,11 @@ import (
 	"sync"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -31,9 +30,6 @@ import (
 	"github.com/shardplane/shardplane/support/shard"
 )
 
-// pickUpTimeout is how long the operator has to notice a request.
-const pickUpTimeout = time.Minute
-
 // Plane is a HostedControlPlane in a cluster.
 type Plane struct {
 	key    client.ObjectKey
@@ -45,7 +41,7 @@ type Plane struct {
 // Open prepares to talk to a plane. It sends no request.
 func Open(config *rest.Config, namespace, name string) (*Plane, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	config = rest.CopyConfig(config)
@@ -90,7 +86,12 @@ func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
 	}
 	var asked sync.WaitGroup
 	for i, s := range shards {
-		asked.Go(func() { view.Shards[i] = p.look(ctx, s, reported(hcp, s.Name)) })
+		operator := reported(hcp, s.Name)
+		s.Replicas = operator.Replicas // the spec is ahead of it during a resize
+		asked.Go(func() {
+			view.Shards[i] = p.look(ctx, s, operator)
+			view.Shards[i].Rollout = operator.Rollout
+		})
 	}
 	asked.Wait()
 	return view, nil
@@ -136,37 +137,11 @@ func (p *Plane) Defrag(ctx context.Context, name string, step func(string)) (sum
 		return "", err
 	}
 	annotation, request := v1alpha1.DefragRequestPrefix+name, time.Now().UTC().Format(time.RFC3339Nano)
-	patch := client.MergeFrom(hcp.DeepCopy())
-	metav1.SetMetaDataAnnotation(&hcp.ObjectMeta, annotation, request)
-	if err := p.client.Patch(ctx, hcp, patch); err != nil {
-		return "", fmt.Errorf("ask for defragmentation: %w", err)
+	if err := p.ask(ctx, hcp, request, annotation); err != nil {
+		return "", err
 	}
 	step("Defragmenting shard " + name + ", one member at a time")
-	asked := time.Now()
-	var answer *v1alpha1.RequestStatus
-	err = wait.PollUntilContextCancel(ctx, 500*time.Millisecond, false, func(ctx context.Context) (bool, error) {
-		if hcp, err = p.get(ctx); err != nil {
-			return false, err
-		}
-		if s := reported(hcp, name); s != nil && s.Defrag != nil && s.Defrag.Request == request {
-			answer = s.Defrag
-			return answer.Phase != v1alpha1.RequestRunning, nil
-		}
-		if hcp.Annotations[annotation] != request {
-			return false, errors.New("another request has replaced this one; its answer will be in the plane's status")
-		}
-		if time.Since(asked) > pickUpTimeout {
-			return false, errors.New("the operator has not taken up the request, which still stands; check that it runs")
-		}
-		return false, nil
-	})
-	switch {
-	case err != nil:
-		return "", err
-	case answer.Phase == v1alpha1.RequestFailed:
-		return "", fmt.Errorf("shard %s: %s", name, answer.Message)
-	}
-	return answer.Message, nil
+	return p.awaitAnswer(ctx, name, annotation, request, func(s *v1alpha1.ShardStatus) *v1alpha1.RequestStatus { return s.Defrag })
 }
 
 func defragmentable(hcp *v1alpha1.HostedControlPlane, name string) error {
@@ -180,9 +155,13 @@ func defragmentable(hcp *v1alpha1.HostedControlPlane, name string) error {
 	case hcp.Spec.Etcd.Unmanaged != nil:
 		return fmt.Errorf("shard %s is unmanaged; whoever runs it defragments it", name)
 	case reported(hcp, name) == nil:
-		return fmt.Errorf("shard %s has not been started; `shardplane status %s -n %s` says why", name, hcp.Name, hcp.Namespace)
+		return notStarted(hcp, name)
 	}
 	return nil
+}
+
+func notStarted(hcp *v1alpha1.HostedControlPlane, shard string) error {
+	return fmt.Errorf("shard %s has not been started; `shardplane status %s -n %s` says why", shard, hcp.Name, hcp.Namespace)
 }
 
 func reported(hcp *v1alpha1.HostedControlPlane, name string) *v1alpha1.ShardStatus {

@@ -40,6 +40,8 @@ type Shard struct {
 	Storage    v1alpha1.StorageType `json:"storage,omitempty"`
 	QuotaBytes int64                `json:"quota,omitempty"`
 	Members    []Member             `json:"members"`
+	// Rollout says how far a managed shard is from its spec.
+	Rollout *v1alpha1.RolloutStatus `json:"rollout,omitempty"`
 }
 
 // Member is one look at a member. Sizes are in bytes, and zero when it did not answer.
@@ -93,8 +95,12 @@ func ShardOf(s shard.Shard, state etcdcluster.State) Shard {
 func (p Plane) WriteJSON(w io.Writer) error {
 	p.Conditions = append([]metav1.Condition{}, p.Conditions...)
 	p.Shards = append([]Shard{}, p.Shards...)
+	return writeJSON(w, p)
+}
+
+func writeJSON[T any](w io.Writer, value T) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(p)
+	return encoder.Encode(value)
 }

@@ -39,7 +39,14 @@ func (p Plane) WriteText(w io.Writer) error {
 	}
 	for _, s := range p.Shards {
 		note("Shard "+s.Name, s.Problem)
+		if r := s.Rollout; r != nil && r.Message != "" {
+			note(fmt.Sprintf("Rollout of shard %s (%s)", s.Name, r.Phase), r.Message)
+		}
 	}
+	return writeTable(w, lines)
+}
+
+func writeTable(w io.Writer, lines []string) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	if _, err := io.WriteString(table, strings.Join(lines, "\n")+"\n"); err != nil {
 		return err
