@@ -5,7 +5,6 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"net"
 	"slices"
 	"testing"
 
@@ -17,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -37,6 +35,8 @@ type hosted struct {
 	// hcp is the plane as the test wrote it.
 	hcp *v1alpha1.HostedControlPlane
 	ns  string
+	// t is the test or the step that is running.
+	t *testing.T
 }
 
 func newHosted(t *testing.T, file string) *hosted {
@@ -44,7 +44,7 @@ func newHosted(t *testing.T, file string) *hosted {
 	g := NewWithT(t)
 	read, err := manifest.ReadFile(file, nil)
 	g.Expect(err).NotTo(HaveOccurred())
-	p := &hosted{ctx: t.Context(), hcp: read.Plane, ns: newNamespace(t)}
+	p := &hosted{ctx: t.Context(), hcp: read.Plane, ns: newNamespace(t), t: t}
 	p.hcp.Namespace = p.ns
 	return p
 }
@@ -130,37 +130,24 @@ func (p *hosted) replacePod(g *WithT, name string) {
 	}).Should(Succeed())
 }
 
-// api is an administrator's client of the hosted API, from the kubeconfig that the CLI prints.
-func (p *hosted) api(g Gomega) kubernetes.Interface {
-	kubeconfig, err := shardplane(p.ctx, "kubeconfig", p.hcp.Name, "-n", p.ns)
-	g.Expect(err).NotTo(HaveOccurred())
-	admin, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
-	g.Expect(err).NotTo(HaveOccurred())
-	admin.QPS = -1
-	admin.Dial = func(ctx context.Context, _, _ string) (net.Conn, error) {
-		var list corev1.PodList
-		if err := kube.List(ctx, &list, client.InNamespace(p.ns), client.MatchingLabels{"app": "kube-apiserver"}); err != nil {
-			return nil, err
-		}
-		i := slices.IndexFunc(list.Items, isReady)
-		if i < 0 {
-			return nil, fmt.Errorf("no apiserver is ready in %s", p.ns)
-		}
-		return dial(ctx, p.key(list.Items[i].Name), "6443")
-	}
-	api, err := kubernetes.NewForConfig(admin)
-	g.Expect(err).NotTo(HaveOccurred())
-	return api
-}
-
+// shard is a shard as the test wrote it, but with the members, storage and quota that it has now.
 func (p *hosted) shard(name string) shard.Shard {
 	shards := shard.FromSpec(&p.hcp.Spec)
-	return shards[slices.IndexFunc(shards, func(s shard.Shard) bool { return s.Name == name })]
+	s := shards[slices.IndexFunc(shards, func(s shard.Shard) bool { return s.Name == name })]
+	if rec, err := p.store().LoadRecord(p.ctx); err == nil && rec != nil && rec.Shard(name) != nil && s.Managed() {
+		built := rec.Shard(name).Built()
+		s.Replicas, s.Storage, s.QuotaBytes = built.Replicas, built.Storage, built.QuotaBytes
+	}
+	return s
+}
+
+func (p *hosted) store() kubestore.Store {
+	return kubestore.Store{Namespace: p.ns, Client: kube, Live: kube}
 }
 
 func (p *hosted) etcd(g Gomega, name string) etcdcluster.Cluster {
 	s := p.shard(name)
-	tls, err := credentials.RootTLS(p.ctx, kubestore.Store{Namespace: p.ns, Client: kube, Live: kube}, s)
+	tls, err := credentials.RootTLS(p.ctx, p.store(), s)
 	g.Expect(err).NotTo(HaveOccurred())
 	return etcdcluster.Cluster{Members: plane.PodMembers(s, p.ns), TLS: tls, Dial: dial.Members(p.ns)}
 }

@@ -72,6 +72,7 @@ func setUp(ctx context.Context) (err error) {
 		return err
 	}
 	patch := client.MergeFrom(operator.DeepCopy())
+	addKiller(&operator.Spec.Template.Spec)
 	container := &operator.Spec.Template.Spec.Containers[0]
 	container.Args = append(container.Args, "--restart-timeout=60s")
 	return kube.Patch(ctx, &operator, patch)
@@ -104,7 +105,11 @@ func (p *hosted) live(t *testing.T, steps []step) {
 		if s.long && testing.Short() {
 			continue
 		}
-		if !t.Run(s.name, func(t *testing.T) { s.run(NewWithT(t), p) }) {
+		passed := t.Run(s.name, func(t *testing.T) {
+			p.t = t
+			s.run(NewWithT(t), p)
+		})
+		if p.t = t; !passed {
 			p.dump(t)
 			return
 		}

@@ -24,9 +24,8 @@ func leasesShard(spec *v1alpha1.HostedControlPlaneSpec) *v1alpha1.ManagedEtcdSha
 }
 
 func (p *hosted) whole(g *WithT, name string) (state etcdcluster.State) {
-	cluster := p.etcd(g, name)
-	g.Eventually(func() string {
-		state = cluster.Observe(p.ctx)
+	g.Eventually(func(g Gomega) string {
+		state = p.etcd(g, name).Observe(p.ctx)
 		return state.Problems()
 	}).Should(BeEmpty())
 	return state

@@ -5,24 +5,34 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
-	. "github.com/onsi/gomega"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/shardplane/shardplane/test/e2e/internal/history"
 )
 
 const (
 	guestNamespace = "default"
-	// maxWrites bounds each writer.
-	maxWrites = 5000
+
+	writersPerKind = 3
+	// pace is the time between two writes of one writer.
+	pace = 300 * time.Millisecond
+	// writeTimeout is below history.MaxGap, because raft drops proposals in silence during a transfer.
+	writeTimeout = 1500 * time.Millisecond
+	// maxWriting bounds each writer's time, and with pace its number of writes.
+	maxWriting = 25 * time.Minute
 )
 
 // kind is something that the tests write, and where it is kept in etcd.
@@ -71,32 +81,86 @@ func (k kind) stored(ctx context.Context, api kubernetes.Interface) (sets.Set[st
 	return names, err
 }
 
-// underWrites runs disturb while each kind is being written, and then checks that every write that
-// was acknowledged is there. A write that failed may or may not be.
-func (p *hosted) underWrites(g *WithT, disturb func(), kinds ...kind) {
-	api, run := p.api(g), rand.String(5)
-	ctx, stop := context.WithCancel(p.ctx)
-	defer stop()
-	acknowledged := make([][]string, len(kinds))
-	var writers sync.WaitGroup
-	for i, k := range kinds {
-		writers.Go(func() {
-			for n := 0; n < maxWrites && ctx.Err() == nil; n++ {
-				if name := fmt.Sprintf("w-%s-%d", run, n); k.write(ctx, api, name) == nil {
-					acknowledged[i] = append(acknowledged[i], name)
+// writers create objects of one kind, and keep every answer.
+type writers struct {
+	kind
+	// stem begins the name of each object.
+	stem    string
+	running sync.WaitGroup
+
+	mu      sync.Mutex
+	traffic history.Traffic
+}
+
+// startWriters writes until ctx ends. Each writer has a connection of its own, and they take turns.
+func (p *hosted) startWriters(ctx context.Context, k kind, stem string, login *login) *writers {
+	w := &writers{kind: k, stem: stem, traffic: history.Traffic{Kind: k.prefix}}
+	for i := range writersPerKind {
+		w.running.Go(func() {
+			time.Sleep(pace * time.Duration(i) / writersPerKind)
+			user := user{plane: p, login: login}
+			defer user.hangUp()
+			tick := time.NewTicker(pace)
+			defer tick.Stop()
+			for n, began := 0, time.Now(); ctx.Err() == nil; n++ {
+				if time.Since(began) > maxWriting {
+					w.update(func(t *history.Traffic) { t.Exhausted = true })
+					return
 				}
-				time.Sleep(50 * time.Millisecond)
+				write := w.attempt(p.ctx, &user, fmt.Sprintf("%s%d-%d", stem, i, n))
+				w.update(func(t *history.Traffic) { t.Writes = append(t.Writes, write) })
+				<-tick.C
 			}
 		})
 	}
-	disturb()
-	stop()
-	writers.Wait()
-	for i, k := range kinds {
-		g.Expect(len(acknowledged[i])).To(BeNumerically(">=", 10), "too few writes of %s succeeded to show anything", k.prefix)
-		var stored sets.Set[string]
-		g.Eventually(func() (err error) { stored, err = k.stored(p.ctx, api); return err }).Should(Succeed())
-		lost := sets.List(sets.New(acknowledged[i]...).Difference(stored))
-		g.Expect(lost).To(BeEmpty(), "lost %s: %s", k.prefix, strings.Join(lost, " "))
+	return w
+}
+
+func (w *writers) update(change func(*history.Traffic)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	change(&w.traffic)
+}
+
+func (w *writers) attempt(ctx context.Context, u *user, name string) history.Write {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	write := history.Write{Name: name, Sent: time.Now()}
+	api, err := u.api()
+	if err == nil {
+		err = w.write(ctx, api, name)
 	}
+	write.Done, write.Failure = time.Now(), cause(err)
+	return write
+}
+
+// served returns nil once a write that was sent after a given time has been acknowledged.
+func (w *writers) served(since time.Time) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	last := "none was answered"
+	for _, write := range slices.Backward(w.traffic.Writes) {
+		if write.Sent.After(since) {
+			if last = write.Failure; last == "" {
+				return nil
+			}
+		}
+	}
+	return fmt.Errorf("no write of %s succeeds: %s", w.prefix, last)
+}
+
+// cause leaves out what differs between two failures of one sort.
+func cause(err error) string {
+	switch {
+	case err == nil:
+		return ""
+	case errors.Is(err, context.DeadlineExceeded):
+		return "timeout"
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return "connection refused"
+	case apierrors.ReasonForError(err) != metav1.StatusReasonUnknown && !apierrors.IsInternalError(err):
+		return string(apierrors.ReasonForError(err))
+	}
+	parts := strings.Split(err.Error(), ": ")
+	return fmt.Sprintf("%q", parts[len(parts)-1])
 }
