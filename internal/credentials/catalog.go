@@ -1,8 +1,8 @@
 // Package credentials lists a plane's authorities, certificates, trust bundles and kubeconfigs,
 // and keeps them in a Store.
 //
-// Authorities and the token signing key are made once and never written again. All else follows
-// from them, and is reissued when it is missing, wrong or near its end.
+// The token signing key is made once, and an authority is replaced only by a rotation, whose step
+// is in the record. All else follows from them, and is reissued when it is missing, wrong or near its end.
 package credentials
 
 import (
@@ -20,14 +20,18 @@ type Item struct {
 	Files []string
 	// Public items hold no private key.
 	Public bool
-	// Reloaded items are read again by the servers that use them, so a change needs no restart.
+	// Reloaded items are read again by those that use them. Set.AtStart says what of them is not.
 	Reloaded bool
 }
 
 // File names within items.
 const (
-	caCert         = "ca.crt"
-	caKey          = "ca.key"
+	caCert  = "ca.crt"
+	caKey   = "ca.key"
+	tlsCert = "tls.crt"
+	tlsKey  = "tls.key"
+	// sourceFile names the user's Secret that an authority is a copy of. It is empty for our own.
+	sourceFile     = "source"
 	signingKeyFile = "service-account.key"
 	// KubeconfigFile is the kubeconfig in Admin.
 	KubeconfigFile = "kubeconfig"
@@ -43,23 +47,25 @@ const FrontProxyName = "front-proxy-client"
 
 // The items of the hosted cluster.
 var (
-	rootCA           = authorityItem("root-ca")
-	frontProxySigner = authorityItem("front-proxy-signer")
+	rootCA           = authorityItem(plane.RootCA)
+	frontProxySigner = authorityItem(plane.FrontProxySigner)
 	signingKey       = Item{Name: "service-account-key", Files: []string{signingKeyFile}}
 	kubeTrust        = Item{Name: "kube-trust", Files: []string{caCert, frontProxyCA}, Public: true}
 	apiServerTLS     = leafItem("kube-apiserver-tls", "tls")
 	frontProxyTLS    = leafItem("front-proxy-client-tls", "tls")
-	managerConfig    = kubeconfigItem("kube-controller-manager-kubeconfig")
-	schedulerConfig  = kubeconfigItem("kube-scheduler-kubeconfig")
+	managerConfig    = controllerItem("kube-controller-manager-kubeconfig")
+	schedulerConfig  = controllerItem("kube-scheduler-kubeconfig")
+	// clusterSigner is the one of root-ca and its successor that signs the hosted cluster's requests.
+	clusterSigner = Item{Name: "cluster-signer", Files: []string{caCert, caKey}}
 
 	// Admin holds a cluster administrator's kubeconfig.
-	Admin = kubeconfigItem("admin-kubeconfig")
+	Admin = Item{Name: "admin-kubeconfig", Files: []string{tlsCert, tlsKey, KubeconfigFile}}
 )
 
 // The items that all managed shards share.
 var (
-	etcdSigner        = authorityItem("etcd-signer")
-	etcdMetricsSigner = authorityItem("etcd-metrics-signer")
+	etcdSigner        = authorityItem(plane.EtcdSigner)
+	etcdMetricsSigner = authorityItem(plane.EtcdMetricsSigner)
 	etcdServersCA     = Item{Name: "etcd-ca", Files: []string{caCert}, Public: true}
 	etcdMetricsCA     = Item{Name: "etcd-metrics-ca", Files: []string{caCert}, Public: true, Reloaded: true}
 	etcdAPIServerTLS  = leafItem("etcd-client-tls", "etcd-client")
@@ -73,23 +79,29 @@ type shardItems struct{ serverSigner, peerSigner, server, peer, trust Item }
 func itemsOf(s shard.Shard) shardItems {
 	stem := s.Names().Stem
 	return shardItems{
-		serverSigner: authorityItem(stem + "-server-signer"),
-		peerSigner:   authorityItem(stem + "-peer-signer"),
+		serverSigner: authorityItem(plane.ServerSigner(s)),
+		peerSigner:   authorityItem(plane.PeerSigner(s)),
 		server:       leafItem(stem+"-server-tls", "server"),
 		peer:         leafItem(stem+"-peer-tls", "peer"),
 		trust:        Item{Name: stem + "-trust", Files: []string{serverCA, peerCA, clientCA}, Public: true},
 	}
 }
 
-func authorityItem(name string) Item { return Item{Name: name, Files: []string{caCert, caKey}} }
+func authorityItem(name string) Item {
+	return Item{Name: name, Files: []string{caCert, caKey, sourceFile}}
+}
+
+// successorItem exists only during a rotation.
+func successorItem(authority Item) Item { return authorityItem(authority.Name + "-next") }
 
 // leafItem has the certificate as its first file and the key as its second.
 func leafItem(name, stem string) Item {
 	return Item{Name: name, Files: []string{stem + ".crt", stem + ".key"}, Reloaded: true}
 }
 
-func kubeconfigItem(name string) Item {
-	return Item{Name: name, Files: []string{"tls.crt", "tls.key", KubeconfigFile}}
+// controllerItem has a kubeconfig that points at the other files, because client-go reloads a certificate only from a file.
+func controllerItem(name string) Item {
+	return Item{Name: name, Files: []string{tlsCert, tlsKey, caCert, KubeconfigFile}, Reloaded: true}
 }
 
 // catalog is everything that a plane needs, and how each part follows from the others.
@@ -126,6 +138,11 @@ func catalogOf(p *plane.Plane) catalog {
 	}
 	if p.Managed() {
 		c.addEtcd(p)
+	}
+	if lifetime := p.Spec.Certificates.LeafLifetime; lifetime != nil {
+		for i := range c.leaves {
+			c.leaves[i].request.Lifetime = lifetime.Duration
+		}
 	}
 	return c
 }
@@ -172,10 +189,10 @@ func apiServerHosts(p *plane.Plane) []string {
 	return hosts
 }
 
-// Items lists everything that Ensure keeps for a plane.
+// Items lists everything that Ensure keeps for a plane, outside a rotation.
 func Items(p *plane.Plane) []Item {
 	c := catalogOf(p)
-	items := append([]Item{signingKey}, c.authorities...)
+	items := append([]Item{signingKey, clusterSigner}, c.authorities...)
 	for _, l := range c.leaves {
 		items = append(items, l.item)
 	}

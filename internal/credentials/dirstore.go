@@ -47,6 +47,12 @@ func (d Dir) Update(_ context.Context, item Item, files Files) error {
 	return writeFiles(d.Path(item, ""), files)
 }
 
+// Delete removes an item, if it exists.
+func (d Dir) Delete(_ context.Context, item Item) error { return os.RemoveAll(d.Path(item, "")) }
+
+// Foreign reads a user's Secret from the subdirectory of its name.
+func (d Dir) Foreign(ctx context.Context, item Item) (Files, error) { return d.Get(ctx, item) }
+
 func writeFiles(dir string, files Files) error {
 	for name, data := range files {
 		if err := atomicfile.Write(filepath.Join(dir, name), data); err != nil {

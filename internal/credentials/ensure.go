@@ -11,10 +11,12 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 	"k8s.io/client-go/util/keyutil"
 	"sigs.k8s.io/yaml"
 
+	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/support/pki"
 )
@@ -29,6 +31,10 @@ type Store interface {
 	// Create fails when the item exists.
 	Create(ctx context.Context, item Item, files Files) error
 	Update(ctx context.Context, item Item, files Files) error
+	// Delete succeeds for an item that does not exist.
+	Delete(ctx context.Context, item Item) error
+	// Foreign is Get for an item that the user made, and that is never written.
+	Foreign(ctx context.Context, item Item) (Files, error)
 }
 
 // LostError reports key material that once existed and is now missing or unreadable.
@@ -43,75 +49,105 @@ func (e *LostError) Error() string {
 
 func (e *LostError) Unwrap() error { return e.Cause }
 
+var errMissing = errors.New("it is missing")
+
 // Set is the contents of every item, by name.
 type Set map[string]Files
 
-// Ensure brings the store up to date and returns what it holds. Kubeconfigs point at server.
+// AtStart returns the part of an item whose change calls for a restart of those that use it.
 //
-// After the first success the caller sets the record's KeysIssued, and saves that before any key is used.
+// A renewed certificate is reloaded in its own time. One from another authority takes a restart all
+// the same, because that is the proof on which a rotation goes on.
+func (s Set) AtStart(item Item) Files {
+	have, files := s[item.Name], Files{}
+	switch {
+	case !item.Reloaded:
+		return have
+	case item.Public:
+		return files
+	}
+	if leaf, err := pki.ParseLeaf(have[item.Files[0]]); err == nil {
+		files["issuer"] = []byte(leaf.Issuer)
+	}
+	for _, name := range item.Files[2:] {
+		files[name] = have[name]
+	}
+	return files
+}
+
+// State is what a store holds, as of one version of the record.
+type State struct {
+	Set Set
+	// RenewAt is when the next certificate is due. It is zero if none can be renewed.
+	RenewAt time.Time
+
+	now         time.Time
+	authorities []*authority
+	earliest    *v1alpha1.LeafStatus
+}
+
+// Ensure is Sync for a caller that takes no part in rotations.
 func Ensure(ctx context.Context, store Store, p *plane.Plane, server string, now time.Time) (Set, error) {
-	e := ensurer{store: store, plane: p, server: server, now: now, set: Set{}, signers: map[string]*pki.Authority{}}
-	c := catalogOf(p)
-	if err := e.root(ctx, signingKey, newSigningKey, checkSigningKey); err != nil {
+	state, err := Sync(ctx, store, p, server, now)
+	if err != nil {
 		return nil, err
 	}
-	for _, item := range c.authorities {
-		if err := e.authority(ctx, item); err != nil {
+	return state.Set, nil
+}
+
+// Sync brings the store up to date with the spec, the clock and the record's rotations, which must
+// have been saved. Kubeconfigs point at server.
+//
+// After the first success the caller sets the record's KeysIssued, and saves that before any key is used.
+func Sync(ctx context.Context, store Store, p *plane.Plane, server string, now time.Time) (*State, error) {
+	e := ensurer{State: &State{Set: Set{}, now: now}, store: store, plane: p, server: server, catalog: catalogOf(p)}
+	if err := e.syncAuthorities(ctx); err != nil {
+		return nil, err
+	}
+	if err := e.syncSigningKey(ctx); err != nil {
+		return nil, err
+	}
+	for _, b := range e.catalog.bundles {
+		if err := e.put(ctx, b.item, e.bundleFiles(b)); err != nil {
 			return nil, err
 		}
 	}
-	for _, l := range c.leaves {
+	for _, l := range e.catalog.leaves {
 		if err := e.derive(ctx, l.item, func(have Files) (Files, error) { return e.leafFiles(l, have) }); err != nil {
 			return nil, err
 		}
 	}
-	for _, b := range c.bundles {
-		if err := e.derive(ctx, b.item, func(Files) (Files, error) { return e.bundleFiles(b), nil }); err != nil {
-			return nil, err
-		}
+	signer := e.authority(rootCA).signer(false, now)
+	if err := e.put(ctx, clusterSigner, Files{caCert: signer.Anchor(), caKey: signer.files[caKey]}); err != nil {
+		return nil, err
 	}
-	return e.set, nil
+	return e.State, nil
 }
 
 type ensurer struct {
+	*State
 	store   Store
 	plane   *plane.Plane
 	server  string
-	now     time.Time
-	set     Set
-	signers map[string]*pki.Authority
+	catalog catalog
 }
 
-// root loads an item that nothing can be derived from again, and makes it only for a new plane.
-func (e *ensurer) root(ctx context.Context, item Item, generate func() (Files, error), load func(Files) error) error {
-	files, err := e.store.Get(ctx, item)
-	switch {
-	case err != nil:
-	case files == nil && e.plane.Record.KeysIssued:
-		return &LostError{Item: item.Name, Cause: errors.New("it is missing")}
-	case files == nil:
-		if files, err = generate(); err == nil {
-			err = e.store.Create(ctx, item, files)
+func (s *State) authority(item Item) *authority {
+	return s.authorities[slices.IndexFunc(s.authorities, func(a *authority) bool { return a.item.Name == item.Name })]
+}
+
+func (e *ensurer) syncSigningKey(ctx context.Context) error {
+	return e.derive(ctx, signingKey, func(have Files) (Files, error) {
+		if have == nil && !e.plane.Record.KeysIssued {
+			return newSigningKey()
 		}
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", item.Name, err)
-	}
-	if err := load(files); err != nil {
-		return &LostError{Item: item.Name, Cause: err}
-	}
-	e.set[item.Name] = files
-	return nil
-}
-
-func (e *ensurer) authority(ctx context.Context, item Item) error {
-	generate := func() (Files, error) {
-		pair, err := pki.NewAuthority(item.Name[:min(len(item.Name), 64)], e.now) // X.509's limit
-		return Files{caCert: pair.Cert, caKey: pair.Key}, err
-	}
-	return e.root(ctx, item, generate, func(files Files) (err error) {
-		e.signers[item.Name], err = pki.ParseAuthority(pki.KeyPair{Cert: files[caCert], Key: files[caKey]})
-		return err
+		if have == nil {
+			return nil, &LostError{Item: signingKey.Name, Cause: errMissing}
+		}
+		if _, err := keyutil.ParsePrivateKeyPEM(have[signingKeyFile]); err != nil {
+			return nil, &LostError{Item: signingKey.Name, Cause: err}
+		}
+		return have, nil
 	})
 }
 
@@ -125,9 +161,8 @@ func newSigningKey() (Files, error) {
 	return Files{signingKeyFile: data}, err
 }
 
-func checkSigningKey(files Files) error {
-	_, err := keyutil.ParsePrivateKeyPEM(files[signingKeyFile])
-	return err
+func (e *ensurer) put(ctx context.Context, item Item, files Files) error {
+	return e.derive(ctx, item, func(Files) (Files, error) { return files, nil })
 }
 
 // derive stores what want makes of an item's present contents, unless that is what it holds.
@@ -139,6 +174,7 @@ func (e *ensurer) derive(ctx context.Context, item Item, want func(have Files) (
 	files, err := want(have)
 	switch {
 	case err != nil:
+		return err
 	case have == nil:
 		err = e.store.Create(ctx, item, files)
 	case !maps.EqualFunc(have, files, bytes.Equal):
@@ -147,49 +183,77 @@ func (e *ensurer) derive(ctx context.Context, item Item, want func(have Files) (
 	if err != nil {
 		return fmt.Errorf("%s: %w", item.Name, err)
 	}
-	e.set[item.Name] = files
+	e.Set[item.Name] = files
 	return nil
 }
 
-func (e *ensurer) leafFiles(l leaf, have Files) (files Files, err error) {
-	certFile, keyFile, signer := l.item.Files[0], l.item.Files[1], e.signers[l.signer.Name]
-	pair := pki.KeyPair{Cert: have[certFile], Key: have[keyFile]}
-	if !signer.Satisfies(pair, l.request, e.now) {
-		if pair, err = signer.Issue(l.request, e.now); err != nil {
-			return nil, err
-		}
+func (e *ensurer) leafFiles(l leaf, have Files) (Files, error) {
+	certFile, keyFile := l.item.Files[0], l.item.Files[1]
+	pair, err := e.renew(l, pki.KeyPair{Cert: have[certFile], Key: have[keyFile]})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", l.item.Name, err)
 	}
-	files = Files{certFile: pair.Cert, keyFile: pair.Key}
-	if slices.Contains(l.item.Files, KubeconfigFile) {
-		files[KubeconfigFile], err = e.kubeconfig(pair)
+	files, trust := Files{certFile: pair.Cert, keyFile: pair.Key}, e.trust(l.signer)
+	switch {
+	case slices.Contains(l.item.Files, caCert):
+		files[caCert] = trust
+		files[KubeconfigFile], err = e.kubeconfig(clientcmdv1.Cluster{CertificateAuthority: caCert},
+			clientcmdv1.AuthInfo{ClientCertificate: certFile, ClientKey: keyFile})
+	case slices.Contains(l.item.Files, KubeconfigFile):
+		files[KubeconfigFile], err = e.kubeconfig(clientcmdv1.Cluster{CertificateAuthorityData: trust},
+			clientcmdv1.AuthInfo{ClientCertificateData: pair.Cert, ClientKeyData: pair.Key})
 	}
 	return files, err
+}
+
+// renew returns pair or its replacement, and notes when that is due.
+func (e *ensurer) renew(l leaf, pair pki.KeyPair) (pki.KeyPair, error) {
+	signer := e.authority(l.signer).signer(l.request.Server, e.now)
+	_, err := pki.ParseLeaf(pair.Cert)
+	// Under an expired authority what exists stays, so that the caller gets as far as a rotation.
+	if err != nil || !signer.Expired(e.now) && !signer.Satisfies(pair, l.request, e.now) {
+		if pair, err = signer.Issue(l.request, e.now); err != nil {
+			return pair, err
+		}
+	}
+	issued, err := pki.ParseLeaf(pair.Cert)
+	due := signer.RenewAt(issued.NotAfter, l.request)
+	if e.earliest == nil || issued.NotAfter.Before(e.earliest.Expires.Time) {
+		e.earliest = &v1alpha1.LeafStatus{Name: l.item.Name, Renews: metav1.NewTime(due).Rfc3339Copy(), Expires: metav1.NewTime(issued.NotAfter)}
+	}
+	if due.After(e.now) && (e.RenewAt.IsZero() || due.Before(e.RenewAt)) {
+		e.RenewAt = due
+	}
+	return pair, err
 }
 
 func (e *ensurer) bundleFiles(b bundle) Files {
 	files := Files{}
 	for i, name := range b.item.Files {
-		var certs [][]byte
-		for _, signer := range b.signers[i] {
-			certs = append(certs, e.set[signer.Name][caCert])
-		}
-		slices.SortFunc(certs, bytes.Compare) // the order of shards in the spec must not matter
-		files[name] = bytes.Join(certs, nil)
+		files[name] = e.trust(b.signers[i]...)
 	}
 	return files
 }
 
-func (e *ensurer) kubeconfig(user pki.KeyPair) ([]byte, error) {
+func (s *State) trust(signers ...Item) []byte {
+	var certs [][]byte
+	for _, signer := range signers {
+		for _, trusted := range s.authority(signer).trusted() {
+			certs = append(certs, trusted.Anchor())
+		}
+	}
+	slices.SortFunc(certs, bytes.Compare) // the order of shards in the spec must not matter
+	return bytes.Join(certs, nil)
+}
+
+func (e *ensurer) kubeconfig(cluster clientcmdv1.Cluster, user clientcmdv1.AuthInfo) ([]byte, error) {
 	name := e.plane.Name
+	cluster.Server = e.server
 	return yaml.Marshal(clientcmdv1.Config{
-		APIVersion: "v1",
-		Kind:       "Config",
-		Clusters: []clientcmdv1.NamedCluster{{Name: name, Cluster: clientcmdv1.Cluster{
-			Server: e.server, CertificateAuthorityData: e.set[rootCA.Name][caCert],
-		}}},
-		AuthInfos: []clientcmdv1.NamedAuthInfo{{Name: name, AuthInfo: clientcmdv1.AuthInfo{
-			ClientCertificateData: user.Cert, ClientKeyData: user.Key,
-		}}},
+		APIVersion:     "v1",
+		Kind:           "Config",
+		Clusters:       []clientcmdv1.NamedCluster{{Name: name, Cluster: cluster}},
+		AuthInfos:      []clientcmdv1.NamedAuthInfo{{Name: name, AuthInfo: user}},
 		Contexts:       []clientcmdv1.NamedContext{{Name: name, Context: clientcmdv1.Context{Cluster: name, AuthInfo: name}}},
 		CurrentContext: name,
 	})

@@ -86,16 +86,17 @@ type ControllerFiles struct {
 	Items      []Item
 	Kubeconfig string
 	// Only the controller manager has these.
-	CACert, CAKey, SigningKey string
+	Trust, CACert, CAKey, SigningKey string
 }
 
 // ControllerManager locates kube-controller-manager's files.
 func (d Dir) ControllerManager() ControllerFiles {
 	return ControllerFiles{
-		Items:      []Item{managerConfig, rootCA, signingKey},
+		Items:      []Item{managerConfig, clusterSigner, signingKey},
 		Kubeconfig: d.Path(managerConfig, KubeconfigFile),
-		CACert:     d.Path(rootCA, caCert),
-		CAKey:      d.Path(rootCA, caKey),
+		Trust:      d.Path(managerConfig, caCert),
+		CACert:     d.Path(clusterSigner, caCert),
+		CAKey:      d.Path(clusterSigner, caKey),
 		SigningKey: d.Path(signingKey, signingKeyFile),
 	}
 }

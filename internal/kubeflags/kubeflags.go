@@ -68,7 +68,7 @@ func ControllerManager(p *plane.Plane, pki credentials.Dir, listen Listen) []str
 		"--cluster-name="+p.Name,
 		"--use-service-account-credentials=true",
 		"--service-account-private-key-file="+files.SigningKey,
-		"--root-ca-file="+files.CACert,
+		"--root-ca-file="+files.Trust,
 		"--cluster-signing-cert-file="+files.CACert,
 		"--cluster-signing-key-file="+files.CAKey,
 		"--service-cluster-ip-range="+strings.Join(p.Record.ServiceCIDRs, ","),

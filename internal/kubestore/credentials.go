@@ -76,6 +76,24 @@ func (s Store) Update(ctx context.Context, item credentials.Item, files credenti
 	return s.Client.Update(ctx, object)
 }
 
+// Delete removes an item, if it exists.
+func (s Store) Delete(ctx context.Context, item credentials.Item) error {
+	object, err := s.get(ctx, item)
+	if err == nil {
+		err = s.Client.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID())})
+	}
+	return client.IgnoreNotFound(err)
+}
+
+// Foreign returns the files of a Secret that the user made, or nil when it does not exist.
+func (s Store) Foreign(ctx context.Context, item credentials.Item) (credentials.Files, error) {
+	var secret corev1.Secret
+	if err := s.Live.Get(ctx, s.key(item.Name), &secret); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return filesOf(&secret), nil
+}
+
 // Supplied returns the files of a Secret that the user made, or says which it lacks.
 func (s Store) Supplied(ctx context.Context, item credentials.Item) (credentials.Files, error) {
 	var secret corev1.Secret

@@ -4,7 +4,8 @@
 package pki
 
 import (
-	"crypto"
+	"bytes"
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -12,11 +13,12 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"net"
 	"slices"
 	"time"
+
+	certutil "k8s.io/client-go/util/cert"
 )
 
 const (
@@ -29,12 +31,6 @@ const (
 // KeyPair is a certificate and its private key, both as PEM.
 type KeyPair struct{ Cert, Key []byte }
 
-// Authority signs certificates.
-type Authority struct {
-	cert *x509.Certificate
-	key  crypto.Signer
-}
-
 // Request describes a certificate. It must be for a server, a client or both.
 type Request struct {
 	CommonName    string
@@ -43,65 +39,76 @@ type Request struct {
 	Hosts  []string
 	Server bool
 	Client bool
+	// Lifetime is a year when it is zero.
+	Lifetime time.Duration
 }
 
-// NewAuthority returns the key pair of a new self-signed authority, valid for ten years.
-func NewAuthority(commonName string, now time.Time) (KeyPair, error) {
-	return sign(&x509.Certificate{
-		Subject:               pkix.Name{CommonName: commonName},
-		NotBefore:             now.Add(-backdate),
-		NotAfter:              now.Add(authorityLife),
-		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
-		BasicConstraintsValid: true,
-		IsCA:                  true,
-	}, nil)
-}
-
-// ParseAuthority reads an authority, and checks that its key belongs to its certificate.
-func ParseAuthority(pair KeyPair) (*Authority, error) {
-	parsed, err := tls.X509KeyPair(pair.Cert, pair.Key)
-	if err != nil {
-		return nil, err
-	}
-	key, canSign := parsed.PrivateKey.(crypto.Signer)
-	if !canSign || !parsed.Leaf.IsCA {
-		return nil, errors.New("the certificate is not an authority's")
-	}
-	return &Authority{cert: parsed.Leaf, key: key}, nil
-}
-
-// Issue returns a new key and certificate, valid for a year or until the authority expires.
+// Issue returns a new key and certificate, which never outlives the authority. The certificate is
+// followed by those that lead from it to a root.
 func (a *Authority) Issue(r Request, now time.Time) (KeyPair, error) {
-	if !now.Before(a.cert.NotAfter) {
-		return KeyPair{}, fmt.Errorf("authority %s expired on %s", a.cert.Subject.CommonName, a.cert.NotAfter.Format(time.DateOnly))
+	if a.Expired(now) {
+		return KeyPair{}, fmt.Errorf("authority %s expired on %s", a.cert.Subject.CommonName, a.notAfter.Format(time.DateOnly))
 	}
 	template := r.template()
-	template.NotBefore, template.NotAfter = now.Add(-backdate), now.Add(leafLife)
-	if template.NotAfter.After(a.cert.NotAfter) {
-		template.NotAfter = a.cert.NotAfter
-	}
-	return sign(template, a)
+	template.NotBefore, template.NotAfter = now.Add(-backdate), earlier(now.Add(r.lifetime()), a.notAfter)
+	template.AuthorityKeyId = a.keyID()
+	pair, err := sign(template, a)
+	pair.Cert = slices.Concat(pair.Cert, a.intermediates(), a.voucher)
+	return pair, err
 }
 
 // Satisfies reports whether pair can stay: this authority signed it for exactly this request,
-// and it has a third of its life left or cannot be given a longer one.
+// and it is not yet due for renewal.
 func (a *Authority) Satisfies(pair KeyPair, r Request, now time.Time) bool {
 	parsed, err := tls.X509KeyPair(pair.Cert, pair.Key)
 	if err != nil {
 		return false
 	}
 	have, want := parsed.Leaf, r.template()
-	renewAt := have.NotAfter.Add(-have.NotAfter.Sub(have.NotBefore) / 3)
-	if have.NotAfter.Equal(a.cert.NotAfter) {
-		renewAt = have.NotAfter
-	}
-	return now.Before(renewAt) &&
+	return now.Before(a.RenewAt(have.NotAfter, r)) &&
+		!have.NotAfter.After(earlier(now.Add(r.lifetime()+backdate), a.notAfter)) &&
 		have.Subject.CommonName == want.Subject.CommonName &&
 		slices.Equal(slices.Sorted(slices.Values(have.Subject.Organization)), want.Subject.Organization) &&
 		slices.Equal(have.DNSNames, want.DNSNames) &&
 		slices.EqualFunc(have.IPAddresses, want.IPAddresses, net.IP.Equal) &&
 		slices.Equal(have.ExtKeyUsage, want.ExtKeyUsage) &&
+		bytes.Equal(have.RawIssuer, a.cert.RawSubject) && bytes.Equal(have.AuthorityKeyId, a.keyID()) &&
+		bytes.Contains(pair.Cert, a.intermediates()) &&
 		have.CheckSignatureFrom(a.cert) == nil
+}
+
+// RenewAt returns when a certificate that ends at notAfter is due: with a third of the request's
+// lifetime left, unless a new one would end no later.
+func (a *Authority) RenewAt(notAfter time.Time, r Request) time.Time {
+	if notAfter.Equal(a.notAfter) {
+		return notAfter
+	}
+	return notAfter.Add(-r.lifetime() / 3)
+}
+
+// Leaf is what a certificate says of itself.
+type Leaf struct {
+	NotAfter time.Time
+	// Issuer is equal for the certificates of one authority, and differs between authorities.
+	Issuer string
+}
+
+// ParseLeaf reads the first certificate in cert.
+func ParseLeaf(cert []byte) (Leaf, error) {
+	certs, err := certutil.ParseCertsPEM(cert)
+	if err != nil {
+		return Leaf{}, err
+	}
+	return Leaf{NotAfter: certs[0].NotAfter, Issuer: digest(certs[0].RawIssuer, certs[0].AuthorityKeyId)}, nil
+}
+
+func (r Request) lifetime() time.Duration { return cmp.Or(r.Lifetime, leafLife) }
+
+func earlier(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
+	}
+	return b
 }
 
 func (r Request) template() *x509.Certificate {
@@ -148,7 +155,11 @@ func sign(template *x509.Certificate, parent *Authority) (KeyPair, error) {
 		return KeyPair{}, err
 	}
 	return KeyPair{
-		Cert: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}),
+		Cert: encode(cert),
 		Key:  pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}),
 	}, nil
+}
+
+func encode(cert []byte) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})
 }

@@ -83,6 +83,52 @@ spec:
               certificates:
                 description: Certificates says where the plane's authorities come
                   from, and how long certificates last.
+                properties:
+                  authorities:
+                    description: Authorities lists those that come from Secrets of
+                      yours. Shardplane makes the others.
+                    items:
+                      description: SuppliedAuthority takes one of the plane's authorities
+                        from a Secret.
+                      properties:
+                        name:
+                          description: |-
+                            Name is the authority's: root-ca, front-proxy-signer, etcd-signer, etcd-metrics-signer, or a
+                            shard's, such as etcd-peer-signer and etcd-events-server-signer.
+                          maxLength: 80
+                          minLength: 1
+                          type: string
+                        secretName:
+                          description: |-
+                            SecretName names a kubernetes.io/tls Secret in the plane's namespace, which Shardplane only
+                            reads. A new key in it starts a rotation.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                      required:
+                      - name
+                      - secretName
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                    x-kubernetes-validations:
+                    - message: each authority needs a Secret of its own, or the clients
+                        of one would be admitted by the other
+                      rule: self.all(a, self.exists_one(b, b.secretName == a.secretName))
+                  leafLifetime:
+                    description: LeafLifetime is how long each certificate lasts.
+                      It is renewed when a third of that is left. The default is a
+                      year.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be from 1h to 87600h, such as 720h
+                      rule: self.matches('^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')
+                        && self != '' && duration(self) >= duration('1h') && duration(self)
+                        <= duration('87600h')
                 type: object
               components:
                 description: Components adjusts the pods of each part of the plane.
@@ -1856,6 +1902,99 @@ spec:
               certificates:
                 description: Certificates is the state of the plane's authorities
                   and certificates.
+                properties:
+                  authorities:
+                    description: Authorities lists every authority.
+                    items:
+                      description: AuthorityStatus is the state of one authority.
+                        In a rotation it describes the old one until that is dropped.
+                      properties:
+                        expires:
+                          description: Expires is when it ends.
+                          format: date-time
+                          type: string
+                        id:
+                          description: ID is a digest of its subject and its public
+                            key.
+                          type: string
+                        name:
+                          description: Name is the authority's name.
+                          type: string
+                        request:
+                          description: Request answers the latest request to replace
+                            it.
+                          properties:
+                            message:
+                              description: Message says what was done, or why not.
+                              type: string
+                            phase:
+                              description: Phase is Running, Succeeded or Failed.
+                              enum:
+                              - Running
+                              - Succeeded
+                              - Failed
+                              type: string
+                            request:
+                              description: Request is the annotation's value.
+                              type: string
+                          required:
+                          - phase
+                          - request
+                          type: object
+                        rotation:
+                          description: Rotation is set while it is being replaced.
+                          properties:
+                            confirmation:
+                              description: Confirmation is the value of the annotation
+                                rotate.shardplane.io/confirm that ends AwaitingConfirmation.
+                              type: string
+                            message:
+                              description: Message says what the phase waits for.
+                              type: string
+                            phase:
+                              description: Phase is TrustBoth, AwaitingConfirmation,
+                                Reissue or DropOld.
+                              enum:
+                              - TrustBoth
+                              - AwaitingConfirmation
+                              - Reissue
+                              - DropOld
+                              type: string
+                          required:
+                          - phase
+                          type: object
+                        secretName:
+                          description: SecretName is the Secret that the spec takes
+                            it from, if any.
+                          type: string
+                      required:
+                      - expires
+                      - id
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  earliestLeaf:
+                    description: EarliestLeaf is the certificate that ends first.
+                    properties:
+                      expires:
+                        description: Expires is when it ends.
+                        format: date-time
+                        type: string
+                      name:
+                        description: Name is the Secret that holds it.
+                        type: string
+                      renews:
+                        description: Renews is when it is due to be replaced.
+                        format: date-time
+                        type: string
+                    required:
+                    - expires
+                    - name
+                    - renews
+                    type: object
                 type: object
               components:
                 description: Components lists every part of the plane.

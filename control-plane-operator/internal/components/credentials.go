@@ -12,9 +12,7 @@ import (
 func readAtStart(p *plane.Plane, set credentials.Set) []client.Object {
 	var objects []client.Object
 	for _, item := range credentials.Items(p) {
-		if !item.Reloaded {
-			objects = append(objects, kubestore.Object(p.Namespace, item, set[item.Name]))
-		}
+		objects = append(objects, kubestore.Object(p.Namespace, item, set.AtStart(item)))
 	}
 	if item, ok := credentials.Supplied(p); ok {
 		authority := credentials.Files{credentials.SuppliedCA: set[item.Name][credentials.SuppliedCA]}

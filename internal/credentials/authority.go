@@ -1,0 +1,197 @@
+package credentials
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/support/pki"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// keyed is an authority's key material, as it is stored.
+type keyed struct {
+	*pki.Authority
+	files Files
+}
+
+func parseKeyed(files Files) (*keyed, error) {
+	if files == nil {
+		return nil, errMissing
+	}
+	parsed, err := pki.ParseAuthority(pki.KeyPair{Cert: files[caCert], Key: files[caKey]})
+	if err != nil {
+		return nil, err
+	}
+	return &keyed{Authority: parsed, files: files}, nil
+}
+
+func (k *keyed) ours() bool { return len(k.files[sourceFile]) == 0 }
+
+// authority is one role, such as signing for a shard's peers, and those who have or are to get it.
+type authority struct {
+	item     Item
+	rotation record.Rotation
+	// servesScraper is true for those in the bundle that scrapers trust.
+	servesScraper bool
+	// current is nil only before it is first made, and next is nil outside a rotation.
+	current, next *keyed
+	// vouched is next as cross-signed by current, where that saves a restart.
+	vouched *keyed
+
+	// secret is the user's that the spec names. It yields either supplied or unusable.
+	secret   string
+	supplied *keyed
+	unusable *UnusableError
+}
+
+// trusted returns those whose certificates are accepted.
+func (a *authority) trusted() []*keyed {
+	if a.next == nil || a.rotation.Step == record.Prepare {
+		return []*keyed{a.current}
+	}
+	return []*keyed{a.current, a.next}
+}
+
+// signer returns the one that signs for servers, or for clients.
+func (a *authority) signer(server bool, now time.Time) *keyed {
+	switch step := a.rotation.Step; {
+	case a.next == nil || step == record.Prepare:
+		return a.current
+	case a.vouched != nil:
+		return a.vouched
+	case step == record.Reissue || a.current.Expired(now):
+		return a.next
+	case step == record.TrustBoth || server:
+		return a.current
+	}
+	return a.next
+}
+
+// outdated reports whether the spec wants another authority than the current one.
+func (a *authority) outdated() bool {
+	if a.secret == "" {
+		return !a.current.ours()
+	}
+	return a.supplied != nil && a.supplied.ID() != a.current.ID()
+}
+
+// public authorities are trusted by the hosted cluster, whose clients need not be Go's.
+func (a *authority) public() bool {
+	return a.item.Name == rootCA.Name || a.item.Name == frontProxySigner.Name
+}
+
+// syncAuthorities reads and checks them all before it writes any.
+func (e *ensurer) syncAuthorities(ctx context.Context) error {
+	for _, item := range e.catalog.authorities {
+		a := &authority{item: item, rotation: e.plane.Record.Trust.Rotation(item.Name)}
+		a.servesScraper = slices.ContainsFunc(e.plane.Shards, func(s shard.Shard) bool { return plane.ServerSigner(s) == item.Name })
+		if err := e.load(ctx, a); err != nil {
+			return err
+		}
+		e.authorities = append(e.authorities, a)
+	}
+	if err := e.loadSupplied(ctx); err != nil {
+		return err
+	}
+	for _, a := range e.authorities {
+		if err := e.follow(ctx, a); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// load sets current and next to what they are in the record's step.
+func (e *ensurer) load(ctx context.Context, a *authority) (err error) {
+	switch successor := successorItem(a.item); a.rotation.Step {
+	case "", record.Prepare, record.Tidy:
+		a.current, err = e.read(ctx, a.item, a.rotation.To)
+		if errors.Is(err, errMissing) && !e.plane.Record.KeysIssued {
+			return nil
+		}
+	case record.TrustBoth, record.Offer, record.Await, record.Reissue:
+		if a.current, err = e.read(ctx, a.item, ""); err == nil {
+			a.next, err = e.read(ctx, successor, a.rotation.To)
+		}
+	case record.DropOld:
+		// A crash may have left half of the copy that follow makes.
+		if a.current, err = e.read(ctx, successor, a.rotation.To); errors.Is(err, errMissing) {
+			a.current, err = e.read(ctx, a.item, a.rotation.To)
+		}
+	default:
+		err = fmt.Errorf("the rotation of %s is at step %q, which this release does not know; use a newer release", a.item.Name, a.rotation.Step)
+	}
+	return err
+}
+
+// read returns a stored authority, which must have the id, if there is one.
+func (e *ensurer) read(ctx context.Context, item Item, id string) (*keyed, error) {
+	files, err := e.store.Get(ctx, item)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", item.Name, err)
+	}
+	k, err := parseKeyed(files)
+	if err == nil && id != "" && k.ID() != id {
+		err = fmt.Errorf("it holds authority %s, and the plane's record says %s", k.ID(), id)
+	}
+	if err != nil {
+		return nil, &LostError{Item: item.Name, Cause: err}
+	}
+	return k, nil
+}
+
+// follow makes the store hold what the record's step calls for.
+func (e *ensurer) follow(ctx context.Context, a *authority) (err error) {
+	switch step := a.rotation.Step; {
+	case a.current == nil:
+		a.current, err = e.wanted(a)
+	case step == "" && a.supplied != nil && !a.outdated():
+		a.current = a.supplied // a renewed certificate for the same key needs no rotation
+	case step == record.Prepare:
+		err = e.prepare(ctx, a)
+	case step == record.Tidy:
+		err = e.store.Delete(ctx, successorItem(a.item))
+	case a.next != nil && !a.public() && a.current.ours() && !a.current.Expired(e.now):
+		// Certificates and bundles can then change in one restart. A user's authority may not be
+		// allowed to sign another, so it is not asked to.
+		a.vouched = &keyed{files: a.next.files}
+		a.vouched.Authority, err = a.next.VouchedBy(a.current.Authority, e.now)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", a.item.Name, err)
+	}
+	return e.put(ctx, a.item, a.current.files)
+}
+
+// prepare stores the successor, unless the spec has ceased to offer one. Nothing trusts it yet, so
+// one from an earlier try may be replaced.
+func (e *ensurer) prepare(ctx context.Context, a *authority) error {
+	if a.secret != "" && !a.outdated() {
+		return nil
+	}
+	return e.derive(ctx, successorItem(a.item), func(have Files) (_ Files, err error) {
+		if a.next, err = parseKeyed(have); err != nil || a.secret != "" || !a.next.ours() {
+			if a.next, err = e.wanted(a); err != nil {
+				return nil, err
+			}
+		}
+		return a.next.files, nil
+	})
+}
+
+// wanted returns the user's authority, or else a new one.
+func (e *ensurer) wanted(a *authority) (*keyed, error) {
+	if a.supplied != nil {
+		return a.supplied, nil
+	}
+	pair, err := pki.NewAuthority(a.item.Name[:min(len(a.item.Name), 64)], e.now) // X.509's limit
+	if err != nil {
+		return nil, err
+	}
+	return parseKeyed(Files{caCert: pair.Cert, caKey: pair.Key, sourceFile: {}})
+}

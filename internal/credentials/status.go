@@ -1,0 +1,83 @@
+package credentials
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/record"
+)
+
+// longestNotice is how early an authority's end is reported. One with a short life is reported in
+// its last fifth, which is after cert-manager would have renewed it.
+const longestNotice = 180 * 24 * time.Hour
+
+var phases = map[record.RotationStep]v1alpha1.RotationPhase{
+	"":               v1alpha1.RotationTrustBoth,
+	record.Prepare:   v1alpha1.RotationTrustBoth,
+	record.TrustBoth: v1alpha1.RotationTrustBoth,
+	record.Offer:     v1alpha1.RotationTrustBoth,
+	record.Await:     v1alpha1.RotationAwaitingConfirmation,
+	record.Reissue:   v1alpha1.RotationReissue,
+	record.DropOld:   v1alpha1.RotationDropOld,
+	record.Tidy:      v1alpha1.RotationDropOld,
+}
+
+// Status describes what the store holds. It tells nothing of a step that Advance has only just taken.
+func (s *State) Status(annotations map[string]string, seen Sight) v1alpha1.CertificatesStatus {
+	status := v1alpha1.CertificatesStatus{EarliestLeaf: s.earliest}
+	for _, a := range s.authorities {
+		r := a.rotation
+		one := v1alpha1.AuthorityStatus{Name: a.item.Name, ID: a.current.ID(), SecretName: a.secret, Expires: metav1.NewTime(a.current.NotAfter())}
+		if r.Answer.Request != "" {
+			one.Request = &r.Answer
+		}
+		if r.Step != "" || a.outdated() {
+			one.Rotation = &v1alpha1.RotationStatus{Phase: phases[r.Step], Message: s.waitsFor(a, annotations, seen), Confirmation: r.Confirmation}
+		}
+		status.Authorities = append(status.Authorities, one)
+	}
+	return status
+}
+
+// Trouble is something that calls for a person. Reason is for a condition.
+type Trouble struct{ Reason, Message string }
+
+// ReasonUnusable is the Reason for an UnusableError.
+const ReasonUnusable = "AuthorityUnusable"
+
+// Troubles lists them, the gravest first.
+func (s *State) Troubles(annotations map[string]string) []Trouble {
+	var expired, unusable, ending, strays []Trouble
+	known := []string{v1alpha1.ConfirmRotationAnnotation}
+	for _, a := range s.authorities {
+		known = append(known, v1alpha1.RotateAnnotation(a.item.Name))
+		end, cure := a.current.NotAfter(), "run `shardplane rotate --authority "+a.item.Name+"`"
+		switch {
+		case a.rotation.Step != "":
+			cure = "its rotation must finish"
+		case a.secret != "":
+			cure = "renew Secret " + a.secret
+		}
+		switch notice := min(end.Sub(a.current.NotBefore())/5, longestNotice); {
+		case a.current.Expired(s.now):
+			expired = append(expired, Trouble{"AuthorityExpired", fmt.Sprintf("authority %s expired at %s; %s, and delete the pods that it has cut off", a.item.Name, end.Format(time.RFC3339), cure)})
+		case end.Sub(s.now) < notice:
+			ending = append(ending, Trouble{"AuthorityExpiring", fmt.Sprintf("authority %s expires at %s; %s", a.item.Name, end.Format(time.RFC3339), cure)})
+		}
+		if a.unusable != nil {
+			unusable = append(unusable, Trouble{ReasonUnusable, a.unusable.Error() + "; the plane keeps the authority that it has"})
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		if strings.HasPrefix(key, v1alpha1.RotateRequestPrefix) && !slices.Contains(known, key) {
+			strays = append(strays, Trouble{"UnknownAuthority", fmt.Sprintf("the annotation %s names no authority; status.certificates lists them", key)})
+		}
+	}
+	return slices.Concat(expired, unusable, ending, strays)
+}

@@ -1,0 +1,45 @@
+package plane
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// The authorities that belong to no one shard.
+const (
+	RootCA            = "root-ca"
+	FrontProxySigner  = "front-proxy-signer"
+	EtcdSigner        = "etcd-signer"
+	EtcdMetricsSigner = "etcd-metrics-signer"
+)
+
+// ServerSigner names the authority of a shard's client port.
+func ServerSigner(s shard.Shard) string { return s.Names().Stem + "-server-signer" }
+
+// PeerSigner names the authority of a shard's peer port.
+func PeerSigner(s shard.Shard) string { return s.Names().Stem + "-peer-signer" }
+
+func checkCertificates(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
+	names := []string{RootCA, FrontProxySigner}
+	if shards := shard.FromSpec(spec); shards[0].Managed() {
+		names = append(names, EtcdSigner, EtcdMetricsSigner)
+		for _, s := range shards {
+			names = append(names, ServerSigner(s), PeerSigner(s))
+		}
+	}
+	var errs field.ErrorList
+	for i, a := range spec.Certificates.Authorities {
+		path := field.NewPath("spec", "certificates", "authorities").Index(i)
+		if !slices.Contains(names, a.Name) {
+			errs = append(errs, field.NotSupported(path.Child("name"), a.Name, names))
+		}
+		if slices.Contains(names, a.SecretName) {
+			errs = append(errs, field.Invalid(path.Child("secretName"), a.SecretName, "Shardplane keeps its own copy under that name; choose another"))
+		}
+	}
+	return errs
+}
