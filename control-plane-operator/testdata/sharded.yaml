@@ -22,6 +22,15 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: shardplane
     shardplane.io/component: credentials
+  name: cluster-signer
+  namespace: demo
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
   name: root-ca
   namespace: demo
 ---
@@ -1040,7 +1049,7 @@ spec:
     metadata:
       annotations:
         kubectl.kubernetes.io/default-container: etcd
-        shardplane.io/config-hash: d1f49f6383201644d6456e994052bded
+        shardplane.io/config-hash: 7cafe3d1d88b418e7505d13a5f823639
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery
         shardplane.io/template-hash: 6c172f83f6f2626e
@@ -1312,7 +1321,7 @@ spec:
     metadata:
       annotations:
         kubectl.kubernetes.io/default-container: etcd
-        shardplane.io/config-hash: 0d807fa71d6a767a2f13e511dc3190d2
+        shardplane.io/config-hash: b7925507ee1405aae4977aa12f647e13
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery-events
         shardplane.io/template-hash: 0dd1b4522ecb10d0
@@ -1573,7 +1582,7 @@ spec:
     metadata:
       annotations:
         kubectl.kubernetes.io/default-container: etcd
-        shardplane.io/config-hash: 004d934a95ddc0a17bf8feae79db07ad
+        shardplane.io/config-hash: d84ba61bb6791ecf6aa49d6443e40029
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery-leases
         shardplane.io/template-hash: bb7cb420e5290c21
@@ -1847,7 +1856,7 @@ spec:
   template:
     metadata:
       annotations:
-        shardplane.io/config-hash: 5d53109aab0d3a55f70a9ee802172064
+        shardplane.io/config-hash: 90b8c122247c01791a87022e1380feb6
         shardplane.io/template-hash: 467e38f398a19cc4
       labels:
         app: kube-apiserver
@@ -2067,8 +2076,8 @@ spec:
   template:
     metadata:
       annotations:
-        shardplane.io/config-hash: e22a626075fe301c4849a985c7cd3adf
-        shardplane.io/template-hash: 2e40c0ae31dc13dd
+        shardplane.io/config-hash: ff340f057227bbe0020119ef7f9b5605
+        shardplane.io/template-hash: b187a79fa74974f0
       labels:
         app: kube-controller-manager
         app.kubernetes.io/managed-by: shardplane
@@ -2089,11 +2098,11 @@ spec:
         - --cluster-name=demo
         - --use-service-account-credentials=true
         - --service-account-private-key-file=/etc/shardplane/pki/service-account-key/service-account.key
-        - --root-ca-file=/etc/shardplane/pki/root-ca/ca.crt
-        - --cluster-signing-cert-file=/etc/shardplane/pki/root-ca/ca.crt
-        - --cluster-signing-key-file=/etc/shardplane/pki/root-ca/ca.key
+        - --root-ca-file=/etc/shardplane/pki/kube-controller-manager-kubeconfig/ca.crt
+        - --cluster-signing-cert-file=/etc/shardplane/pki/cluster-signer/ca.crt
+        - --cluster-signing-key-file=/etc/shardplane/pki/cluster-signer/ca.key
         - --service-cluster-ip-range=10.96.0.0/16
-        - --flex-volume-plugin-dir=/etc/shardplane/pki/root-ca
+        - --flex-volume-plugin-dir=/etc/shardplane/pki/cluster-signer
         command:
         - kube-controller-manager
         image: registry.k8s.io/kube-controller-manager:v1.34.3
@@ -2165,16 +2174,18 @@ spec:
                 path: kube-controller-manager-kubeconfig/tls.crt
               - key: tls.key
                 path: kube-controller-manager-kubeconfig/tls.key
+              - key: ca.crt
+                path: kube-controller-manager-kubeconfig/ca.crt
               - key: kubeconfig
                 path: kube-controller-manager-kubeconfig/kubeconfig
               name: kube-controller-manager-kubeconfig
           - secret:
               items:
               - key: ca.crt
-                path: root-ca/ca.crt
+                path: cluster-signer/ca.crt
               - key: ca.key
-                path: root-ca/ca.key
-              name: root-ca
+                path: cluster-signer/ca.key
+              name: cluster-signer
           - secret:
               items:
               - key: service-account.key
@@ -2205,8 +2216,8 @@ spec:
   template:
     metadata:
       annotations:
-        shardplane.io/config-hash: 0a4ad6aa31ad9f27821d1be0087b970b
-        shardplane.io/template-hash: f36016666258f20c
+        shardplane.io/config-hash: 383658732636dd97b93aaa44457b0c48
+        shardplane.io/template-hash: 3c7edce72bff9d39
       labels:
         app: kube-scheduler
         app.kubernetes.io/managed-by: shardplane
@@ -2295,6 +2306,8 @@ spec:
                 path: kube-scheduler-kubeconfig/tls.crt
               - key: tls.key
                 path: kube-scheduler-kubeconfig/tls.key
+              - key: ca.crt
+                path: kube-scheduler-kubeconfig/ca.crt
               - key: kubeconfig
                 path: kube-scheduler-kubeconfig/kubeconfig
               name: kube-scheduler-kubeconfig

@@ -22,6 +22,15 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: shardplane
     shardplane.io/component: credentials
+  name: cluster-signer
+  namespace: default
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
   name: root-ca
   namespace: default
 ---
@@ -183,7 +192,7 @@ spec:
   template:
     metadata:
       annotations:
-        shardplane.io/config-hash: b55cb0f67dbe283cd62d9d02490ff065
+        shardplane.io/config-hash: c51717ad7af44dfd117fa0606f64c902
         shardplane.io/template-hash: aed01401dbe1a3eb
       labels:
         app: kube-apiserver
@@ -398,8 +407,8 @@ spec:
   template:
     metadata:
       annotations:
-        shardplane.io/config-hash: e22a626075fe301c4849a985c7cd3adf
-        shardplane.io/template-hash: 3bc2d19ec47679c4
+        shardplane.io/config-hash: ff340f057227bbe0020119ef7f9b5605
+        shardplane.io/template-hash: eb08bf162df38a41
       labels:
         app: kube-controller-manager
         app.kubernetes.io/managed-by: shardplane
@@ -420,11 +429,11 @@ spec:
         - --cluster-name=unmanaged
         - --use-service-account-credentials=true
         - --service-account-private-key-file=/etc/shardplane/pki/service-account-key/service-account.key
-        - --root-ca-file=/etc/shardplane/pki/root-ca/ca.crt
-        - --cluster-signing-cert-file=/etc/shardplane/pki/root-ca/ca.crt
-        - --cluster-signing-key-file=/etc/shardplane/pki/root-ca/ca.key
+        - --root-ca-file=/etc/shardplane/pki/kube-controller-manager-kubeconfig/ca.crt
+        - --cluster-signing-cert-file=/etc/shardplane/pki/cluster-signer/ca.crt
+        - --cluster-signing-key-file=/etc/shardplane/pki/cluster-signer/ca.key
         - --service-cluster-ip-range=10.96.0.0/16
-        - --flex-volume-plugin-dir=/etc/shardplane/pki/root-ca
+        - --flex-volume-plugin-dir=/etc/shardplane/pki/cluster-signer
         command:
         - kube-controller-manager
         image: registry.k8s.io/kube-controller-manager:v1.34.3
@@ -496,16 +505,18 @@ spec:
                 path: kube-controller-manager-kubeconfig/tls.crt
               - key: tls.key
                 path: kube-controller-manager-kubeconfig/tls.key
+              - key: ca.crt
+                path: kube-controller-manager-kubeconfig/ca.crt
               - key: kubeconfig
                 path: kube-controller-manager-kubeconfig/kubeconfig
               name: kube-controller-manager-kubeconfig
           - secret:
               items:
               - key: ca.crt
-                path: root-ca/ca.crt
+                path: cluster-signer/ca.crt
               - key: ca.key
-                path: root-ca/ca.key
-              name: root-ca
+                path: cluster-signer/ca.key
+              name: cluster-signer
           - secret:
               items:
               - key: service-account.key
@@ -536,8 +547,8 @@ spec:
   template:
     metadata:
       annotations:
-        shardplane.io/config-hash: 0a4ad6aa31ad9f27821d1be0087b970b
-        shardplane.io/template-hash: f36016666258f20c
+        shardplane.io/config-hash: 383658732636dd97b93aaa44457b0c48
+        shardplane.io/template-hash: 3c7edce72bff9d39
       labels:
         app: kube-scheduler
         app.kubernetes.io/managed-by: shardplane
@@ -626,6 +637,8 @@ spec:
                 path: kube-scheduler-kubeconfig/tls.crt
               - key: tls.key
                 path: kube-scheduler-kubeconfig/tls.key
+              - key: ca.crt
+                path: kube-scheduler-kubeconfig/ca.crt
               - key: kubeconfig
                 path: kube-scheduler-kubeconfig/kubeconfig
               name: kube-scheduler-kubeconfig
