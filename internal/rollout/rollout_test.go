@@ -15,7 +15,14 @@ import (
 func processes(state etcdcluster.State, words []string) (all []rollout.Process) {
 	for i, flags := range words {
 		has := func(flag string) bool { return strings.Contains(flags, flag) }
-		all = append(all, rollout.Process{Name: state[i].Name, Outdated: has("o"), Unready: has("u"), Idle: has("i"), InTransit: has("t")})
+		p := rollout.Process{
+			Name: state[i].Name, Outdated: has("o"), Replace: has("v"), Held: has("h"), Leaving: has("l"),
+			Unready: has("u"), Idle: has("i"), Blank: has("b"), InTransit: has("t"),
+		}
+		if has("f") {
+			p.NextQuota, state[i].DBSize = 100, 95
+		}
+		all = append(all, p)
 	}
 	return all
 }
@@ -33,7 +40,7 @@ func TestNoRestartCostsTheQuorum(t *testing.T) {
 	g := NewWithT(t)
 	var words []string
 	for _, health := range []string{"", "L", "D", "Q", "N"} {
-		for _, process := range []string{"", "o", "ou", "oi", "t"} {
+		for _, process := range []string{"", "o", "ou", "oi", "t", "v", "voi"} {
 			words = append(words, health+process)
 		}
 	}
@@ -46,9 +53,12 @@ func TestNoRestartCostsTheQuorum(t *testing.T) {
 			continue
 		}
 		restarts++
-		g.Expect(step.Process.Outdated).To(BeTrue(), "%q", flags)
-		if victim := state.Member(step.Process.Name); victim.Answers || !step.Process.Idle {
+		g.Expect(step.Process.Due()).To(BeTrue(), "%q", flags)
+		if victim := state.Member(step.Process.Name); victim.Answers || !step.Process.Idle || step.Process.Replace {
 			others := slices.DeleteFunc(state.Healthy(), func(m etcdcluster.MemberState) bool { return m.Name == victim.Name })
+			if state.Voters() == 1 && !victim.Answers {
+				continue // the one voter is another member
+			}
 			g.Expect(others).To(HaveLen(2), "%q", flags)
 			g.Expect(victim.Leader && slices.ContainsFunc(others, func(m etcdcluster.MemberState) bool { return !m.Leader })).To(BeFalse(), "%q", flags)
 		}

@@ -3,6 +3,7 @@ package components
 import (
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
@@ -12,6 +13,7 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/resize"
 	"github.com/shardplane/shardplane/internal/testshard"
 )
 
@@ -40,6 +42,10 @@ func newHistory(t *testing.T, spec string) *history {
 func (h *history) edit(spec string) {
 	p, errs := plane.Resolve(testshard.Spec(h.t, spec), h.in.Plane.Record)
 	h.Expect(errs).To(BeEmpty())
+	for _, wish := range p.Wishes {
+		resize.Follow(p.Record.Shard(wish.Name), wish) // the shards are being founded, so it takes all but replicas
+	}
+	p.Reshape()
 	h.in.Plane = p
 }
 
@@ -76,7 +82,7 @@ func TestNewOperatorImageComesOnlyWithAnotherRestart(t *testing.T) {
 	h.in.Fleet.ToolsImage = "tools:v2"
 	h.Expect(h.changedSince(before)).To(BeEmpty())
 
-	h.edit(strings.Replace(twoShards, "name: pods,", "name: pods, quota: 1Gi,", 1))
+	h.edit(strings.Replace(twoShards, "name: pods,", "name: pods, quota: 2Gi,", 1))
 	h.Expect(h.changedSince(before)).To(ConsistOf("etcd-pods"))
 	h.Expect(h.build()["etcd-pods"].Spec.InitContainers[0].Image).To(Equal("tools:v2"))
 
@@ -113,12 +119,38 @@ func TestRejectedTemplateStaysOutUntilTheShardChanges(t *testing.T) {
 	h.in.Earlier = templates{"etcd-pods": good["etcd-pods"]}
 	h.Expect(h.changedSince(good)).To(BeEmpty())
 
-	h.edit(strings.Replace(bad, "name: events,", "name: events, quota: 1Gi,", 1))
+	h.edit(strings.Replace(bad, "name: events,", "name: events, quota: 2Gi,", 1))
 	h.Expect(h.changedSince(good)).To(ConsistOf("etcd-events"))
 
 	h.edit(strings.Replace(bad, "bad: one", "better: one", 1))
 	h.Expect(h.build()["etcd-pods"].Spec.NodeSelector).To(HaveKey("better"))
 	h.Expect(h.in.Plane.Record.Workload("etcd-pods").Rejected).To(BeEmpty())
+}
+
+func TestResizeChangesNoTemplate(t *testing.T) {
+	h := newHistory(t, twoShards)
+	before := h.build()
+	h.edit("controllerAvailabilityPolicy: SingleReplica" + twoShards)
+	h.in.Plane.Record.Shard("events").Replicas, h.in.Plane.Record.Shard("pods").ShrinkingSince = 2, time.Now()
+	h.in.Plane.Reshape()
+	h.Expect(h.changedSince(before)).To(BeEmpty())
+}
+
+func TestRestartKeepsAnUndo(t *testing.T) {
+	h := newHistory(t, twoShards)
+	h.in.Earlier = templates{"etcd-pods": h.build()["etcd-pods"]}
+	h.edit(strings.Replace(twoShards, "name: pods,", "name: pods, scheduling: {nodeSelector: {undone: one}},", 1))
+	h.build()
+	w := h.in.Plane.Record.Workload("etcd-pods")
+	w.Instead = pod.HashOf(h.in.Earlier["etcd-pods"])
+	h.in.Plane.Record.SetWorkload(w)
+	before := h.build()
+
+	w.Restart = "now"
+	h.in.Plane.Record.SetWorkload(w)
+	h.Expect(h.changedSince(before)).To(ConsistOf("etcd-pods"))
+	h.Expect(h.build()["etcd-pods"].Spec.NodeSelector).To(BeEmpty())
+	h.Expect(pod.StampOf(h.build()["etcd-pods"])).To(Equal(w.Stamp()))
 }
 
 func TestImages(t *testing.T) {

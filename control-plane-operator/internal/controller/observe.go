@@ -94,7 +94,9 @@ func (p *pass) observeShard(ctx context.Context, s record.Shard) (facts verdict.
 	}
 	facts.Status, facts.Backlog, facts.SmallestVolume = w.Status(), target.Backlog(w), w.SmallestVolume()
 	if p.plane != nil {
-		p.restarts.Keep(key, fmt.Sprint(trigger, facts.Report.Whole), target.Restart)
+		if facts.Report.Basis == target.Basis && facts.Report.Shaped() {
+			p.restarts.Keep(key, fmt.Sprint(trigger, facts.Report.Whole), target.Restart)
+		}
 		facts.Delay, _ = p.restarts.Result(key)
 	}
 	facts.Defrag = p.answerDefrag(target)

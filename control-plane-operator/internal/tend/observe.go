@@ -106,10 +106,16 @@ func (s Shard) ask(ctx context.Context, w Workload, previous ShardReport) etcdcl
 	}
 }
 
+var unapplied = resize.Step{Action: resize.Wait, Reason: "the change is being taken up"}
+
+// Shaped reports whether the record has taken all that it can of the spec for now. A restart before
+// that might have to be repeated, or cost a single member's outage that a moment's wait would save.
+func (r ShardReport) Shaped() bool { return r.Resize != unapplied && !r.Resize.Acts() }
+
 func (s Shard) nextResize(w Workload, state etcdcluster.State, stuck bool) resize.Step {
 	if !s.Applied || w.revision() == "" {
 		// What the members lack is known only once the StatefulSet has the spec.
-		return resize.Step{Action: resize.Wait, Reason: "the change is being taken up"}
+		return unapplied
 	}
 	return resize.Next(s.Built, *s.Wish, resize.Sight{
 		State: state, FirstMustMove: s.firstMustMove(w), FirstMustRestart: s.processes(w)[0].Due() && !stuck,

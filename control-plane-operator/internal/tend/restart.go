@@ -77,8 +77,7 @@ func (s Shard) Restart(ctx context.Context, _ Delay) (Delay, time.Duration) {
 	runtime, err := s.look(ctx)
 	if err == nil {
 		// A rollout that can only wait takes no Lease, and so writes nothing.
-		processes, _ := runtime.Processes(ctx)
-		switch step := rollout.Next(s.cluster().Observe(ctx), processes); step.Action {
+		switch step := rollout.Next(s.cluster().Observe(ctx), s.processes(runtime.w)); step.Action {
 		case rollout.Wait:
 			return Delay{Reason: step.Reason, NeedsPerson: step.NeedsPerson}, whileFailing
 		case rollout.Done:

@@ -13,7 +13,6 @@ import (
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
 	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/resize"
 	"github.com/shardplane/shardplane/internal/rollout"
 )
 
@@ -64,11 +63,6 @@ func (s Shard) firstMustMove(w Workload) bool {
 	return pod != nil && etcd.InMemory(&pod.Spec) != s.Shard.InMemory() || w.doomed(0) || w.mustReplace(0) && !s.Shard.Holds(0)
 }
 
-// growing reports whether a single member is about to get the company in which a restart costs nothing.
-func (s Shard) growing(w Workload) bool {
-	return s.Built.Replicas == 1 && ready(w.Pods[0]) && resize.Target(s.Built, *s.Wish, s.firstMustMove(w)) > 1
-}
-
 // pods is the rollout.Runtime of a StatefulSet, as it was at one look.
 type pods struct {
 	Shard
@@ -76,9 +70,7 @@ type pods struct {
 }
 
 func (r pods) Processes(context.Context) ([]rollout.Process, error) {
-	processes := r.processes(r.w)
-	processes[0].Held = processes[0].Held || r.growing(r.w)
-	return processes, nil
+	return r.processes(r.w), nil
 }
 
 func (r pods) Restart(ctx context.Context, p rollout.Process) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/resize"
 	"github.com/shardplane/shardplane/support/component"
 	"github.com/shardplane/shardplane/support/stateful"
 )
@@ -94,5 +95,36 @@ func TestFailedLookKeepsWhatWasKnown(t *testing.T) {
 		g.Expect(got.Endpoint).To(Equal(hcp.Status.Endpoint))
 		g.Expect(meta.FindStatusCondition(got.Conditions, v1alpha1.ConditionDegraded).Reason).To(Equal(reason))
 		g.Expect(meta.FindStatusCondition(got.Conditions, v1alpha1.ConditionAvailable).Status).To(BeEquivalentTo(available))
+	}
+}
+
+func TestRolloutPhase(t *testing.T) {
+	one := []string{"m0"}
+	for name, c := range map[string]struct {
+		change                func(*Shard)
+		phase                 v1alpha1.RolloutPhase
+		progressing, degraded string
+	}{
+		"nothing to do":     {func(*Shard) {}, v1alpha1.RolloutComplete, "AsExpected", "AsExpected"},
+		"undone":            {func(s *Shard) { s.Workload.Instead = "old" }, v1alpha1.RolloutComplete, "AsExpected", "AsExpected"},
+		"not yet looked at": {func(s *Shard) { s.Stale = true }, v1alpha1.RolloutProgressing, "Reconciling", "AsExpected"},
+		"growing":           {func(s *Shard) { s.Report.Resize.Action = resize.AddMember }, v1alpha1.RolloutProgressing, "Reshaping", "AsExpected"},
+		"a canary is due":   {func(s *Shard) { s.Backlog.Due, s.Backlog.Held = one, one }, v1alpha1.RolloutProgressing, "RestartingMembers", "AsExpected"},
+		"held":              {func(s *Shard) { s.Backlog.Held = one }, v1alpha1.RolloutHeld, "AsExpected", "AsExpected"},
+		"no such class":     {func(s *Shard) { s.Backlog.Due, s.Delay.NeedsPerson = one, true }, v1alpha1.RolloutStalled, "AsExpected", "ChangeBlocked"},
+		"too low a quota":   {func(s *Shard) { s.Report.Resize.Action = resize.Refuse }, v1alpha1.RolloutStalled, "AsExpected", "ChangeBlocked"},
+		"rolled back":       {func(s *Shard) { s.Workload.Rejected = "why" }, v1alpha1.RolloutStalled, "AsExpected", "RolledBack"},
+		"stuck":             {func(s *Shard) { s.Report.Whole, s.Report.Stuck = false, "new" }, v1alpha1.RolloutStalled, "AsExpected", "MemberUnhealthy"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, facts := NewWithT(t), healthy()
+			s := &facts.Shards[1]
+			c.change(s)
+			facts.Components = append(facts.Components, component.Status{Name: s.Workload.Name, Ready: true, Settled: len(s.Backlog.Due)+len(s.Backlog.Held) == 0})
+			got := Status(&v1alpha1.HostedControlPlane{}, facts)
+			g.Expect(got.Shards[1].Rollout.Phase).To(Equal(c.phase))
+			g.Expect(meta.FindStatusCondition(got.Conditions, v1alpha1.ConditionProgressing).Reason).To(Equal(c.progressing))
+			g.Expect(meta.FindStatusCondition(got.Conditions, v1alpha1.ConditionDegraded).Reason).To(Equal(c.degraded))
+		})
 	}
 }
