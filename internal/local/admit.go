@@ -25,8 +25,8 @@ import (
 type admission struct {
 	dir    layout.Dir
 	record *record.Record
-	// spec is nil when the directory has this spec already.
-	spec *v1alpha1.HostedControlPlane
+	// spec is nil when the directory has this spec already. former is the one that it replaces, if any.
+	spec, former *v1alpha1.HostedControlPlane
 	// supplied is nil unless there are new files for unmanaged shards.
 	supplied *suppliedFiles
 
@@ -64,8 +64,12 @@ func admit(ctx context.Context, dir layout.Dir, o UpOptions) (*admission, error)
 	} else if err != nil {
 		return nil, err
 	}
+	running := a.record.EtcdVersion
 	if err := useEmbeddedEtcd(a.record, a.newRecord); err != nil {
 		return nil, err
+	}
+	if m := hcp.Spec.Etcd.Managed; m != nil && m.Version != "" && m.Version != running && dir.Slot(layout.Supervisor).Running() {
+		return nil, fmt.Errorf("spec.etcd.managed.version: the plane was started by a release that holds etcd %s; run `shardplane local down` first, and `up` starts it with %s", running, m.Version)
 	}
 	if owner := a.record.Owner.Name; owner != hcp.Name {
 		return nil, fmt.Errorf("%s holds the plane %s, not %s; set metadata.name back, or use another directory", dir, owner, hcp.Name)
@@ -76,6 +80,9 @@ func admit(ctx context.Context, dir layout.Dir, o UpOptions) (*admission, error)
 	p, errs := plane.Resolve(hcp, a.record)
 	if len(errs) > 0 {
 		return nil, refusal(fmt.Sprintf("the plane in %s was left as it is, because the spec does not fit its data", dir), errs)
+	}
+	if err := checkQuotas(ctx, dir, p); err != nil {
+		return nil, err
 	}
 	a.supplied, err = readSupplied(ctx, dir, p, o.EtcdTLSDir)
 	return a, err
@@ -99,7 +106,7 @@ func (a *admission) compare(file *manifest.File) error {
 	case stored.Namespace == next.Namespace && equality.Semantic.DeepEqual(stored.Spec, next.Spec):
 		return nil
 	default:
-		next.Generation = stored.Generation + 1
+		next.Generation, a.former = stored.Generation+1, stored.DeepCopy()
 		// The rules let a spec name the version that it has been running by default.
 		stored.Status.Version = a.record.Version
 		if err := file.CheckUpdate(&manifest.File{Plane: stored}); err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/shardplane/shardplane/internal/kubebin"
@@ -80,8 +81,22 @@ func pendingIn(report layout.Report) (pending, error) {
 			return pending{}, errors.New(p.Failure)
 		}
 	}
+	for _, s := range report.Shards {
+		if s.Refusal != "" {
+			return pending{}, refusedError{s}
+		}
+	}
 	if len(report.Processes) == 0 {
 		return pending{detail: "the supervisor is starting"}, nil
+	}
+	var steps, details []string
+	for _, s := range report.Shards {
+		if s.Change != "" {
+			steps, details = append(steps, s.Change), append(details, shardDetail(report, s))
+		}
+	}
+	if len(steps) > 0 {
+		return pending{step: join(steps...), detail: join(details...)}, nil
 	}
 	i := slices.IndexFunc(report.Processes, func(p layout.ProcessReport) bool { return !p.Ready || p.Outdated })
 	if i < 0 {
@@ -97,7 +112,40 @@ func pendingIn(report layout.Report) (pending, error) {
 	if p.Outdated || p.Restarting {
 		verb = "Restarting "
 	}
-	return pending{step: verb + what, detail: cmp.Or(p.Waiting, p.Name+" is not ready")}, nil
+	detail := cmp.Or(p.Waiting, p.Name+" is not ready")
+	if i := slices.IndexFunc(report.Shards, func(s layout.ShardReport) bool { return s.Name == p.Shard }); i >= 0 {
+		detail = shardDetail(report, report.Shards[i])
+	}
+	return pending{step: verb + what, detail: detail}, nil
+}
+
+// shardDetail prefers what a member waits for, because the shard as a whole then waits for that member.
+func shardDetail(report layout.Report, s layout.ShardReport) string {
+	for _, p := range report.Processes {
+		if p.Shard == s.Name && !p.Ready {
+			return cmp.Or(p.Waiting, p.Name+" is not ready")
+		}
+	}
+	return "shard " + s.Name + ": " + cmp.Or(s.Waiting, "its change is under way")
+}
+
+// refusedError means that a shard does not take its spec until a person acts.
+type refusedError struct{ shard layout.ShardReport }
+
+func (e refusedError) Error() string { return "shard " + e.shard.Name + ": " + e.shard.Refusal }
+
+// heldBack says what the shards' update strategies keep from the spec, or is empty.
+func heldBack(report layout.Report) string {
+	var held []string
+	for _, s := range report.Shards {
+		if len(s.Held) > 0 {
+			held = append(held, fmt.Sprintf("the updateStrategy of shard %s leaves %s unchanged", s.Name, strings.Join(s.Held, ", ")))
+		}
+		if s.StorageHeld {
+			held = append(held, fmt.Sprintf("the updateStrategy of shard %s keeps it on its type of storage", s.Name))
+		}
+	}
+	return join(held...)
 }
 
 // confirm looks for itself, because a process that the supervisor once saw serve may hang now.

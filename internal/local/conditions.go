@@ -1,6 +1,7 @@
 package local
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/status"
 )
 
@@ -20,7 +22,11 @@ type finding struct{ reason, message string }
 func (o observation) conditions(unsupported field.ErrorList, generation int64) []metav1.Condition {
 	unavailable := finding{"APIServerNotReady", o.programs[0]}
 	noQuorum := finding{"QuorumLost", o.shardProblems(func(s status.Shard) bool { return !s.Available })}
-	degraded := finding{"ComponentFailing", join(o.shardProblems(func(status.Shard) bool { return true }), join(o.programs...), o.report.Error)}
+	next, stalled := pendingIn(o.report)
+	degraded := finding{"ComponentFailing", join(o.shardProblems(o.failing), join(o.programs...), o.report.Error)}
+	if _, refused := errors.AsType[refusedError](stalled); refused {
+		degraded = finding{"RolloutStalled", join(stalled.Error(), degraded.message)}
+	}
 	switch {
 	case o.supervised:
 	case unavailable.message == "":
@@ -33,7 +39,7 @@ func (o observation) conditions(unsupported field.ErrorList, generation int64) [
 		ignored = append(ignored, e.Field+": "+e.Detail)
 	}
 	var progressing finding
-	if next, err := pendingIn(o.report); o.supervised && err == nil {
+	if o.supervised && stalled == nil {
 		progressing = finding{"Converging", next.detail}
 	}
 
@@ -52,6 +58,16 @@ func (o observation) conditions(unsupported field.ErrorList, generation int64) [
 		condition(v1alpha1.ConditionValidConfiguration, yes, no, finding{"UnsupportedField", join(ignored...)}),
 		condition(v1alpha1.ConditionEtcdAvailable, yes, no, noQuorum),
 	}
+}
+
+// failing is false for a shard whose only trouble is that its members come or go as the spec asks.
+func (o observation) failing(s status.Shard) bool {
+	changing := slices.ContainsFunc(o.report.Shards, func(r layout.ShardReport) bool { return r.Name == s.Name && r.Change != "" })
+	return !changing || !s.Available || slices.ContainsFunc(s.Members, func(m status.Member) bool {
+		// The report leaves out those that leave, and calls none ready that has yet to join.
+		reported := o.reported(m.Name)
+		return !m.Healthy && (reported.Ready || reported.Failure != "")
+	})
 }
 
 // outage says which processes do not serve, or is empty. A full shard serves, if only reads.

@@ -106,6 +106,11 @@ func (p *Plane) Defrag(ctx context.Context, shard string, step func(string)) (su
 	}
 	defer unlock()
 	step("Defragmenting shard " + shard)
+	// Whoever held the lock may have changed the members.
+	if p.layout, err = p.layout.Dir.Load(); err != nil {
+		return "", err
+	}
+	s, _ = p.layout.Shard(shard)
 	target, err := p.layout.DefragTarget(s, defrag.Thresholds{})
 	if err != nil {
 		return "", err

@@ -4,11 +4,15 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/support/shard"
 )
 
-// podOnlyNote names the fields of a spec that mean nothing to processes, or is empty.
-func podOnlyNote(spec *v1alpha1.HostedControlPlaneSpec) string {
+// podOnlyNote names the fields of a spec that mean nothing to processes, or is empty. former is
+// the spec that it replaces, if any.
+func podOnlyNote(spec *v1alpha1.HostedControlPlaneSpec, former *v1alpha1.HostedControlPlane) string {
 	var fields []string
 	add := func(set bool, field string) {
 		if set {
@@ -26,6 +30,7 @@ func podOnlyNote(spec *v1alpha1.HostedControlPlaneSpec) string {
 	if m := spec.Etcd.Managed; m != nil {
 		add(m.Scheduling != nil, "etcd.managed.scheduling")
 		add(m.Storage.PersistentVolume != nil && m.Storage.PersistentVolume.StorageClassName != nil, "etcd.managed.storage.persistentVolume.storageClassName")
+		add(former != nil && !volumeSize(spec).Equal(volumeSize(&former.Spec)), "etcd.managed.storage.persistentVolume.size (beyond the quotas that follow from it)")
 		for i, s := range m.Shards {
 			path := fmt.Sprintf("etcd.managed.shards[%d]", i)
 			add(s.Scheduling != nil, path+".scheduling")
@@ -36,4 +41,8 @@ func podOnlyNote(spec *v1alpha1.HostedControlPlaneSpec) string {
 		return ""
 	}
 	return "these fields apply only to a plane in a cluster: " + strings.Join(fields, ", ")
+}
+
+func volumeSize(spec *v1alpha1.HostedControlPlaneSpec) resource.Quantity {
+	return shard.FromSpec(spec)[0].Storage.Size
 }

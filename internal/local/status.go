@@ -83,9 +83,11 @@ func (o *observation) observeShard(ctx context.Context, p *layout.Plane, s shard
 	cluster.Members = slices.DeleteFunc(cluster.Members, func(m etcdcluster.Member) bool { return err != nil || !p.Dir.Slot(m.Name).Running() })
 	answers := cluster.Observe(ctx)
 	var state etcdcluster.State
-	for _, name := range s.MemberNames() {
+	for i, name := range s.MemberNames() {
 		m := answers.Member(name)
 		switch {
+		case !p.Record.Shard(s.Name).Seats(i) && !m.Healthy:
+			m.Problem = "is leaving"
 		case !p.Dir.Slot(name).Running():
 			m.Problem = "is not running"
 			if failure := o.reported(name).Failure; failure != "" {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/proc"
@@ -50,7 +51,7 @@ func Up(ctx context.Context, o UpOptions) (*Started, error) {
 	if err != nil {
 		return nil, err
 	}
-	if note := podOnlyNote(&o.File.Plane.Spec); note != "" {
+	if note := podOnlyNote(&o.File.Plane.Spec, a.former); note != "" {
 		o.Progress.Note("note: " + note)
 	}
 	programs, err := kubebin.Find(ctx, a.record.Version, o.Progress, layout.Programs...)
@@ -60,10 +61,13 @@ func Up(ctx context.Context, o UpOptions) (*Started, error) {
 	if err := a.store(ctx); err != nil {
 		return nil, err
 	}
-	l := launch{dir: dir, progress: o.Progress, request: layout.Request{ID: rand.Text(), Programs: programs}}
-	p, err := l.run(ctx)
+	l := launch{dir: dir, progress: o.Progress, request: layout.Request{Programs: programs}}
+	p, err := l.run(ctx, a.former)
 	if err != nil {
 		return nil, err
+	}
+	if held := heldBack(dir.Report()); held != "" {
+		o.Progress.Note("note: " + held)
 	}
 	return &Started{Name: p.Name, Server: p.URL(kubebin.APIServer), Kubeconfig: dir.Kubeconfig()}, nil
 }
@@ -77,17 +81,36 @@ type launch struct {
 	started bool
 }
 
-func (l *launch) run(ctx context.Context) (*layout.Plane, error) {
-	if err := l.dir.SaveRequest(l.request); err != nil {
-		return nil, err
+// run goes back to the former spec, if there is one, when a shard refuses the stored one.
+func (l *launch) run(ctx context.Context, former *v1alpha1.HostedControlPlane) (*layout.Plane, error) {
+	p, err := l.ask(ctx)
+	if _, refused := errors.AsType[refusedError](err); refused && former != nil {
+		l.progress.Note("Going back to the former spec, because of " + err.Error())
+		former.Generation += 2
+		failed := l.dir.SaveSpec(former)
+		if failed == nil {
+			_, failed = l.ask(ctx)
+		}
+		if failed == nil {
+			return nil, fmt.Errorf("the plane in %s runs its former spec again: %w", l.dir, err)
+		}
+		err = errors.Join(err, failed)
 	}
-	l.dir.Slot(layout.Supervisor).Thaw()
-	p, err := l.await(ctx)
 	if err != nil && l.started {
 		l.progress.Note("Stopping what was started; the data stays")
 		err = errors.Join(err, stopAll(context.WithoutCancel(ctx), l.dir))
 	}
 	return p, err
+}
+
+// ask returns once the plane serves what its directory holds.
+func (l *launch) ask(ctx context.Context) (*layout.Plane, error) {
+	l.request.ID = rand.Text()
+	if err := l.dir.SaveRequest(l.request); err != nil {
+		return nil, err
+	}
+	l.dir.Slot(layout.Supervisor).Thaw()
+	return l.await(ctx)
 }
 
 func (l *launch) startSupervisor(ctx context.Context) error {

@@ -18,16 +18,34 @@ type Report struct {
 	Request string `json:"request"`
 	// Error says why it cannot run the spec at all.
 	Error string `json:"error,omitempty"`
-	// Processes are in the order in which they start.
+	// Processes are in the order in which they start. Members that are leaving are not among them.
 	Processes []ProcessReport `json:"processes,omitempty"`
+	Shards    []ShardReport   `json:"shards,omitempty"`
+}
+
+// ShardReport says how far a managed shard is from its spec.
+type ShardReport struct {
+	Name string `json:"name"`
+	// Change names what is being done to its members, volumes or quota, as a step to show to people.
+	Change string `json:"change,omitempty"`
+	// Waiting says what the change, or the restart of its members, waits for.
+	Waiting string `json:"waiting,omitempty"`
+	// Refusal says why it does not go on until a person acts.
+	Refusal string `json:"refusal,omitempty"`
+	// Held names the members that its update strategy keeps as they are.
+	Held []string `json:"held,omitempty"`
+	// StorageHeld is true when that keeps its only member from another type of storage.
+	StorageHeld bool `json:"storageHeld,omitempty"`
 }
 
 // ProcessReport is what the supervisor knows of one process.
 type ProcessReport struct {
 	Name string `json:"name"`
+	// Shard is set for a member of one.
+	Shard string `json:"shard,omitempty"`
 	// Ready is true once the process that now runs has been seen to serve.
 	Ready bool `json:"ready"`
-	// Outdated is true while it runs with the configuration of an earlier spec.
+	// Outdated is true while it runs with the configuration of an earlier spec, and is to be restarted.
 	Outdated bool `json:"outdated,omitempty"`
 	// Restarting is true from when it is stopped for that reason until its successor is ready.
 	Restarting bool `json:"restarting,omitempty"`
@@ -55,12 +73,16 @@ func (d Dir) Report() (r Report) {
 // SaveReport replaces the report.
 func (d Dir) SaveReport(r Report) error { return replaceJSON(d.path(runDir, "report.json"), r) }
 
-// replaceJSON is for a file with one writer that need not survive a power cut, and so waits for no disk.
 func replaceJSON[T any](path string, value T) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
+	return replace(path, data)
+}
+
+// replace is for a file with one writer that need not survive a power cut, and so waits for no disk.
+func replace(path string, data []byte) error {
 	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package layout
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -56,7 +55,7 @@ func (p *Plane) URL(program string) string { return p.Ports.url(program) }
 func (p *Plane) Flags(program string) []string {
 	pki, listen := p.Dir.PKI(), kubeflags.Listen{IP: loopback, Port: p.Ports[program]}
 	if program == kubebin.APIServer {
-		return append(kubeflags.APIServer(p.Plane, pki, listen, p.Endpoints), "--advertise-address="+loopback)
+		return p.apiServerFlags(listen)
 	}
 	// With a certificate of the plane's, a probe can tell a controller from a stranger on its port.
 	serving := pki.APIServer(p.Plane).Serving
@@ -66,6 +65,25 @@ func (p *Plane) Flags(program string) []string {
 	}
 	// Each of its controllers first gets an account and a token, which the usual burst spreads over five seconds.
 	return slices.Concat(kubeflags.ControllerManager(p.Plane, pki, listen), certificate, []string{"--kube-api-burst=300"})
+}
+
+func (p *Plane) apiServerFlags(listen kubeflags.Listen) []string {
+	flags := kubeflags.APIServer(p.Plane, p.Dir.PKI(), listen, p.sharedEndpoint)
+	// Any managed shard may move to memory, and that must not restart the only apiserver.
+	if flags = slices.DeleteFunc(flags, func(f string) bool { return f == shortLeaseReuse }); p.Managed() {
+		flags = append(flags, shortLeaseReuse)
+	}
+	return append(flags, "--advertise-address="+loopback)
+}
+
+const shortLeaseReuse = "--lease-reuse-duration-seconds=3"
+
+// sharedEndpoint is where kube-apiserver finds a shard, whichever members it has.
+func (p *Plane) sharedEndpoint(s shard.Shard) []string {
+	if !s.Managed() {
+		return s.Endpoints
+	}
+	return []string{p.Ports.url(SharedPort(s))}
 }
 
 // Items lists the credentials that one of the Programs reads.
@@ -79,11 +97,13 @@ func (p *Plane) Items(program string) []credentials.Item {
 	return p.Dir.PKI().Scheduler().Items
 }
 
-// Endpoints are the URLs at which a shard's clients reach it.
+// Endpoints are the URLs of a shard's members, but for those that are leaving.
 func (p *Plane) Endpoints(s shard.Shard) []string {
 	var urls []string
-	for _, m := range p.peers(s) {
-		urls = append(urls, m.ClientURL)
+	for i, m := range p.peers(s) {
+		if !s.Managed() || p.Record.Shard(s.Name).Seats(i) {
+			urls = append(urls, m.ClientURL)
+		}
 	}
 	return urls
 }
@@ -115,34 +135,21 @@ func (p *Plane) Cluster(s shard.Shard) (etcdcluster.Cluster, error) {
 
 // Member describes one member of a managed shard.
 func (p *Plane) Member(s shard.Shard, name string) member.Member {
-	files, parent := p.Dir.PKI().Etcd(s), volumesDir
-	if s.InMemory() {
-		parent = emptyDirsDir
-	}
+	files, volume := p.Dir.PKI().Etcd(s), p.Dir.volume(s, name)
 	return member.Member{
 		Name:          name,
 		Shard:         s.Name,
 		Peers:         p.peers(s),
-		Volume:        p.Dir.path(parent, name),
+		Volume:        volume,
 		ListenIP:      loopback,
 		QuotaBytes:    s.QuotaBytes,
-		NoFsync:       s.InMemory(),
+		NoFsync:       filepath.Base(filepath.Dir(volume)) == emptyDirsDir,
 		Server:        files.Server,
 		Peer:          files.Peer,
 		Client:        files.Root,
 		TLSMinVersion: p.TLS.EtcdMinVersion(),
 		Ciphers:       p.TLS.Ciphers,
 	}
-}
-
-// MembersWithData counts the members of a shard that have a write-ahead log on disk.
-func (p *Plane) MembersWithData(s shard.Shard) (count int) {
-	for _, name := range s.MemberNames() {
-		if files, _ := os.ReadDir(filepath.Join(p.Member(s, name).DataDir(), "member", "wal")); len(files) > 0 {
-			count++
-		}
-	}
-	return count
 }
 
 // ProcessNames lists what the supervisor runs, in the order of starting.

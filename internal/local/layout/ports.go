@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net"
+	"os"
 	"slices"
 	"strconv"
 
@@ -28,6 +29,9 @@ func ClientPort(member string) string { return member + "/client" }
 
 // PeerPort names the port of a member's peers in Ports.
 func PeerPort(member string) string { return member + "/peer" }
+
+// SharedPort names the port in Ports on which all voters of a shard listen for kube-apiserver.
+func SharedPort(s shard.Shard) string { return s.Names().Stem + "/shared" }
 
 func (p Ports) url(use string) string { return "https://" + address(p[use]) }
 
@@ -81,9 +85,10 @@ func (p *Plane) AssignPorts() error {
 	}
 	for _, s := range p.ManagedShards() {
 		var pinned string
-		if p.MembersWithData(s) > 0 {
+		if p.Dir.Copies(s).Total() > 0 {
 			pinned = "its shard's data names that port, so stop that program"
 		}
+		assign(SharedPort(s), "")
 		for _, name := range s.MemberNames() {
 			assign(ClientPort(name), "")
 			assign(PeerPort(name), pinned)
@@ -101,6 +106,36 @@ func (p *Plane) AssignPorts() error {
 	}
 	p.Ports = ports
 	return writeJSON(p.Dir.path(portsFile), ports)
+}
+
+// AssignMemberPorts gives free ports to a member that is about to be added to a running plane.
+func (p *Plane) AssignMemberPorts(member string) (err error) {
+	for _, use := range []string{ClientPort(member), PeerPort(member)} {
+		if p.Ports[use], err = freePort(p.Ports); err != nil {
+			return err
+		}
+	}
+	return writeJSON(p.Dir.path(portsFile), p.Ports)
+}
+
+// SharedPortFile is, for a member's configuration file, the path of the file that has it listen on
+// its shard's shared port. It holds the address.
+func SharedPortFile(etcdConfig string) string { return etcdConfig + ".shared" }
+
+// SharePorts tells each member whether to listen on its shard's shared port.
+func (p *Plane) SharePorts() error {
+	var errs []error
+	for _, s := range p.ManagedShards() {
+		for i, name := range s.Widest().MemberNames() {
+			path, want := SharedPortFile(p.Dir.EtcdConfig(name)), address(p.Ports[SharedPort(s)])
+			if !p.Record.Shard(s.Name).Seats(i) {
+				errs = append(errs, os.RemoveAll(path))
+			} else if have, _ := os.ReadFile(path); string(have) != want {
+				errs = append(errs, replace(path, []byte(want)))
+			}
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func freePort(taken Ports) (port int, err error) {

@@ -15,7 +15,7 @@ import (
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/resize"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -33,58 +33,52 @@ func (d *desired) shard(name string) shard.Shard {
 	return s
 }
 
-// coldStart readies the directory of a plane of which nothing runs.
-func coldStart(dir layout.Dir) error {
-	p, err := dir.Load()
-	if err != nil {
-		return err
+// amend lets change edit the record and the ports of the running plane, saves the record, and
+// makes the result what should run. It also takes up the newest spec.
+func (s *supervisor) amend(ctx context.Context, change func(*layout.Plane) error) error {
+	s.amending.Lock()
+	defer s.amending.Unlock()
+	want, err := s.reload(ctx, s.want().programs, change)
+	if err == nil {
+		s.update(func() {
+			s.desired = want
+			s.announce()
+		})
 	}
-	var refounded bool
-	for _, s := range p.ManagedShards() {
-		if !s.InMemory() {
-			continue
-		}
-		// These were written without fsync, and the machine may have lost power since.
-		for _, name := range s.MemberNames() {
-			if err := os.RemoveAll(p.Member(s, name).Volume); err != nil {
-				return err
-			}
-		}
-		if built := p.Record.Shard(s.Name); built.Phase == record.Formed {
-			built.Phase, built.Incarnation, refounded = record.Founding, p.Record.NextIncarnation(time.Now()), true
-		}
-	}
-	if refounded {
-		if err := dir.SaveRecord(p.Record); err != nil {
-			return err
-		}
-	}
-	return p.AssignPorts()
+	return err
 }
 
 // reload is load for a plane that runs, whose processes must stay on the ports that they have.
-func (d *desired) reload(ctx context.Context, programs map[string]string) (*desired, error) {
-	if err := d.Dir.KeepPorts(d.Ports); err != nil {
+// The caller holds amending until the result is in place.
+func (s *supervisor) reload(ctx context.Context, programs map[string]string, change func(*layout.Plane) error) (*desired, error) {
+	if err := s.dir.KeepPorts(s.want().Ports); err != nil {
 		return nil, err
 	}
-	return load(ctx, d.Dir, programs)
+	return load(ctx, s.dir, programs, change)
 }
 
-// load reads the spec, and brings the credentials up to date with it and with the clock.
-func load(ctx context.Context, dir layout.Dir, programs map[string]string) (*desired, error) {
+func unchanged(*layout.Plane) error { return nil }
+
+// load reads the spec, and brings the record and the credentials up to date with it and with the clock.
+func load(ctx context.Context, dir layout.Dir, programs map[string]string, change func(*layout.Plane) error) (*desired, error) {
 	p, err := dir.Load()
 	if err != nil {
 		return nil, err
 	}
+	stored, err := p.Record.Encode()
+	if err != nil {
+		return nil, err
+	}
+	if err := change(p); err != nil {
+		return nil, err
+	}
+	for _, s := range p.ManagedShards() {
+		resize.Follow(p.Record.Shard(s.Name), p.Wish(s.Name))
+	}
+	p.Reshape()
 	set, err := credentials.Ensure(ctx, dir.PKI(), p.Plane, p.URL(kubebin.APIServer), time.Now())
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", dir.PKI(), err)
-	}
-	if !p.Record.KeysIssued {
-		p.Record.KeysIssued = true
-		if err := dir.SaveRecord(p.Record); err != nil {
-			return nil, err
-		}
 	}
 	if err := publishKubeconfig(p, set[credentials.Admin.Name][credentials.KubeconfigFile]); err != nil {
 		return nil, err
@@ -95,10 +89,23 @@ func load(ctx context.Context, dir layout.Dir, programs map[string]string) (*des
 		}
 	}
 
+	p.Record.KeysIssued = true
+	if now, err := p.Record.Encode(); err != nil || !bytes.Equal(now, stored) {
+		if err := dir.SaveRecord(p.Record); err != nil {
+			return nil, err
+		}
+	}
+	if err := p.SharePorts(); err != nil {
+		return nil, err
+	}
+
 	d := &desired{Plane: p, programs: programs, fingerprints: map[string]string{}}
 	for _, s := range p.ManagedShards() {
 		for _, name := range s.MemberNames() {
-			d.fingerprints[name] = fingerprint(p.Member(s, name), dir.PKI().Etcd(s).Items, set)
+			// etcd learns of its peers as it runs, and a new volume takes more than a restart.
+			m := p.Member(s, name)
+			m.Peers, m.Volume, m.NoFsync = nil, "", false
+			d.fingerprints[name] = fingerprint(m, dir.PKI().Etcd(s).Items, set)
 		}
 	}
 	for _, name := range layout.Programs {

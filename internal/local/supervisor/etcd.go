@@ -7,6 +7,8 @@ import (
 
 	"go.etcd.io/etcd/api/v3/version"
 	"go.etcd.io/etcd/server/v3/embed"
+
+	"github.com/shardplane/shardplane/internal/local/layout"
 )
 
 // drainTime lets requests finish before a member stops. etcd alone would wait for watches too,
@@ -26,12 +28,17 @@ func RunMember(ctx context.Context, configFile string) error {
 	if err != nil {
 		return err
 	}
+	drained := make(chan error, 1)
+	go func() { drained <- shareShardPort(ctx, etcd, layout.SharedPortFile(configFile)) }()
 	select {
 	case err := <-etcd.Err():
 		return err
 	case <-etcd.Server.StopNotify():
 		return errors.New("etcd stopped itself, as it does when its shard no longer counts it as a member")
-	case <-ctx.Done():
+	case err := <-drained:
+		if err != nil {
+			return err
+		}
 	}
 	closed := make(chan struct{})
 	go func() {

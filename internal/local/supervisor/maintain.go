@@ -2,56 +2,48 @@ package supervisor
 
 import (
 	"context"
-	"slices"
-	"strconv"
+	"errors"
 	"time"
 
 	"github.com/shardplane/shardplane/internal/defrag"
-	"github.com/shardplane/shardplane/internal/rollout"
 )
 
-// maintain restarts a shard's outdated members and defragments those that are due, until ctx ends.
-func (s *supervisor) maintain(ctx context.Context, shard string) {
-	names := s.want().shard(shard).MemberNames()
-	members := shardRuntime{s, slices.DeleteFunc(slices.Clone(s.members), func(u *unit) bool { return !slices.Contains(names, u.name) })}
+// maintain takes a shard through its changes and defragments the members that are due, until ctx ends.
+func (k *keeper) maintain(ctx context.Context) {
+	s := k.s
 	for checked := time.Now(); s.pause(ctx, tick); {
 		var err error
-		switch {
-		case members.outdated():
-			err = s.rollOut(ctx, shard, members)
-		case time.Since(checked) >= s.want().Defrag.Interval:
-			err = s.defragIfDue(ctx, shard)
-			checked = time.Now()
+		if want := s.want(); k.unsettled() {
+			err = k.converge(ctx)
+			k.conclude(want, err)
+		}
+		// Also after a refusal, which a smaller database may lift.
+		if time.Since(checked) >= s.want().Defrag.Interval {
+			err, checked = errors.Join(err, s.defragIfDue(ctx, k.shard)), time.Now()
 		}
 		if err != nil && ctx.Err() == nil {
-			s.log.Warn("maintenance failed and will be tried again", "shard", shard, "error", err)
-			sleep(ctx, time.Second)
+			s.log.Warn("maintenance failed and will be tried again", "shard", k.shard, "error", err)
+			s.pause(ctx, retryAfter)
 		}
 	}
 }
 
-// rollOut holds the lock until the last member to restart serves again.
-func (s *supervisor) rollOut(ctx context.Context, shard string, members shardRuntime) error {
-	unlock, err := s.dir.LockShard(ctx, shard, func() { members.explain("shard " + shard + " is being defragmented") })
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	for {
-		want := s.want()
-		cluster, err := want.Cluster(want.shard(shard))
-		if err != nil {
-			return err
+// retryAfter leaves the shard's lock to others between attempts.
+const retryAfter = 2 * time.Second
+
+// conclude reports how an attempt ended that began under want.
+func (k *keeper) conclude(want *desired, err error) {
+	k.s.update(func() {
+		k.waiting, k.refusal = "", ""
+		if err == nil {
+			return
 		}
-		step, err := rollout.Advance(ctx, cluster, members)
-		if err != nil || step.Action == rollout.Done && members.ready() {
-			return err
+		k.waiting = err.Error()
+		// A later spec gets an attempt of its own.
+		if errors.As(err, new(refused)) && want.Generation == k.s.desired.Generation {
+			k.refusal = k.waiting
 		}
-		members.explain("shard " + shard + ": " + step.String())
-		if !s.pause(ctx, tick) {
-			return nil
-		}
-	}
+	})
 }
 
 func (s *supervisor) defragIfDue(ctx context.Context, shard string) error {
@@ -78,51 +70,4 @@ func (s *supervisor) defragIfDue(ctx context.Context, shard string) error {
 		s.log.Info("defragmented", "shard", shard, "result", defrag.Summary(results))
 	}
 	return err
-}
-
-// shardRuntime is one shard's members, as package rollout needs them.
-type shardRuntime struct {
-	s     *supervisor
-	units []*unit
-}
-
-func (r shardRuntime) Processes(context.Context) ([]rollout.Process, error) {
-	r.s.mu.Lock()
-	defer r.s.mu.Unlock()
-	processes := make([]rollout.Process, len(r.units))
-	for i, u := range r.units {
-		// A member that is not running needs no restart: it starts with the newest configuration.
-		// One that was restarted is under way until it serves, unless the spec has changed again.
-		outdated := u.report(r.s.desired).Outdated
-		processes[i] = rollout.Process{Name: u.name, Outdated: outdated, InTransit: u.run == nil || u.run.stopping || u.restarting && !outdated}
-		if u.run != nil {
-			processes[i].Instance = strconv.Itoa(u.run.pid)
-		}
-	}
-	return processes, nil
-}
-
-// Restart can ignore the instance, because a member's successor is never outdated.
-func (r shardRuntime) Restart(_ context.Context, p rollout.Process) error {
-	r.s.restart(r.units[slices.IndexFunc(r.units, func(u *unit) bool { return u.name == p.Name })])
-	return nil
-}
-
-func (r shardRuntime) outdated() bool {
-	return slices.ContainsFunc(r.units, func(u *unit) bool { return r.s.look(u).Outdated })
-}
-
-func (r shardRuntime) ready() bool {
-	return !slices.ContainsFunc(r.units, func(u *unit) bool { return !r.s.look(u).Ready })
-}
-
-// explain tells why the outdated members still run.
-func (r shardRuntime) explain(reason string) {
-	r.s.update(func() {
-		for _, u := range r.units {
-			if report := u.report(r.s.desired); report.Outdated && report.Ready {
-				u.waiting = reason
-			}
-		}
-	})
 }

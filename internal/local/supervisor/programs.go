@@ -13,6 +13,7 @@ import (
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/guest"
 	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/record"
 )
 
@@ -21,10 +22,12 @@ func (d *desired) command(program string) *exec.Cmd {
 }
 
 // apiServerRole runs kube-apiserver.
-type apiServerRole struct{}
+type apiServerRole struct{ s *supervisor }
 
-func (apiServerRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, error) {
-	if err := markFormed(ctx, want); err != nil {
+func (apiServerRole) wanted(*desired) bool { return true }
+
+func (r apiServerRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, error) {
+	if err := r.s.markFormed(ctx, want); err != nil {
 		return nil, err
 	}
 	err := checkShards(ctx, want)
@@ -35,30 +38,33 @@ func (apiServerRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, err
 }
 
 // markFormed ends the founding of shards, on disk, once all their founders serve.
-func markFormed(ctx context.Context, want *desired) error {
-	rec, err := want.Dir.Record()
-	if err != nil {
-		return hopeless{err}
-	}
-	var formed bool
-	for _, s := range want.ManagedShards() {
-		built := rec.Shard(s.Name)
-		if built.Phase == record.Formed {
+func (s *supervisor) markFormed(ctx context.Context, want *desired) error {
+	var formed []string
+	for _, sh := range want.ManagedShards() {
+		if want.Record.Shard(sh.Name).Phase == record.Formed {
 			continue
 		}
-		cluster, err := want.Cluster(s)
+		cluster, err := want.Cluster(sh)
 		if err != nil {
 			return err
 		}
 		if state := cluster.Observe(ctx); !state.Whole() {
-			return fmt.Errorf("shard %s is being founded: %s", s.Name, state.Problems())
+			return fmt.Errorf("shard %s is being founded: %s", sh.Name, state.Problems())
 		}
-		built.Phase, formed = record.Formed, true
+		formed = append(formed, sh.Name)
 	}
-	if !formed {
+	if len(formed) == 0 {
 		return nil
 	}
-	return want.Dir.SaveRecord(rec)
+	if err := s.amend(ctx, func(p *layout.Plane) error {
+		for _, name := range formed {
+			p.Record.Shard(name).Phase = record.Formed
+		}
+		return nil
+	}); err != nil {
+		return hopeless{err}
+	}
+	return nil
 }
 
 // checkShards returns nil when an apiserver can start, which it cannot while any shard is away.
@@ -99,6 +105,8 @@ func (s *supervisor) restoreGuestObjects(ctx context.Context, want *desired) {
 // controllerRole runs kube-controller-manager or kube-scheduler.
 type controllerRole struct{ name string }
 
+func (controllerRole) wanted(*desired) bool { return true }
+
 // prepare gives up the Lease of the last process, which has ended. The next would otherwise stand
 // idle until it expires. On an etcd that is not ours, the holder may be someone else's process.
 func (r controllerRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, error) {
@@ -123,7 +131,7 @@ func (s *supervisor) updatePrograms(ctx context.Context) {
 				s.restart(u)
 			}
 		}
-		if !apiServer.Outdated || slices.ContainsFunc(s.members, func(u *unit) bool { return s.look(u).Outdated }) {
+		if !apiServer.Outdated || slices.ContainsFunc(s.keepers, (*keeper).unsettled) {
 			continue
 		}
 		if err := checkShards(ctx, s.want()); err != nil {

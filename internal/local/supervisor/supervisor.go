@@ -29,10 +29,13 @@ const (
 type supervisor struct {
 	dir layout.Dir
 	log *slog.Logger
-	// These are set before any goroutine starts. No spec can change which processes there are.
+	// These are set before any goroutine starts. No spec can change which processes there can be.
+	keepers              []*keeper
 	members, controllers []*unit
 	apiServer            *unit
 
+	// amending is held to write the record, the keys or the ports. It is taken before mu.
+	amending sync.Mutex
 	// mu guards what follows, and the state of every unit.
 	mu       sync.Mutex
 	desired  *desired
@@ -57,7 +60,7 @@ func Run(ctx context.Context, dir layout.Dir, log *slog.Logger) error {
 	}
 	s := &supervisor{dir: dir, log: log, request: request.ID, changed: make(chan struct{})}
 	if err = coldStart(dir); err == nil {
-		s.desired, err = load(ctx, dir, request.Programs)
+		s.desired, err = load(ctx, dir, request.Programs, unchanged)
 	}
 	if err != nil {
 		return errors.Join(err, dir.SaveReport(layout.Report{Request: request.ID, Error: err.Error()}))
@@ -69,8 +72,8 @@ func Run(ctx context.Context, dir layout.Dir, log *slog.Logger) error {
 	stopControllers := s.start(s.controllers...)
 	upkeep, stopUpkeep := context.WithCancel(ctx)
 	var loops sync.WaitGroup
-	for _, sh := range s.want().ManagedShards() {
-		loops.Go(func() { s.maintain(upkeep, sh.Name) })
+	for _, k := range s.keepers {
+		loops.Go(func() { k.maintain(upkeep) })
 	}
 	loops.Go(func() { s.updatePrograms(upkeep) })
 	loops.Go(func() { s.doChores(upkeep) })
@@ -90,11 +93,10 @@ func Run(ctx context.Context, dir layout.Dir, log *slog.Logger) error {
 
 func (s *supervisor) declareUnits() {
 	for _, sh := range s.desired.ManagedShards() {
-		for _, name := range sh.MemberNames() {
-			s.members = append(s.members, &unit{name: name, role: memberRole{shard: sh.Name, name: name, log: s.log}})
-		}
+		k := newKeeper(s, sh)
+		s.keepers, s.members = append(s.keepers, k), append(s.members, k.units...)
 	}
-	s.apiServer = &unit{name: kubebin.APIServer, role: apiServerRole{}}
+	s.apiServer = &unit{name: kubebin.APIServer, role: apiServerRole{s}}
 	for _, name := range []string{kubebin.ControllerManager, kubebin.Scheduler} {
 		s.controllers = append(s.controllers, &unit{name: name, role: controllerRole{name: name}, after: s.apiServer})
 	}
@@ -131,26 +133,36 @@ func (s *supervisor) follow(ctx context.Context, tenancy *proc.Tenancy) {
 			continue
 		}
 		answered, loaded = request.ID, time.Now()
-		want, err := s.want().reload(ctx, request.Programs)
-		if err == nil && isNew {
-			s.restoreGuestObjects(ctx, want)
-		}
-		s.update(func() {
-			s.request, s.problem = request.ID, ""
-			if err != nil {
-				s.log.Error("keeping the configuration that runs", "error", err)
-				s.problem = err.Error()
-				return
-			}
-			s.desired = want
-			if isNew {
-				for _, u := range s.units() {
-					u.failure, u.falseStarts = "", 0
-				}
-				s.announce()
-			}
-		})
+		s.answer(ctx, request, isNew)
 	}
+}
+
+func (s *supervisor) answer(ctx context.Context, request layout.Request, isNew bool) {
+	s.amending.Lock()
+	defer s.amending.Unlock()
+	want, err := s.reload(ctx, request.Programs, unchanged)
+	if err == nil && isNew {
+		s.restoreGuestObjects(ctx, want)
+	}
+	s.update(func() {
+		s.request, s.problem = request.ID, ""
+		if err != nil {
+			s.log.Error("keeping the configuration that runs", "error", err)
+			s.problem = err.Error()
+			return
+		}
+		s.desired = want
+		if !isNew {
+			return
+		}
+		for _, u := range s.units() {
+			u.failure, u.falseStarts = "", 0
+		}
+		for _, k := range s.keepers {
+			k.refusal = ""
+		}
+		s.announce()
+	})
 }
 
 func (s *supervisor) doChores(ctx context.Context) {
@@ -176,7 +188,11 @@ func (s *supervisor) update(change func()) {
 	defer s.mu.Unlock()
 	change()
 	report := layout.Report{Request: s.request, Error: s.problem}
-	for _, u := range s.units() {
+	for _, k := range s.keepers {
+		shard, members := k.report(s.desired)
+		report.Shards, report.Processes = append(report.Shards, shard), append(report.Processes, members...)
+	}
+	for _, u := range append([]*unit{s.apiServer}, s.controllers...) {
 		report.Processes = append(report.Processes, u.report(s.desired))
 	}
 	// A supervisor that is closing may have lost its path to another plane.

@@ -24,8 +24,10 @@ const (
 	falseStartLimit = 2
 )
 
-// role is what differs between kinds of process. Both methods make one attempt.
+// role is what differs between kinds of process. Each call makes one attempt.
 type role interface {
+	// wanted reports whether the process is to run at all.
+	wanted(want *desired) bool
 	// prepare returns the command to run, once it is safe to run it.
 	prepare(ctx context.Context, want *desired) (*exec.Cmd, error)
 	// settle finishes what the start of the process began, and returns nil once it serves.
@@ -35,7 +37,7 @@ type role interface {
 // hopeless marks an error of prepare that needs a person. Any other is waited out.
 type hopeless struct{ error }
 
-// unit is one process that should run.
+// unit is one process that may have to run.
 type unit struct {
 	name string
 	role role
@@ -47,13 +49,21 @@ type unit struct {
 	waiting, failure string
 	falseStarts      int
 	restarting       bool
+	// discard is a member's volume that is to be deleted before its next start.
+	discard string
+}
+
+// forget drops all that is known of a member that has left. The caller holds the supervisor's mu.
+func (u *unit) forget() {
+	u.waiting, u.failure, u.falseStarts, u.restarting, u.discard = "", "", 0, false, ""
 }
 
 // run is one life of a unit's process.
 type run struct {
-	pid         int
-	fingerprint string
-	ready       bool
+	pid int
+	// began is what should run, as it was when this was started.
+	began *desired
+	ready bool
 	// stop ends the process on purpose, after which stopping is true.
 	stop     context.CancelFunc
 	stopping bool
@@ -62,7 +72,7 @@ type run struct {
 func (u *unit) report(want *desired) layout.ProcessReport {
 	r := layout.ProcessReport{Name: u.name, Restarting: u.restarting, Waiting: u.waiting, Failure: u.failure}
 	if u.run != nil {
-		r.Ready, r.Outdated = u.run.ready && !u.run.stopping, u.run.fingerprint != want.fingerprints[u.name]
+		r.Ready, r.Outdated = u.run.ready && !u.run.stopping, u.run.began.fingerprints[u.name] != want.fingerprints[u.name]
 	}
 	return r
 }
@@ -76,29 +86,43 @@ func (s *supervisor) look(u *unit) layout.ProcessReport {
 // restart ends a process gracefully, unless it has been replaced since it was seen to be outdated.
 func (s *supervisor) restart(u *unit) {
 	s.update(func() {
-		if u.report(s.desired).Outdated && !u.run.stopping {
-			s.log.Info("restarting for a new configuration", "process", u.name)
-			u.run.stopping, u.restarting, u.waiting = true, true, u.name+" is restarting"
-			u.run.stop()
+		if u.report(s.desired).Outdated {
+			s.end(u)
 		}
 	})
+}
+
+// end has a running process make way for its successor. The caller holds mu.
+func (s *supervisor) end(u *unit) {
+	if !u.run.stopping {
+		s.log.Info("restarting for a new configuration", "process", u.name)
+		u.run.stopping, u.restarting, u.waiting = true, true, u.name+" is restarting"
+		u.run.stop()
+	}
 }
 
 // keepRunning runs the unit's process again and again, until ctx ends.
 func (s *supervisor) keepRunning(ctx context.Context, u *unit) {
 	for backoff := minBackoff; ; {
+		for !u.role.wanted(s.want()) && s.pause(ctx, time.Second) {
+			backoff = minBackoff
+		}
 		var cmd *exec.Cmd
 		var want *desired
 		prepared := s.retry(ctx, u, func() (err error) {
 			if u.after != nil && !s.look(u.after).Ready {
 				return fmt.Errorf("%s waits for %s", u.name, u.after.name)
 			}
-			want = s.want()
-			cmd, err = u.role.prepare(ctx, want)
+			if cmd, want = nil, s.want(); u.role.wanted(want) {
+				cmd, err = u.role.prepare(ctx, want)
+			}
 			return err
 		})
 		if !prepared {
 			return
+		}
+		if cmd == nil {
+			continue
 		}
 		began := time.Now()
 		err := s.runOnce(ctx, u, cmd, want)
@@ -135,7 +159,7 @@ func (s *supervisor) retry(ctx context.Context, u *unit, attempt func() error) b
 func (s *supervisor) runOnce(ctx context.Context, u *unit, cmd *exec.Cmd, want *desired) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	r := &run{fingerprint: want.fingerprints[u.name], stop: stop}
+	r := &run{began: want, stop: stop}
 	defer s.update(func() { u.ended(r, err, s.dir.Log(u.name)) })
 
 	// The process is tethered to this thread, which must therefore outlive it.

@@ -37,7 +37,8 @@ func TestAChangeRestartsOnlyWhatItMust(t *testing.T) {
 	t.Log("a forbidden change leaves everything as it is")
 	spec, pids, stored := p.spec, p.pids(), p.read(filepath.Join(p.dir, "spec.json"))
 	for _, change := range [][3]string{
-		{"replicas: 3", "replicas: 1", "replicas"},
+		{"replicas: 3", "replicas: 2", "replicas"},
+		{"      shards:", "      version: v3.6.17\n      shards:", "a local plane runs the etcd inside this program"},
 		{"resource: events", "resource: secrets", "resources"},
 		{"10.96.0.0/16", "10.97.0.0/16", "serviceNetwork"},
 		{"v1.34.3", "v1.33.4", "version"},

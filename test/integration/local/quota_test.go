@@ -1,0 +1,84 @@
+package local_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/shardplane/shardplane/internal/local/layout"
+)
+
+// fill adds that many MiB to a shard.
+func (p *plane) fill(shard string, mebibytes int) {
+	p.t.Helper()
+	etcd := p.etcd(shard)
+	for i := range mebibytes {
+		p.Expect(etcd.Put(p.ctx(), fmt.Sprint("filler/", i), strings.Repeat("x", 1<<20))).Error().NotTo(HaveOccurred())
+	}
+	p.Eventually(func() int64 { return p.cluster(shard).Observe(p.ctx())[0].DBSize }).Should(BeNumerically(">", mebibytes<<20))
+}
+
+func TestAnEditThatIsNotCarriedOutSaysSo(t *testing.T) {
+	t.Parallel()
+	p := newPlane(t)
+	p.up()
+	data, dir := newLedger(p), layout.Dir(p.dir)
+	const tooFull = "would fill a quota of 16Mi, so it keeps 512Mi; defragment it, or raise the quota"
+
+	t.Log("a database that outgrows the lower quota while it waits brings the former spec back")
+	unlock, err := dir.LockShard(p.ctx(), "leases", func() {})
+	p.Expect(err).NotTo(HaveOccurred())
+	p.edit("512Mi", "16Mi")
+	failure := make(chan string, 1)
+	go func() {
+		_, stderr, _ := p.try(upArgs...)
+		failure <- stderr
+	}()
+	p.Eventually(p.text).Should(ContainSubstring("Progressing: shard leases: it is being defragmented"))
+	p.fill("leases", 16)
+	unlock()
+	p.Expect(<-failure).To(And(ContainSubstring("runs its former spec again: shard leases: its database "+tooFull), Not(ContainSubstring("--timeout"))))
+	p.Expect(p.layout().Wish("leases").QuotaBytes).To(BeEquivalentTo(512 << 20))
+	p.Expect(p.text()).To(And(HavePrefix("demo: Available"), Not(ContainSubstring("Progressing"))))
+
+	t.Log("one that is too large already is refused with all else in that spec, running or stopped")
+	p.edit("SingleReplica", "HighlyAvailable")
+	stored, pids := p.read(filepath.Join(p.dir, "spec.json")), p.pids()
+	p.Expect(p.upFails()).To(ContainSubstring("was left as it is: the database of shard leases " + tooFull))
+	p.Expect(p.pids()).To(Equal(pids))
+	p.expectQuota("leases", 512<<20)
+	fitting := int(p.member("etcd-leases-0").DBSize>>20)*5/4 + 2
+	p.down()
+	p.Expect(p.upFails()).To(ContainSubstring(tooFull))
+	p.Expect(p.read(filepath.Join(p.dir, "spec.json"))).To(Equal(stored))
+	p.edit("HighlyAvailable", "SingleReplica")
+
+	t.Log("one that fits is taken by a stopped plane")
+	p.edit("16Mi", fmt.Sprint(fitting, "Mi"))
+	p.edit("      shards:", "      version: "+p.layout().Record.EtcdVersion+"\n      shards:")
+	p.up()
+	p.expectQuota("leases", fitting<<20)
+
+	t.Log("a partition holds members back until something else ends them")
+	p.edit(fmt.Sprint("quota: ", fitting, "Mi"), "quota: 128Mi\n        updateStrategy: {rollingUpdate: {partition: 2}}")
+	p.Expect(p.restartedBy()).To(ConsistOf("etcd-leases-2"))
+	p.signal(p.member("etcd-leases-1").PID, syscall.SIGKILL)
+	p.edit("{rollingUpdate: {partition: 2}}", "{type: OnDelete}")
+	p.edit("size: 8Gi", "size: 8Gi\n          storageClassName: fast")
+	p.edit("type: EmptyDir", "type: PersistentVolume\n        updateStrategy: {type: OnDelete}")
+	_, notes, err := p.try(upArgs...)
+	p.Expect(err).NotTo(HaveOccurred(), notes)
+	p.Expect(notes).To(And(
+		ContainSubstring("the updateStrategy of shard leases leaves etcd-leases-0 unchanged"),
+		ContainSubstring("the updateStrategy of shard events keeps it on its type of storage"),
+		MatchRegexp("only to a plane in a cluster: .*storageClassName"),
+	))
+	p.edit("128Mi\n        updateStrategy: {type: OnDelete}", "128Mi")
+	p.Expect(p.restartedBy()).To(ConsistOf("etcd-leases-0"))
+	p.expectQuota("leases", 128<<20)
+	data.checkAndAdd()
+}
