@@ -67,8 +67,11 @@ func Run(ctx context.Context, p Plane, wish Wish, step func(string)) (summary st
 		}
 		return now.doing == "" && now.unanswered == "", nil
 	})
-	if err == nil {
+	switch {
+	case err == nil:
 		err = errors.Join(now.failures...)
+	case ctx.Err() != nil:
+		err = fmt.Errorf("%w; the rotation goes on, and the same command follows it", context.Cause(ctx))
 	}
 	return strings.Join(append(now.results, f.skipped...), "\n"), err
 }

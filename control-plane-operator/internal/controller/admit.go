@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -13,8 +14,12 @@ import (
 	"github.com/shardplane/shardplane/internal/plane"
 )
 
+// authorityPoll is how often a user's authority is read. Without our label, no watch reports on it.
+const authorityPoll = 30 * time.Second
+
 // admit sets p.plane and p.credentials if the spec is to be acted on.
 func (p *pass) admit(ctx context.Context) error {
+	p.facts.Certificates = verdict.Certificates{Now: p.now, Annotations: p.hcp.Annotations, Last: p.hcp.Status.Certificates}
 	resolved, errs := plane.Resolve(p.hcp, p.record.Record)
 	if len(errs) > 0 {
 		p.refuse(verdict.ReasonInvalidSpec, "%v", errs.ToAggregate())
@@ -23,13 +28,16 @@ func (p *pass) admit(ctx context.Context) error {
 	if p.facts.PausedUntil != "" {
 		return nil
 	}
-	// The cache may still hold the keys of a plane that was deleted a moment ago.
-	p.store.Uncached = !p.record.KeysIssued
-	set, err := credentials.Ensure(ctx, p.store, resolved, plane.APIServerURL(p.hcp.Namespace), p.now)
+	state, err := p.syncCredentials(ctx, resolved)
+	if unusable, ok := errors.AsType[*credentials.UnusableError](err); ok {
+		p.refuse(credentials.ReasonUnusable, "%v", unusable)
+		p.again(recheck)
+		return nil
+	}
 	if err != nil {
 		return err
 	}
-	p.record.KeysIssued = true
+	set := state.Set
 	if item, ok := credentials.Supplied(resolved); ok {
 		set[item.Name], err = p.store.Supplied(ctx, item)
 		if _, incomplete := errors.AsType[*kubestore.IncompleteError](err); incomplete || apierrors.IsNotFound(err) {
@@ -42,6 +50,33 @@ func (p *pass) admit(ctx context.Context) error {
 			return err
 		}
 	}
-	p.plane, p.credentials = resolved, set
+	p.plane, p.credentials, p.facts.Certificates.State = resolved, set, state
 	return nil
+}
+
+func (p *pass) syncCredentials(ctx context.Context, resolved *plane.Plane) (*credentials.State, error) {
+	sync := func() (*credentials.State, error) {
+		return credentials.Sync(ctx, p.store, resolved, plane.APIServerURL(p.hcp.Namespace), p.now)
+	}
+	// The cache may still hold the keys of a plane that was deleted a moment ago, or of a rotation's last step.
+	p.store.Uncached = !p.record.KeysIssued || p.record.Trust.Rotating()
+	state, err := sync()
+	if _, lost := errors.AsType[*credentials.LostError](err); lost && !p.store.Uncached {
+		p.store.Uncached = true
+		state, err = sync()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !p.record.KeysIssued {
+		state.AnswerAsNew(&p.record.Trust, p.hcp.Annotations)
+		p.record.KeysIssued = true
+	}
+	if !state.RenewAt.IsZero() {
+		p.again(state.RenewAt.Sub(p.now))
+	}
+	if len(resolved.Spec.Certificates.Authorities) > 0 {
+		p.again(authorityPoll)
+	}
+	return state, nil
 }

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardplane/shardplane/internal/progress"
+	"github.com/shardplane/shardplane/internal/rotate"
+)
+
+func newRotate() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rotate " + targetUsage + " (--authority NAME... | --all | --confirm)",
+		Short: "Replace certificate authorities: trust both, reissue, drop the old",
+		Long: `Replace certificate authorities: trust both, reissue, drop the old.
+
+The rotation of root-ca, which workers and users trust, waits at "trust both" until --confirm.
+The plane does the work, so it goes on if this command ends; run it again to follow.
+Pods restart in order. A shard of one member is away while it restarts, and comes back empty if it is kept in memory.`,
+		Example: `  shardplane rotate demo -n demo --authority etcd-signer --authority etcd-peer-signer
+  shardplane rotate demo -n demo --all
+  shardplane rotate demo -n demo --confirm`,
+	}
+	target, limit := targetFlags(cmd), timeoutFlag(cmd, 30*time.Minute)
+	var wish rotate.Wish
+	namesFlag(cmd, &wish.Authorities, "authority", "the `NAME` of an authority; may be repeated")
+	cmd.Flags().BoolVar(&wish.All, "all", false, "every authority that does not come from a Secret of yours")
+	cmd.Flags().BoolVar(&wish.Confirm, "confirm", false, "say that workers and users are ready to lose the old root-ca")
+	cmd.MarkFlagsMutuallyExclusive("authority", "all", "confirm")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if len(wish.Authorities) == 0 && !wish.All && !wish.Confirm {
+			return errors.New("give --authority NAME, --all or --confirm")
+		}
+		return nil
+	}
+	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
+		opened, err := target.open(args)
+		if err != nil {
+			return err
+		}
+		plane, can := opened.(rotate.Plane)
+		if !can {
+			return errors.New("a local plane cannot rotate its authorities")
+		}
+		ctx, cancel := limit.apply(cmd.Context())
+		defer cancel()
+		display := progress.New(cmd.ErrOrStderr())
+		summary, err := rotate.Run(ctx, plane, wish, display.Step)
+		if display.End(err); summary != "" {
+			_, printErr := fmt.Fprintln(cmd.OutOrStdout(), summary)
+			err = errors.Join(err, printErr)
+		}
+		return err
+	})
+	return cmd
+}
