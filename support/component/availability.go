@@ -36,7 +36,7 @@ func (p *pass) healthOf(ctx context.Context, kind schema.GroupKind, live client.
 	case live == nil:
 		return Health{}, nil
 	case live.GetDeletionTimestamp() != nil:
-		return Health{Problem: "is being deleted"}, nil
+		return deleting(live), nil
 	}
 	switch o := live.(type) {
 	case *corev1.PersistentVolumeClaim:
@@ -78,6 +78,14 @@ func (p *pass) healthOf(ctx context.Context, kind schema.GroupKind, live client.
 	return healthy, nil
 }
 
+func deleting(live client.Object) Health {
+	h := Health{Problem: "is being deleted"}
+	if finalizers := live.GetFinalizers(); len(finalizers) > 0 {
+		h.Problem += ", and waits for " + strings.Join(finalizers, " and ")
+	}
+	return h
+}
+
 // ClaimHealth judges a PersistentVolumeClaim. One that waits for its first pod is ready, or else
 // that pod might never be made. The StorageClass is read only for a claim that is pending.
 func ClaimHealth(ctx context.Context, classes client.Reader, claim *corev1.PersistentVolumeClaim) (Health, error) {
@@ -85,7 +93,7 @@ func ClaimHealth(ctx context.Context, classes client.Reader, claim *corev1.Persi
 	name := claim.Spec.StorageClassName
 	switch {
 	case claim.DeletionTimestamp != nil:
-		return Health{Problem: "is being deleted"}, nil
+		return deleting(claim), nil
 	case claim.Status.Phase == corev1.ClaimBound:
 		return healthy, nil
 	case claim.Status.Phase == corev1.ClaimLost:

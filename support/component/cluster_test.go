@@ -111,7 +111,8 @@ type labelledOnly struct{ client.Reader }
 
 func (l labelledOnly) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
 	err := l.Reader.Get(ctx, key, obj, opts...)
-	if err == nil && !labels.SelectorFromSet(ourLabels).Matches(labels.Set(obj.GetLabels())) {
+	// StorageClasses, which have no namespace, are exempt.
+	if err == nil && key.Namespace != "" && !labels.SelectorFromSet(ourLabels).Matches(labels.Set(obj.GetLabels())) {
 		return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
 	}
 	return err

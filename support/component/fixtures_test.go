@@ -13,6 +13,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/shardplane/shardplane/support/component"
 )
@@ -21,7 +22,7 @@ var (
 	ourLabels = map[string]string{"example.com/owner": "owner"}
 	scheme    = func() *runtime.Scheme {
 		s := runtime.NewScheme()
-		kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, monitoringv1.AddToScheme, apiextensionsv1.AddToScheme)
+		kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, monitoringv1.AddToScheme, apiextensionsv1.AddToScheme, gatewayv1.Install)
 		utilruntime.Must(kinds.AddToScheme(s))
 		return s
 	}()

@@ -105,7 +105,7 @@ func (p *pass) remove(ctx context.Context, id objectID, e entry, spare func(clie
 	if live, err = p.read(ctx, p.live, e.gvk(), e.Name); err != nil || live != nil {
 		return lingering, err
 	}
-	// It may have gone before it adopted what its predecessor left.
+	// It may have gone before it was the only owner of what its predecessor left.
 	return p.removeOrphans(ctx, e, false)
 }
 

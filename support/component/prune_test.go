@@ -54,7 +54,7 @@ func TestAnEntryStaysUntilItsObjectIsGone(t *testing.T) {
 	c.Expect(c.changes()).To(ConsistOf("ConfigMap/held deleted"))
 	c.expectQuiet()
 	c.Expect(c.inventory()).To(ContainSubstring("held"))
-	c.Expect(c.apply(held).Components).To(ConsistOf(component.Status{Name: "c", Message: "ConfigMap/held is being deleted"}))
+	c.Expect(c.apply(held).Components).To(ConsistOf(component.Status{Name: "c", Message: "ConfigMap/held is being deleted, and waits for example.com/hold"}))
 
 	c.patch("held", &corev1.ConfigMap{}, `{"metadata":{"finalizers":null}}`)
 	c.apply()

@@ -43,8 +43,8 @@ func (p *pass) recreate(ctx context.Context, o plannedObject, seen observation, 
 	return after, nil
 }
 
-// orphansOf lists the pods and revisions that an unfinished re-creation of the named object left.
-func (p *pass) orphansOf(ctx context.Context, name string) ([]client.Object, error) {
+// orphansOf lists the pods and revisions that an unfinished re-creation of a vanished object left.
+func (p *pass) orphansOf(ctx context.Context, e entry) ([]client.Object, error) {
 	var orphans []client.Object
 	for _, gvk := range []schema.GroupVersionKind{
 		corev1.SchemeGroupVersion.WithKind("Pod"), appsv1.SchemeGroupVersion.WithKind("ControllerRevision"),
@@ -57,7 +57,7 @@ func (p *pass) orphansOf(ctx context.Context, name string) ([]client.Object, err
 		for i := range list.Items {
 			obj := &list.Items[i]
 			obj.SetGroupVersionKind(gvk)
-			if p.isOrphanOf(name, obj) {
+			if p.isOrphanOf(e, obj) {
 				orphans = append(orphans, obj)
 			}
 		}
@@ -65,11 +65,18 @@ func (p *pass) orphansOf(ctx context.Context, name string) ([]client.Object, err
 	return orphans, nil
 }
 
-func (p *pass) isOrphanOf(name string, obj client.Object) bool {
-	suffix, named := strings.CutPrefix(obj.GetName(), name+"-")
+func (p *pass) isOrphanOf(e entry, obj client.Object) bool {
+	suffix, named := strings.CutPrefix(obj.GetName(), e.Name+"-")
+	if !named || strings.Contains(suffix, "-") || obj.GetDeletionTimestamp() != nil {
+		return false
+	}
+	fostered := slices.ContainsFunc(obj.GetOwnerReferences(), p.namesOwner)
+	if controller := metav1.GetControllerOf(obj); controller != nil {
+		// With a second owner, the garbage collector would only drop the reference to the first.
+		return fostered && controller.Kind == e.Kind && controller.Name == e.Name
+	}
 	// Without labels, only a reference to the owner tells ours from a stranger's.
-	ours := len(p.labels) > 0 || slices.ContainsFunc(obj.GetOwnerReferences(), p.namesOwner)
-	return named && !strings.Contains(suffix, "-") && ours && metav1.GetControllerOf(obj) == nil && obj.GetDeletionTimestamp() == nil
+	return fostered || len(p.labels) > 0
 }
 
 // removeOrphans finishes the removal of an object that is gone. Keep leaves them running instead.
@@ -77,7 +84,7 @@ func (p *pass) removeOrphans(ctx context.Context, e entry, keep bool) (fate, err
 	if !e.Recreatable {
 		return vanished, nil
 	}
-	orphans, err := p.orphansOf(ctx, e.Name)
+	orphans, err := p.orphansOf(ctx, e)
 	if err != nil {
 		return lingering, fmt.Errorf("look for its orphans: %w", err)
 	}

@@ -3,6 +3,7 @@ package stateful_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -265,4 +266,44 @@ func TestDeclareTakesOverARunningStatefulSet(t *testing.T) {
 	c.keepTwoReady()
 	c.settle(db{})
 	c.Expect(c.pods()).To(HaveEach(HaveField("Spec.Subdomain", "db-headless")))
+}
+
+func TestDeleteStopsPodsThatWereAdoptedAMomentAgo(t *testing.T) {
+	c := newCluster(t)
+	c.settle(db{})
+	c.orphan(parallel(db{}))
+	c.crashAfter(func(*http.Request) bool { return true })
+	c.Eventually(func() *appsv1.StatefulSet { c.status(parallel(db{})); return c.set() }).Should(HaveField("UID", Not(BeEmpty())))
+	c.Eventually(c.pods).Should(HaveEach(HaveField("OwnerReferences", HaveLen(2))))
+
+	c.restart()
+	c.Eventually(func() (bool, error) { return c.engine.Delete(t.Context(), c.owner) }).Should(BeTrue())
+	c.Expect(c.identities()).To(BeEmpty())
+}
+
+func TestAnAbandonedRecreationLeavesNoTrace(t *testing.T) {
+	c := newCluster(t)
+	c.settle(db{})
+	before := c.set().UID
+	c.freeze()
+	c.crashAfter(func(req *http.Request) bool { return strings.HasSuffix(req.URL.Path, "/pods/db-1") })
+	c.status(parallel(db{}))
+	c.Expect(c.pods()[1].OwnerReferences).To(HaveLen(2))
+
+	c.restart()
+	c.settle(db{})
+	c.Expect(c.set().UID).To(Equal(before))
+}
+
+func TestRecreationWaitsForOtherFinalizers(t *testing.T) {
+	c := newCluster(t)
+	c.settle(db{})
+	c.freeze()
+	c.patch(c.set(), `{"metadata":{"finalizers":["example.com/hold"]}}`)
+	c.status(parallel(db{}))
+	c.Eventually(c.set).Should(HaveField("Finalizers", ConsistOf("example.com/hold")))
+	c.Expect(c.await(parallel(db{}), "is being deleted, and waits for example.com/hold").Ready).To(BeTrue())
+
+	c.patch(c.set(), `{"metadata":{"finalizers":null}}`)
+	c.settle(parallel(db{}))
 }

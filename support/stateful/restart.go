@@ -22,7 +22,7 @@ func nextRestart(set *appsv1.StatefulSet, replicas []replica) (replica, bool) {
 			continue
 		}
 		// A pod of the proven revision that merely fails its probe may well recover.
-		broken := r.revision() != set.Status.CurrentRevision || Trouble(r.Pod) != ""
+		broken := r.revision() != currentRevision(set, replicas) || Trouble(r.Pod) != ""
 		if neverReady(r.Pod) || broken && !inDoubt {
 			return r, true
 		}

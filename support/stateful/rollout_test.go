@@ -5,6 +5,8 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/support/stateful"
 )
@@ -100,4 +102,14 @@ func TestRemove(t *testing.T) {
 	c.Expect(stateful.RemoveClaims(t.Context(), c.admin, everywhere)).Error().To(MatchError(ContainSubstring("not the namespace and name")))
 	c.Eventually(func() (bool, error) { return stateful.RemoveClaims(t.Context(), c.admin, c.key("db")) }).Should(BeTrue())
 	c.Expect(c.claims()).To(BeEmpty())
+}
+
+func TestARolloutSaysWhyAPodIsNotMade(t *testing.T) {
+	c := newCluster(t)
+	c.settle(db{})
+	c.patch(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.owner.Namespace}}, `{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":"restricted"}}}`)
+	c.Eventually(func() error {
+		return c.admin.Create(t.Context(), &corev1.Pod{ObjectMeta: c.meta("probe"), Spec: c.set().Spec.Template.Spec}, client.DryRunAll)
+	}).Should(MatchError(ContainSubstring("violates PodSecurity")))
+	c.await(db{Image: "v2"}, "Pod/db-2 does not exist", "violates PodSecurity")
 }

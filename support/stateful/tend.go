@@ -47,6 +47,9 @@ func tend(ctx context.Context, t target, health component.Health) (component.Hea
 	}
 	claims, claimErr := tendClaims(ctx, t, replicas)
 	causes := append(claims, podProblems(t.Found, replicas)...)
+	if name := overduePod(t.Found, replicas); name != "" {
+		causes = append(causes, "Pod/"+name+" "+whyAbsent(ctx, t.Live, t.Found, replicas))
+	}
 	if len(causes) > maxCauses {
 		causes = append(causes[:maxCauses], fmt.Sprintf("and %d more", len(causes)-maxCauses))
 	}
@@ -82,29 +85,9 @@ func advance(ctx context.Context, t target, cached []replica) error {
 		return nil
 	}
 	// Like the controller's own restarts, this is no eviction: a budget would shield a broken pod.
-	if err := t.Client.Delete(ctx, r.Pod, client.Preconditions{UID: &r.UID, ResourceVersion: &r.ResourceVersion}); ignoreStale(err) != nil {
-		return fmt.Errorf("delete Pod/%s: %w", r.Name, err)
-	} else if err == nil {
+	err = t.Client.Delete(ctx, r.Pod, client.Preconditions{UID: &r.UID, ResourceVersion: &r.ResourceVersion})
+	if err == nil {
 		t.Report(component.Change{Kind: "Pod", Name: r.Name, Action: component.Deleted})
 	}
-	return nil
-}
-
-func podProblems(set *appsv1.StatefulSet, replicas []replica) []string {
-	var problems []string
-	for _, r := range replicas {
-		var problem string
-		switch claim := missingClaim(set, r); {
-		case r.leaving():
-			problem = "is terminating"
-		case !r.ready():
-			problem = cmp.Or(Trouble(r.Pod), "is not ready")
-		case claim != "":
-			problem = "must restart to get its claim " + claim
-		default:
-			continue
-		}
-		problems = append(problems, "Pod/"+r.Name+" "+problem)
-	}
-	return problems
+	return ignoreStale(err)
 }
