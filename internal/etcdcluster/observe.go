@@ -3,6 +3,7 @@ package etcdcluster
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -42,6 +43,10 @@ func (c Cluster) Absent() State {
 }
 
 func (m *MemberState) ask(ctx context.Context, conn *grpc.ClientConn) error {
+	if removed(ctx, conn) {
+		m.Problem = "has been removed from the cluster"
+		return nil
+	}
 	status, err := pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{})
 	if err != nil {
 		return err
@@ -89,4 +94,11 @@ func (m *MemberState) ask(ctx context.Context, conn *grpc.ClientConn) error {
 	}
 	m.Healthy, m.Problem = true, ""
 	return nil
+}
+
+// removed reports whether a member knows that it is one no more. It runs on for a second then, and
+// panics when asked for its status.
+func removed(ctx context.Context, conn *grpc.ClientConn) bool {
+	list, err := pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{})
+	return err == nil && !slices.ContainsFunc(list.Members, func(m *pb.Member) bool { return m.ID == list.Header.MemberId })
 }
