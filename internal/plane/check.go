@@ -15,7 +15,7 @@ import (
 // Check lists what is wrong with a spec that the CRD admits.
 func Check(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
 	_, tlsErrs := resolveTLS(spec)
-	return slices.Concat(shard.Check(spec), tlsErrs, checkServed(spec))
+	return slices.Concat(shard.Check(spec), tlsErrs, checkServed(spec), checkCertificates(spec))
 }
 
 // checkServed does for the default version what the CRD does for one that the spec names.

@@ -57,7 +57,7 @@ func (p *pass) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := p.advanceRotations(ctx); err != nil {
+	if err := p.advanceRotations(ctx, plan); err != nil {
 		return err
 	}
 	p.record.Completed = p.record.Completed || p.facts.Complete()

@@ -2,12 +2,58 @@ package controller
 
 import (
 	"context"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/support/component"
 )
 
-// advanceRotations runs after the objects are applied, and the record is saved after it.
-func (p *pass) advanceRotations(context.Context) error { return nil }
+// advanceRotations runs once plan is applied. A step is only saved here; the next pass acts on it.
+func (p *pass) advanceRotations(ctx context.Context, plan *component.Plan) error {
+	c := &p.facts.Certificates
+	if p.record.Trust.Rotating() {
+		var pods corev1.PodList
+		if err := p.env.Client.List(ctx, &pods, client.InNamespace(p.hcp.Namespace), client.MatchingLabels{components.PlaneLabel: p.hcp.Name}); err != nil {
+			return err
+		}
+		why := lagging(plan.Objects(), pods.Items, p.facts.Shards)
+		c.Sight = credentials.Sight{TakenUp: why == "", Lagging: why, Published: p.facts.API.Report.Published == p.bundles(), Scraped: true}
+	}
+	if slices.ContainsFunc(p.record.Trust.Rotations, func(r record.Rotation) bool { return r.Step == record.TrustBoth || r.Step == record.Reissue }) {
+		p.again(recheck) // the wait for scrapers ends by the clock
+	}
+	changes := c.State.Advance(&p.record.Trust, p.hcp.Annotations, c.Sight)
+	if err := p.store.SaveRecord(ctx, p.record); err != nil {
+		return err
+	}
+	for _, change := range changes {
+		if change.Failed {
+			p.event(corev1.EventTypeWarning, "RotationRefused", change.Message)
+		} else {
+			p.event(corev1.EventTypeNormal, "Rotating", change.Message)
+		}
+	}
+	return nil
+}
 
-func (r *reconciler) watchCertificates(ctrl.Manager, *builder.Builder) error { return nil }
+// bundles returns what the hosted API must be told before a rotation can end, which is mostly nothing.
+func (p *pass) bundles() tend.Bundles {
+	if state := p.facts.Certificates.State; state != nil {
+		if clients, frontProxy, due := state.Publication(); due {
+			return tend.Bundles{Clients: string(clients), FrontProxy: string(frontProxy)}
+		}
+	}
+	return tend.Bundles{}
+}
+
+func exportExpiries(mgr ctrl.Manager) error {
+	return metrics.Registry.Register(expiries{mgr.GetCache()})
+}

@@ -157,9 +157,9 @@ func (p *pass) observeAPI(ctx context.Context) error {
 	}
 	// Routes cannot be edited, so even a spec that is refused has the right ones.
 	routes := &plane.Plane{Namespace: p.hcp.Namespace, Shards: shard.FromSpec(&p.hcp.Spec)}
-	job := tend.API{Env: p.env, Plane: routes, Kubeconfig: admin[credentials.KubeconfigFile], Pods: pods, Configure: p.plane != nil}
+	job := tend.API{Env: p.env, Plane: routes, Kubeconfig: admin[credentials.KubeconfigFile], Pods: pods, Configure: p.plane != nil, Publish: p.bundles()}
 	key := p.key(apiserver.Name)
-	p.apis.Keep(key, fmt.Sprint(job.Configure, tend.PodsVersion(pods)), job.Visit)
+	p.apis.Keep(key, fmt.Sprint(job.Configure, job.Publish, tend.PodsVersion(pods)), job.Visit)
 	var seen bool
 	api.Report, seen = p.apis.Result(key)
 	p.unseen = p.unseen || !seen

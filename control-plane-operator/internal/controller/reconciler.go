@@ -31,7 +31,7 @@ import (
 )
 
 const (
-	// resync catches what no watch reports: a certificate's age, and a user's own Secret.
+	// resync catches what no watch reports: an authority's age, and a user's own Secret.
 	resync = 10 * time.Minute
 	// recheck is for a plane that waits on something unwatched.
 	recheck = 15 * time.Second

@@ -137,7 +137,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 	} {
 		b = b.Watches(kind, byNamespace)
 	}
-	if err := r.watchCertificates(mgr, b); err != nil {
+	if err := exportExpiries(mgr); err != nil {
 		return err
 	}
 	c, err := b.Build(r)

@@ -31,13 +31,17 @@ type API struct {
 	Pods       []*corev1.Pod
 	// Configure is false while the plane must not be changed.
 	Configure bool
+	// Publish is set at the end of a rotation.
+	Publish Bundles
 }
 
 // APIReport is what a visit to the hosted API found.
 type APIReport struct {
 	// Configured is true when the API holds what package guest keeps in it.
 	Configured bool
-	Problem    string
+	// Published is the Publish that was carried out.
+	Published Bundles
+	Problem   string
 	// Reached is true when an apiserver was asked about the unmanaged shards. Unreachable then
 	// names, between commas, those that it cannot use.
 	Reached     bool
@@ -84,7 +88,8 @@ func (a API) visit(ctx context.Context, pod *corev1.Pod) (report APIReport, err 
 		return a.Dial(ctx, client.ObjectKeyFromObject(pod), strconv.Itoa(plane.APIServerPort))
 	}}
 	defer transport.CloseIdleConnections()
-	api, err := flowcontrol.NewForConfigAndClient(&rest.Config{Host: admin.Host, QPS: -1}, &http.Client{Transport: transport})
+	config, web := &rest.Config{Host: admin.Host, QPS: -1}, &http.Client{Transport: transport}
+	api, err := flowcontrol.NewForConfigAndClient(config, web)
 	if err != nil {
 		return report, err
 	}
@@ -97,6 +102,11 @@ func (a API) visit(ctx context.Context, pod *corev1.Pod) (report APIReport, err 
 	if a.Configure {
 		err = guest.Ensure(ctx, api, a.Plane)
 		report.Configured = err == nil
+	}
+	if err == nil && a.Publish != (Bundles{}) {
+		if err = a.Publish.publish(ctx, config, web); err == nil {
+			report.Published = a.Publish
+		}
 	}
 	return report, err
 }
