@@ -11,7 +11,6 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/kubestore"
-	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/version"
 	"github.com/shardplane/shardplane/support/component"
@@ -29,7 +28,7 @@ func Render(w io.Writer, hcp *v1alpha1.HostedControlPlane) error {
 	}
 	rec := record.New(record.Owner{Name: hcp.Name}, &hcp.Spec, time.Time{})
 	rec.ID = "CHOSEN-AT-CREATION"
-	p, errs := plane.Resolve(hcp, rec)
+	p, errs := components.Resolve(hcp, rec)
 	if len(errs) > 0 {
 		return errs.ToAggregate()
 	}

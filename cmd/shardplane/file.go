@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	operator "github.com/shardplane/shardplane/control-plane-operator"
 	"github.com/shardplane/shardplane/internal/manifest"
 	"github.com/shardplane/shardplane/internal/plane"
 )
@@ -38,7 +39,7 @@ func readFile(cmd *cobra.Command, path *text) (*manifest.File, error) {
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		file, err = manifest.ReadFile(path.String(), cmd.InOrStdin())
+		file, err = manifest.ReadFile(path.String(), cmd.InOrStdin(), operator.CheckPodSettings)
 		done <- err
 	}()
 	select {

@@ -27,8 +27,10 @@ func fillTables(docs string, root *schema) (string, error) {
 	return docs, nil
 }
 
-// upstreamFields have a type that another project documents, so their parts get no rows.
-var upstreamFields = []string{"tolerations[].", "tlsSecurityProfile.", "conditions[]."}
+// upstreamFields have a type that another project or an earlier row documents, so their parts get no rows.
+var upstreamFields = []string{
+	"tolerations[].", "tlsSecurityProfile.", "conditions[].", ".pods.", ".kubeAPIServer.", ".kubeControllerManager.", ".kubeScheduler.",
+}
 
 // fieldTable lists the fields below top, except those below skip.
 func fieldTable(root *schema, top, skip string) string {
@@ -64,6 +66,8 @@ func typeName(s *schema) string {
 	switch {
 	case s.XIntOrString:
 		return "quantity"
+	case s.Type == "":
+		return "any"
 	case len(s.Enum) > 0:
 		var values []string
 		for _, v := range s.Enum {

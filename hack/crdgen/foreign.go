@@ -21,7 +21,10 @@ func tightenForeignTypes(root *schema) {
 
 	walk(root, "", func(path string, s *schema) {
 		if s.XIntOrString && !strings.HasSuffix(path, ".maxSurge") {
-			s.Pattern, s.MaxLength = quantityPattern, ptr.To[int64](32)
+			narrowQuantity(s)
+		}
+		if strings.HasSuffix(path, ".resources") && s.Type == "object" {
+			narrowResources(s)
 		}
 	})
 
@@ -51,4 +54,17 @@ func tightenForeignTypes(root *schema) {
 		FieldPath: ".custom",
 		Message:   "is required when type is Custom; give its minTLSVersion and ciphers",
 	})
+}
+
+func narrowQuantity(s *schema) { s.Pattern, s.MaxLength = quantityPattern, ptr.To[int64](32) }
+
+// narrowResources leaves of a container's resources what a control plane's pod can have.
+func narrowResources(s *schema) {
+	delete(s.Properties, "claims")
+	for _, name := range []string{"limits", "requests"} {
+		list := s.Properties[name]
+		list.Description, list.MaxProperties = "Quantities of cpu, memory and ephemeral-storage.", ptr.To[int64](3)
+		narrowQuantity(list.AdditionalProperties.Schema)
+		s.Properties[name] = list
+	}
 }

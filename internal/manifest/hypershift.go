@@ -35,7 +35,15 @@ func convertHyperShift(plane object) []string {
 	delete(block(plane, "metadata"), "finalizers") // no controller of ours would remove them
 
 	spec := block(plane, "spec")
+	labels, _ := spec["labels"].(object)
+	if labels != nil {
+		delete(spec, "labels")
+	}
 	notes := keepShared(spec, "spec")
+	if len(labels) > 0 {
+		labelPods(spec, labels)
+		notes = append(notes, "read HyperShift's spec.labels as the labels of each of spec.components")
+	}
 	// Tools that print HyperShift's Go types write unset fields as empty ones.
 	maps.DeleteFunc(spec, func(_ string, value any) bool { return value == "" })
 	if secret, ok := spec["pullSecret"].(object); ok && (len(secret) == 0 || secret["name"] == "") {
@@ -45,6 +53,17 @@ func convertHyperShift(plane object) []string {
 	setDefault(block(spec, "etcd"), "keyPrefix", hyperShiftKeyPrefix)
 	setDefault(block(spec, "networking"), "serviceNetwork", []any{object{"cidr": hyperShiftServiceNetwork}})
 	return notes
+}
+
+// labelPods gives every pod of the plane the labels.
+func labelPods(spec, labels object) {
+	components := []string{"kubeAPIServer", "kubeControllerManager", "kubeScheduler"}
+	if etcd, _ := spec["etcd"].(object); etcd["unmanaged"] == nil {
+		components = append(components, "etcd")
+	}
+	for _, name := range components {
+		block(block(spec, "components"), name)["labels"] = maps.Clone(labels)
+	}
 }
 
 func keepShared(parent object, path string) []string {

@@ -12,6 +12,7 @@ import (
 	"os"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 )
@@ -26,10 +27,14 @@ type File struct {
 	name string
 }
 
+// Check is a further check of a plane, by a package that this one cannot import. The plane may have
+// other problems, and then lacks the values that were refused.
+type Check func(*v1alpha1.HostedControlPlane) field.ErrorList
+
 // ReadFile reads the manifest at path, or stdin if path is "-".
-func ReadFile(path string, stdin io.Reader) (*File, error) {
+func ReadFile(path string, stdin io.Reader, checks ...Check) (*File, error) {
 	if path == "-" {
-		return Read(stdin, "standard input")
+		return Read(stdin, "standard input", checks...)
 	}
 	f, err := os.Open(path)
 	if err != nil {
@@ -39,26 +44,26 @@ func ReadFile(path string, stdin io.Reader) (*File, error) {
 	if info, err := f.Stat(); err == nil && info.IsDir() {
 		return nil, fmt.Errorf("%s is a directory; name the file that holds the plane", path)
 	}
-	return Read(f, path)
+	return Read(f, path, checks...)
 }
 
 // Read reads a manifest in YAML or JSON, ours or HyperShift's, which errors will call name.
 // What is wrong with its content comes back as an *InvalidError.
-func Read(r io.Reader, name string) (*File, error) {
+func Read(r io.Reader, name string, checks ...Check) (*File, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", name, err)
 	}
 	f := &File{name: name}
 	var found report
-	f.load(data, &found)
+	f.load(data, checks, &found)
 	if err := found.err(name); err != nil {
 		return nil, err
 	}
 	return f, nil
 }
 
-func (f *File) load(data []byte, found *report) {
+func (f *File) load(data []byte, checks []Check, found *report) {
 	documents := parse(data, found)
 	if !found.empty() {
 		return
@@ -77,7 +82,7 @@ func (f *File) load(data []byte, found *report) {
 	if source.fromHyperShift() {
 		notes = append(notes, convertHyperShift(plane)...)
 	}
-	f.Plane, f.Notes = validate(plane, found), notes
+	f.Plane, f.Notes = validate(plane, checks, found), notes
 }
 
 // CheckUpdate returns an *InvalidError if the API server would refuse to change old's plane into

@@ -3,6 +3,7 @@ package manifest
 import (
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"unicode/utf8"
@@ -15,6 +16,9 @@ import (
 // the value without it. The API server stops at such a problem; we go on to check what is left,
 // which is now safe to decode and cheap to run rules on.
 func screen(value any, s *schema.Structural, path *field.Path, found *report) any {
+	if s.XPreserveUnknownFields && (s.Type == "" || s.Type == typeOf(value)) {
+		return value // a patch, which is judged by what it does
+	}
 	if problem := wrongType(value, s); problem != "" {
 		found.add(path.String(), "%s", problem)
 		return placeholder(s)
@@ -97,6 +101,8 @@ func wrongType(value any, s *schema.Structural) string {
 	switch {
 	case got == s.Type || s.XIntOrString && (got == "string" || got == "integer"):
 		return ""
+	case s.XIntOrString && got == "number" && math.Abs(value.(float64)) < 1<<20:
+		return fmt.Sprintf(`must be a quantity, and a cluster takes no bare fraction; write "%v" in quotes, or use a unit as in 500m`, value)
 	case s.XIntOrString:
 		return "must be a quantity, such as 8Gi, or a whole number of bytes below 2^63"
 	case s.Type == "string" && (got == "boolean" || got == "integer" || got == "number"):

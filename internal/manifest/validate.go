@@ -24,7 +24,7 @@ var serverMetadata = []string{
 
 // validate checks a plane as the API server and then the operator would. The result is of use only
 // if nothing was found.
-func validate(hcp object, found *report) *v1alpha1.HostedControlPlane {
+func validate(hcp object, checks []Check, found *report) *v1alpha1.HostedControlPlane {
 	runningVersion, _ := block(hcp, "status")["version"].(string)
 	delete(hcp, "status")
 	for _, key := range serverMetadata {
@@ -57,6 +57,9 @@ func validate(hcp object, found *report) *v1alpha1.HostedControlPlane {
 	found.addFresh(explain(apivalidation.ValidateObjectMeta(
 		&typed.ObjectMeta, typed.Namespace != "", apivalidation.NameIsDNSSubdomain, field.NewPath("metadata"))))
 	found.addFresh(explain(plane.Check(&typed.Spec)))
+	for _, check := range checks {
+		found.addFresh(explain(check(&typed)))
+	}
 	return &typed
 }
 

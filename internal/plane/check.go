@@ -15,7 +15,14 @@ import (
 // Check lists what is wrong with a spec that the CRD admits.
 func Check(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
 	_, tlsErrs := resolveTLS(spec)
-	return slices.Concat(shard.Check(spec), tlsErrs, checkServed(spec), checkCertificates(spec))
+	return slices.Concat(shard.Check(spec), tlsErrs, checkServed(spec), checkCertificates(spec), checkEtcdPods(spec))
+}
+
+func checkEtcdPods(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
+	if spec.Etcd.Unmanaged == nil || spec.Components.Etcd == nil {
+		return nil
+	}
+	return field.ErrorList{field.Forbidden(field.NewPath("spec", "components", "etcd"), "unmanaged etcd has no pods here; remove it")}
 }
 
 // checkServed does for the default version what the CRD does for one that the spec names.

@@ -136,64 +136,447 @@ spec:
                   etcd:
                     description: Etcd applies to every managed shard.
                     properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations are added to the pods.
+                        maxProperties: 32
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels are added to the pods.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: cannot set app, by which Services, budgets and
+                            network policies tell the components apart; use another
+                            key
+                          rule: '!(''app'' in self)'
+                      patches:
+                        description: Patches change the pod template, in order and
+                          after the fields above. Each may have 16 KiB.
+                        items:
+                          description: PodPatch is one change to a pod template.
+                          properties:
+                            json:
+                              description: JSON is a JSON patch (RFC 6902) of the
+                                pod template.
+                              items:
+                                description: JSONPatchOperation is one step of a JSON
+                                  patch.
+                                properties:
+                                  op:
+                                    description: Op is what to do at Path.
+                                    enum:
+                                    - add
+                                    - replace
+                                    - remove
+                                    type: string
+                                  path:
+                                    description: Path is a JSON pointer, such as /spec/volumes/-.
+                                    maxLength: 512
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must start with /spec/ or /metadata/,
+                                        because the patch applies to the pod template
+                                      rule: self.startsWith('/spec/') || self.startsWith('/metadata/')
+                                  value:
+                                    description: Value is what add and replace put
+                                      there.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - op
+                                - path
+                                type: object
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            strategicMerge:
+                              description: StrategicMerge is part of a pod template,
+                                with metadata and spec, merged as `kubectl patch`
+                                does.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-validations:
+                          - message: needs either strategicMerge or json; give each
+                              patch an item of its own
+                            rule: has(self.strategicMerge) != has(self.json)
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      priorityClassName:
+                        description: PriorityClassName replaces Shardplane's own class.
+                          The class must exist.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: is not the name of a PriorityClass; use lower-case
+                            letters, digits, dots and dashes
+                          rule: '!format.dns1123Subdomain().validate(self).hasValue()'
                       resources:
                         description: Resources replace the requests and limits of
                           the component's main container.
                         properties:
-                          claims:
-                            description: |-
-                              Claims lists the names of resources, defined in spec.resourceClaims,
-                              that are used by this container.
-
-                              This field depends on the
-                              DynamicResourceAllocation feature gate.
-
-                              This field is immutable. It can only be set for containers.
-                            items:
-                              description: ResourceClaim references one entry in PodSpec.ResourceClaims.
-                              properties:
-                                name:
-                                  description: |-
-                                    Name must match the name of one entry in pod.spec.resourceClaims of
-                                    the Pod where this field is used. It makes that resource available
-                                    inside a container.
-                                  type: string
-                                request:
-                                  description: |-
-                                    Request is the name chosen for a request in the referenced claim.
-                                    If empty, everything from the claim is made available, otherwise
-                                    only the result of this request.
-                                  type: string
-                              required:
-                              - name
-                              type: object
-                            type: array
-                            x-kubernetes-list-map-keys:
-                            - name
-                            x-kubernetes-list-type: map
                           limits:
                             additionalProperties:
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                               x-kubernetes-int-or-string: true
-                            description: |-
-                              Limits describes the maximum amount of compute resources allowed.
-                              More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
                             type: object
                           requests:
                             additionalProperties:
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                               x-kubernetes-int-or-string: true
-                            description: |-
-                              Requests describes the minimum amount of compute resources required.
-                              If Requests is omitted for a container, it defaults to Limits if that is explicitly specified,
-                              otherwise to an implementation-defined value. Requests cannot exceed Limits.
-                              More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                        type: object
+                    type: object
+                  kubeAPIServer:
+                    description: KubeAPIServer applies to kube-apiserver, with the
+                      same fields.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations are added to the pods.
+                        maxProperties: 32
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels are added to the pods.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: cannot set app, by which Services, budgets and
+                            network policies tell the components apart; use another
+                            key
+                          rule: '!(''app'' in self)'
+                      patches:
+                        description: Patches change the pod template, in order and
+                          after the fields above. Each may have 16 KiB.
+                        items:
+                          description: PodPatch is one change to a pod template.
+                          properties:
+                            json:
+                              description: JSON is a JSON patch (RFC 6902) of the
+                                pod template.
+                              items:
+                                description: JSONPatchOperation is one step of a JSON
+                                  patch.
+                                properties:
+                                  op:
+                                    description: Op is what to do at Path.
+                                    enum:
+                                    - add
+                                    - replace
+                                    - remove
+                                    type: string
+                                  path:
+                                    description: Path is a JSON pointer, such as /spec/volumes/-.
+                                    maxLength: 512
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must start with /spec/ or /metadata/,
+                                        because the patch applies to the pod template
+                                      rule: self.startsWith('/spec/') || self.startsWith('/metadata/')
+                                  value:
+                                    description: Value is what add and replace put
+                                      there.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - op
+                                - path
+                                type: object
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            strategicMerge:
+                              description: StrategicMerge is part of a pod template,
+                                with metadata and spec, merged as `kubectl patch`
+                                does.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-validations:
+                          - message: needs either strategicMerge or json; give each
+                              patch an item of its own
+                            rule: has(self.strategicMerge) != has(self.json)
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      priorityClassName:
+                        description: PriorityClassName replaces Shardplane's own class.
+                          The class must exist.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: is not the name of a PriorityClass; use lower-case
+                            letters, digits, dots and dashes
+                          rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                      resources:
+                        description: Resources replace the requests and limits of
+                          the component's main container.
+                        properties:
+                          limits:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                          requests:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                        type: object
+                    type: object
+                  kubeControllerManager:
+                    description: KubeControllerManager applies to kube-controller-manager,
+                      with the same fields.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations are added to the pods.
+                        maxProperties: 32
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels are added to the pods.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: cannot set app, by which Services, budgets and
+                            network policies tell the components apart; use another
+                            key
+                          rule: '!(''app'' in self)'
+                      patches:
+                        description: Patches change the pod template, in order and
+                          after the fields above. Each may have 16 KiB.
+                        items:
+                          description: PodPatch is one change to a pod template.
+                          properties:
+                            json:
+                              description: JSON is a JSON patch (RFC 6902) of the
+                                pod template.
+                              items:
+                                description: JSONPatchOperation is one step of a JSON
+                                  patch.
+                                properties:
+                                  op:
+                                    description: Op is what to do at Path.
+                                    enum:
+                                    - add
+                                    - replace
+                                    - remove
+                                    type: string
+                                  path:
+                                    description: Path is a JSON pointer, such as /spec/volumes/-.
+                                    maxLength: 512
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must start with /spec/ or /metadata/,
+                                        because the patch applies to the pod template
+                                      rule: self.startsWith('/spec/') || self.startsWith('/metadata/')
+                                  value:
+                                    description: Value is what add and replace put
+                                      there.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - op
+                                - path
+                                type: object
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            strategicMerge:
+                              description: StrategicMerge is part of a pod template,
+                                with metadata and spec, merged as `kubectl patch`
+                                does.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-validations:
+                          - message: needs either strategicMerge or json; give each
+                              patch an item of its own
+                            rule: has(self.strategicMerge) != has(self.json)
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      priorityClassName:
+                        description: PriorityClassName replaces Shardplane's own class.
+                          The class must exist.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: is not the name of a PriorityClass; use lower-case
+                            letters, digits, dots and dashes
+                          rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                      resources:
+                        description: Resources replace the requests and limits of
+                          the component's main container.
+                        properties:
+                          limits:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                          requests:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                        type: object
+                    type: object
+                  kubeScheduler:
+                    description: KubeScheduler applies to kube-scheduler, with the
+                      same fields.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations are added to the pods.
+                        maxProperties: 32
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels are added to the pods.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: cannot set app, by which Services, budgets and
+                            network policies tell the components apart; use another
+                            key
+                          rule: '!(''app'' in self)'
+                      patches:
+                        description: Patches change the pod template, in order and
+                          after the fields above. Each may have 16 KiB.
+                        items:
+                          description: PodPatch is one change to a pod template.
+                          properties:
+                            json:
+                              description: JSON is a JSON patch (RFC 6902) of the
+                                pod template.
+                              items:
+                                description: JSONPatchOperation is one step of a JSON
+                                  patch.
+                                properties:
+                                  op:
+                                    description: Op is what to do at Path.
+                                    enum:
+                                    - add
+                                    - replace
+                                    - remove
+                                    type: string
+                                  path:
+                                    description: Path is a JSON pointer, such as /spec/volumes/-.
+                                    maxLength: 512
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must start with /spec/ or /metadata/,
+                                        because the patch applies to the pod template
+                                      rule: self.startsWith('/spec/') || self.startsWith('/metadata/')
+                                  value:
+                                    description: Value is what add and replace put
+                                      there.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - op
+                                - path
+                                type: object
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            strategicMerge:
+                              description: StrategicMerge is part of a pod template,
+                                with metadata and spec, merged as `kubectl patch`
+                                does.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-validations:
+                          - message: needs either strategicMerge or json; give each
+                              patch an item of its own
+                            rule: has(self.strategicMerge) != has(self.json)
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      priorityClassName:
+                        description: PriorityClassName replaces Shardplane's own class.
+                          The class must exist.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: is not the name of a PriorityClass; use lower-case
+                            letters, digits, dots and dashes
+                          rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                      resources:
+                        description: Resources replace the requests and limits of
+                          the component's main container.
+                        properties:
+                          limits:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                          requests:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
                             type: object
                         type: object
                     type: object
@@ -569,65 +952,112 @@ spec:
                         description: Pods adjusts the default shard's pods, on top
                           of spec.components.etcd.
                         properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            description: Annotations are added to the pods.
+                            maxProperties: 32
+                            type: object
+                          labels:
+                            additionalProperties:
+                              type: string
+                            description: Labels are added to the pods.
+                            maxProperties: 32
+                            type: object
+                            x-kubernetes-validations:
+                            - message: cannot set app, by which Services, budgets
+                                and network policies tell the components apart; use
+                                another key
+                              rule: '!(''app'' in self)'
+                          patches:
+                            description: Patches change the pod template, in order
+                              and after the fields above. Each may have 16 KiB.
+                            items:
+                              description: PodPatch is one change to a pod template.
+                              properties:
+                                json:
+                                  description: JSON is a JSON patch (RFC 6902) of
+                                    the pod template.
+                                  items:
+                                    description: JSONPatchOperation is one step of
+                                      a JSON patch.
+                                    properties:
+                                      op:
+                                        description: Op is what to do at Path.
+                                        enum:
+                                        - add
+                                        - replace
+                                        - remove
+                                        type: string
+                                      path:
+                                        description: Path is a JSON pointer, such
+                                          as /spec/volumes/-.
+                                        maxLength: 512
+                                        type: string
+                                        x-kubernetes-validations:
+                                        - message: must start with /spec/ or /metadata/,
+                                            because the patch applies to the pod template
+                                          rule: self.startsWith('/spec/') || self.startsWith('/metadata/')
+                                      value:
+                                        description: Value is what add and replace
+                                          put there.
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    required:
+                                    - op
+                                    - path
+                                    type: object
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                strategicMerge:
+                                  description: StrategicMerge is part of a pod template,
+                                    with metadata and spec, merged as `kubectl patch`
+                                    does.
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                              x-kubernetes-validations:
+                              - message: needs either strategicMerge or json; give
+                                  each patch an item of its own
+                                rule: has(self.strategicMerge) != has(self.json)
+                            maxItems: 8
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          priorityClassName:
+                            description: PriorityClassName replaces Shardplane's own
+                              class. The class must exist.
+                            maxLength: 253
+                            type: string
+                            x-kubernetes-validations:
+                            - message: is not the name of a PriorityClass; use lower-case
+                                letters, digits, dots and dashes
+                              rule: '!format.dns1123Subdomain().validate(self).hasValue()'
                           resources:
                             description: Resources replace the requests and limits
                               of the component's main container.
                             properties:
-                              claims:
-                                description: |-
-                                  Claims lists the names of resources, defined in spec.resourceClaims,
-                                  that are used by this container.
-
-                                  This field depends on the
-                                  DynamicResourceAllocation feature gate.
-
-                                  This field is immutable. It can only be set for containers.
-                                items:
-                                  description: ResourceClaim references one entry
-                                    in PodSpec.ResourceClaims.
-                                  properties:
-                                    name:
-                                      description: |-
-                                        Name must match the name of one entry in pod.spec.resourceClaims of
-                                        the Pod where this field is used. It makes that resource available
-                                        inside a container.
-                                      type: string
-                                    request:
-                                      description: |-
-                                        Request is the name chosen for a request in the referenced claim.
-                                        If empty, everything from the claim is made available, otherwise
-                                        only the result of this request.
-                                      type: string
-                                  required:
-                                  - name
-                                  type: object
-                                type: array
-                                x-kubernetes-list-map-keys:
-                                - name
-                                x-kubernetes-list-type: map
                               limits:
                                 additionalProperties:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  maxLength: 32
+                                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
-                                description: |-
-                                  Limits describes the maximum amount of compute resources allowed.
-                                  More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                                description: Quantities of cpu, memory and ephemeral-storage.
+                                maxProperties: 3
                                 type: object
                               requests:
                                 additionalProperties:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  maxLength: 32
+                                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
-                                description: |-
-                                  Requests describes the minimum amount of compute resources required.
-                                  If Requests is omitted for a container, it defaults to Limits if that is explicitly specified,
-                                  otherwise to an implementation-defined value. Requests cannot exceed Limits.
-                                  More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                                description: Quantities of cpu, memory and ephemeral-storage.
+                                maxProperties: 3
                                 type: object
                             type: object
                         type: object
@@ -723,65 +1153,115 @@ spec:
                               description: Pods adjusts this shard's pods, on top
                                 of spec.components.etcd.
                               properties:
+                                annotations:
+                                  additionalProperties:
+                                    type: string
+                                  description: Annotations are added to the pods.
+                                  maxProperties: 32
+                                  type: object
+                                labels:
+                                  additionalProperties:
+                                    type: string
+                                  description: Labels are added to the pods.
+                                  maxProperties: 32
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: cannot set app, by which Services, budgets
+                                      and network policies tell the components apart;
+                                      use another key
+                                    rule: '!(''app'' in self)'
+                                patches:
+                                  description: Patches change the pod template, in
+                                    order and after the fields above. Each may have
+                                    16 KiB.
+                                  items:
+                                    description: PodPatch is one change to a pod template.
+                                    properties:
+                                      json:
+                                        description: JSON is a JSON patch (RFC 6902)
+                                          of the pod template.
+                                        items:
+                                          description: JSONPatchOperation is one step
+                                            of a JSON patch.
+                                          properties:
+                                            op:
+                                              description: Op is what to do at Path.
+                                              enum:
+                                              - add
+                                              - replace
+                                              - remove
+                                              type: string
+                                            path:
+                                              description: Path is a JSON pointer,
+                                                such as /spec/volumes/-.
+                                              maxLength: 512
+                                              type: string
+                                              x-kubernetes-validations:
+                                              - message: must start with /spec/ or
+                                                  /metadata/, because the patch applies
+                                                  to the pod template
+                                                rule: self.startsWith('/spec/') ||
+                                                  self.startsWith('/metadata/')
+                                            value:
+                                              description: Value is what add and replace
+                                                put there.
+                                              x-kubernetes-preserve-unknown-fields: true
+                                          required:
+                                          - op
+                                          - path
+                                          type: object
+                                        maxItems: 32
+                                        minItems: 1
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                      strategicMerge:
+                                        description: StrategicMerge is part of a pod
+                                          template, with metadata and spec, merged
+                                          as `kubectl patch` does.
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: needs either strategicMerge or json;
+                                        give each patch an item of its own
+                                      rule: has(self.strategicMerge) != has(self.json)
+                                  maxItems: 8
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                priorityClassName:
+                                  description: PriorityClassName replaces Shardplane's
+                                    own class. The class must exist.
+                                  maxLength: 253
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: is not the name of a PriorityClass; use
+                                      lower-case letters, digits, dots and dashes
+                                    rule: '!format.dns1123Subdomain().validate(self).hasValue()'
                                 resources:
                                   description: Resources replace the requests and
                                     limits of the component's main container.
                                   properties:
-                                    claims:
-                                      description: |-
-                                        Claims lists the names of resources, defined in spec.resourceClaims,
-                                        that are used by this container.
-
-                                        This field depends on the
-                                        DynamicResourceAllocation feature gate.
-
-                                        This field is immutable. It can only be set for containers.
-                                      items:
-                                        description: ResourceClaim references one
-                                          entry in PodSpec.ResourceClaims.
-                                        properties:
-                                          name:
-                                            description: |-
-                                              Name must match the name of one entry in pod.spec.resourceClaims of
-                                              the Pod where this field is used. It makes that resource available
-                                              inside a container.
-                                            type: string
-                                          request:
-                                            description: |-
-                                              Request is the name chosen for a request in the referenced claim.
-                                              If empty, everything from the claim is made available, otherwise
-                                              only the result of this request.
-                                            type: string
-                                        required:
-                                        - name
-                                        type: object
-                                      type: array
-                                      x-kubernetes-list-map-keys:
-                                      - name
-                                      x-kubernetes-list-type: map
                                     limits:
                                       additionalProperties:
                                         anyOf:
                                         - type: integer
                                         - type: string
-                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                        maxLength: 32
+                                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                                         x-kubernetes-int-or-string: true
-                                      description: |-
-                                        Limits describes the maximum amount of compute resources allowed.
-                                        More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                                      description: Quantities of cpu, memory and ephemeral-storage.
+                                      maxProperties: 3
                                       type: object
                                     requests:
                                       additionalProperties:
                                         anyOf:
                                         - type: integer
                                         - type: string
-                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                        maxLength: 32
+                                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                                         x-kubernetes-int-or-string: true
-                                      description: |-
-                                        Requests describes the minimum amount of compute resources required.
-                                        If Requests is omitted for a container, it defaults to Limits if that is explicitly specified,
-                                        otherwise to an implementation-defined value. Requests cannot exceed Limits.
-                                        More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                                      description: Quantities of cpu, memory and ephemeral-storage.
+                                      maxProperties: 3
                                       type: object
                                   type: object
                               type: object

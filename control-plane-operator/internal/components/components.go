@@ -18,6 +18,7 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/monitoring"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/podsettings"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/kubestore"
@@ -53,37 +54,44 @@ type Input struct {
 
 // Build returns the plane's objects, and what the record must say before they are applied.
 func Build(in Input) (*component.Plan, []record.Workload, error) {
-	p := in.Plane
 	var workloads []record.Workload
-	pin := func(name string, template *corev1.PodTemplateSpec) error {
-		w, err := pod.Pin(template, p.Record.Workload(name), in.Fleet, in.Earlier[name])
+	plan, err := build(in, func(name string, settings podsettings.Pod, template *corev1.PodTemplateSpec) error {
+		if errs := settings.Apply(template); len(errs) > 0 {
+			return errs.ToAggregate()
+		}
+		w, err := pod.Pin(template, in.Plane.Record.Workload(name), in.Fleet, in.Earlier[name])
 		workloads = append(workloads, w)
 		return err
-	}
+	})
+	return plan, workloads, err
+}
 
+// build hands each pod template to finish, with its component's name and settings.
+func build(in Input, finish func(string, podsettings.Pod, *corev1.PodTemplateSpec) error) (*component.Plan, error) {
+	p := in.Plane
 	var all []*component.Component
 	for _, s := range p.ManagedShards() {
 		all = append(all, component.Adapt(etcd.New(p, s, in.Fleet, in.Quorate.Has(s.Name)), "statefulset.yaml",
-			func(set *appsv1.StatefulSet) error { return pin(set.Name, &set.Spec.Template) }))
+			func(set *appsv1.StatefulSet) error { return finish(set.Name, shardSettings(p, s), &set.Spec.Template) }))
 	}
 	api, err := apiserver.New(p, in.Fleet)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	deployed := func(name string, c *component.Component) *component.Component {
-		return component.Adapt(c, "deployment.yaml", func(d *appsv1.Deployment) error { return pin(name, &d.Spec.Template) })
+	deployed := func(name string, c *component.Component, settings podsettings.Pod) *component.Component {
+		return component.Adapt(c, "deployment.yaml", func(d *appsv1.Deployment) error { return finish(name, settings, &d.Spec.Template) })
 	}
+	own := p.Spec.Components
 	all = append(all,
-		deployed(apiserver.Name, api),
-		deployed(kubebin.ControllerManager, controllers.Manager(p, in.Fleet)),
-		deployed(kubebin.Scheduler, controllers.Scheduler(p, in.Fleet)),
+		deployed(apiserver.Name, api, serverSettings(p, "kubeAPIServer", own.KubeAPIServer)),
+		deployed(kubebin.ControllerManager, controllers.Manager(p, in.Fleet), serverSettings(p, "kubeControllerManager", own.KubeControllerManager)),
+		deployed(kubebin.Scheduler, controllers.Scheduler(p, in.Fleet), serverSettings(p, "kubeScheduler", own.KubeScheduler)),
 		monitoring.New(p),
 	)
-	plan, err := component.Builder{
+	return component.Builder{
 		Scheme:    in.Scheme,
 		Namespace: p.Namespace,
 		Labels:    map[string]string{kubestore.ManagedByLabel: kubestore.ManagedBy, PlaneLabel: p.Name},
 		External:  readAtStart(p, in.Credentials),
 	}.Build(all...)
-	return plan, workloads, err
 }
