@@ -3,9 +3,9 @@ package manifest
 import (
 	"fmt"
 	"maps"
-	"math"
 	"regexp"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
@@ -20,6 +20,9 @@ func screen(value any, s *schema.Structural, path *field.Path, found *report) an
 		return value // a patch, which is judged by what it does
 	}
 	if problem := wrongType(value, s); problem != "" {
+		if cores, isNumber := value.(float64); isNumber && s.XIntOrString && strings.HasSuffix(path.String(), "[cpu]") {
+			problem = fmt.Sprintf(`a cluster takes no bare fraction; write "%v" in quotes, or thousandths as in 500m`, cores)
+		}
 		found.add(path.String(), "%s", problem)
 		return placeholder(s)
 	}
@@ -101,8 +104,6 @@ func wrongType(value any, s *schema.Structural) string {
 	switch {
 	case got == s.Type || s.XIntOrString && (got == "string" || got == "integer"):
 		return ""
-	case s.XIntOrString && got == "number" && math.Abs(value.(float64)) < 1<<20:
-		return fmt.Sprintf(`must be a quantity, and a cluster takes no bare fraction; write "%v" in quotes, or use a unit as in 500m`, value)
 	case s.XIntOrString:
 		return "must be a quantity, such as 8Gi, or a whole number of bytes below 2^63"
 	case s.Type == "string" && (got == "boolean" || got == "integer" || got == "number"):
