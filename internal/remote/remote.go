@@ -17,6 +17,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -36,6 +37,8 @@ type Plane struct {
 	client client.Client
 	store  kubestore.Store
 	dial   podnet.Dial
+
+	discovery *discovery.DiscoveryClient
 }
 
 // Open prepares to talk to a plane. It sends no request.
@@ -46,7 +49,13 @@ func Open(config *rest.Config, namespace, name string) (*Plane, error) {
 	}
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // the server's flow control is enough for a few dozen reads
+	// An export lists every kind, the deprecated ones too.
+	config.WarningHandler = rest.NoWarnings{}
 	c, err := client.New(config, client.Options{Scheme: scheme})
+	if err != nil {
+		return nil, err
+	}
+	kinds, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return nil, err
 	}
@@ -56,6 +65,8 @@ func Open(config *rest.Config, namespace, name string) (*Plane, error) {
 		client: c,
 		store:  kubestore.Store{Namespace: namespace, Client: c, Live: c},
 		dial:   dial,
+
+		discovery: kinds,
 	}, err
 }
 

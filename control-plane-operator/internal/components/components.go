@@ -28,7 +28,7 @@ import (
 )
 
 // PlaneLabel gives a component's objects and pods the name of their HostedControlPlane.
-const PlaneLabel = "shardplane.io/plane"
+const PlaneLabel = kubestore.PlaneLabel
 
 // NewScheme returns every kind that the operator reads or writes.
 func NewScheme() *runtime.Scheme {

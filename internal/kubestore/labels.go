@@ -1,0 +1,4 @@
+package kubestore
+
+// PlaneLabel gives a component's objects and pods the name of their HostedControlPlane.
+const PlaneLabel = "shardplane.io/plane"
