@@ -1,0 +1,69 @@
+package rotate_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/rotate"
+)
+
+// scripted answers each request at once, and ends a confirmed rotation.
+type scripted struct {
+	authorities []v1alpha1.AuthorityStatus
+	answer      v1alpha1.RequestPhase
+	asked       map[string]string
+}
+
+func (s *scripted) Certificates(context.Context) (v1alpha1.CertificatesStatus, error) {
+	return v1alpha1.CertificatesStatus{Authorities: s.authorities}, nil
+}
+
+func (s *scripted) Annotate(_ context.Context, annotations map[string]string) error {
+	s.asked = annotations
+	for i := range s.authorities {
+		a := &s.authorities[i]
+		if request := annotations[v1alpha1.RotateAnnotation(a.Name)]; request != "" {
+			a.Request = &v1alpha1.RequestStatus{Request: request, Phase: s.answer, Message: "because"}
+		}
+		if a.Rotation != nil && a.Rotation.Confirmation == annotations[v1alpha1.ConfirmRotationAnnotation] {
+			a.Rotation = nil
+		}
+	}
+	return nil
+}
+
+func TestRun(t *testing.T) {
+	g := NewWithT(t)
+	p := &scripted{answer: v1alpha1.RequestSucceeded, authorities: []v1alpha1.AuthorityStatus{
+		{Name: "root-ca", Rotation: &v1alpha1.RotationStatus{Phase: v1alpha1.RotationAwaitingConfirmation, Confirmation: "token"}},
+		{Name: "ours"},
+		{Name: "theirs", SecretName: "company"},
+	}}
+	run := func(wish rotate.Wish) (string, error) { return rotate.Run(t.Context(), p, wish, func(string) {}) }
+
+	g.Expect(run(rotate.Wish{Authorities: []string{"ours", "typo"}})).Error().To(MatchError(HaveSuffix("its authorities are root-ca, ours, theirs")))
+	g.Expect(run(rotate.Wish{Authorities: []string{"ours", "theirs"}})).Error().To(MatchError(ContainSubstring("comes from Secret company")))
+	g.Expect(p.asked).To(BeEmpty())
+
+	g.Expect(run(rotate.Wish{All: true})).To(MatchRegexp("^root-ca: both are trusted.*\nours: now .*\ntheirs: left alone"))
+	g.Expect(p.asked).To(And(HaveLen(1), HaveKey("rotate.shardplane.io/ours")))
+
+	g.Expect(run(rotate.Wish{Confirm: true})).To(HavePrefix("root-ca: now "))
+	g.Expect(run(rotate.Wish{Confirm: true})).Error().To(MatchError(HavePrefix("no rotation awaits confirmation")))
+
+	p.answer = v1alpha1.RequestFailed
+	g.Expect(run(rotate.Wish{Authorities: []string{"ours"}})).Error().To(MatchError("ours: because"))
+}
+
+func TestEveryAuthorityHasAnAnnotationOfItsOwn(t *testing.T) {
+	g := NewWithT(t)
+	stem := "etcd-" + strings.Repeat("x", 48)
+	server, peer := v1alpha1.RotateAnnotation(stem+"-server-signer"), v1alpha1.RotateAnnotation(stem+"-peer-signer")
+	g.Expect(validation.IsQualifiedName(server)).To(BeEmpty())
+	g.Expect(server).NotTo(Equal(peer))
+}
