@@ -84,6 +84,11 @@ func admit(ctx context.Context, dir layout.Dir, o UpOptions) (*admission, error)
 	if err := checkQuotas(ctx, dir, p); err != nil {
 		return nil, err
 	}
+	if a.spec != nil {
+		if err := checkAuthorities(ctx, dir, p, a.former); err != nil {
+			return nil, err
+		}
+	}
 	a.supplied, err = readSupplied(ctx, dir, p, o.EtcdTLSDir)
 	return a, err
 }

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
+	"github.com/shardplane/shardplane/internal/rotate"
 )
 
 const (
@@ -92,13 +92,20 @@ func pendingIn(report layout.Report) (pending, error) {
 	var steps, details []string
 	for _, s := range report.Shards {
 		if s.Change != "" {
-			steps, details = append(steps, s.Change), append(details, shardDetail(report, s))
+			steps, details = append(steps, s.Change), append(details, "shard "+s.Name+": "+shardDetail(report, s))
 		}
 	}
 	if len(steps) > 0 {
 		return pending{step: join(steps...), detail: join(details...)}, nil
 	}
 	i := slices.IndexFunc(report.Processes, func(p layout.ProcessReport) bool { return !p.Ready || p.Outdated })
+	if authorities := rotating(report); len(authorities) > 0 {
+		detail := rotate.Describe(authorities)
+		if i >= 0 {
+			detail = join(detail, report.Processes[i].Waiting)
+		}
+		return pending{step: "Rotating authorities", detail: detail}, nil
+	}
 	if i < 0 {
 		return pending{}, nil
 	}
@@ -114,7 +121,7 @@ func pendingIn(report layout.Report) (pending, error) {
 	}
 	detail := cmp.Or(p.Waiting, p.Name+" is not ready")
 	if i := slices.IndexFunc(report.Shards, func(s layout.ShardReport) bool { return s.Name == p.Shard }); i >= 0 {
-		detail = shardDetail(report, report.Shards[i])
+		detail = "shard " + p.Shard + ": " + shardDetail(report, report.Shards[i])
 	}
 	return pending{step: verb + what, detail: detail}, nil
 }
@@ -126,27 +133,13 @@ func shardDetail(report layout.Report, s layout.ShardReport) string {
 			return cmp.Or(p.Waiting, p.Name+" is not ready")
 		}
 	}
-	return "shard " + s.Name + ": " + cmp.Or(s.Waiting, "its change is under way")
+	return cmp.Or(s.Waiting, "its change is under way")
 }
 
 // refusedError means that a shard does not take its spec until a person acts.
 type refusedError struct{ shard layout.ShardReport }
 
 func (e refusedError) Error() string { return "shard " + e.shard.Name + ": " + e.shard.Refusal }
-
-// heldBack says what the shards' update strategies keep from the spec, or is empty.
-func heldBack(report layout.Report) string {
-	var held []string
-	for _, s := range report.Shards {
-		if len(s.Held) > 0 {
-			held = append(held, fmt.Sprintf("the updateStrategy of shard %s leaves %s unchanged", s.Name, strings.Join(s.Held, ", ")))
-		}
-		if s.StorageHeld {
-			held = append(held, fmt.Sprintf("the updateStrategy of shard %s keeps it on its type of storage", s.Name))
-		}
-	}
-	return join(held...)
-}
 
 // confirm looks for itself, because a process that the supervisor once saw serve may hang now.
 func (l *launch) confirm(ctx context.Context) (p *layout.Plane, trouble string, err error) {

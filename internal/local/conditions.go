@@ -27,6 +27,9 @@ func (o observation) conditions(unsupported field.ErrorList, generation int64) [
 	if _, refused := errors.AsType[refusedError](stalled); refused {
 		degraded = finding{"RolloutStalled", join(stalled.Error(), degraded.message)}
 	}
+	if degraded.message == "" {
+		degraded = finding{o.report.TroubleReason, join(o.report.Troubles...)}
+	}
 	switch {
 	case o.supervised:
 	case unavailable.message == "":

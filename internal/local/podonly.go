@@ -2,6 +2,8 @@ package local
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -12,28 +14,35 @@ import (
 
 // podOnlyNote names the fields of a spec that mean nothing to processes, or is empty. former is
 // the spec that it replaces, if any.
-func podOnlyNote(spec *v1alpha1.HostedControlPlaneSpec, former *v1alpha1.HostedControlPlane) string {
+func podOnlyNote(hcp, former *v1alpha1.HostedControlPlane) string {
+	spec := &hcp.Spec
 	var fields []string
 	add := func(set bool, field string) {
 		if set {
 			fields = append(fields, field)
 		}
 	}
+	for _, key := range slices.Sorted(maps.Keys(hcp.Annotations)) {
+		add(strings.Contains(key, ".shardplane.io/"), "the annotation "+key)
+	}
 	add(spec.ControllerAvailabilityPolicy == v1alpha1.HighlyAvailable, "controllerAvailabilityPolicy (beyond etcd: one apiserver and one of each controller run)")
 	add(len(spec.NodeSelector) > 0, "nodeSelector")
 	add(len(spec.Tolerations) > 0, "tolerations")
 	add(spec.Images != v1alpha1.Images{}, "images")
+	add(spec.Components != v1alpha1.Components{}, "components")
 	add(spec.PullSecret != nil, "pullSecret")
 	add(spec.PausedUntil != "", "pausedUntil")
 	add(spec.DeletionPolicy == v1alpha1.DeleteData, "deletionPolicy")
 	add(spec.AdoptRetainedData, "adoptRetainedData")
 	if m := spec.Etcd.Managed; m != nil {
 		add(m.Scheduling != nil, "etcd.managed.scheduling")
+		add(m.Pods != nil, "etcd.managed.pods")
 		add(m.Storage.PersistentVolume != nil && m.Storage.PersistentVolume.StorageClassName != nil, "etcd.managed.storage.persistentVolume.storageClassName")
 		add(former != nil && !volumeSize(spec).Equal(volumeSize(&former.Spec)), "etcd.managed.storage.persistentVolume.size (beyond the quotas that follow from it)")
 		for i, s := range m.Shards {
 			path := fmt.Sprintf("etcd.managed.shards[%d]", i)
 			add(s.Scheduling != nil, path+".scheduling")
+			add(s.Pods != nil, path+".pods")
 			add(s.Storage != nil && s.Storage.PersistentVolume != nil, path+".storage.persistentVolume")
 		}
 	}

@@ -25,6 +25,11 @@ func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
 		Shards:     o.shards,
 		Processes:  []status.Process{},
 	}
+	for _, s := range o.report.Shards {
+		if i := slices.Index(p.ShardNames(), s.Name); i >= 0 {
+			out.Shards[i].Rollout = new(shardRollout(o.report, s))
+		}
+	}
 	if p.layout.Ports[kubebin.APIServer] != 0 {
 		out.Endpoint = p.layout.URL(kubebin.APIServer)
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -29,8 +28,7 @@ func readSupplied(ctx context.Context, dir layout.Dir, p *plane.Plane, from stri
 	if !unmanaged {
 		return nil, nil
 	}
-	ours := func(i credentials.Item) bool { return i.Name == item.Name }
-	if len(validation.IsDNS1123Subdomain(item.Name)) > 0 || slices.ContainsFunc(credentials.Items(p), ours) {
+	if len(validation.IsDNS1123Subdomain(item.Name)) > 0 || credentials.Reserved(p, item.Name) {
 		return nil, fmt.Errorf("spec.etcd.unmanaged.tls.clientSecret.name: %q is no Secret's name, or is that of the plane's own keys; choose another", item.Name)
 	}
 	need := fmt.Sprintf("give --etcd-tls-dir a directory with the files of Secret %s: %s", item.Name, strings.Join(item.Files, ", "))

@@ -51,7 +51,7 @@ func Up(ctx context.Context, o UpOptions) (*Started, error) {
 	if err != nil {
 		return nil, err
 	}
-	if note := podOnlyNote(&o.File.Plane.Spec, a.former); note != "" {
+	if note := podOnlyNote(o.File.Plane, a.former); note != "" {
 		o.Progress.Note("note: " + note)
 	}
 	programs, err := kubebin.Find(ctx, a.record.Version, o.Progress, layout.Programs...)
@@ -66,10 +66,20 @@ func Up(ctx context.Context, o UpOptions) (*Started, error) {
 	if err != nil {
 		return nil, err
 	}
-	if held := heldBack(dir.Report()); held != "" {
-		o.Progress.Note("note: " + held)
+	for _, note := range leftToDo(dir.Report()) {
+		o.Progress.Note("note: " + note)
 	}
 	return &Started{Name: p.Name, Server: p.URL(kubebin.APIServer), Kubeconfig: dir.Kubeconfig()}, nil
+}
+
+// leftToDo lists what waits for a person in a plane that serves.
+func leftToDo(report layout.Report) (notes []string) {
+	for _, s := range report.Shards {
+		if note := held(s); note != "" {
+			notes = append(notes, note)
+		}
+	}
+	return append(notes, certificateNotes(report)...)
 }
 
 // launch is one attempt to have a supervisor serve the stored spec.

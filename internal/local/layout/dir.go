@@ -25,12 +25,14 @@ import (
 const format = 1
 
 const (
-	markerFile = "shardplane.json"
-	specFile   = "spec.json"
-	recordFile = "record.json"
-	portsFile  = "ports.json"
+	markerFile      = "shardplane.json"
+	specFile        = "spec.json"
+	recordFile      = "record.json"
+	portsFile       = "ports.json"
+	annotationsFile = "annotations.json"
 
 	pkiDir       = "pki"
+	secretsDir   = "secrets"
 	volumesDir   = "volumes"
 	emptyDirsDir = "emptydirs"
 	logsDir      = "logs"
@@ -74,7 +76,7 @@ func (d Dir) Check() error {
 		return fmt.Errorf("%w; --dir must name a directory that you own", err)
 	}
 	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
-		return e.Name() == "lost+found" || strings.HasPrefix(e.Name(), "."+markerFile+".") // a claim that was cut short
+		return e.Name() == "lost+found" || e.Name() == secretsDir || strings.HasPrefix(e.Name(), "."+markerFile+".") // a claim that was cut short
 	})
 	if len(entries) == 0 {
 		return d.noPlane()

@@ -3,6 +3,8 @@ package layout
 import (
 	"encoding/json"
 	"os"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
 )
 
 // Request asks the supervisor to read the spec again and to retry at once whatever has failed.
@@ -21,6 +23,12 @@ type Report struct {
 	// Processes are in the order in which they start. Members that are leaving are not among them.
 	Processes []ProcessReport `json:"processes,omitempty"`
 	Shards    []ShardReport   `json:"shards,omitempty"`
+	// Annotations are those that the rest takes into account.
+	Annotations  Annotations                 `json:"annotations,omitempty"`
+	Certificates v1alpha1.CertificatesStatus `json:"certificates,omitzero"`
+	// Troubles say what a person must do about the authorities, the gravest first, and TroubleReason names that one.
+	Troubles      []string `json:"troubles,omitempty"`
+	TroubleReason string   `json:"troubleReason,omitempty"`
 }
 
 // ShardReport says how far a managed shard is from its spec.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -22,7 +23,9 @@ import (
 // desired is what should run. It is replaced whole, and never changed.
 type desired struct {
 	*layout.Plane
-	programs map[string]string
+	programs    map[string]string
+	annotations layout.Annotations
+	keys        *credentials.State
 	// fingerprints has, for each process, a hash of all that it reads only when it starts.
 	fingerprints map[string]string
 }
@@ -76,64 +79,65 @@ func load(ctx context.Context, dir layout.Dir, programs map[string]string, chang
 		resize.Follow(p.Record.Shard(s.Name), p.Wish(s.Name))
 	}
 	p.Reshape()
-	set, err := credentials.Ensure(ctx, dir.PKI(), p.Plane, p.URL(kubebin.APIServer), time.Now())
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", dir.PKI(), err)
-	}
-	if err := publishKubeconfig(p, set[credentials.Admin.Name][credentials.KubeconfigFile]); err != nil {
+	d := &desired{Plane: p, programs: programs, fingerprints: map[string]string{}}
+	if d.annotations, err = dir.Annotations(); err != nil {
 		return nil, err
 	}
+	if d.keys, err = credentials.Sync(ctx, dir.Keys(), p.Plane, p.URL(kubebin.APIServer), time.Now()); err != nil {
+		return nil, fmt.Errorf("%s: %w", dir.PKI(), err)
+	}
+	set := d.keys.Set
 	if item, ok := credentials.Supplied(p.Plane); ok {
 		if set[item.Name], err = dir.PKI().Get(ctx, item); err != nil {
 			return nil, err
 		}
 	}
-
+	if err := errors.Join(publishKubeconfig(p, set[credentials.Admin.Name][credentials.KubeconfigFile]), p.SharePorts()); err != nil {
+		return nil, err
+	}
 	p.Record.KeysIssued = true
 	if now, err := p.Record.Encode(); err != nil || !bytes.Equal(now, stored) {
 		if err := dir.SaveRecord(p.Record); err != nil {
 			return nil, err
 		}
 	}
-	if err := p.SharePorts(); err != nil {
-		return nil, err
-	}
 
-	d := &desired{Plane: p, programs: programs, fingerprints: map[string]string{}}
 	for _, s := range p.ManagedShards() {
 		for _, name := range s.MemberNames() {
 			// etcd learns of its peers as it runs, and a new volume takes more than a restart.
 			m := p.Member(s, name)
 			m.Peers, m.Volume, m.NoFsync = nil, "", false
-			d.fingerprints[name] = fingerprint(m, dir.PKI().Etcd(s).Items, set)
+			d.fingerprints[name] = fingerprint(m, d.annotations[layout.RestartAnnotation(s.Names().Stem)], dir.PKI().Etcd(s).Items, set)
 		}
 	}
 	for _, name := range layout.Programs {
-		d.fingerprints[name] = fingerprint(p.Flags(name), p.Items(name), set)
+		d.fingerprints[name] = fingerprint(p.Flags(name), d.annotations[layout.RestartAnnotation(name)], p.Items(name), set)
 	}
 	return d, nil
 }
 
 // fingerprint takes settings that hold no pointers, so that their text is their value.
-func fingerprint[T any](settings T, items []credentials.Item, set credentials.Set) string {
-	text := fmt.Appendf(nil, "%#v", settings)
+func fingerprint[T any](settings T, restart string, items []credentials.Item, set credentials.Set) string {
+	text := fmt.Appendf(nil, "%#v %q", settings, restart)
 	for _, item := range items {
-		if !item.Reloaded {
-			text = fmt.Appendf(text, "%x", set[item.Name]) // fmt sorts maps
-		}
+		text = fmt.Appendf(text, "%x", set.AtStart(item)) // fmt sorts maps
 	}
 	return fmt.Sprintf("%x", sha256.Sum256(text))
 }
 
 // publishKubeconfig leaves the user's edits, such as a default namespace, for as long as the file
-// has the plane's address and the newest certificate.
+// has the plane's address, the newest certificate and the authorities to trust.
 func publishKubeconfig(p *layout.Plane, kubeconfig []byte) error {
 	config, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
 	if err != nil {
 		return err
 	}
 	have, _ := os.ReadFile(p.Dir.Kubeconfig()) // one that cannot be read is replaced
-	if bytes.Contains(have, []byte(config.Host)) && bytes.Contains(have, base64.StdEncoding.AppendEncode(nil, config.CertData)) {
+	holds := func(data []byte) bool {
+		// To the end of the line, because a bundle of two authorities may begin like that of one.
+		return bytes.Contains(have, []byte(" "+base64.StdEncoding.EncodeToString(data)+"\n"))
+	}
+	if bytes.Contains(have, []byte(config.Host)) && holds(config.CertData) && holds(config.CAData) {
 		return nil
 	}
 	return atomicfile.Write(p.Dir.Kubeconfig(), kubeconfig)

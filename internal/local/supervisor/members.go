@@ -84,7 +84,7 @@ func (r *memberRole) giveUpVolume() error {
 }
 
 // settle takes the newest record, because the shard may have grown or begun to shrink since the start.
-func (r *memberRole) settle(ctx context.Context, _ *desired) error {
+func (r *memberRole) settle(ctx context.Context, began *desired) error {
 	r.seating.RLock()
 	defer r.seating.RUnlock()
 	want := r.s.want()
@@ -95,5 +95,8 @@ func (r *memberRole) settle(ctx context.Context, _ *desired) error {
 	if err != nil {
 		return err
 	}
-	return member.Promote(ctx, cluster, r.name)
+	if err := member.Promote(ctx, cluster, r.name); err != nil || began.Record.Shard(r.shard).Phase == record.Founding {
+		return err
+	}
+	return member.LiftSpaceAlarm(ctx, cluster, r.name, began.shard(r.shard).QuotaBytes)
 }

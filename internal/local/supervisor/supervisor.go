@@ -5,10 +5,12 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -76,6 +78,7 @@ func Run(ctx context.Context, dir layout.Dir, log *slog.Logger) error {
 		loops.Go(func() { k.maintain(upkeep) })
 	}
 	loops.Go(func() { s.updatePrograms(upkeep) })
+	loops.Go(func() { s.rotateAuthorities(upkeep) })
 	loops.Go(func() { s.doChores(upkeep) })
 
 	s.follow(ctx, tenancy)
@@ -119,9 +122,9 @@ func (s *supervisor) start(units ...*unit) (stop func()) {
 	}
 }
 
-// follow acts on each new request, and renews certificates, until it is time to stop.
+// follow acts on each new request and annotation, and renews certificates, until it is time to stop.
 func (s *supervisor) follow(ctx context.Context, tenancy *proc.Tenancy) {
-	answered, loaded := s.request, time.Now()
+	answered, annotated, loaded := s.request, s.want().annotations, time.Now()
 	for sleep(ctx, tick/4) {
 		if !tenancy.InPlace() {
 			s.log.Warn("stopping, because the directory was moved or deleted")
@@ -129,10 +132,11 @@ func (s *supervisor) follow(ctx context.Context, tenancy *proc.Tenancy) {
 		}
 		request, err := s.dir.Request()
 		isNew := request.ID != answered
-		if err != nil || !isNew && time.Since(loaded) < choreInterval {
+		annotations, _ := s.dir.Annotations() // loading reports a damaged file
+		if err != nil || !isNew && maps.Equal(annotations, annotated) && time.Since(loaded) < choreInterval {
 			continue
 		}
-		answered, loaded = request.ID, time.Now()
+		answered, annotated, loaded = request.ID, annotations, time.Now()
 		s.answer(ctx, request, isNew)
 	}
 }
@@ -187,7 +191,11 @@ func (s *supervisor) update(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change()
-	report := layout.Report{Request: s.request, Error: s.problem}
+	keys, annotations := s.desired.keys, s.desired.annotations
+	report := layout.Report{Request: s.request, Error: s.problem, Annotations: annotations, Certificates: keys.Status(annotations, s.sight())}
+	for _, trouble := range keys.Troubles(annotations) {
+		report.Troubles, report.TroubleReason = append(report.Troubles, trouble.Message), cmp.Or(report.TroubleReason, trouble.Reason)
+	}
 	for _, k := range s.keepers {
 		shard, members := k.report(s.desired)
 		report.Shards, report.Processes = append(report.Shards, shard), append(report.Processes, members...)

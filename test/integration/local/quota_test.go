@@ -6,8 +6,10 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/shardplane/shardplane/internal/local/layout"
 )
@@ -57,14 +59,29 @@ func TestAnEditThatIsNotCarriedOutSaysSo(t *testing.T) {
 	p.Expect(p.read(filepath.Join(p.dir, "spec.json"))).To(Equal(stored))
 	p.edit("HighlyAvailable", "SingleReplica")
 
-	t.Log("one that fits is taken by a stopped plane")
+	t.Log("one that fits is taken by a stopped plane, even one that was off until its certificates expired")
+	p.expireLeaves()
+	authorities := p.authorities()
 	p.edit("16Mi", fmt.Sprint(fitting, "Mi"))
 	p.edit("      shards:", "      version: "+p.layout().Record.EtcdVersion+"\n      shards:")
 	p.up()
 	p.expectQuota("leases", fitting<<20)
+	p.Expect(p.authorities()).To(Equal(authorities))
+	data.api = p.api()
+	data.checkAndAdd()
+
+	t.Log("a full shard takes writes again once every member has a higher quota")
+	etcd := p.etcd("leases")
+	p.Eventually(func() error {
+		_, err := etcd.Put(p.ctx(), "filler", strings.Repeat("x", 1<<20))
+		return err
+	}).WithPolling(time.Millisecond).Should(MatchError(rpctypes.ErrNoSpace))
+	p.edit(fmt.Sprint("quota: ", fitting, "Mi"), "quota: 100Mi")
+	p.up()
+	data.checkAndAdd()
 
 	t.Log("a partition holds members back until something else ends them")
-	p.edit(fmt.Sprint("quota: ", fitting, "Mi"), "quota: 128Mi\n        updateStrategy: {rollingUpdate: {partition: 2}}")
+	p.edit("quota: 100Mi", "quota: 128Mi\n        updateStrategy: {rollingUpdate: {partition: 2}}")
 	p.Expect(p.restartedBy()).To(ConsistOf("etcd-leases-2"))
 	p.signal(p.member("etcd-leases-1").PID, syscall.SIGKILL)
 	p.edit("{rollingUpdate: {partition: 2}}", "{type: OnDelete}")
@@ -77,8 +94,16 @@ func TestAnEditThatIsNotCarriedOutSaysSo(t *testing.T) {
 		ContainSubstring("the updateStrategy of shard events keeps it on its type of storage"),
 		MatchRegexp("only to a plane in a cluster: .*storageClassName"),
 	))
+	p.Expect(p.run("rollout", "status", "--shard", "leases")).To(HavePrefix("shard leases: Held: "))
 	p.edit("128Mi\n        updateStrategy: {type: OnDelete}", "128Mi")
 	p.Expect(p.restartedBy()).To(ConsistOf("etcd-leases-0"))
 	p.expectQuota("leases", 128<<20)
+
+	t.Log("a restart on request takes what it names, and that only")
+	pids = p.pids()
+	p.Expect(p.run("rollout", "restart", "--shard", "default", "--component", "kube-scheduler")).To(Equal("shard default: Complete\nkube-scheduler: Complete\n"))
+	for name, pid := range p.pids() {
+		p.Expect(pid != pids[name]).To(Equal(name == "etcd-0" || name == "kube-scheduler"), name)
+	}
 	data.checkAndAdd()
 }

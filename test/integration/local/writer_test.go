@@ -101,6 +101,12 @@ func (w *writer) client() kubernetes.Interface {
 	return w.api
 }
 
+func (w *writer) use(api kubernetes.Interface) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.api = api
+}
+
 func (w *writer) acknowledged() []string {
 	w.mu.Lock()
 	defer w.mu.Unlock()

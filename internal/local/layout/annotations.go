@@ -1,0 +1,45 @@
+package layout
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+
+	"github.com/gofrs/flock"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+)
+
+// Annotations are the latest requests to restart and to rotate, as a plane in a cluster has them.
+type Annotations map[string]string
+
+// RestartAnnotation is the key that restarts one of the Programs, or the shard of that stem.
+func RestartAnnotation(name string) string { return v1alpha1.RestartRequestPrefix + name }
+
+// Annotations reads the plane's.
+func (d Dir) Annotations() (Annotations, error) {
+	var have Annotations
+	if err := readJSON(d.path(annotationsFile), &have); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return have, nil
+}
+
+// Annotate adds to the plane's annotations, and returns once they are on disk.
+func (d Dir) Annotate(ctx context.Context, more Annotations) error {
+	// No shard's lock can have this name.
+	unlock, err := lock(ctx, flock.New(d.path(runDir, annotationsFile+".lock")), func() {})
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	have, err := d.Annotations()
+	if err != nil {
+		return err
+	}
+	all := Annotations{}
+	maps.Copy(all, have)
+	maps.Copy(all, more)
+	return writeJSON(d.path(annotationsFile), all)
+}

@@ -1,0 +1,67 @@
+package supervisor
+
+import (
+	"context"
+	"slices"
+
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/guest"
+	"github.com/shardplane/shardplane/internal/local/layout"
+	"github.com/shardplane/shardplane/internal/record"
+)
+
+// rotateAuthorities takes each rotation a step further whenever every process has the last, until ctx ends.
+func (s *supervisor) rotateAuthorities(ctx context.Context) {
+	for s.pause(ctx, tick) {
+		if err := s.advanceRotations(ctx); err != nil && ctx.Err() == nil {
+			s.log.Warn("a rotation failed and will be tried again", "error", err)
+			sleep(ctx, retryAfter)
+		}
+	}
+}
+
+func (s *supervisor) advanceRotations(ctx context.Context) error {
+	s.mu.Lock()
+	want, sight := s.desired, s.sight()
+	s.mu.Unlock()
+	if clients, frontProxy, due := want.keys.Publication(); due && sight.TakenUp {
+		api, err := want.API()
+		if err != nil {
+			return err
+		}
+		if err := guest.Publish(ctx, api.CoreV1(), clients, frontProxy); err != nil {
+			return err
+		}
+		sight.Published = true
+	}
+	trust := record.Trust{Rotations: slices.Clone(want.Record.Trust.Rotations)}
+	changes := want.keys.Advance(&trust, want.annotations, sight)
+	if len(changes) == 0 {
+		return nil
+	}
+	return s.amend(ctx, func(p *layout.Plane) error {
+		if s.want() != want {
+			return nil // the next look is at what has replaced it
+		}
+		for _, change := range changes {
+			s.log.Info("rotating", "step", change.Message, "failed", change.Failed)
+		}
+		// The keys follow the record on disk, so a crash never leaves them ahead of it.
+		p.Record.Trust = trust
+		return p.Dir.SaveRecord(p.Record)
+	})
+}
+
+// sight says whether every process has the present keys. The caller holds mu.
+func (s *supervisor) sight() credentials.Sight {
+	for _, u := range s.units() {
+		switch r := u.report(s.desired); {
+		case !u.role.wanted(s.desired):
+		case r.Outdated:
+			return credentials.Sight{Lagging: u.name + " has yet to restart"}
+		case !r.Ready:
+			return credentials.Sight{Lagging: u.name + " is not ready"}
+		}
+	}
+	return credentials.Sight{TakenUp: true}
+}
