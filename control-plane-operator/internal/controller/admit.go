@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/kubestore"
@@ -20,7 +21,7 @@ const authorityPoll = 30 * time.Second
 // admit sets p.plane and p.credentials if the spec is to be acted on.
 func (p *pass) admit(ctx context.Context) error {
 	p.facts.Certificates = verdict.Certificates{Now: p.now, Annotations: p.hcp.Annotations, Last: p.hcp.Status.Certificates}
-	resolved, errs := plane.Resolve(p.hcp, p.record.Record)
+	resolved, errs := components.Resolve(p.hcp, p.record.Record)
 	if len(errs) > 0 {
 		p.refuse(verdict.ReasonInvalidSpec, "%v", errs.ToAggregate())
 		return nil

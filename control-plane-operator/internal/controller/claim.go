@@ -12,11 +12,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
 	"github.com/shardplane/shardplane/internal/kubestore"
-	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/shard"
 )
@@ -88,7 +88,7 @@ func (p *pass) begin(ctx context.Context) (*kubestore.Record, error) {
 		return nil, nil
 	}
 	rec := record.New(p.owner(), &p.hcp.Spec, p.now)
-	_, errs := plane.Resolve(p.hcp, rec)
+	_, errs := components.Resolve(p.hcp, rec)
 	if len(shards) > 1 && !p.sharding {
 		errs = append(errs, field.Forbidden(field.NewPath("spec", "etcd"),
 			"new shards are refused while the operator's EtcdSharding feature gate is off; turn it on, or create the plane without shards"))
@@ -127,7 +127,7 @@ func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Rec
 			"set spec.adoptRetainedData to take them over, or use another namespace", rec.Owner.Name)
 		return nil, nil
 	}
-	if _, errs := plane.Resolve(p.hcp, rec.Record); len(errs) > 0 {
+	if _, errs := components.Resolve(p.hcp, rec.Record); len(errs) > 0 {
 		p.refuse(verdict.ReasonInvalidSpec, "the spec does not fit the retained data; create the plane again with one that does: %v", errs.ToAggregate())
 		return nil, nil
 	}
@@ -141,7 +141,10 @@ func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Rec
 			return nil, err
 		}
 		// Its data ended with its last pod, and empty members would wait for each other for ever.
-		if !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod != nil && pod.DeletionTimestamp == nil }) {
+		// A restored or imported StatefulSet may already have made pods, in which etcd has never started.
+		if !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool {
+			return pod != nil && pod.DeletionTimestamp == nil && etcd.Container(pod).ContainerID != ""
+		}) {
 			s.Phase, s.Incarnation = record.Founding, rec.NextIncarnation(p.now)
 		}
 	}

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strconv"
@@ -21,11 +20,7 @@ import (
 
 // request returns an annotation's value, or its digest if it is too long to keep in the record.
 func (p *pass) request(annotation string) string {
-	value := p.hcp.Annotations[annotation]
-	if len(value) > 100 {
-		return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(value)))
-	}
-	return value
+	return record.Request(p.hcp.Annotations[annotation])
 }
 
 // takeRestarts notes each new request in the record, from where it gets into a pod template.

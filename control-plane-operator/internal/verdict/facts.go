@@ -19,9 +19,9 @@ type Problem struct{ Reason, Message string }
 const (
 	ReasonNamespaceTaken = "NamespaceTaken"
 	ReasonRetainedData   = "RetainedData"
-	ReasonRecordLost     = "RecordLost"
+	ReasonRecordLost     = v1alpha1.ReasonRecordLost
 	ReasonInvalidSpec    = "InvalidSpec"
-	ReasonKeysLost       = "KeyMaterialLost"
+	ReasonKeysLost       = v1alpha1.ReasonKeysLost
 	ReasonReconcileError = "ReconcileFailed"
 )
 

@@ -88,7 +88,7 @@ func unsupported(f Facts) *Problem {
 	if len(f.Unsupported) == 0 {
 		return nil
 	}
-	return &Problem{Reason: "UnsupportedField", Message: f.Unsupported.ToAggregate().Error()}
+	return &Problem{Reason: v1alpha1.ReasonUnsupportedField, Message: f.Unsupported.ToAggregate().Error()}
 }
 
 func deleting(f Facts) *Problem {

@@ -47,7 +47,7 @@ func Status(hcp *v1alpha1.HostedControlPlane, f Facts) v1alpha1.HostedControlPla
 	for _, kind := range conditions {
 		condition := metav1.Condition{Type: kind.name, Status: kind.usual, Reason: kind.otherwise.Reason, Message: kind.otherwise.Message}
 		if kind.name == v1alpha1.ConditionProgressing && f.PausedUntil != "" {
-			condition.Reason, condition.Message = "Paused", fmt.Sprintf("nothing is changed while spec.pausedUntil is %q", f.PausedUntil)
+			condition.Reason, condition.Message = v1alpha1.ReasonPaused, fmt.Sprintf("nothing is changed while spec.pausedUntil is %q", f.PausedUntil)
 		}
 		if problem := firstOf(kind.rules, f); problem != nil {
 			condition.Status, condition.Reason, condition.Message = opposite(kind.usual), problem.Reason, clip(problem.Message)

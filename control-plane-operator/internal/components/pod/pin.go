@@ -13,8 +13,8 @@ import (
 
 // These give a pod the record's TemplateHash and Restart for the template that it came from.
 const (
-	hashAnnotation    = "shardplane.io/template-hash"
-	restartAnnotation = "shardplane.io/restart"
+	hashAnnotation    = record.TemplateHashAnnotation
+	restartAnnotation = record.RestartAnnotation
 )
 
 // HashOf returns the TemplateHash that a template had when it was the wanted one.
