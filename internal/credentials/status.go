@@ -48,8 +48,11 @@ func (s *State) Status(annotations map[string]string, seen Sight) v1alpha1.Certi
 // Trouble is something that calls for a person. Reason is for a condition.
 type Trouble struct{ Reason, Message string }
 
-// ReasonUnusable is the Reason for an UnusableError.
-const ReasonUnusable = "AuthorityUnusable"
+// The reasons that callers tell apart. ReasonUnusable also goes with an UnusableError.
+const (
+	ReasonExpired  = "AuthorityExpired"
+	ReasonUnusable = "AuthorityUnusable"
+)
 
 // Troubles lists them, the gravest first.
 func (s *State) Troubles(annotations map[string]string) []Trouble {
@@ -66,7 +69,7 @@ func (s *State) Troubles(annotations map[string]string) []Trouble {
 		}
 		switch notice := min(end.Sub(a.current.NotBefore())/5, longestNotice); {
 		case a.current.Expired(s.now):
-			expired = append(expired, Trouble{"AuthorityExpired", fmt.Sprintf("authority %s expired at %s; %s, and delete the pods that it has cut off", a.item.Name, end.Format(time.RFC3339), cure)})
+			expired = append(expired, Trouble{ReasonExpired, fmt.Sprintf("authority %s expired at %s; %s, and delete the pods that it has cut off", a.item.Name, end.Format(time.RFC3339), cure)})
 		case end.Sub(s.now) < notice:
 			ending = append(ending, Trouble{"AuthorityExpiring", fmt.Sprintf("authority %s expires at %s; %s", a.item.Name, end.Format(time.RFC3339), cure)})
 		}

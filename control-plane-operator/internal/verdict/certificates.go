@@ -44,6 +44,15 @@ func rotating(f Facts) *Problem {
 	return nil
 }
 
+// certificatesExpired comes before the rules for all that an expiry brings down.
+func certificatesExpired(f Facts) *Problem {
+	problem, c := certificatesFailing(f), f.Certificates
+	if problem == nil || problem.Reason == credentials.ReasonExpired || c.State == nil && c.Now.After(c.Last.EarliestLeaf.Expires.Time) {
+		return problem
+	}
+	return nil
+}
+
 func certificatesFailing(f Facts) *Problem {
 	c := f.Certificates
 	if c.State == nil {
