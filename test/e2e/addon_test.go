@@ -158,7 +158,7 @@ func (a *addOn) badImage(t *testing.T, g *WithT) {
 	a.expectEvents(g, "audit-2")
 }
 
-func (a *addOn) partition(t *testing.T, g *WithT) {
+func (a *addOn) partition(_ *testing.T, g *WithT) {
 	revisions := func(g Gomega) (all []string) {
 		for _, name := range []string{"audit-0", "audit-1", "audit-2"} {
 			pod := a.pod(g, name)
@@ -178,7 +178,7 @@ func (a *addOn) partition(t *testing.T, g *WithT) {
 	canary := HaveExactElements(old, old, Not(Equal(old)))
 	g.Eventually(revisions).Should(canary)
 	g.Consistently(revisions, "3s").Should(canary)
-	t.Log(a.progress(g))
+	a.awaitSettled(g)
 
 	a.edit(g, `{"partition":0}`)
 	g.Eventually(revisions).Should(HaveEach(Not(Equal(old))))
