@@ -111,11 +111,12 @@ func (n *namespace) settle() string {
 		report, err := reconcile(n.t.Context(), n.engine, n.owner, n.image)
 		n.Expect(err).NotTo(HaveOccurred())
 		n.Expect(n.writes).NotTo(ContainElement(HaveSuffix("/persistentvolumeclaims/old")))
-		if len(n.writes) > 0 {
+		switch {
+		case len(n.writes) > 0:
 			n.Expect(pass).To(BeNumerically("<", 4), "it keeps writing: %v", n.writes)
-		} else if len(report.Components) == 1 {
+		case len(report.Components) == 1:
 			return ""
-		} else {
+		default:
 			return report.Components[1].Message
 		}
 	}
