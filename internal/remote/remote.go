@@ -93,7 +93,7 @@ func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
 	shards := slices.DeleteFunc(shard.FromSpec(&hcp.Spec), func(s shard.Shard) bool { return reported(hcp, s.Name) == nil })
 	view := &status.Plane{
 		Name: hcp.Name, Namespace: hcp.Namespace, Version: hcp.Status.Version, Endpoint: hcp.Status.Endpoint,
-		Conditions: hcp.Status.Conditions, Shards: make([]status.Shard, len(shards)),
+		Conditions: hcp.Status.Conditions, Shards: make([]status.Shard, len(shards)), Certificates: hcp.Status.Certificates,
 	}
 	var asked sync.WaitGroup
 	for i, s := range shards {

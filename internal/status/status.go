@@ -22,6 +22,8 @@ type Plane struct {
 	Endpoint   string             `json:"endpoint,omitempty"`
 	Conditions []metav1.Condition `json:"conditions"`
 	Shards     []Shard            `json:"shards"`
+	// Certificates is empty until the plane has keys.
+	Certificates v1alpha1.CertificatesStatus `json:"certificates,omitzero"`
 	// Processes are those that run for a local plane. It is nil only for a plane in a cluster.
 	Processes []Process `json:"processes,omitzero"`
 }

@@ -3,6 +3,7 @@ package status
 import (
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,4 +54,26 @@ func TestJSONKeepsZeroValuesAndEmptyLists(t *testing.T) {
 	g.Expect(out.String()).To(MatchJSON(`{"name": "demo", "namespace": "demo", "conditions": [], "shards": [{
 		"name": "events", "kinds": ["events"], "available": true, "problem": "etcd-events-2 does not answer", "quota": 1073741824,
 		"members": [{"name": "etcd-events-2", "healthy": false, "leader": false, "dbSize": 0, "dbSizeInUse": 0, "problem": "does not answer"}]}]}`))
+}
+
+func TestTextShowsRolloutsAndTheNextExpiry(t *testing.T) {
+	day := func(n int) metav1.Time { return metav1.Date(2030, 1, n, 0, 0, 0, 0, time.UTC) }
+	p := Plane{
+		Shards: []Shard{{Name: "events", Rollout: &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutHeld, Message: "by a partition"}}},
+		Certificates: v1alpha1.CertificatesStatus{
+			EarliestLeaf: &v1alpha1.LeafStatus{Name: "admin", Renews: day(1), Expires: day(2)},
+			Authorities:  []v1alpha1.AuthorityStatus{{Name: "root-ca", Expires: day(3)}},
+		},
+	}
+	text := func() (string, error) {
+		var out strings.Builder
+		err := p.WriteText(&out)
+		return out.String(), err
+	}
+	NewWithT(t).Expect(text()).To(HaveSuffix(`
+Rollout of shard events (Held): by a partition
+Next expiry: 2030-01-02 00:00 UTC, certificate admin, which is renewed on 2030-01-01 00:00 UTC
+`))
+	p.Certificates.Authorities[0].Expires = day(2)
+	NewWithT(t).Expect(text()).To(HaveSuffix("Next expiry: 2030-01-02 00:00 UTC, authority root-ca\n"))
 }

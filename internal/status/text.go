@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 )
@@ -43,7 +44,29 @@ func (p Plane) WriteText(w io.Writer) error {
 			note(fmt.Sprintf("Rollout of shard %s (%s)", s.Name, r.Phase), r.Message)
 		}
 	}
+	for _, a := range p.Certificates.Authorities {
+		if r := a.Rotation; r != nil {
+			note(fmt.Sprintf("Rotation of %s (%s)", a.Name, r.Phase), r.Message)
+		}
+	}
+	note("Next expiry", nextExpiry(p.Certificates))
 	return writeTable(w, lines)
+}
+
+// nextExpiry names the certificate or authority that ends first, if there is any.
+func nextExpiry(c v1alpha1.CertificatesStatus) (text string) {
+	when := func(t metav1.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") }
+	var first metav1.Time
+	if leaf := c.EarliestLeaf; leaf != nil {
+		first, text = leaf.Expires, fmt.Sprintf("%s, certificate %s, which is renewed on %s", when(leaf.Expires), leaf.Name, when(leaf.Renews))
+	}
+	for _, a := range c.Authorities {
+		// No certificate outlasts its authority, so on a tie it is the authority that needs replacing.
+		if text == "" || !first.Before(&a.Expires) {
+			first, text = a.Expires, fmt.Sprintf("%s, authority %s", when(a.Expires), a.Name)
+		}
+	}
+	return text
 }
 
 func writeTable(w io.Writer, lines []string) error {

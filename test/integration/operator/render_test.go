@@ -51,12 +51,26 @@ var anyPlane = rapid.Custom(func(t *rapid.T) *v1alpha1.HostedControlPlane {
 			Tolerations:  []corev1.Toleration{{Key: text(), Value: text(), Effect: corev1.TaintEffect(pick([]string{"", "NoExecute"}, "Never"))}},
 		}
 	}
+	settings := func() *v1alpha1.PodSettings {
+		if rapid.IntRange(0, 2).Draw(t, "settings") != 1 {
+			return nil
+		}
+		s := merging(fmt.Appendf(nil, `{"spec": {"volumes": [{"name": %q, "emptyDir": {}}]}}`, pick([]string{"a", "0"}, "data", "pki", "A")))
+		s.Labels, s.Annotations = map[string]string{text(): text()}, map[string]string{text(): pick([]string{"{{.}}", " a\n", "$(X)", "yes"})}
+		s.PriorityClassName = pick([]string{"", "shardplane-etcd"}, "Not Valid")
+		s.Resources = &corev1.ResourceRequirements{
+			Requests: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(pick([]string{"1Gi", "1e9", "1.5G", "400Gi"}, "-1", "1"))},
+			Limits:   corev1.ResourceList{corev1.ResourceName(pick([]string{"cpu"}, "memory", "gpu")): resource.MustParse(pick([]string{"2", "1500m"}, "1n"))},
+		}
+		return s
+	}
 	hcp := planeWithShards(rapid.SliceOfNDistinct(
 		rapid.OneOf(rapid.SampledFrom(awkwardNames), rapid.StringMatching(`[a-z0-9]([-a-z0-9]{0,46}[a-z0-9])?`)), 0, 4, rapid.ID).Draw(t, "shards"))
 	hcp.Name = pick([]string{"demo", "0", "etcd", "shardplane", "a.b", strings.Repeat("p", 63)}, strings.Repeat("p", 64))
 	spec, managed, own := &hcp.Spec, hcp.Spec.Etcd.Managed, placement()
 	spec.ControllerAvailabilityPolicy = v1alpha1.AvailabilityPolicy(pick([]string{"SingleReplica", "HighlyAvailable"}))
 	spec.NodeSelector, spec.Tolerations, managed.Scheduling = own.NodeSelector, own.Tolerations, placement()
+	spec.Components, managed.Pods = v1alpha1.Components{Etcd: settings(), KubeAPIServer: settings(), KubeControllerManager: settings()}, settings()
 	spec.Images.Mirror = pick([]string{"", "mirror.example:5000/k8s"}, " padded ")
 	managed.Storage.PersistentVolume = &v1alpha1.EtcdPersistentVolume{
 		Size:             new(resource.MustParse(pick([]string{"8Gi", "1.5Gi", "10G", "1e9", "300000000500m"}, "0", "-1Gi"))),
@@ -65,6 +79,7 @@ var anyPlane = rapid.Custom(func(t *rapid.T) *v1alpha1.HostedControlPlane {
 	for i := range managed.Shards {
 		s := &managed.Shards[i]
 		s.Replicas, s.Scheduling = rapid.SampledFrom([]int32{1, 3}).Draw(t, "replicas"), placement()
+		s.Pods = settings()
 		s.Storage = &v1alpha1.ShardStorage{Type: v1alpha1.StorageType(pick([]string{"PersistentVolume", "EmptyDir"}))}
 	}
 	return hcp
@@ -102,7 +117,7 @@ func (n *tenant) validAndAccepted(hcp *v1alpha1.HostedControlPlane) bool {
 	hcp.Namespace = n.ns
 	written, err := json.Marshal(hcp)
 	n.Expect(err).NotTo(HaveOccurred())
-	file, err := manifest.Read(bytes.NewReader(written), "plane")
+	file, err := manifest.Read(bytes.NewReader(written), "plane", cpo.CheckPodSettings)
 	if err != nil {
 		return false
 	}
@@ -143,6 +158,7 @@ func (n *tenant) offspring(object *unstructured.Unstructured) (children []client
 	for i := range *set.Spec.Replicas {
 		pod := &corev1.Pod{ObjectMeta: n.meta(fmt.Sprintf("%s-%d", set.Name, i)), Spec: *set.Spec.Template.Spec.DeepCopy()}
 		pod.Kind, pod.Spec.Hostname, pod.Spec.Subdomain, pod.Labels = "Pod", pod.Name, set.Spec.ServiceName, maps.Clone(set.Spec.Template.Labels)
+		pod.Annotations = set.Spec.Template.Annotations
 		pod.Labels[appsv1.StatefulSetRevisionLabel] = set.Name + "-0123456789"
 		for _, claim := range slices.Clone(set.Spec.VolumeClaimTemplates) {
 			source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + pod.Name}
