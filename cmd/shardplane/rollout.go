@@ -24,22 +24,6 @@ func newRollout() *cobra.Command {
 	}, newRolloutStatus(), newRolloutHistory(), newRolloutUndo(), newRolloutRestart())
 }
 
-type rollingPlane interface {
-	Rollouts(ctx context.Context) ([]status.Rollout, error)
-	Restart(ctx context.Context, parts []status.Rollout) error
-}
-
-func (t target) openRolling(args []string) (rollingPlane, error) {
-	plane, err := t.open(args)
-	if err != nil {
-		return nil, err
-	}
-	if rolling, ok := plane.(rollingPlane); ok {
-		return rolling, nil
-	}
-	return nil, errors.New("a local plane rolls out each change within `shardplane local up`")
-}
-
 func partsFlags(cmd *cobra.Command) *status.Parts {
 	parts := new(status.Parts)
 	namesFlag(cmd, &parts.Shards, "shard", "only the shard of this `NAME`; may be repeated")
@@ -54,7 +38,7 @@ func waitFlag(cmd *cobra.Command) *bool {
 	return cmd.Flags().Bool("wait", true, "follow the rollout to its end")
 }
 
-func lookAt(ctx context.Context, plane rollingPlane, parts status.Parts) ([]status.Rollout, error) {
+func lookAt(ctx context.Context, plane livePlane, parts status.Parts) ([]status.Rollout, error) {
 	all, err := plane.Rollouts(ctx)
 	if err != nil {
 		return nil, err
@@ -63,7 +47,7 @@ func lookAt(ctx context.Context, plane rollingPlane, parts status.Parts) ([]stat
 }
 
 // follow waits for the parts' rollouts, and prints how they ended.
-func follow(ctx context.Context, cmd *cobra.Command, plane rollingPlane, parts status.Parts) error {
+func follow(ctx context.Context, cmd *cobra.Command, plane livePlane, parts status.Parts) error {
 	display := progress.New(cmd.ErrOrStderr())
 	follower := status.Follower{Look: plane.Rollouts, Step: display.Step, Interval: 500 * time.Millisecond, Patience: 30 * time.Second}
 	rollouts, err := follower.Follow(ctx, parts)

@@ -21,7 +21,7 @@ restart ends its data, so it must be named with --shard.`,
 	}
 	target, limit, parts, wait := targetFlags(cmd), timeoutFlag(cmd, rolloutTimeout), partsFlags(cmd), waitFlag(cmd)
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
-		plane, err := target.openRolling(args)
+		plane, err := target.open(args)
 		if err != nil {
 			return err
 		}

@@ -22,7 +22,7 @@ It fails as soon as one is Stalled, and says why.`,
 	target, limit, parts := targetFlags(cmd), timeoutFlag(cmd, rolloutTimeout), partsFlags(cmd)
 	watch := cmd.Flags().BoolP("watch", "w", true, "follow the rollout to its end")
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
-		plane, err := target.openRolling(args)
+		plane, err := target.open(args)
 		if err != nil {
 			return err
 		}

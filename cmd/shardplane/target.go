@@ -12,6 +12,7 @@ import (
 
 	"github.com/shardplane/shardplane/internal/local"
 	"github.com/shardplane/shardplane/internal/remote"
+	"github.com/shardplane/shardplane/internal/rotate"
 	"github.com/shardplane/shardplane/internal/status"
 )
 
@@ -22,6 +23,9 @@ type livePlane interface {
 	Status(ctx context.Context) (*status.Plane, error)
 	Kubeconfig(ctx context.Context) ([]byte, error)
 	Defrag(ctx context.Context, shard string, step func(string)) (summary string, err error)
+	Rollouts(ctx context.Context) ([]status.Rollout, error)
+	Restart(ctx context.Context, parts []status.Rollout) error
+	rotate.Plane
 }
 
 // target is the flags and the argument that name a plane.

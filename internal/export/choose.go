@@ -98,9 +98,9 @@ const rootCA = "kube-root-ca.crt"
 
 // madeThere reports whether the other cluster will make o for itself, or is better off without it.
 func madeThere(o *object) bool {
-	owner := metav1.GetControllerOf(o)
+	byWorkload := func(owner metav1.OwnerReference) bool { return owner.Kind == "Pod" || owner.Kind == "CronJob" }
 	return Derived(o.GroupVersionKind().GroupKind()) || o.GetDeletionTimestamp() != nil ||
-		owner != nil && (owner.Kind == "Pod" || owner.Kind == "CronJob") ||
+		slices.ContainsFunc(o.GetOwnerReferences(), byWorkload) ||
 		idOf(o) == id{"ConfigMap", rootCA} || o.Object["type"] == "kubernetes.io/service-account-token"
 }
 

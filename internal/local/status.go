@@ -23,7 +23,9 @@ func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
 		Version:    p.layout.Record.Version,
 		Conditions: o.conditions(plane.Unsupported(p.layout.Spec), p.layout.Generation),
 		Shards:     o.shards,
-		Processes:  []status.Process{},
+		// A stopped plane shows them as its last supervisor left them.
+		Certificates: p.layout.Dir.Report().Certificates,
+		Processes:    []status.Process{},
 	}
 	for _, s := range o.report.Shards {
 		if i := slices.Index(p.ShardNames(), s.Name); i >= 0 {

@@ -40,6 +40,12 @@ func convertHyperShift(plane object) []string {
 		delete(spec, "labels")
 	}
 	notes := keepShared(spec, "spec")
+	for _, key := range []string{"app", "app.kubernetes.io/managed-by"} {
+		if labels[key] != nil {
+			delete(labels, key)
+			notes = append(notes, "ignored HyperShift's spec.labels["+key+"], which is reserved here")
+		}
+	}
 	if len(labels) > 0 {
 		labelPods(spec, labels)
 		notes = append(notes, "read HyperShift's spec.labels as the labels of each of spec.components")

@@ -46,7 +46,7 @@ func (p Plane) WriteText(w io.Writer) error {
 	}
 	for _, a := range p.Certificates.Authorities {
 		if r := a.Rotation; r != nil {
-			note(fmt.Sprintf("Rotation of %s (%s)", a.Name, r.Phase), r.Message)
+			lines = append(lines, strings.TrimSuffix(fmt.Sprintf("Rotation of %s (%s): %s", a.Name, r.Phase, r.Message), ": "))
 		}
 	}
 	note("Next expiry", nextExpiry(p.Certificates))
