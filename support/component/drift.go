@@ -46,15 +46,23 @@ type fieldSet map[string]fieldSet
 
 func appliedFields(live client.Object, manager string) fieldSet {
 	for _, entry := range live.GetManagedFields() {
-		if entry.Manager != manager || entry.Operation != metav1.ManagedFieldsOperationApply || entry.Subresource != "" {
-			continue
-		}
-		var set fieldSet
-		if raw, err := json.Marshal(entry.FieldsV1); err == nil && json.Unmarshal(raw, &set) == nil {
-			return set
+		if isApplyOf(manager, entry) {
+			return fieldsOf(entry)
 		}
 	}
 	return nil
+}
+
+func isApplyOf(manager string, entry metav1.ManagedFieldsEntry) bool {
+	return entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
+}
+
+func fieldsOf(entry metav1.ManagedFieldsEntry) fieldSet {
+	var set fieldSet
+	if raw, err := json.Marshal(entry.FieldsV1); err != nil || json.Unmarshal(raw, &set) != nil {
+		return nil
+	}
+	return set
 }
 
 // holds reports whether the set still covers all of sent.

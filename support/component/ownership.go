@@ -60,6 +60,22 @@ func (p *pass) release(ctx context.Context, live client.Object, outlive bool) er
 	return p.client.Patch(ctx, live, patch, client.FieldOwner(p.manager))
 }
 
+// dismissCopiers ends the claim of whoever imported or restored live, which would keep each field
+// that the plan drops. A copier is known by holding our label. What it alone brought stays, unowned.
+func (p *pass) dismissCopiers(ctx context.Context, live client.Object) error {
+	entries := slices.DeleteFunc(slices.Clone(live.GetManagedFields()), func(entry metav1.ManagedFieldsEntry) bool {
+		_, holdsLabel := fieldsOf(entry)["f:metadata"]["f:labels"]["f:"+Label]
+		return holdsLabel && !isApplyOf(p.manager, entry)
+	})
+	// Before our first apply there is nothing to drop, and the server would invent an owner for all.
+	if len(entries) == len(live.GetManagedFields()) || appliedFields(live, p.manager) == nil {
+		return nil
+	}
+	patch := client.MergeFromWithOptions(live.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
+	live.SetManagedFields(entries)
+	return p.client.Patch(ctx, live, patch, client.FieldOwner(p.manager))
+}
+
 // outlivesOwner reports whether obj must survive even the deletion of its owner.
 func outlivesOwner(kind schema.GroupKind, obj client.Object) bool {
 	return kind == claimKind || obj.GetAnnotations()[KeepAnnotation] == "true"

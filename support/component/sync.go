@@ -110,6 +110,9 @@ func (p *pass) write(ctx context.Context, request *unstructured.Unstructured, li
 		if err := p.release(ctx, live, outlivesOwner(idOf(request).kind, request)); err != nil {
 			return nil, err
 		}
+		if err := p.dismissCopiers(ctx, live); err != nil {
+			return nil, err
+		}
 		// Fail rather than take over another object that has got the name meanwhile.
 		request.SetUID(live.GetUID())
 		if request.GetResourceVersion() != "" {

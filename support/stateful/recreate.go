@@ -71,7 +71,7 @@ func checkSelector(_ context.Context, t target, replicas []replica) error {
 	}
 	for _, r := range replicas {
 		if !r.leaving() && !selector.Matches(labels.Set(r.Labels)) {
-			return fmt.Errorf("Pod/%s would not match the selector %s; first roll the labels out under the old selector", r.Name, selector)
+			return fmt.Errorf("the selector %s would not match Pod/%s; first roll the labels out under the old selector", selector, r.Name)
 		}
 	}
 	return nil

@@ -149,7 +149,7 @@ func TestTheSetIsUsableWhileItIsAway(t *testing.T) {
 	c.Expect(err).NotTo(HaveOccurred())
 	c.Expect(history).To(ConsistOf(HaveField("Template.Spec.Containers", ConsistOf(HaveField("Image", "v1")))))
 
-	c.await(db{Selector: map[string]string{"app": "other"}}, "Pod/db-0 would not match the selector app=other")
+	c.await(db{Selector: map[string]string{"app": "other"}}, "the selector app=other would not match Pod/db-0")
 	c.Expect(c.set().UID).To(BeEmpty())
 	c.settle(db{})
 }
@@ -164,7 +164,7 @@ func TestRefusedRecreationChangesNothing(t *testing.T) {
 		want     string
 	}{
 		"another selector": {to: db{Selector: map[string]string{"app": "other"}},
-			want: "to change selector it must be re-created, but Pod/db-0 would not match the selector app=other"},
+			want: "to change selector it must be re-created, but the selector app=other would not match Pod/db-0"},
 		"an invalid replacement":       {to: parallel(db{RestartPolicy: "Never"}), want: "restartPolicy"},
 		"a canary under way":           {from: canary, to: parallel(canary), want: "its partition could not hold Pod/db-0"},
 		"a canary in the same edit":    {to: parallel(canary), want: "its partition could not hold Pod/db-0"},

@@ -46,7 +46,7 @@ func tend(ctx context.Context, t target, health component.Health) (component.Hea
 		err = advance(ctx, t, replicas)
 	}
 	claims, claimErr := tendClaims(ctx, t, replicas)
-	causes := append(claims, podProblems(t.Found, replicas)...)
+	causes := slices.Concat(claims, podProblems(t.Found, replicas))
 	if name := overduePod(t.Found, replicas); name != "" {
 		causes = append(causes, "Pod/"+name+" "+whyAbsent(ctx, t.Live, t.Found, replicas))
 	}
