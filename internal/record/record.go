@@ -68,6 +68,8 @@ type Record struct {
 type Owner struct {
 	Name string `json:"name"`
 	UID  string `json:"uid,omitempty"`
+	// Generation is that of the spec from which the Workloads were built.
+	Generation int64 `json:"generation,omitempty"`
 }
 
 // Shard is the layout and the history of one shard.

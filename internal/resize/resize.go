@@ -35,6 +35,7 @@ const (
 	LowerQuota    Action = "lower the quota"
 	SwitchStorage Action = "switch the type of storage"
 	BackToMemory  Action = "go back to memory for now"
+	StartOver     Action = "start over as a single member"
 )
 
 // Step is the one change to make to the record next.
@@ -65,6 +66,10 @@ type Sight struct {
 	// FirstInMemory and OtherMissing describe pods. Once a StatefulSet has claims, Kubernetes makes
 	// no other pod again until the first is on its claim.
 	FirstInMemory, OtherMissing bool
+	// Empty marks the members that have no data and have never run on their present volume.
+	Empty [shard.MaxReplicas]bool
+	// Leftovers is true while a volume of a member that has left still exists.
+	Leftovers bool
 }
 
 // Follow gives the record what it can take of the wish whatever the members' state.
@@ -96,6 +101,8 @@ func Next(built record.Shard, wish shard.Shard, sight Sight) Step {
 	switch {
 	case built.Phase == record.Founding:
 		return Step{}
+	case lostItsOnlyVoter(built, sight):
+		return Step{Action: StartOver}
 	case built.Shrinking():
 		return whileShrinking(sight.State)
 	}
@@ -114,6 +121,19 @@ func Next(built record.Shard, wish shard.Shard, sight Sight) Step {
 		}
 	}
 	return held
+}
+
+// lostItsOnlyVoter reports whether a shard in memory lost its first member's data while no other had
+// a vote, or was to keep one. As a single member again, it founds a new history by itself.
+func lostItsOnlyVoter(built record.Shard, sight Sight) bool {
+	if built.Storage.Type != v1alpha1.EmptyDir || built.Replicas == 1 || !sight.Empty[0] || sight.State.Available() {
+		return false
+	}
+	if built.Shrinking() || built.Replicas == 2 {
+		return true
+	}
+	second, third := sight.State[1], sight.State[2]
+	return second.Learner && (third.Learner || sight.Empty[2])
 }
 
 func whileShrinking(state etcdcluster.State) Step {
@@ -169,7 +189,9 @@ func members(built record.Shard, target int32, sight Sight) Step {
 		return Step{}
 	case !first.Healthy:
 		return waitFor(first)
-	case built.Replicas < target && !last.Answers:
+	case built.Replicas == 1 && sight.Leftovers:
+		return Step{Action: Wait, Reason: "the volumes of its former members are being deleted"}
+	case built.Replicas < target && (!last.Answers || last.ClusterID != first.ClusterID):
 		// etcd does not let a member join whose list of the others has changed since it was added.
 		return waitFor(last)
 	case built.Replicas < target:
@@ -193,7 +215,7 @@ func (s Step) Take(built *record.Shard, wish shard.Shard, now time.Time) {
 		built.ShrinkingSince = now.UTC().Truncate(time.Millisecond)
 	case CancelShrink:
 		built.ShrinkingSince = time.Time{}
-	case EndShrink:
+	case EndShrink, StartOver:
 		built.Replicas, built.ShrinkingSince = 1, time.Time{}
 	case LowerQuota:
 		built.QuotaBytes = wish.QuotaBytes
@@ -204,4 +226,15 @@ func (s Step) Take(built *record.Shard, wish shard.Shard, now time.Time) {
 	case Done, Wait, Refuse:
 	}
 	Follow(built, wish)
+}
+
+// Revive readies the record of a shard in memory of which nothing runs, where empty members would
+// wait for each other for ever. hasClaims says that volumes from before its move to memory are left.
+func Revive(built *record.Shard, wish shard.Shard, hasClaims bool, next record.Incarnation) {
+	if hasClaims && !wish.InMemory() {
+		built.Storage.Type, built.Storage.Class = wish.Storage.Type, wish.Storage.ClassName
+		return
+	}
+	built.Phase, built.Incarnation = record.Founding, next
+	built.Replicas, built.ShrinkingSince = wish.Replicas, time.Time{}
 }

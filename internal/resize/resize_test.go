@@ -47,6 +47,10 @@ func given(c testshard.Case) (record.Shard, shard.Shard, resize.Sight) {
 	}
 	has := func(flag string) bool { return strings.Contains(c.Flags[0], flag) }
 	sight.FirstMustMove, sight.FirstMustRestart, sight.FirstInMemory, sight.OtherMissing = has("v"), has("r"), has("i"), has("x")
+	sight.Leftovers = has("o")
+	for i, flags := range c.Flags {
+		sight.Empty[i] = strings.Contains(flags, "z")
+	}
 	return built, wish, sight
 }
 
@@ -78,4 +82,18 @@ func TestFollow(t *testing.T) {
 	built.Phase = record.Founding
 	resize.Follow(&built, wish)
 	g.Expect(built.Storage.Type).To(Equal(v1alpha1.EmptyDir))
+}
+
+func TestRevive(t *testing.T) {
+	g := NewWithT(t)
+	revived := func(wanted v1alpha1.StorageType, hasClaims bool) record.Shard {
+		built, wish := formed(3)
+		built.Storage.Type, built.ShrinkingSince, wish.Storage.Type, wish.Replicas = v1alpha1.EmptyDir, time.Now(), wanted, 1
+		resize.Revive(&built, wish, hasClaims, record.Incarnation{Token: "next"})
+		return built
+	}
+	anew := And(HaveField("Phase", record.Founding), HaveField("Incarnation.Token", "next"), HaveField("Replicas", int32(1)), HaveField("Shrinking()", false))
+	g.Expect(revived(v1alpha1.EmptyDir, true)).To(anew)
+	g.Expect(revived(v1alpha1.PersistentVolume, false)).To(anew)
+	g.Expect(revived(v1alpha1.PersistentVolume, true)).To(And(HaveField("Phase", record.Formed), HaveField("Storage.Type", v1alpha1.PersistentVolume)))
 }

@@ -107,6 +107,13 @@ func Next(state etcdcluster.State, processes []Process) Step {
 			due = append(due, p)
 		}
 	}
+	for _, p := range due {
+		// Whatever else is away, one that is down already can only gain from a restart.
+		if p.Idle && !state.Member(p.Name).Answers && (p.Outdated || p.Blank) {
+			p.Replace = p.Replace && (p.Blank || away == "" && p.Blocked == "" && state.HasCopiesBeside(p.Name))
+			return Step{Action: Restart, Process: p}
+		}
+	}
 	switch {
 	case away != "":
 		// It may still answer, and would count as a member that the shard has.
@@ -133,10 +140,6 @@ func restart(state etcdcluster.State, due []Process) Step {
 	reason := state.Problems()
 	for _, p := range due {
 		member := state.Member(p.Name)
-		if p.Idle && !member.Answers && (p.Blank || !p.Replace || p.Outdated) {
-			p.Replace = p.Replace && (p.Blank || state.HasCopiesBeside(p.Name))
-			return Step{Action: Restart, Process: p}
-		}
 		switch {
 		case !state.CanSpare(p.Name):
 			continue

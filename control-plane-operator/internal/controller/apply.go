@@ -2,11 +2,13 @@ package controller
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
+	"github.com/shardplane/shardplane/support/component"
 )
 
 // apply saves the record and then makes the objects, in that order: no pod may rest on something
@@ -36,6 +38,7 @@ func (p *pass) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	p.record.Owner.Generation = p.hcp.Generation
 	for _, w := range workloads {
 		p.record.SetWorkload(w)
 	}
@@ -54,6 +57,12 @@ func (p *pass) apply(ctx context.Context) error {
 		ctrl.LoggerFrom(ctx).Info(change.String())
 	}
 	p.facts.Components = report.Components
+	for i := range p.facts.Shards {
+		s := &p.facts.Shards[i]
+		if j := slices.IndexFunc(report.Components, func(c component.Status) bool { return c.Name == s.Workload.Name }); j >= 0 {
+			s.Objects = report.Components[j].Message
+		}
+	}
 	if err != nil {
 		return err
 	}

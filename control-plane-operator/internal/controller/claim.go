@@ -18,6 +18,7 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
 	"github.com/shardplane/shardplane/internal/kubestore"
 	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/resize"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -127,7 +128,8 @@ func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Rec
 			"set spec.adoptRetainedData to take them over, or use another namespace", rec.Owner.Name)
 		return nil, nil
 	}
-	if _, errs := components.Resolve(p.hcp, rec.Record); len(errs) > 0 {
+	resolved, errs := components.Resolve(p.hcp, rec.Record)
+	if len(errs) > 0 {
 		p.refuse(verdict.ReasonInvalidSpec, "the spec does not fit the retained data; create the plane again with one that does: %v", errs.ToAggregate())
 		return nil, nil
 	}
@@ -140,12 +142,9 @@ func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Rec
 		if err != nil {
 			return nil, err
 		}
-		// Its data ended with its last pod, and empty members would wait for each other for ever.
 		// A restored or imported StatefulSet may already have made pods, in which etcd has never started.
-		if !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool {
-			return pod != nil && pod.DeletionTimestamp == nil && etcd.Container(pod).ContainerID != ""
-		}) {
-			s.Phase, s.Incarnation = record.Founding, rec.NextIncarnation(p.now)
+		if !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod != nil && pod.DeletionTimestamp == nil && tend.HasStarted(pod) }) {
+			resize.Revive(s, resolved.Wish(s.Name), w.HasClaims(), rec.NextIncarnation(p.now))
 		}
 	}
 	rec.Owner, rec.Completed = p.owner(), false

@@ -51,9 +51,7 @@ func (p *pass) observe(ctx context.Context) error {
 func (p *pass) noteRecord(facts *verdict.Shard, name string) {
 	facts.Record = *p.record.Shard(name)
 	facts.Workload = p.record.Workload(facts.Record.Built().Names().Workload)
-	// Until a look has been taken at the shard as it is now meant to be, it does not count as done.
-	facts.Stale = p.plane != nil && facts.Record.Built().Managed() &&
-		(facts.Report.Basis != p.basis(facts.Record) || facts.Report.Template != facts.Workload.Stamp())
+	facts.Stale = p.plane != nil && facts.Record.Built().Managed() && !p.fresh(facts.Report, facts.Record)
 }
 
 // keys prefers what this pass has just ensured, which the cache may not hold yet.
@@ -94,7 +92,7 @@ func (p *pass) observeShard(ctx context.Context, s record.Shard) (facts verdict.
 	}
 	facts.Status, facts.Backlog, facts.SmallestVolume = w.Status(), target.Backlog(w), w.SmallestVolume()
 	if p.plane != nil {
-		if facts.Report.Basis == target.Basis && facts.Report.Shaped() {
+		if p.fresh(facts.Report, s) && facts.Report.Shaped() {
 			p.restarts.Keep(key, fmt.Sprint(trigger, facts.Report.Whole), target.Restart)
 		}
 		facts.Delay, _ = p.restarts.Result(key)

@@ -17,7 +17,7 @@ func (p *pass) reshape(name string, report tend.ShardReport) {
 	if !wish.Managed() {
 		return
 	}
-	if step := report.Resize; step.Acts() && report.Basis == p.basis(*built) {
+	if step := report.Resize; step.Acts() && p.fresh(report, *built) {
 		step.Take(built, wish, p.now)
 		p.notices = append(p.notices, notice{corev1.EventTypeNormal, "Reshaping", fmt.Sprintf("shard %s: %s", name, describe(step, *built))})
 	}
@@ -31,9 +31,14 @@ func (p *pass) basis(built record.Shard) string {
 	return fmt.Sprint(built.ShapeKey(), p.hcp.Generation, p.applied())
 }
 
-// applied reports whether an earlier pass has put this spec into the objects.
+// fresh reports whether a look was taken at the shard as it is now meant to be.
+func (p *pass) fresh(report tend.ShardReport, built record.Shard) bool {
+	return report.Basis == p.basis(built) && report.Template == p.record.Workload(built.Built().Names().Workload).Stamp()
+}
+
+// applied reports whether an earlier pass has built the objects from this spec.
 func (p *pass) applied() bool {
-	return p.plane != nil && p.hcp.Status.ObservedGeneration == p.hcp.Generation
+	return p.plane != nil && p.record.Owner.Generation == p.hcp.Generation
 }
 
 func describe(step resize.Step, after record.Shard) string {
@@ -51,6 +56,8 @@ func describe(step resize.Step, after record.Shard) string {
 		return "its members move to storage of type " + string(after.Storage.Type)
 	case resize.BackToMemory:
 		return "it stays in memory until every member is back"
+	case resize.StartOver:
+		return "its only voting member lost its data, so it starts over as a single member"
 	default:
 		return "its database fits the lower quota"
 	}

@@ -33,6 +33,8 @@ type ShardReport struct {
 	// Problem says why the shard is not whole, and Since when it has not been.
 	Problem string
 	Since   time.Time
+	// MissingSince is when a member began to have no pod of the present template.
+	MissingSince time.Time
 	// Starting is true while new pods explain the Problem.
 	Starting bool
 	// WrongData is true when the members serve another shard's or another plane's data.
@@ -66,10 +68,7 @@ func (s Shard) Observe(ctx context.Context, previous ShardReport) (ShardReport, 
 		return ShardReport{Problem: err.Error(), Since: previous.Since, Basis: s.Basis}, whileFailing
 	}
 	state := s.ask(ctx, w, previous)
-	report := s.assess(w, state, previous.Since, time.Now())
-	if w.Set != nil {
-		report.Template = pod.StampOf(&w.Set.Spec.Template)
-	}
+	report := s.assess(w, state, previous, time.Now())
 	if report.Basis = s.Basis; s.Wish != nil && !report.WrongData {
 		report.Resize = s.nextResize(w, state, report.Stuck != "")
 	}
@@ -117,10 +116,15 @@ func (s Shard) nextResize(w Workload, state etcdcluster.State, stuck bool) resiz
 		// What the members lack is known only once the StatefulSet has the spec.
 		return unapplied
 	}
-	return resize.Next(s.Built, *s.Wish, resize.Sight{
+	sight := resize.Sight{
 		State: state, FirstMustMove: s.firstMustMove(w), FirstMustRestart: s.processes(w)[0].Due() && !stuck,
 		FirstInMemory: w.Pods[0] != nil && etcd.InMemory(&w.Pods[0].Spec), OtherMissing: slices.Contains(w.Pods[1:], nil),
-	})
+		Leftovers: slices.ContainsFunc(w.Claims[len(w.Pods):], func(c *corev1.PersistentVolumeClaim) bool { return c != nil }),
+	}
+	for i, p := range w.Pods {
+		sight.Empty[i] = present(p) && !HasStarted(p) && !w.HasClaims()
+	}
+	return resize.Next(s.Built, *s.Wish, sight)
 }
 
 func newestVersion(state etcdcluster.State) (newest string) {
@@ -132,11 +136,14 @@ func newestVersion(state etcdcluster.State) (newest string) {
 	return newest
 }
 
-func (s Shard) assess(w Workload, state etcdcluster.State, since, now time.Time) ShardReport {
+func (s Shard) assess(w Workload, state etcdcluster.State, previous ShardReport, now time.Time) ShardReport {
 	r := ShardReport{Available: state.Available(), Whole: state.Whole(), Healthy: int32(len(state.Healthy())), NoSpace: state.NoSpace()}
+	if w.Set != nil {
+		r.Template = pod.StampOf(&w.Set.Spec.Template)
+	}
 	if r.Available {
 		if err := s.Identity.Check(state.Identity()); err != nil {
-			return ShardReport{WrongData: true, Problem: err.Error() + "; put the right volumes back"}
+			return ShardReport{WrongData: true, Template: r.Template, Problem: err.Error() + "; put the right volumes back"}
 		}
 		r.Incarnation = state.Identity().Incarnation
 	}
@@ -150,17 +157,22 @@ func (s Shard) assess(w Workload, state etcdcluster.State, since, now time.Time)
 			r.Good = w.template()
 		}
 	} else {
-		if r.Since = since; since.IsZero() {
+		if r.Since = previous.Since; r.Since.IsZero() {
 			r.Since = now
 		}
 		r.Problem, r.Starting = s.explain(w, state, now)
 		r.Starting = r.Starting && now.Sub(r.Since) < startGrace
 	}
+	if slices.Contains(w.Pods, nil) {
+		if r.MissingSince = previous.MissingSince; r.MissingSince.IsZero() || r.Template != previous.Template {
+			r.MissingSince = now
+		}
+	}
 	for i, p := range w.Pods {
 		catchingUp := state.Member(s.Shard.MemberNames()[i]).Learner
 		unready := w.updated(p) && !ready(p) && !catchingUp && now.Sub(unreadySince(p)) > s.RestartTimeout
 		// Admission may refuse the new template, and then there is no pod to look at.
-		missing := p == nil && w.revision() != "" && !r.Whole && now.Sub(r.Since) > s.RestartTimeout
+		missing := p == nil && w.revision() != "" && now.Sub(r.MissingSince) > s.RestartTimeout
 		if unready || missing {
 			r.Stuck = w.template()
 		}

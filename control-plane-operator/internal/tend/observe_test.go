@@ -34,20 +34,22 @@ func TestAssess(t *testing.T) {
 	look := func(pod, flags, plane string, age time.Duration) ShardReport {
 		state := testshard.StateOf([]string{flags})
 		state[0].Member, state[0].Identity = etcdcluster.Member{Name: "etcd-0"}, &record.Identity{Plane: plane}
-		return s.assess(Workload{Set: set, Pods: []*corev1.Pod{podOf(t, pod)}}, state, time.Time{}, created.Add(age))
+		return s.assess(Workload{Set: set, Pods: []*corev1.Pod{podOf(t, pod)}}, state, ShardReport{}, created.Add(age))
 	}
 	const isReady = `status: {conditions: [{type: Ready, status: "True"}]}`
 
-	g.Expect(look(isReady, "L", "ours", time.Hour)).To(Equal(ShardReport{Available: true, Whole: true, Healthy: 1, Good: "h2"}))
+	g.Expect(look(isReady, "L", "ours", time.Hour)).To(Equal(ShardReport{Available: true, Whole: true, Healthy: 1, Good: "h2", Template: "h2/"}))
 	g.Expect(look(isReady, "L", "theirs", time.Hour)).To(And(HaveField("WrongData", true), HaveField("Available", false)))
 	g.Expect(look("{}", "D", "", time.Minute)).To(And(HaveField("Starting", true), HaveField("Stuck", BeZero())))
 	g.Expect(look("{}", "D", "", 6*time.Minute)).To(And(HaveField("Starting", false), HaveField("Stuck", "h2")))
 	g.Expect(look("{}", "N", "", 6*time.Minute)).To(HaveField("Stuck", BeZero()), "a learner may take long")
-	absent := func(age time.Duration) ShardReport {
-		return s.assess(Workload{Set: set, Pods: []*corev1.Pod{nil}}, nil, created, created.Add(age))
+	absent := func(template string, age time.Duration) ShardReport {
+		previous := ShardReport{Since: created, MissingSince: created, Template: template}
+		return s.assess(Workload{Set: set, Pods: []*corev1.Pod{nil}}, nil, previous, created.Add(age))
 	}
-	g.Expect(absent(time.Minute)).To(HaveField("Stuck", BeZero()))
-	g.Expect(absent(6 * time.Minute)).To(HaveField("Stuck", "h2"))
+	g.Expect(absent("h2/", time.Minute)).To(HaveField("Stuck", BeZero()))
+	g.Expect(absent("h2/", 6*time.Minute)).To(HaveField("Stuck", "h2"))
+	g.Expect(absent("h1/", 6*time.Minute)).To(HaveField("Stuck", BeZero()), "a correction gets its own time")
 	g.Expect(look(isReady, "D", "", time.Hour)).To(And(
 		HaveField("Problem", "etcd-0 is ready, but does not answer the operator"), HaveField("Stuck", BeZero())))
 }

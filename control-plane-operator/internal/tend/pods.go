@@ -4,6 +4,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
 )
 
 func present(pod *corev1.Pod) bool { return pod != nil && pod.DeletionTimestamp == nil }
@@ -27,4 +29,10 @@ func unreadySince(pod *corev1.Pod) time.Time {
 		return since.Time
 	}
 	return pod.CreationTimestamp.Time
+}
+
+// HasStarted reports whether etcd has ever run in a member's pod.
+func HasStarted(pod *corev1.Pod) bool {
+	c := etcd.Container(pod)
+	return c.ContainerID != "" || c.RestartCount > 0 || c.LastTerminationState.Terminated != nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
 	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/resize"
 	"github.com/shardplane/shardplane/internal/rollout"
 )
 
@@ -43,7 +44,7 @@ func (s Shard) process(w Workload, ordinal int) rollout.Process {
 		Instance: string(pod.UID),
 		Outdated: w.outdated(pod) || w.awaitsFileSystem(ordinal),
 		Replace:  w.revision() != "" && w.mustReplace(ordinal),
-		Held:     s.Shard.Holds(ordinal),
+		Held:     c.State.Running != nil && s.Shard.Holds(ordinal) || ready(pod) && s.growing(w),
 		Unready:  !ready(pod),
 		Idle:     c.State.Running == nil && !atStake,
 		Blank:    s.Built.Phase == record.Founding || claim != nil && claim.Spec.VolumeName == "",
@@ -61,6 +62,11 @@ func (s Shard) process(w Workload, ordinal int) rollout.Process {
 func (s Shard) firstMustMove(w Workload) bool {
 	pod := w.Pods[0]
 	return pod != nil && etcd.InMemory(&pod.Spec) != s.Shard.InMemory() || w.doomed(0) || w.mustReplace(0) && !s.Shard.Holds(0)
+}
+
+// growing reports whether a single member is to get the company in which a restart costs nothing.
+func (s Shard) growing(w Workload) bool {
+	return s.Wish != nil && s.Built.Replicas == 1 && resize.Target(s.Built, *s.Wish, s.firstMustMove(w)) > 1
 }
 
 // pods is the rollout.Runtime of a StatefulSet, as it was at one look.

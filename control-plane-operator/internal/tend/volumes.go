@@ -73,6 +73,11 @@ func (w Workload) missingClass() string {
 	return ""
 }
 
+// HasClaims reports whether any claim may hold data.
+func (w Workload) HasClaims() bool {
+	return slices.ContainsFunc(w.Claims[:], func(c *corev1.PersistentVolumeClaim) bool { return c != nil && c.Spec.VolumeName != "" })
+}
+
 // SmallestVolume is the least that any bound claim has been given of what it asked for, or zero.
 func (w Workload) SmallestVolume() (smallest int64) {
 	for _, claim := range w.Claims[:len(w.Pods)] {

@@ -57,6 +57,8 @@ type Shard struct {
 	Status  stateful.Status
 	Backlog tend.Backlog
 	Delay   tend.Delay
+	// Objects says what the engine finds amiss with its objects.
+	Objects string
 	// SmallestVolume is in bytes, and zero when no claim is bound.
 	SmallestVolume int64
 	Defrag         *v1alpha1.RequestStatus

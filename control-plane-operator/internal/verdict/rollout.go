@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -92,7 +93,7 @@ func reshaping(s Shard) *Problem {
 	case s.Backlog.Tidying && len(s.Backlog.Due) == 0:
 		return &Problem{Reason: "Reshaping", Message: "claims that no member uses are deleted once every member serves"}
 	case s.Backlog.Expanding:
-		return &Problem{Reason: "ExpandingVolumes", Message: "its volumes are being expanded; no action needed"}
+		return &Problem{Reason: "ExpandingVolumes", Message: cmp.Or(s.Objects, "its volumes are being expanded")}
 	}
 	return nil
 }

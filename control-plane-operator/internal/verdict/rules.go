@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/support/component"
 	"github.com/shardplane/shardplane/support/shard"
 )
@@ -194,6 +195,8 @@ func shardFailing(s Shard) *Problem {
 	switch {
 	case !s.managed() || s.Report.Whole || s.Report.Starting:
 		return nil
+	case s.Report == tend.ShardReport{}:
+		return nil // no look has been taken yet
 	case s.Report.Available:
 		return problemf("MemberUnhealthy", "%s; the shard serves, but cannot lose another member", s.Report.Problem)
 	}

@@ -43,6 +43,10 @@ func TestConditions(t *testing.T) {
 		"healthy": {change: func(*Facts) {}},
 		"founding": {true, func(f *Facts) { f.Shards[1].Record.Phase, f.API.Ready = record.Founding, 0 },
 			"Available=APIServerUnavailable Progressing=Founding EtcdAvailable=EtcdWaitingForQuorum", "cannot start until every shard serves; shard events"},
+		"before the first look": {true, func(f *Facts) {
+			f.Shards[1].Record.Phase, f.Shards[1].Report, f.API.Ready = record.Founding, tend.ShardReport{}, 0
+		},
+			"Available=APIServerUnavailable Progressing=Founding EtcdAvailable=EtcdWaitingForQuorum", "it is being founded"},
 		"the scheduler is still to come": {true, func(f *Facts) { f.Components[0] = component.Status{Name: "kube-scheduler"} },
 			"Available=Starting Progressing=RollingOut", "kube-scheduler"},
 		"Events are not isolated yet": {true, func(f *Facts) { f.API.Report.Configured = false }, "Available=Starting Progressing=Starting", "not configured"},
