@@ -30,7 +30,7 @@ var conditions = []struct {
 	{v1alpha1.ConditionProgressing, metav1.ConditionFalse, Problem{"AsExpected", "nothing is under way"},
 		[]rule{deleting, whileActing(eachShard(founding), eachShard(unlessStalled(reshaping)), eachShard(unlessStalled(restarting)), eachShard(memberStarting), eachShard(unseen), rotating, unsettled, firstStart)}},
 	{v1alpha1.ConditionDegraded, metav1.ConditionFalse, Problem{"AsExpected", "nothing is failing"},
-		[]rule{failed, eachShard(wrongData), eachShard(rolledBack), eachShard(changeBlocked), eachShard(shardFailing), eachShard(full), apiServerFailing, componentDown, certificatesFailing}},
+		[]rule{failed, certificatesExpired, eachShard(wrongData), eachShard(rolledBack), eachShard(changeBlocked), eachShard(shardFailing), eachShard(full), apiServerFailing, componentDown, certificatesFailing}},
 	{v1alpha1.ConditionValidConfiguration, metav1.ConditionTrue, Problem{"AsExpected", "the spec is valid"},
 		[]rule{refused, unsupported}},
 	{v1alpha1.ConditionEtcdAvailable, metav1.ConditionTrue, Problem{"QuorumAvailable", "every shard has a quorum"},
