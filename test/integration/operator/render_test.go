@@ -2,6 +2,7 @@ package operator
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -159,6 +160,7 @@ func (n *tenant) offspring(object *unstructured.Unstructured) (children []client
 		pod := &corev1.Pod{ObjectMeta: n.meta(fmt.Sprintf("%s-%d", set.Name, i)), Spec: *set.Spec.Template.Spec.DeepCopy()}
 		pod.Kind, pod.Spec.Hostname, pod.Spec.Subdomain, pod.Labels = "Pod", pod.Name, set.Spec.ServiceName, maps.Clone(set.Spec.Template.Labels)
 		pod.Annotations = set.Spec.Template.Annotations
+		pod.Spec.ServiceAccountName = cmp.Or(pod.Spec.ServiceAccountName, "default") // as the admission that is off here would
 		pod.Labels[appsv1.StatefulSetRevisionLabel] = set.Name + "-0123456789"
 		for _, claim := range slices.Clone(set.Spec.VolumeClaimTemplates) {
 			source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + pod.Name}

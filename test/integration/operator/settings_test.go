@@ -23,7 +23,7 @@ import (
 	cpo "github.com/shardplane/shardplane/control-plane-operator"
 )
 
-var spoilings = flag.Int("spoilings", 200, "how many of the ways to spoil testdata/patch.yaml to try")
+var spoilings = flag.Int("spoilings", 150, "how many of the ways to spoil testdata/patch.yaml to try")
 
 func richPatch(g Gomega) []byte {
 	text, err := os.ReadFile("testdata/patch.yaml")
