@@ -71,7 +71,7 @@ spec:
           limits: {memory: {{ .MemoryLimit }}}
           {{- end }}
         # It goes on serving until the Service has stopped sending it connections.
-        lifecycle: {preStop: {sleep: {seconds: 3}}}
+        lifecycle: {preStop: {sleep: {seconds: 5}}}
         # The sidecar answers these. A member is live while its process answers, quorum or not.
         startupProbe:
           httpGet: {path: /livez, port: 9980}

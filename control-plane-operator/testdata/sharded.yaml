@@ -1077,7 +1077,7 @@ spec:
         lifecycle:
           preStop:
             sleep:
-              seconds: 3
+              seconds: 5
         livenessProbe:
           failureThreshold: 36
           httpGet:
@@ -1349,7 +1349,7 @@ spec:
         lifecycle:
           preStop:
             sleep:
-              seconds: 3
+              seconds: 5
         livenessProbe:
           failureThreshold: 36
           httpGet:
@@ -1610,7 +1610,7 @@ spec:
         lifecycle:
           preStop:
             sleep:
-              seconds: 3
+              seconds: 5
         livenessProbe:
           failureThreshold: 36
           httpGet:

@@ -17,7 +17,7 @@ const (
 	// holdLimit is how long a rollout keeps the Lease while it gets nowhere.
 	holdLimit = time.Minute
 	// drainTime lets the client Service stop sending connections to the members that leave.
-	drainTime = 3 * time.Second
+	drainTime = 5 * time.Second
 )
 
 // Delay says why a rollout is not moving.
