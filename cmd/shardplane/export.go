@@ -17,7 +17,7 @@ func newExport() *cobra.Command {
 An export is not a backup: it holds no etcd data, and no keys without --secrets.
 Where those are missing the copy stops and says so. It never starts empty.`,
 		Example: `  shardplane export demo -n demo --secrets > demo.yaml
-  kubectl --context other apply --server-side --field-manager=shardplane -f demo.yaml`,
+  kubectl --context other apply -f demo.yaml`,
 	}
 	target, limit := targetFlags(cmd), timeoutFlag(cmd, 2*time.Minute)
 	must(cmd.Flags().MarkHidden("dir"))

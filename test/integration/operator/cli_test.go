@@ -174,7 +174,7 @@ func testExport(t *testing.T, s shell) {
 		objects, err := decode(strings.NewReader(export))
 		s.Expect(err).NotTo(HaveOccurred())
 		for _, o := range objects {
-			s.Expect(kube.Apply(s.ctx, client.ApplyConfigurationFromUnstructured(o), client.FieldOwner("shardplane"))).To(Succeed(), "%s/%s", o.GetKind(), o.GetName())
+			s.Expect(kube.Create(s.ctx, o, client.FieldValidation("Strict"))).To(Succeed(), "%s/%s", o.GetKind(), o.GetName())
 		}
 	}
 	apply(plain)
