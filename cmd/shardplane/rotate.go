@@ -37,13 +37,9 @@ Pods restart in order. A shard of one member is away while it restarts, and come
 		return nil
 	}
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
-		opened, err := target.open(args)
+		plane, err := target.open(args)
 		if err != nil {
 			return err
-		}
-		plane, can := opened.(rotate.Plane)
-		if !can {
-			return errors.New("a local plane cannot rotate its authorities")
 		}
 		ctx, cancel := limit.apply(cmd.Context())
 		defer cancel()
