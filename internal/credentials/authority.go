@@ -60,7 +60,7 @@ func (a *authority) trusted() []*keyed {
 // signer returns the one that signs for servers, or for clients.
 func (a *authority) signer(server bool, now time.Time) *keyed {
 	switch step := a.rotation.Step; {
-	case a.next == nil || step == record.Prepare:
+	case a.next == nil || step == record.Prepare || a.stranded(now):
 		return a.current
 	case a.vouched != nil:
 		return a.vouched
@@ -147,16 +147,17 @@ func (e *ensurer) read(ctx context.Context, item Item, id string) (*keyed, error
 
 // follow makes the store hold what the record's step calls for.
 func (e *ensurer) follow(ctx context.Context, a *authority) (err error) {
+	if err := e.takeRenewal(ctx, a); err != nil {
+		return err
+	}
 	switch step := a.rotation.Step; {
 	case a.current == nil:
 		a.current, err = e.wanted(a)
-	case step == "" && a.supplied != nil && !a.outdated():
-		a.current = a.supplied // a renewed certificate for the same key needs no rotation
 	case step == record.Prepare:
 		err = e.prepare(ctx, a)
 	case step == record.Tidy:
 		err = e.store.Delete(ctx, successorItem(a.item))
-	case a.next != nil && !a.public() && a.current.ours() && !a.current.Expired(e.now):
+	case a.next != nil && !a.public() && a.current.ours() && !a.current.Expired(e.now) && !a.next.Expired(e.now):
 		// Certificates and bundles can then change in one restart. A user's authority may not be
 		// allowed to sign another, so it is not asked to.
 		a.vouched = &keyed{files: a.next.files}
@@ -167,6 +168,22 @@ func (e *ensurer) follow(ctx context.Context, a *authority) (err error) {
 	}
 	return e.put(ctx, a.item, a.current.files)
 }
+
+// takeRenewal follows a user's new certificate for a key that is in use, which needs no rotation and waits for none.
+func (e *ensurer) takeRenewal(ctx context.Context, a *authority) error {
+	switch {
+	case a.supplied == nil || a.current == nil:
+	case a.supplied.ID() == a.current.ID():
+		a.current = a.supplied
+	case a.next != nil && a.supplied.ID() == a.next.ID() && !a.stranded(e.now): // once nobody accepts it, it starts afresh
+		a.next = a.supplied
+		return e.put(ctx, successorItem(a.item), a.next.files)
+	}
+	return nil
+}
+
+// stranded reports whether the successor has expired, so that the rotation must not go on with it.
+func (a *authority) stranded(now time.Time) bool { return a.next != nil && a.next.Expired(now) }
 
 // prepare stores the successor, unless the spec has ceased to offer one. Nothing trusts it yet, so
 // one from an earlier try may be replaced.

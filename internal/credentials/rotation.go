@@ -85,6 +85,11 @@ func (s *State) step(a *authority, annotations map[string]string, seen Sight) (r
 		}
 		return Change{Message: message, Failed: phase == v1alpha1.RequestFailed}
 	}
+	if s.abandons(a) {
+		change := answer(v1alpha1.RequestFailed, "it stays, because the new authority has expired")
+		r.Step, r.To, r.Confirmation = record.Tidy, a.current.ID(), ""
+		return r, change
+	}
 	if s.waitsFor(a, annotations, seen) != "" {
 		return r, Change{}
 	}
@@ -132,6 +137,12 @@ func (s *State) step(a *authority, annotations map[string]string, seen Sight) (r
 	return r, Change{}
 }
 
+// abandons reports whether an expired successor is given up, because the spec offers a usable one or wants none.
+// What it signed is worthless by then, so nothing is lost.
+func (s *State) abandons(a *authority) bool {
+	return a.stranded(s.now) && (a.secret == "" || a.supplied != nil)
+}
+
 const confirmationWanted = "give workers and users the new bundle and new certificates, then run `shardplane rotate --confirm`"
 
 // waitsFor says what holds a rotation at its step, if anything.
@@ -139,6 +150,8 @@ func (s *State) waitsFor(a *authority, annotations map[string]string, seen Sight
 	switch r := a.rotation; {
 	case r.Step == "" || r.Step == record.Prepare:
 		return ""
+	case a.stranded(s.now):
+		return "the new authority has expired; renew its Secret, or put another key there"
 	case r.Step == record.Tidy && a.public() && !seen.Published:
 		return "the hosted API has yet to stop publishing the old authority"
 	case r.Step == record.Tidy:

@@ -54,6 +54,12 @@ const (
 	ReasonUnusable = "AuthorityUnusable"
 )
 
+const reasonExpiring = "AuthorityExpiring"
+
+func (k *keyed) nearsEnd(now time.Time) bool {
+	return k.NotAfter().Sub(now) < min(k.NotAfter().Sub(k.NotBefore())/5, longestNotice)
+}
+
 // Troubles lists them, the gravest first.
 func (s *State) Troubles(annotations map[string]string) []Trouble {
 	var expired, unusable, ending, strays []Trouble
@@ -67,11 +73,14 @@ func (s *State) Troubles(annotations map[string]string) []Trouble {
 		case a.secret != "":
 			cure = "renew Secret " + a.secret
 		}
-		switch notice := min(end.Sub(a.current.NotBefore())/5, longestNotice); {
+		switch {
 		case a.current.Expired(s.now):
 			expired = append(expired, Trouble{ReasonExpired, fmt.Sprintf("authority %s expired at %s; %s, and delete the pods that it has cut off", a.item.Name, end.Format(time.RFC3339), cure)})
-		case end.Sub(s.now) < notice:
-			ending = append(ending, Trouble{"AuthorityExpiring", fmt.Sprintf("authority %s expires at %s; %s", a.item.Name, end.Format(time.RFC3339), cure)})
+		case a.current.nearsEnd(s.now):
+			ending = append(ending, Trouble{reasonExpiring, fmt.Sprintf("authority %s expires at %s; %s", a.item.Name, end.Format(time.RFC3339), cure)})
+		}
+		if a.next != nil && a.next.nearsEnd(s.now) {
+			ending = append(ending, Trouble{reasonExpiring, fmt.Sprintf("the successor of authority %s ends at %s; renew its Secret", a.item.Name, a.next.NotAfter().Format(time.RFC3339))})
 		}
 		if a.unusable != nil {
 			unusable = append(unusable, Trouble{ReasonUnusable, a.unusable.Error() + "; the plane keeps the authority that it has"})

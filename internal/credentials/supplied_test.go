@@ -194,3 +194,36 @@ func TestRotationIsCalledOffIfItsSecretGoesBeforeAnythingTrustsIt(t *testing.T) 
 	w.finish()
 	w.Expect(w.store.items).To(Equal(before))
 }
+
+func TestSuccessorThatAgesDuringARotation(t *testing.T) {
+	for name, cure := range map[string]func(*world, crypto.Signer){
+		"renewed": func(w *world, key crypto.Signer) { w.supply(plane.RootCA, w.theirAuthority("theirs", key, nil).files) },
+		"rekeyed": func(w *world, _ crypto.Signer) {
+			w.supply(plane.RootCA, w.theirAuthority("theirs", w.ecdsaKey(), nil).files)
+		},
+		"withdrawn": func(w *world, _ crypto.Signer) { w.plane.Spec.Certificates.Authorities = nil },
+	} {
+		w := newWorld(t).start()
+		old, key := w.state.Set[plane.RootCA], w.ecdsaKey()
+		w.supply(plane.RootCA, w.theirAuthority("theirs", key, nil).files)
+		w.settle()
+		w.now = w.now.AddDate(0, 0, 80)
+		w.settle()
+		w.Expect(w.state.Troubles(nil)).To(ConsistOf(HaveField("Message", HavePrefix("the successor of authority root-ca ends"))))
+
+		w.now = w.now.AddDate(0, 0, 20)
+		w.annotations[v1alpha1.ConfirmRotationAnnotation] = w.status(plane.RootCA).Rotation.Confirmation
+		w.start().settle()
+		w.Expect(w.status(plane.RootCA).Rotation.Message).To(HavePrefix("the new authority has expired"))
+		w.Expect(w.state.Set[plane.RootCA]).To(Equal(old))
+		admin := pairIn(credentials.Admin.Name)
+		w.Expect(accepts(old["ca.crt"], file(w.state.Set, admin.Cert), file(w.state.Set, admin.Key), w.now)).To(Succeed(), "clients are back under the old one")
+
+		delete(w.annotations, v1alpha1.ConfirmRotationAnnotation)
+		cure(w, key)
+		clear(w.verified)
+		w.finish()
+		w.Expect(w.state.Troubles(nil)).To(BeEmpty(), name)
+		w.Expect(w.status(plane.RootCA).Expires.Time).To(BeTemporally(">", w.now.AddDate(0, 0, 89)), name)
+	}
+}

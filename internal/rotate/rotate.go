@@ -85,7 +85,12 @@ type following struct {
 
 func begin(status v1alpha1.CertificatesStatus, wish Wish, request string) (following, error) {
 	f := following{annotations: map[string]string{}}
-	var known []string
+	var known, unfinished []string
+	for _, a := range status.Authorities {
+		if a.Rotation != nil && a.Request != nil && a.Request.Phase == v1alpha1.RequestRunning && (wish.All || slices.Contains(wish.Authorities, a.Name)) {
+			unfinished = append(unfinished, a.Request.Request)
+		}
+	}
 	for _, a := range status.Authorities {
 		known = append(known, a.Name)
 		switch named := slices.Contains(wish.Authorities, a.Name); {
@@ -94,6 +99,7 @@ func begin(status v1alpha1.CertificatesStatus, wish Wish, request string) (follo
 		case !wish.All && !named:
 			continue
 		case a.Rotation != nil:
+		case a.Request != nil && slices.Contains(unfinished, a.Request.Request): // it has done its part of that request
 		case a.SecretName == "":
 			f.annotations[v1alpha1.RotateAnnotation(a.Name)] = request
 		case named:

@@ -60,6 +60,21 @@ func TestRun(t *testing.T) {
 	g.Expect(run(rotate.Wish{Authorities: []string{"ours"}})).Error().To(MatchError("ours: because"))
 }
 
+func TestRunAgainAsksForNothingThatTheSameRequestHasFinished(t *testing.T) {
+	g := NewWithT(t)
+	p := &scripted{authorities: []v1alpha1.AuthorityStatus{
+		{
+			Name: "root-ca", Request: &v1alpha1.RequestStatus{Request: "1", Phase: v1alpha1.RequestRunning},
+			Rotation: &v1alpha1.RotationStatus{Phase: v1alpha1.RotationAwaitingConfirmation, Confirmation: "token"},
+		},
+		{Name: "ours", Request: &v1alpha1.RequestStatus{Request: "1", Phase: v1alpha1.RequestSucceeded}},
+	}}
+	g.Expect(rotate.Run(t.Context(), p, rotate.Wish{All: true}, func(string) {})).To(ContainSubstring("ours: now "))
+	g.Expect(p.asked).To(BeEmpty())
+	g.Expect(rotate.Run(t.Context(), p, rotate.Wish{Authorities: []string{"ours"}}, func(string) {})).To(HavePrefix("ours: now "))
+	g.Expect(p.asked).To(HaveKey("rotate.shardplane.io/ours"))
+}
+
 func TestEveryAuthorityHasAnAnnotationOfItsOwn(t *testing.T) {
 	g := NewWithT(t)
 	stem := "etcd-" + strings.Repeat("x", 48)
