@@ -122,9 +122,9 @@ func (p *plane) killAll(up *exec.Cmd) {
 	p.expectGone(pids)
 }
 
-func (p *plane) expectQuota(shard string, bytes int) {
+func (p *plane) expectLeasesQuota(bytes int) {
 	p.t.Helper()
-	etcd := p.etcd(shard)
+	etcd := p.etcd("leases")
 	for _, endpoint := range etcd.Endpoints() {
 		p.Expect(etcd.Status(p.ctx(), endpoint)).To(HaveField("DbSizeQuota", BeEquivalentTo(bytes)))
 	}
@@ -166,7 +166,7 @@ func TestShardsChangeShapeUnderWriters(t *testing.T) {
 	p.want(s)
 	p.up()
 	p.expectShape(s)
-	p.expectQuota("leases", 64<<20)
+	p.expectLeasesQuota(64<<20)
 	p.Expect(p.run("defrag", "--shard", "default")).To(MatchRegexp(`^etcd-0 went from [^;]+$`))
 	writers.check("shrinking")
 
@@ -187,8 +187,7 @@ func TestShardsChangeShapeUnderWriters(t *testing.T) {
 func TestAResizeOutlivesKillingEveryProcess(t *testing.T) {
 	t.Parallel()
 	p := newPlane(t)
-	small, large := shape{main: 1, events: 1, leases: 3}, shape{main: 3, events: 3, leases: 1}
-	p.want(small)
+	p.want(shape{main: 1, events: 1, leases: 3})
 	p.up()
 	writers := p.startWriters()
 	main := func(is func(*record.Shard) bool) func() bool { return p.recordSays("default", is) }
@@ -201,7 +200,8 @@ func TestAResizeOutlivesKillingEveryProcess(t *testing.T) {
 		}
 	}
 
-	p.want(large)
+	t.Log("two shards grow, and one moves to memory but for the member that its partition holds")
+	p.want(shape{main: 3, events: 3, leases: 3, leasesInMemory: true, leasesMore: "updateStrategy: {rollingUpdate: {partition: 1}}"})
 	killAt(
 		main(func(s *record.Shard) bool { return s.Replicas == 2 }),
 		layout.Dir(p.dir).Slot("etcd-1").Running,
@@ -209,18 +209,21 @@ func TestAResizeOutlivesKillingEveryProcess(t *testing.T) {
 		layout.Dir(p.dir).Slot("etcd-2").Running,
 	)
 	p.up()
-	p.expectShape(large)
+	p.Expect(p.status().Shards).To(HaveEach(HaveField("Members", And(HaveLen(3), HaveEach(HaveField("Healthy", true))))))
+	p.Expect(filepath.Glob(filepath.Join(p.dir, "emptydirs", "etcd-leases-*"))).To(HaveLen(2))
 	writers[1].forget()
 	writers.check("kills during growth")
 
-	p.want(small)
+	t.Log("all three shrink, one of them with its quorum in memory")
+	p.want(shape{main: 1, events: 1, leases: 1})
 	killAt(
 		main((*record.Shard).Shrinking),
 		func() bool { return voters(2)() || voters(1)() },
 		voters(1),
 	)
 
-	t.Log("the stopped plane is given the former spec again")
+	t.Log("the stopped plane is told to keep the members after all")
+	large := shape{main: 3, events: 3, leases: 1}
 	p.want(large)
 	p.up()
 	p.expectShape(large)
