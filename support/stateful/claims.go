@@ -17,12 +17,14 @@ import (
 
 const claimKind = "PersistentVolumeClaim"
 
-// claimKeeper brings existing claims as near to their templates as it can without losing them.
+// claimKeeper brings existing claims as near to their templates as it can without losing data.
 type claimKeeper struct {
 	client   client.Client
 	live     client.Reader
 	report   func(component.Change)
 	readOnly bool
+	// onDelete leaves every deletion to whoever restarts the set's pods.
+	onDelete bool
 }
 
 func keeperFor[T client.Object](t component.Target[T]) claimKeeper {
@@ -33,12 +35,17 @@ func keeperFor[T client.Object](t component.Target[T]) claimKeeper {
 func tendClaims(ctx context.Context, t target, replicas []replica) ([]string, error) {
 	var problems []string
 	var errs []error
+	keeper := keeperFor(t)
+	keeper.onDelete = strategyOf(t.Wanted).Type == OnDelete
 	for index := range size(t.Wanted) {
 		for i := range t.Wanted.Spec.VolumeClaimTemplates {
 			template := &t.Wanted.Spec.VolumeClaimTemplates[i]
 			key := client.ObjectKey{Namespace: t.Wanted.Namespace, Name: template.Name + "-" + podName(t.Wanted, index)}
-			used := slices.ContainsFunc(replicas, func(r replica) bool { return r.mounts(key.Name) })
-			problem, err := keeperFor(t).tendGenerated(ctx, template, key, used)
+			var pod *corev1.Pod
+			if user := slices.IndexFunc(replicas, func(r replica) bool { return r.mounts(key.Name) }); user >= 0 {
+				pod = replicas[user].Pod
+			}
+			problem, err := keeper.tendGenerated(ctx, template, key, pod)
 			if err != nil {
 				errs = append(errs, fmt.Errorf("%s/%s: %w", claimKind, key.Name, err))
 			} else if problem != "" {
@@ -49,13 +56,13 @@ func tendClaims(ctx context.Context, t target, replicas []replica) ([]string, er
 	return problems, errors.Join(errs...)
 }
 
-func (k claimKeeper) tendGenerated(ctx context.Context, template *corev1.PersistentVolumeClaim, key client.ObjectKey, used bool) (string, error) {
-	claim := &corev1.PersistentVolumeClaim{}
+func (k claimKeeper) tendGenerated(ctx context.Context, template *corev1.PersistentVolumeClaim, key client.ObjectKey, pod *corev1.Pod) (string, error) {
+	claim, used := &corev1.PersistentVolumeClaim{}, pod != nil
 	err := k.client.Get(ctx, key, claim)
 	if apierrors.IsNotFound(err) && used {
 		// The cache does not see a claim that was there first, until it has our labels.
 		if err = k.live.Get(ctx, key, claim); apierrors.IsNotFound(err) {
-			return "does not exist", nil
+			return "does not exist", ignoreStale(k.deleteUnscheduled(ctx, pod))
 		}
 	}
 	if err != nil {
@@ -68,6 +75,13 @@ func (k claimKeeper) tendGenerated(ctx context.Context, template *corev1.Persist
 	if merged := labels.Merge(claim.Labels, template.Labels); used && !k.readOnly && !labels.Equals(merged, claim.Labels) {
 		if err := k.patch(ctx, claim, func() { claim.Labels = merged }); err != nil {
 			return "", ignoreStale(err)
+		}
+	}
+	if abandoned(template, claim) {
+		if class, err := k.classOf(ctx, claim); err != nil {
+			return "", err
+		} else if class == nil {
+			return k.replaceStranded(ctx, claim, pod)
 		}
 	}
 	health, err := component.ClaimHealth(ctx, k.client, claim)

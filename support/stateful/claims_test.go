@@ -75,6 +75,34 @@ func TestUnavailableClaimsAreNamed(t *testing.T) {
 	})
 }
 
+func TestACorrectedClass(t *testing.T) {
+	stuck := func(t *testing.T, strategy stateful.Strategy) (*cluster, db) {
+		c, typo, corrected := newCluster(t), withClaims("1Gi", "gold"), withClaims("1Gi", elastic)
+		typo.Strategy, corrected.Strategy = strategy, strategy
+		c.await(typo, "data-db-0 needs the StorageClass gold", "Pod/db-0 waits")
+		return c, corrected
+	}
+	t.Run("replaces the claim", func(t *testing.T) {
+		c, corrected := stuck(t, stateful.Strategy{})
+		c.settle(corrected)
+		c.Expect(c.claims()).To(And(HaveLen(3), HaveEach(HaveField("Spec.StorageClassName", HaveValue(Equal(elastic))))))
+	})
+	t.Run("deletes nothing under OnDelete", func(t *testing.T) {
+		c, corrected := stuck(t, stateful.Strategy{Type: stateful.OnDelete})
+		c.freeze()
+		c.await(corrected, "delete it and then Pod/db-0")
+		c.Eventually(func() []string { c.status(corrected); return c.requests }).Should(BeEmpty())
+	})
+	t.Run("keeps a claim that has a volume", func(t *testing.T) {
+		c, corrected := stuck(t, stateful.Strategy{})
+		c.patch(&c.claims()[0], `{"spec":{"volumeName":"disk"}}`)
+		c.await(withClaims("1Gi", "gold"), "waits to be bound")
+		c.freeze()
+		c.await(corrected, "only a new claim can change that")
+		c.Eventually(func() []string { c.status(corrected); return c.requests }).Should(BeEmpty())
+	})
+}
+
 func TestClaimsThatWereThereFirst(t *testing.T) {
 	c, d := newCluster(t), withClaims("1Gi", elastic)
 	for name, labels := range map[string]map[string]string{"data-db-0": nil, "data-db-1": {stateful.StorageIDLabel: "other"}} {

@@ -85,9 +85,5 @@ func advance(ctx context.Context, t target, cached []replica) error {
 		return nil
 	}
 	// Like the controller's own restarts, this is no eviction: a budget would shield a broken pod.
-	err = t.Client.Delete(ctx, r.Pod, client.Preconditions{UID: &r.UID, ResourceVersion: &r.ResourceVersion})
-	if err == nil {
-		t.Report(component.Change{Kind: "Pod", Name: r.Name, Action: component.Deleted})
-	}
-	return ignoreStale(err)
+	return ignoreStale(keeperFor(t).delete(ctx, "Pod", r.Pod))
 }

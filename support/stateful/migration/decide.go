@@ -16,7 +16,7 @@ import (
 // a restart brings no Job back. It holds the claim's UID, which a restored claim does not keep.
 const filledAnnotation = "shardplane.io/migrated"
 
-// observed is the namespace while the old claim exists. What is absent is nil.
+// observed is the namespace during a migration. What is absent is nil.
 type observed struct {
 	owner       types.UID
 	set         *appsv1.StatefulSet

@@ -57,11 +57,12 @@ const failurePrefix = "migration failed: "
 
 // send never succeeds: a Job that was complete would not come back after an eviction.
 func send(root *os.Root, secretDir, address string) error {
-	config, err := loadTLS(secretDir)
-	if err != nil {
+	if _, err := loadTLS(secretDir); err != nil {
 		return err
 	}
-	listener, err := tls.Listen("tcp", address, config)
+	// A Secret that is deleted comes back with a new key, which the gates pick up too.
+	current := func(*tls.ClientHelloInfo) (*tls.Config, error) { return loadTLS(secretDir) }
+	listener, err := tls.Listen("tcp", address, &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: current})
 	if err != nil {
 		return err
 	}

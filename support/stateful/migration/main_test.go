@@ -119,3 +119,18 @@ func TestGateSaysWhatItCannotKeep(t *testing.T) {
 		g.Expect(filepath.Join(fresh, volumecopy.Marker)).NotTo(BeAnExistingFile())
 	}
 }
+
+func TestSenderFollowsANewKey(t *testing.T) {
+	g, fresh := NewWithT(t), directory(t, nil)
+	key, address := startSender(t, directory(t, map[string]string{"file": "data"}))
+	pair, err := pki.NewAuthority("copy", time.Now())
+	g.Expect(err).NotTo(HaveOccurred())
+	renewed := directory(t, map[string]string{"tls.crt": string(pair.Cert), "tls.key": string(pair.Key)})
+	for _, name := range []string{"tls.crt", "tls.key"} {
+		g.Expect(os.Rename(filepath.Join(renewed, name), filepath.Join(key, name))).To(Succeed())
+	}
+	gate, first := start(t, "", gateCommand, fresh, key, address)
+	g.Expect(first).NotTo(ContainSubstring("waiting"))
+	g.Expect(gate.Wait()).To(Succeed())
+	g.Expect(os.ReadFile(filepath.Join(fresh, "file"))).To(BeEquivalentTo("data"))
+}

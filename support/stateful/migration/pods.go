@@ -34,9 +34,7 @@ func (m Migration) addGate(set *appsv1.StatefulSet) error {
 	case mounts(pod, m.Claim):
 		return fmt.Errorf("migration: the StatefulSet mounts the old claim %s; give it a new one", m.Claim)
 	}
-	// A template that comes from the revision history has a gate already.
-	pod.InitContainers = slices.DeleteFunc(pod.InitContainers, func(c corev1.Container) bool { return c.Name == gateName })
-	pod.Volumes = slices.DeleteFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == secretVolume })
+	removeGate(pod)
 	like := pod.Containers[user].DeepCopy()
 	gate := corev1.Container{
 		Name:                     gateName,
@@ -56,6 +54,12 @@ func (m Migration) addGate(set *appsv1.StatefulSet) error {
 		security.FSGroupChangePolicy = new(corev1.FSGroupChangeOnRootMismatch)
 	}
 	return nil
+}
+
+// removeGate is for a template from the revision history, which has the gate of its time.
+func removeGate(pod *corev1.PodSpec) {
+	pod.InitContainers = slices.DeleteFunc(pod.InitContainers, func(c corev1.Container) bool { return c.Name == gateName })
+	pod.Volumes = slices.DeleteFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == secretVolume })
 }
 
 // jobPod derives the Job's pod from the replicas' template. It has no affinity or node selector:

@@ -2,11 +2,15 @@ package migration
 
 import (
 	"testing"
+	"testing/fstest"
 
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
+
+	"github.com/shardplane/shardplane/support/component"
 )
 
 func TestAddGate(t *testing.T) {
@@ -34,4 +38,26 @@ volumes: [{name: data, `+volume+`}]`), &set.Spec.Template.Spec)).To(Succeed())
 	undone := shared.DeepCopy()
 	g.Expect(m.addGate(undone)).To(Succeed())
 	g.Expect(undone).To(Equal(shared))
+}
+
+func TestAnUndoBringsNoGateBack(t *testing.T) {
+	g := NewWithT(t)
+	undone := fstest.MapFS{"set.yaml": {Data: []byte(`
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: store}
+spec:
+  selector: {matchLabels: {app: store}}
+  template:
+    metadata: {labels: {app: store}}
+    spec:
+      initContainers: [{name: migration-gate}, {name: schema}]
+      containers: [{name: store}]
+      volumes: [{name: data}, {name: migration-key}]`)}}
+	for _, state := range []State{{}, {migration: Migration{StatefulSet: "store"}}} {
+		plan, err := component.Builder{Scheme: scheme.Scheme, Namespace: "demo"}.Build(state.Components(component.New("store", undone, struct{}{}))...)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(plan.Objects()).To(ConsistOf(HaveField("Spec.Template.Spec", And(
+			HaveField("InitContainers", ConsistOf(HaveField("Name", "schema"))), HaveField("Volumes", ConsistOf(HaveField("Name", "data")))))))
+	}
 }

@@ -18,6 +18,8 @@ import (
 // Prepare observes the owner's namespace through live, which must not be a cache, and takes the
 // steps that a plan cannot hold: it keeps the Secret of the gates, deletes the old Deployment and
 // notes which claims are filled. It writes nothing when there is nothing to migrate.
+//
+// After an error, apply no plan that lacks the Deployment: the old claim might go with it.
 func (m Migration) Prepare(ctx context.Context, c client.Client, live client.Reader, owner client.Object) (State, error) {
 	if err := m.validate(); err != nil {
 		return State{}, err
@@ -34,12 +36,25 @@ func (m Migration) prepare(ctx context.Context, c client.Client, live client.Rea
 	if err != nil {
 		return State{}, err
 	}
-	gated, err := m.keepSecret(ctx, c, live, owner, old != nil)
+	secret, err := get[corev1.Secret](ctx, live, owner, m.name())
+	if err != nil {
+		return State{}, err
+	}
+	if old == nil && holdsGates(secret) && secret.Annotations[skipAnnotation] != "true" {
+		o, err := m.observe(ctx, live, owner)
+		if err != nil || !m.hasCopy(o) {
+			return State{migration: m, gated: true, waitingFor: m.lostClaim(owner.GetNamespace())}, err
+		}
+	}
+	gated, err := m.keepSecret(ctx, c, secret, owner, old != nil)
 	if err != nil || old == nil {
 		return State{migration: m, gated: gated}, err
 	}
 	o, err := m.observe(ctx, live, owner)
 	if err != nil {
+		return State{}, err
+	}
+	if err := m.checkSurvives(old, o); err != nil {
 		return State{}, err
 	}
 	next := m.decide(o)
@@ -87,12 +102,11 @@ func (m Migration) observe(ctx context.Context, live client.Reader, owner client
 // keepSecret gives the gates a key while the old claim exists, and releases them afterwards. It
 // reports whether the Secret exists: the gate stays as long as that does, or its removal would
 // restart the pods. The Secret is outside the plan because a planned one restarts them too.
-func (m Migration) keepSecret(ctx context.Context, c client.Client, live client.Reader, owner client.Object, oldExists bool) (bool, error) {
-	secret, err := get[corev1.Secret](ctx, live, owner, m.name())
+func (m Migration) keepSecret(ctx context.Context, c client.Client, secret *corev1.Secret, owner client.Object, oldExists bool) (bool, error) {
 	isNew := secret == nil
 	switch {
-	case err != nil, isNew && !oldExists:
-		return false, err
+	case isNew && !oldExists:
+		return false, nil
 	case isNew:
 		secret = &corev1.Secret{Type: secretType, ObjectMeta: metav1.ObjectMeta{Namespace: owner.GetNamespace(), Name: m.name()}}
 	case secret.Type != secretType && !oldExists:
@@ -100,9 +114,8 @@ func (m Migration) keepSecret(ctx context.Context, c client.Client, live client.
 	case secret.Type != secretType:
 		return false, errors.New("the Secret " + m.name() + " was made by someone else; delete it or rename the StatefulSet")
 	}
-	_, hasKey := secret.Data[corev1.TLSPrivateKeyKey]
 	switch {
-	case hasKey == oldExists:
+	case holdsGates(secret) == oldExists:
 		return true, nil
 	case oldExists:
 		pair, err := pki.NewAuthority(m.name(), time.Now())
@@ -112,6 +125,7 @@ func (m Migration) keepSecret(ctx context.Context, c client.Client, live client.
 		secret.Data = map[string][]byte{corev1.TLSCertKey: pair.Cert, corev1.TLSPrivateKeyKey: pair.Key}
 	default:
 		secret.Data = map[string][]byte{releasedKey: []byte("true")}
+		delete(secret.Annotations, skipAnnotation) // the consent is for this once
 	}
 	if err := controllerutil.SetOwnerReference(owner, secret, c.Scheme()); err != nil {
 		return false, err
@@ -123,6 +137,10 @@ func (m Migration) keepSecret(ctx context.Context, c client.Client, live client.
 }
 
 const secretType corev1.SecretType = "shardplane.io/migration"
+
+func holdsGates(secret *corev1.Secret) bool {
+	return secret != nil && secret.Type == secretType && len(secret.Data[corev1.TLSPrivateKeyKey]) > 0
+}
 
 // get returns nil for an object that does not exist.
 func get[T any, P interface {

@@ -132,6 +132,7 @@ func TestPrepare(t *testing.T) {
 	config := testenv.APIServer(t, testenv.Options{})
 	for name, test := range map[string]func(*namespace){
 		"without an old claim": withoutAnOldClaim, "from start to end": fromStartToEnd, "what is not ours": whatIsNotOurs,
+		"a claim that would go too": aClaimThatWouldGoToo, "a claim that is lost": aClaimThatIsLost,
 	} {
 		t.Run(name, func(t *testing.T) { test(newNamespace(t, config)) })
 	}
@@ -210,4 +211,44 @@ func whatIsNotOurs(n *namespace) {
 
 	_, err = migration.Migration{Claim: "Old"}.Prepare(n.t.Context(), nil, nil, n.owner)
 	n.Expect(err).To(MatchError(And(ContainSubstring(`Claim "Old"`), ContainSubstring(`Program ""`))))
+}
+
+func aClaimThatWouldGoToo(n *namespace) {
+	old := n.claim("old")
+	deployment := create(n, &appsv1.Deployment{}, oldWorkload, "{apiVersion: example.com/v1, kind: Shop, name: theirs, uid: x}")
+	refused := func(want string) {
+		for range 2 {
+			n.Expect(reconcile(n.t.Context(), n.engine, n.owner, n.image)).Error().To(MatchError(ContainSubstring(want)))
+		}
+		fetch(n, "store", &appsv1.Deployment{})
+	}
+	for _, ref := range []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: "store", UID: deployment.UID}, deployment.OwnerReferences[0]} {
+		old.OwnerReferences = []metav1.OwnerReference{ref}
+		n.Expect(n.admin.Update(n.t.Context(), old)).To(Succeed())
+		refused("would delete it with its owner, " + ref.Kind + " " + ref.Name)
+	}
+	old.OwnerReferences, old.Finalizers = nil, []string{"kubernetes.io/pvc-protection"}
+	n.Expect(n.admin.Update(n.t.Context(), old)).To(Succeed())
+	n.Expect(n.admin.Delete(n.t.Context(), old)).To(Succeed())
+	refused("it is being deleted")
+}
+
+func aClaimThatIsLost(n *namespace) {
+	const lost = "waiting for claim old, which is gone though no replica has a copy"
+	old := n.claim("old")
+	n.settle()
+	n.remove(old)
+	n.Expect(n.settle()).To(HavePrefix(lost))
+	old = n.claim("old")
+	n.Expect(n.settle()).To(HavePrefix("waiting for the copy"))
+	n.remove(old)
+	n.Expect(n.settle()).To(HavePrefix(lost))
+	n.Expect(fetch(n, "store", &appsv1.StatefulSet{}).Spec.Template.Spec.InitContainers).To(HaveLen(1))
+
+	secret := fetch(n, "store-copy", &corev1.Secret{})
+	n.Expect(secret.Data).NotTo(HaveKey("released"))
+	secret.Annotations = map[string]string{"shardplane.io/skip-copy": "true"}
+	n.Expect(n.admin.Update(n.t.Context(), secret)).To(Succeed())
+	n.Expect(n.settle()).To(BeEmpty())
+	n.Expect(fetch(n, "store-copy", &corev1.Secret{})).To(And(HaveField("Data", HaveKey("released")), HaveField("Annotations", BeEmpty())))
 }

@@ -32,6 +32,8 @@ type State struct {
 func (s State) Components(c *component.Component) []*component.Component {
 	if s.gated {
 		c.Transform(s.addGate)
+	} else {
+		c.Transform(s.dropGate)
 	}
 	if s.waitingFor == "" {
 		return []*component.Component{c}
@@ -51,6 +53,17 @@ func (s State) addGate(objects []client.Object) ([]client.Object, error) {
 		}
 	}
 	return nil, fmt.Errorf("migration: the component renders no StatefulSet %s", s.migration.StatefulSet)
+}
+
+// dropGate keeps an undo from bringing back a gate that nothing would release.
+func (s State) dropGate(objects []client.Object) ([]client.Object, error) {
+	name := s.migration.StatefulSet // the zero State has none
+	for _, obj := range objects {
+		if set, ok := obj.(*appsv1.StatefulSet); ok && (name == "" || set.Name == name) {
+			removeGate(&set.Spec.Template.Spec)
+		}
+	}
+	return nil, nil
 }
 
 type values struct {

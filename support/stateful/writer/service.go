@@ -76,7 +76,7 @@ func writerService(objects []client.Object, all *corev1.Service, port corev1.Ser
 	if problems := validation.IsDNS1035Label(name); len(problems) > 0 {
 		return nil, fmt.Errorf("%q cannot name a Service: %s", name, strings.Join(problems, "; "))
 	}
-	first := fmt.Sprintf("%s-%d", set.Name, ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
+	first, _ := firstPod(set)
 	port.NodePort = 0
 	return &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: all.Namespace, Name: name},
@@ -87,6 +87,29 @@ func writerService(objects []client.Object, all *corev1.Service, port corev1.Ser
 			IPFamilies:     all.Spec.IPFamilies,
 		},
 	}, nil
+}
+
+func firstPod(set *appsv1.StatefulSet) (name, ordinal string) {
+	ordinal = fmt.Sprint(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
+	return set.Name + "-" + ordinal, ordinal
+}
+
+// checkFirstPod fails if the component's own writer's Service leads to a StatefulSet, and not to its first pod alone.
+func checkFirstPod(objects []client.Object, one *corev1.Service) error {
+	for _, obj := range objects {
+		set, ok := obj.(*appsv1.StatefulSet)
+		if !ok || selected(one, set) == nil {
+			continue
+		}
+		first, ordinal := firstPod(set)
+		name, byName := one.Spec.Selector[appsv1.StatefulSetPodNameLabel]
+		index, byIndex := one.Spec.Selector[appsv1.PodIndexLabel]
+		if !byName && !byIndex || byName && name != first || byIndex && index != ordinal {
+			return fmt.Errorf("the Service %s must select only the first pod of %s; narrow its selector with %s: %s",
+				one.Name, set.Name, appsv1.StatefulSetPodNameLabel, first)
+		}
+	}
+	return nil
 }
 
 // checkProxy fails unless the ports reach the proxy in every workload that service selects.

@@ -40,7 +40,8 @@ func ServiceName(service string) string { return service + "-rw" }
 // Declare gives c a single writer and returns it.
 //
 // If api.Service selects a StatefulSet of c, the writer's Service is added, unless c renders one of
-// that name itself. Each Ingress rule without http, and each HTTPRoute without rules, is filled in.
+// that name itself, which may then select only a StatefulSet's first pod.
+// Each Ingress rule without http, and each HTTPRoute without rules, is filled in.
 // POST, PUT, PATCH and DELETE go to the writer's Service if there is one, and all else to api.Service.
 // An Ingress cannot match methods, so it sends all requests at or below a written path to the writer.
 func Declare(c *component.Component, api API) *component.Component {
@@ -72,6 +73,8 @@ func (a API) extend(objects []client.Object) (added []client.Object, err error) 
 		} else if one != nil {
 			added = append(added, one)
 		}
+	} else if err := checkFirstPod(objects, one); err != nil {
+		return nil, err
 	}
 	to := backends{reads: backend{all.Name, port}, writes: backend{all.Name, port}}
 	if one != nil {

@@ -132,6 +132,25 @@ func TestWritersServiceHasOnlyTheProxyAndTheFirstPod(t *testing.T) {
 	}))
 }
 
+func TestOwnWritersServiceMustNameTheFirstPod(t *testing.T) {
+	const name, index = ", statefulset.kubernetes.io/pod-name: ", ", apps.kubernetes.io/pod-index: "
+	with := func(selector string, edits ...string) error {
+		_, err := build(manyPaths(1), append(edits, "apiVersion: networking", `apiVersion: v1
+kind: Service
+metadata: {name: store-rw}
+spec: {selector: {app: store`+selector+"}, ports: [{name: https, port: 443, targetPort: https}]}\n---\napiVersion: networking")...)
+		return err
+	}
+	g, refused := NewWithT(t), MatchError(ContainSubstring("must select only the first pod of store"))
+	g.Expect(with(name + "store-0")).To(Succeed())
+	g.Expect(with(index + "'0'")).To(Succeed())
+	g.Expect(with("", "kind: StatefulSet", "kind: Deployment")).To(Succeed())
+	for _, selector := range []string{"", name + "store-1", index + "'1'", name + "store-0" + index + "'1'"} {
+		g.Expect(with(selector)).To(refused, selector)
+	}
+	g.Expect(with(name+"store-0", "  template:", "  ordinals: {start: 5}\n  template:")).To(refused)
+}
+
 func TestRefusals(t *testing.T) {
 	ownWriter := func(ports string) []string {
 		return []string{"apiVersion: networking", `apiVersion: v1
