@@ -52,7 +52,7 @@ func TestAnEditThatIsNotCarriedOutSaysSo(t *testing.T) {
 	stored, pids := p.read(filepath.Join(p.dir, "spec.json")), p.pids()
 	p.Expect(p.upFails()).To(ContainSubstring("was left as it is: the database of shard leases " + tooFull))
 	p.Expect(p.pids()).To(Equal(pids))
-	p.expectLeasesQuota(512<<20)
+	p.expectLeasesQuota(512 << 20)
 	fitting := int(p.member("etcd-leases-0").DBSize>>20)*5/4 + 2
 	p.down()
 	p.Expect(p.upFails()).To(ContainSubstring(tooFull))
@@ -65,7 +65,7 @@ func TestAnEditThatIsNotCarriedOutSaysSo(t *testing.T) {
 	p.edit("16Mi", fmt.Sprint(fitting, "Mi"))
 	p.edit("      shards:", "      version: "+p.layout().Record.EtcdVersion+"\n      shards:")
 	p.up()
-	p.expectLeasesQuota(fitting<<20)
+	p.expectLeasesQuota(fitting << 20)
 	p.Expect(p.authorities()).To(Equal(authorities))
 	expires := p.status().Certificates.EarliestLeaf.Expires
 	p.Expect(expires.Time).To(BeTemporally("~", time.Now().AddDate(1, 0, 0), 48*time.Hour))
@@ -100,7 +100,7 @@ func TestAnEditThatIsNotCarriedOutSaysSo(t *testing.T) {
 	p.Expect(p.run("rollout", "status", "--shard", "leases")).To(HavePrefix("shard leases: Held: "))
 	p.edit("128Mi\n        updateStrategy: {type: OnDelete}", "128Mi")
 	p.Expect(p.restartedBy()).To(ConsistOf("etcd-leases-0"))
-	p.expectLeasesQuota(128<<20)
+	p.expectLeasesQuota(128 << 20)
 
 	t.Log("a restart on request takes what it names, and that only")
 	pids = p.pids()

@@ -166,7 +166,7 @@ func TestShardsChangeShapeUnderWriters(t *testing.T) {
 	p.want(s)
 	p.up()
 	p.expectShape(s)
-	p.expectLeasesQuota(64<<20)
+	p.expectLeasesQuota(64 << 20)
 	p.Expect(p.run("defrag", "--shard", "default")).To(MatchRegexp(`^etcd-0 went from [^;]+$`))
 	writers.check("shrinking")
 
