@@ -1052,7 +1052,7 @@ spec:
         shardplane.io/config-hash: 7cafe3d1d88b418e7505d13a5f823639
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery
-        shardplane.io/template-hash: 6c172f83f6f2626e
+        shardplane.io/template-hash: 9fc1c688e06e304f
       labels:
         app: etcd
         app.kubernetes.io/managed-by: shardplane
@@ -1324,7 +1324,7 @@ spec:
         shardplane.io/config-hash: b7925507ee1405aae4977aa12f647e13
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery-events
-        shardplane.io/template-hash: 0dd1b4522ecb10d0
+        shardplane.io/template-hash: 5d2616e25a5856da
       labels:
         app: etcd-events
         app.kubernetes.io/managed-by: shardplane
@@ -1585,7 +1585,7 @@ spec:
         shardplane.io/config-hash: d84ba61bb6791ecf6aa49d6443e40029
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery-leases
-        shardplane.io/template-hash: bb7cb420e5290c21
+        shardplane.io/template-hash: c86304f894217f4c
       labels:
         app: etcd-leases
         app.kubernetes.io/managed-by: shardplane

@@ -59,7 +59,7 @@ func (p *hosted) underWrites(g *WithT, disturb func(), kinds ...kind) {
 		}
 		faults = append(faults, h.Faults()...)
 	}
-	g.Expect(faults).To(BeEmpty())
+	g.Expect(faults).To(BeEmpty(), witness.explanation)
 }
 
 // write returns writers that have been served both before and after disturb, and have ended.

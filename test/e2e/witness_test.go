@@ -6,7 +6,9 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -36,6 +38,8 @@ type witness struct {
 	// following holds the IDs of the containers whose logs are being read.
 	following sets.Set[string]
 	broken    error
+	// remarks are the log lines that explain an election or a gap.
+	remarks sets.Set[string]
 }
 
 var memberPods = client.HasLabels{shardLabel, appsv1.StatefulSetPodNameLabel}
@@ -44,7 +48,7 @@ var memberPods = client.HasLabels{shardLabel, appsv1.StatefulSetPodNameLabel}
 func (p *hosted) watchMembers(ctx context.Context, g Gomega) *witness {
 	w := &witness{
 		plane: p, logs: kubernetes.NewForConfigOrDie(config),
-		pods: map[string][]history.PodState{}, transfers: map[string]sets.Set[uint64]{}, following: sets.New[string](),
+		pods: map[string][]history.PodState{}, transfers: map[string]sets.Set[uint64]{}, following: sets.New[string](), remarks: sets.New[string](),
 	}
 	var now corev1.PodList
 	g.Expect(kube.List(ctx, &now, client.InNamespace(p.ns), memberPods)).To(Succeed())
@@ -98,6 +102,15 @@ func runningEtcd(pod *corev1.Pod) (containerID string) {
 	return ""
 }
 
+var remarkable = regexp.MustCompile(`"ts":"([^"]+)".*"msg":"([^"]*(?:became leader|lost leader|stepped down|new election|heartbeat|slow fdatasync|peer became)[^"]*)"`)
+
+// explanation is in the order of time.
+func (w *witness) explanation() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return strings.Join(sets.List(w.remarks), "\n")
+}
+
 // read ignores errors: a transfer that it misses counts as an election, and fails the test.
 func (w *witness) read(ctx context.Context, pod *corev1.Pod, follow bool) {
 	log, err := w.logs.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: "etcd", Follow: follow}).Stream(ctx)
@@ -107,11 +120,14 @@ func (w *witness) read(ctx context.Context, pod *corev1.Pod, follow bool) {
 	defer func() { _ = log.Close() }()
 	lines, name := bufio.NewScanner(log), pod.Labels[shardLabel]
 	for lines.Buffer(nil, 1<<20); lines.Scan(); {
+		w.mu.Lock()
 		if term, found := history.Transfer(lines.Text()); found {
-			w.mu.Lock()
 			w.transfers[name] = w.transfers[name].Union(sets.New(term))
-			w.mu.Unlock()
 		}
+		if match := remarkable.FindStringSubmatch(lines.Text()); match != nil {
+			w.remarks.Insert(match[1] + " " + pod.Name + ": " + match[2])
+		}
+		w.mu.Unlock()
 	}
 }
 

@@ -4,6 +4,11 @@ metadata: {name: rotation}
 spec:
   controllerAvailabilityPolicy: HighlyAvailable
   deletionPolicy: Delete
+  # Three nodes share this machine's cores, and apiservers start while members restart. With
+  # less than an apiserver's share, a member misses heartbeats.
+  components:
+    etcd:
+      resources: {requests: {cpu: 500m, memory: 256Mi}}
   etcd:
     managementType: Managed
     managed:
