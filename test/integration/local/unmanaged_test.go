@@ -54,7 +54,7 @@ spec:
 	p.Expect(host.count("leases", "/guest/events/default/routed")).To(Equal(1))
 	p.Expect(p.count("default", "/guest/events/")).To(BeZero())
 	p.Expect(p.count("default", "/guest/namespaces/default")).To(Equal(1))
-	p.Expect(p.text()).To(MatchRegexp(`^guest: Available.*\n.*\ndefault +unmanaged .*\nevents +unmanaged .* events\n$`))
+	p.Expect(p.text()).To(MatchRegexp(`^guest: Available.*\n.*\ndefault +unmanaged .*\nevents +unmanaged .* events\nNext expiry: .*\n$`))
 
 	t.Log("the plane keeps its copy of the files")
 	p.Expect(os.RemoveAll(secret)).To(Succeed())

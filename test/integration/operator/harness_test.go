@@ -120,6 +120,19 @@ func (n *tenant) create() { n.Expect(kube.Create(n.ctx, n.hcp.DeepCopy())).To(Su
 func (n *tenant) founded() {
 	n.create()
 	n.Eventually(n.condition(v1alpha1.ConditionProgressing)).Should(MatchRegexp("^True Founding: shard default: etcd-0 has no pod.*leases-2 has no pod$"))
+	// The first look at a shard may be from before its StatefulSet was made.
+	n.Eventually(func(g Gomega) []v1alpha1.ShardStatus {
+		hcp := &v1alpha1.HostedControlPlane{ObjectMeta: n.meta(n.hcp.Name)}
+		g.Expect(n.get(hcp)).To(Succeed())
+		return hcp.Status.Shards
+	}).Should(HaveEach(HaveField("Rollout.Message", HaveSuffix("has no pod"))))
+}
+
+// made leaves out the record, which notes the generation of every spec that is acted on.
+func (n *tenant) made(g Gomega) map[string]string {
+	versions := n.objects(g)
+	delete(versions, "ConfigMap/shardplane-record")
+	return versions
 }
 
 func (n *tenant) edit(change func(*v1alpha1.HostedControlPlane)) {

@@ -143,8 +143,8 @@ func TestGateRefusesOnlyNewShards(t *testing.T) {
 	sharded.Expect(sharded.objects(sharded)).To(BeEmpty())
 	plain.Eventually(plain.objects).Should(HaveKey("StatefulSet/etcd"))
 
-	before := old.objects(old)
+	before := old.made(old)
 	old.edit(func(hcp *v1alpha1.HostedControlPlane) { hcp.Spec.DeletionPolicy = v1alpha1.DeleteData })
 	old.Eventually(old.condition(v1alpha1.ConditionValidConfiguration)).Should(HavePrefix("True"))
-	old.Expect(old.objects(old)).To(Equal(before))
+	old.Expect(old.made(old)).To(Equal(before))
 }

@@ -122,11 +122,11 @@ func TestOperatorAppliesPodSettingsAndRefusesBadOnes(t *testing.T) {
 	n.Expect(n.get(set)).To(Succeed())
 	n.Expect(set.Spec.Template.Spec.Containers).To(ContainElement(HaveField("Name", "agent")))
 
-	before, written := n.objects(n), len(operator.writesTo(n.ns))
+	before, written := n.made(n), len(operator.writesTo(n.ns))
 	edit := func(patch []byte, want string) {
 		n.edit(func(hcp *v1alpha1.HostedControlPlane) { hcp.Spec.Etcd.Managed.Pods = merging(patch) })
 		n.Eventually(n.condition(v1alpha1.ConditionValidConfiguration)).Should(HavePrefix(want))
-		n.Expect(n.objects(n)).To(Equal(before))
+		n.Expect(n.made(n)).To(Equal(before))
 	}
 	const refused = "False InvalidSpec: spec.etcd.managed.pods.patches[0]: Forbidden: "
 	edit([]byte(`{"spec": {"hostname": "a"}}`), refused+"spec.hostname: cannot be changed")
