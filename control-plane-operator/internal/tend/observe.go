@@ -21,7 +21,7 @@ import (
 const (
 	// startGrace is how long a new pod may take before its absence counts as a fault.
 	startGrace = 2 * time.Minute
-	// benefitOfDoubt is how long a shard whose pods are ready may fail to answer before it counts as down.
+	// benefitOfDoubt is how long a member whose pod is ready may fail to answer before it counts as down.
 	benefitOfDoubt = 10 * time.Second
 )
 
@@ -93,8 +93,7 @@ func (s Shard) ask(ctx context.Context, w Workload, previous ShardReport) etcdcl
 	}
 	for began := time.Now(); ; {
 		state := s.cluster().Observe(ctx)
-		doubtful := !state.Available() && previous.Problem == "" && slices.ContainsFunc(w.Pods, ready)
-		if !doubtful || time.Since(began) > benefitOfDoubt {
+		if previous.Problem != "" || s.Built.Shrinking() || !contradicts(w, state) || time.Since(began) > benefitOfDoubt {
 			return state
 		}
 		select {
@@ -103,6 +102,16 @@ func (s Shard) ask(ctx context.Context, w Workload, previous ShardReport) etcdcl
 		case <-time.After(time.Second):
 		}
 	}
+}
+
+// contradicts reports whether a member whose pod is ready was not seen to serve.
+func contradicts(w Workload, state etcdcluster.State) bool {
+	for i, p := range w.Pods {
+		if ready(p) && !state[i].Healthy {
+			return true
+		}
+	}
+	return false
 }
 
 var unapplied = resize.Step{Action: resize.Wait, Reason: "the change is being taken up"}

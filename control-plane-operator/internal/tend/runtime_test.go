@@ -12,6 +12,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/rollout"
+	"github.com/shardplane/shardplane/internal/testshard"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -78,4 +79,14 @@ func TestOnlyClaimsThatNoMemberUsesAreUnused(t *testing.T) {
 
 	w.Pods = w.Pods[:1]
 	g.Expect(s.unusedClaims(w)).To(HaveExactElements(BeIdenticalTo(w.Claims[1]), BeIdenticalTo(w.Claims[2])))
+}
+
+func TestOneSilentMemberIsDoubtedWhileItsPodIsReady(t *testing.T) {
+	g := NewWithT(t)
+	_, w := settled(t, 3)
+	oneDown := testshard.StateOf([]string{"L", "D", "-"})
+	g.Expect(contradicts(w, testshard.StateOf([]string{"L", "-", "-"}))).To(BeFalse())
+	g.Expect(contradicts(w, oneDown)).To(BeTrue())
+	w.Pods[1].Status.Conditions = nil
+	g.Expect(contradicts(w, oneDown)).To(BeFalse())
 }
