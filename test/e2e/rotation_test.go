@@ -198,8 +198,9 @@ func outlivesItsLeaves(g *WithT, p *hosted) {
 		pod := p.pod(g, "etcd-0")
 		g.Expect(pod.UID).NotTo(Equal(old))
 		g.Expect(pod.Status.Phase).To(Equal(corev1.PodRunning))
-		g.Expect(p.fetch(p.identity(g, "etcd-client-tls", "etcd-client", "etcd-ca", "ca.crt"), p.leasesURL(2379, "/version"))).
-			Error().To(MatchError(ContainSubstring("has expired")))
+		// Without a quorum, only the peers' port gets as far as showing a certificate.
+		_, peer := p.leasesIdentities(g)
+		g.Expect(p.fetch(peer, p.leasesURL(2380, "/version"))).Error().To(MatchError(ContainSubstring("has expired")))
 		g.Expect(p.condition(v1alpha1.ConditionAvailable)(g)).To(HavePrefix("False"))
 	}).Should(Succeed())
 
