@@ -2,7 +2,6 @@ package credentials
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"time"
 
@@ -63,10 +62,7 @@ func (s *State) AnswerAsNew(trust *record.Trust, annotations map[string]string) 
 
 // request returns the one that has not been taken up, if there is one.
 func (a *authority) request(annotations map[string]string) string {
-	request := annotations[v1alpha1.RotateAnnotation(a.item.Name)]
-	if len(request) > 100 {
-		request = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(request)))
-	}
+	request := record.Request(annotations[v1alpha1.RotateAnnotation(a.item.Name)])
 	if request == a.rotation.Answer.Request {
 		return ""
 	}
