@@ -53,7 +53,11 @@ func TestAnEditThatIsNotCarriedOutSaysSo(t *testing.T) {
 	p.Expect(p.upFails()).To(ContainSubstring("was left as it is: the database of shard leases " + tooFull))
 	p.Expect(p.pids()).To(Equal(pids))
 	p.expectLeasesQuota(512 << 20)
-	fitting := int(p.member("etcd-leases-0").DBSize>>20)*5/4 + 2
+	// The same keys take each member a different number of pages.
+	var fitting int
+	for _, m := range p.cluster("leases").Observe(p.ctx()) {
+		fitting = max(fitting, int(m.DBSize>>20)*5/4+8)
+	}
 	p.down()
 	p.Expect(p.upFails()).To(ContainSubstring(tooFull))
 	p.Expect(p.read(filepath.Join(p.dir, "spec.json"))).To(Equal(stored))
