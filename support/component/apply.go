@@ -38,6 +38,9 @@ func (p *pass) apply(ctx context.Context, plan *Plan) (Report, error) {
 	ready := sets.New[string]()
 	for _, c := range plan.components {
 		awaited := slices.DeleteFunc(slices.Clone(c.after), ready.Has)
+		if c.heldFor != "" {
+			awaited = append(awaited, c.heldFor)
+		}
 		for _, o := range objects {
 			if o.component == c.name && phaseOf(o.object) == workloads {
 				done = p.attempt(ctx, done, o, frozen || len(awaited) > 0 || done.block(o))

@@ -42,6 +42,7 @@ type plannedComponent struct {
 	name    string
 	after   []string
 	verdict *verdict
+	heldFor string
 }
 
 type plannedObject struct {
@@ -59,6 +60,19 @@ func (p *Plan) Objects() []client.Object {
 		objects[i] = o.object.DeepCopyObject().(client.Object)
 	}
 	return objects
+}
+
+// Holding returns a plan in which the named components' workloads stay as they are, while their
+// status is "waiting for " followed by waitingFor. It is for an order that only the caller can judge.
+func (p *Plan) Holding(waitingFor string, components ...string) *Plan {
+	held := *p
+	held.components = slices.Clone(p.components)
+	for i, c := range held.components {
+		if slices.Contains(components, c.name) {
+			held.components[i].heldFor = waitingFor
+		}
+	}
+	return &held
 }
 
 // Build renders components into a plan. The same input always gives the same plan.

@@ -38,6 +38,7 @@ func (p *pass) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	plan = membersFirst(plan, p.facts, workloads)
 	p.record.Owner.Generation = p.hcp.Generation
 	for _, w := range workloads {
 		p.record.SetWorkload(w)
