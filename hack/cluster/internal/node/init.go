@@ -33,6 +33,9 @@ func Init(_ context.Context, c layout.Cluster, id layout.Node) error {
 	if err := sandbox.JoinCgroups(c.Cgroups, id.Name()); err != nil {
 		return err
 	}
+	if err := sandbox.WeighCluster(c.Cgroups); err != nil {
+		return err
+	}
 	boot := exec.Command(shell.Self, "internal", "boot", id.Name())
 	boot.Stdout, boot.Stderr = os.Stdout, os.Stderr
 	// To kubelet, the cgroups just joined are the root.
@@ -59,6 +62,9 @@ func Boot(ctx context.Context, c layout.Cluster, id layout.Node) error {
 	}
 	n := node{Cluster: c, id: id}
 	if err := n.mount(); err != nil {
+		return err
+	}
+	if err := sandbox.JoinSystemSlice(c.Cgroups); err != nil {
 		return err
 	}
 	if err := n.connect(ctx); err != nil {
