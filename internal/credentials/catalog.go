@@ -2,7 +2,8 @@
 // and keeps them in a Store.
 //
 // The token signing key is made once, and an authority is replaced only by a rotation, whose step
-// is in the record. All else follows from them, and is reissued when it is missing, wrong or near its end.
+// is in the record. The loss of an authority begins one. All else follows from them, and is reissued
+// when it is missing, wrong or near its end.
 package credentials
 
 import (
@@ -169,6 +170,10 @@ func (c *catalog) addEtcd(p *plane.Plane) {
 		serverSigners = append(serverSigners, own.serverSigner)
 	}
 	c.bundles = append(c.bundles, bundle{etcdServersCA, [][]Item{serverSigners}}, bundle{etcdMetricsCA, [][]Item{{etcdMetricsSigner}}})
+}
+
+func (c catalog) leavesOf(signer Item) []leaf {
+	return slices.DeleteFunc(slices.Clone(c.leaves), func(l leaf) bool { return l.signer.Name != signer.Name })
 }
 
 func client(name string, groups ...string) pki.Request {

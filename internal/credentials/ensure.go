@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/rsa"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -36,20 +35,6 @@ type Store interface {
 	// Foreign is Get for an item that the user made, and that is never written.
 	Foreign(ctx context.Context, item Item) (Files, error)
 }
-
-// LostError reports key material that once existed and is now missing or unreadable.
-type LostError struct {
-	Item  string
-	Cause error
-}
-
-func (e *LostError) Error() string {
-	return fmt.Sprintf("key material %s: %v; it is never replaced, because all that trusts it would be locked out, so restore it from a backup", e.Item, e.Cause)
-}
-
-func (e *LostError) Unwrap() error { return e.Cause }
-
-var errMissing = errors.New("it is missing")
 
 // Set is the contents of every item, by name.
 type Set map[string]Files
@@ -96,16 +81,22 @@ func Ensure(ctx context.Context, store Store, p *plane.Plane, server string, now
 }
 
 // Sync brings the store up to date with the spec, the clock and the record's rotations, which must
-// have been saved. Kubeconfigs point at server.
+// have been saved. Kubeconfigs point at server. It takes what is Missing for lost, and may begin the
+// rotation that replaces it, which Advance then records.
 //
 // After the first success the caller sets the record's KeysIssued, and saves that before any key is used.
 func Sync(ctx context.Context, store Store, p *plane.Plane, server string, now time.Time) (*State, error) {
 	e := ensurer{State: &State{Set: Set{}, now: now}, store: store, plane: p, server: server, catalog: catalogOf(p)}
-	if err := e.syncAuthorities(ctx); err != nil {
+	if err := e.loadAuthorities(ctx); err != nil {
 		return nil, err
 	}
 	if err := e.syncSigningKey(ctx); err != nil {
 		return nil, err
+	}
+	for _, a := range e.authorities {
+		if err := e.follow(ctx, a); err != nil {
+			return nil, err
+		}
 	}
 	for _, b := range e.catalog.bundles {
 		if err := e.put(ctx, b.item, e.bundleFiles(b)); err != nil {
@@ -132,20 +123,23 @@ type ensurer struct {
 	catalog catalog
 }
 
+// stamp is the present as the record keeps it.
+func (s *State) stamp() time.Time { return s.now.UTC().Truncate(time.Second) }
+
 func (s *State) authority(item Item) *authority {
 	return s.authorities[slices.IndexFunc(s.authorities, func(a *authority) bool { return a.item.Name == item.Name })]
 }
 
 func (e *ensurer) syncSigningKey(ctx context.Context) error {
 	return e.derive(ctx, signingKey, func(have Files) (Files, error) {
-		if have == nil && !e.plane.Record.KeysIssued {
+		if len(have) == 0 && !e.plane.Record.KeysIssued {
 			return newSigningKey()
 		}
-		if have == nil {
-			return nil, &LostError{Item: signingKey.Name, Cause: errMissing}
+		if len(have) == 0 {
+			return nil, &LostError{Item: signingKey.Name, Cause: errMissing, Cure: cureSigningKey}
 		}
 		if _, err := keyutil.ParsePrivateKeyPEM(have[signingKeyFile]); err != nil {
-			return nil, &LostError{Item: signingKey.Name, Cause: err}
+			return nil, &LostError{Item: signingKey.Name, Cause: err, Cure: cureSigningKey}
 		}
 		return have, nil
 	})
@@ -208,16 +202,21 @@ func (e *ensurer) leafFiles(l leaf, have Files) (Files, error) {
 
 // renew returns pair or its replacement, and notes when that is due.
 func (e *ensurer) renew(l leaf, pair pki.KeyPair) (pki.KeyPair, error) {
-	signer := e.authority(l.signer).signer(l.request.Server, e.now)
+	a := e.authority(l.signer)
+	signer, spared := a.signer(l.request.Server, e.now), a.spares(l, pair, e.now)
 	_, err := pki.ParseLeaf(pair.Cert)
 	// Under an expired authority what exists stays, so that the caller gets as far as a rotation.
-	if err != nil || !signer.Expired(e.now) && !signer.Satisfies(pair, l.request, e.now) {
+	if err != nil || !spared && !signer.Expired(e.now) && !signer.Satisfies(pair, l.request, e.now) {
 		if pair, err = signer.Issue(l.request, e.now); err != nil {
 			return pair, err
 		}
 	}
 	issued, err := pki.ParseLeaf(pair.Cert)
 	due := signer.RenewAt(issued.NotAfter, l.request)
+	if spared {
+		due = issued.NotAfter
+	}
+	e.noteCutOff(a, l, pair.Cert)
 	if e.earliest == nil || issued.NotAfter.Before(e.earliest.Expires.Time) {
 		e.earliest = &v1alpha1.LeafStatus{Name: l.item.Name, Renews: metav1.NewTime(due).Rfc3339Copy(), Expires: metav1.NewTime(issued.NotAfter)}
 	}

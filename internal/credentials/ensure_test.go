@@ -79,7 +79,7 @@ func TestDamagedLeafAndBundleAreMended(t *testing.T) {
 	f.Expect(files.Peer.ClientTLS()).Error().NotTo(HaveOccurred())
 }
 
-func TestLostKeyMaterialIsNeverReplaced(t *testing.T) {
+func TestDamagedKeyMaterialIsNotOverwritten(t *testing.T) {
 	for _, name := range []string{"root-ca", "service-account-key", "etcd-events-peer-signer"} {
 		f := issued(t)
 		item := credentials.Items(f.plane)[slices.IndexFunc(credentials.Items(f.plane), func(i credentials.Item) bool { return i.Name == name })]
@@ -87,10 +87,6 @@ func TestLostKeyMaterialIsNeverReplaced(t *testing.T) {
 		f.Expect(os.WriteFile(path, []byte("damaged"), 0o600)).To(Succeed())
 		f.Expect(f.ensure(time.Now())).Error().To(And(BeAssignableToTypeOf(&credentials.LostError{}), MatchError(ContainSubstring(name))))
 		f.Expect(os.ReadFile(path)).To(BeEquivalentTo("damaged"))
-
-		f.Expect(os.RemoveAll(f.dir.Path(item, ""))).To(Succeed())
-		f.Expect(f.ensure(time.Now())).Error().To(MatchError(ContainSubstring(name + ": it is missing")))
-		f.Expect(path).NotTo(BeAnExistingFile())
 	}
 }
 

@@ -29,6 +29,8 @@ type Sight struct {
 type Change struct {
 	Message string
 	Failed  bool
+	// Lost is true when it tells of key material that went missing, which calls for a warning.
+	Lost bool
 }
 
 // Advance takes each rotation at most one step further, and starts those that the spec or the
@@ -36,12 +38,21 @@ type Change struct {
 func (s *State) Advance(trust *record.Trust, annotations map[string]string, seen Sight) []Change {
 	var changes []Change
 	for _, a := range s.authorities {
+		if a.news != "" {
+			// Nobody has been seen with what was made of the loss, so it is only recorded.
+			trust.SetRotation(a.rotation)
+			changes = append(changes, Change{Message: a.item.Name + ": " + a.news, Lost: true})
+			continue
+		}
 		next, change := s.step(a, annotations, seen)
 		if next == a.rotation {
 			continue
 		}
 		if next.Step != a.rotation.Step {
-			next.Since = s.now.UTC().Truncate(time.Second)
+			next.Since, next.CutOff = s.stamp(), time.Time{}
+		}
+		if !overlaps(next.Step) {
+			next.Lost, next.Orphans = false, ""
 		}
 		trust.SetRotation(next)
 		change.Message = a.item.Name + ": " + change.Message

@@ -101,15 +101,10 @@ func TestRequestsOfANewPlaneAreMetByItsAuthorities(t *testing.T) {
 	w.Expect(w.status(plane.RootCA).Request.Phase).To(Equal(v1alpha1.RequestSucceeded))
 }
 
-func TestAuthorityThatDisagreesWithTheRecordIsALoss(t *testing.T) {
+func TestAuthorityThatDisagreesWithTheRecordIsNotUsed(t *testing.T) {
 	w := newWorld(t).start()
 	old := w.state.Set[plane.RootCA]
 	w.ask("1", plane.RootCA)
-	w.settle()
-	next := w.store.items["root-ca-next"]
-	delete(w.store.items, "root-ca-next")
-	w.Expect(w.sync()).To(MatchError(ContainSubstring("root-ca-next: it is missing")))
-	w.store.items["root-ca-next"] = next
 	w.finish()
 	w.store.items[plane.RootCA] = old
 	w.Expect(w.sync()).To(MatchError(ContainSubstring("the plane's record says")))

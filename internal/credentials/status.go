@@ -51,6 +51,7 @@ type Trouble struct{ Reason, Message string }
 // The reasons that callers tell apart. ReasonUnusable also goes with an UnusableError.
 const (
 	ReasonExpired  = "AuthorityExpired"
+	ReasonLost     = "AuthorityLost"
 	ReasonUnusable = "AuthorityUnusable"
 )
 
@@ -62,7 +63,7 @@ func (k *keyed) nearsEnd(now time.Time) bool {
 
 // Troubles lists them, the gravest first.
 func (s *State) Troubles(annotations map[string]string) []Trouble {
-	var expired, unusable, ending, strays []Trouble
+	var expired, lost, unusable, ending, strays []Trouble
 	known := []string{v1alpha1.ConfirmRotationAnnotation}
 	for _, a := range s.authorities {
 		known = append(known, v1alpha1.RotateAnnotation(a.item.Name))
@@ -82,6 +83,9 @@ func (s *State) Troubles(annotations map[string]string) []Trouble {
 		if a.next != nil && a.next.nearsEnd(s.now) {
 			ending = append(ending, Trouble{reasonExpiring, fmt.Sprintf("the successor of authority %s ends at %s; renew its Secret", a.item.Name, a.next.NotAfter().Format(time.RFC3339))})
 		}
+		if a.keyless {
+			lost = append(lost, Trouble{ReasonLost, fmt.Sprintf("authority %s was lost, and a rotation is replacing it; its certificates cannot be renewed until that has gone far enough", a.item.Name)})
+		}
 		if a.unusable != nil {
 			unusable = append(unusable, Trouble{ReasonUnusable, a.unusable.Error() + "; the plane keeps the authority that it has"})
 		}
@@ -91,5 +95,5 @@ func (s *State) Troubles(annotations map[string]string) []Trouble {
 			strays = append(strays, Trouble{"UnknownAuthority", fmt.Sprintf("the annotation %s names no authority; status.certificates lists them", key)})
 		}
 	}
-	return slices.Concat(expired, unusable, ending, strays)
+	return slices.Concat(expired, lost, unusable, ending, strays)
 }

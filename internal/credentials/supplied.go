@@ -62,7 +62,7 @@ func (e *ensurer) loadSupplied(ctx context.Context) error {
 		if other := e.overlap(a); other != "" {
 			a.refuse(fmt.Errorf("it has the key of %s, or one of the two is issued by the other, so one would admit the other's clients; give each an authority of its own", other))
 		}
-		if a.unusable != nil && a.current == nil {
+		if a.unusable != nil && a.current == nil && !e.plane.Record.KeysIssued {
 			return a.unusable
 		}
 	}
@@ -93,10 +93,7 @@ func (e *ensurer) parseSupplied(a *authority, files Files) (*keyed, error) {
 	case a.current != nil && bytes.Equal(a.current.files[caCert], files[tlsCert]):
 		return k, nil // it was tried when it was new
 	}
-	for _, l := range e.catalog.leaves {
-		if l.signer.Name != a.item.Name {
-			continue
-		}
+	for _, l := range e.catalog.leavesOf(a.item) {
 		if err := k.CanIssue(l.request, e.now); err != nil {
 			return nil, fmt.Errorf("it cannot sign %s: %w; use an authority without such limits", l.item.Name, err)
 		}

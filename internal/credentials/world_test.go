@@ -82,6 +82,10 @@ type world struct {
 	state       *credentials.State
 	processes   map[string]*process
 	verified    map[string]bool
+	// beforePass, if set, may do harm. Connections are not checked during an outage, which ends once none lags.
+	beforePass func()
+	outage     bool
+	warnings   []string
 }
 
 const dir credentials.Dir = "/"
@@ -137,6 +141,9 @@ func (w *world) sight() credentials.Sight {
 // settle runs passes until one finds nothing to do, and checks every connection after each.
 func (w *world) settle() {
 	for range 1000 {
+		if w.beforePass != nil {
+			w.beforePass()
+		}
 		err := w.sync()
 		if errors.Is(err, errCrash) {
 			continue
@@ -147,12 +154,19 @@ func (w *world) settle() {
 				p.since = append(p.since, w.state.Set)
 			}
 		}
-		w.checkConnections()
+		if w.outage = w.outage && len(w.lagging()) > 0; !w.outage {
+			w.checkConnections()
+		}
 		trust := record.Trust{Rotations: slices.Clone(w.plane.Record.Trust.Rotations)}
 		changes, lagging := w.state.Advance(&trust, w.annotations, w.sight()), w.lagging()
 		switch {
 		case len(changes) > 0 && !w.store.crash():
 			w.plane.Record.Trust = trust
+			for _, change := range changes {
+				if change.Lost {
+					w.warnings = append(w.warnings, change.Message)
+				}
+			}
 		case len(changes) > 0:
 		case len(lagging) == 0:
 			return
@@ -237,7 +251,11 @@ func (w *world) ask(request string, names ...string) {
 // finish settles, and confirms if it is asked to.
 func (w *world) finish() {
 	w.settle()
-	if r := w.status(plane.RootCA).Rotation; r != nil {
+	for range 2 { // the loss of a successor calls for another confirmation
+		r := w.status(plane.RootCA).Rotation
+		if r == nil {
+			break
+		}
 		w.annotations[v1alpha1.ConfirmRotationAnnotation] = r.Confirmation
 		w.settle()
 	}

@@ -13,7 +13,7 @@ type Trust struct {
 	Rotations []Rotation `json:"rotations,omitempty"`
 }
 
-// Rotation is the replacement of one authority. It holds no key material.
+// Rotation is the replacement of one authority. It holds no private key.
 type Rotation struct {
 	Authority string `json:"authority"`
 	// Step is empty once the rotation has ended. Since is when it began.
@@ -23,6 +23,12 @@ type Rotation struct {
 	To string `json:"to,omitempty"`
 	// Confirmation is what a person must say to end Await.
 	Confirmation string `json:"confirmation,omitempty"`
+	// Lost is true while the rotation does without the old authority's key.
+	Lost bool `json:"lost,omitempty"`
+	// Orphans are the certificates, as PEM, of authorities that were lost. They are trusted until DropOld.
+	Orphans string `json:"orphans,omitempty"`
+	// CutOff is when, during TrustBoth, a certificate had to be issued that running members refuse.
+	CutOff time.Time `json:"cutOff,omitzero"`
 	// Answer is here so that a restored plane, which has no status, does not act on the request again.
 	Answer v1alpha1.RequestStatus `json:"answer,omitzero"`
 }

@@ -61,6 +61,13 @@ func (p *pass) syncCredentials(ctx context.Context, resolved *plane.Plane) (*cre
 	}
 	// The cache may still hold the keys of a plane that was deleted a moment ago, or of a rotation's last step.
 	p.store.Uncached = !p.record.KeysIssued || p.record.Trust.Rotating()
+	if !p.store.Uncached {
+		missing, err := credentials.Missing(ctx, p.store, resolved)
+		if err != nil {
+			return nil, err
+		}
+		p.store.Uncached = len(missing) > 0 // what is made of a loss rests on the other items too
+	}
 	state, err := sync()
 	if _, lost := errors.AsType[*credentials.LostError](err); lost && !p.store.Uncached {
 		p.store.Uncached = true

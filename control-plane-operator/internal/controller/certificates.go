@@ -35,9 +35,12 @@ func (p *pass) advanceRotations(ctx context.Context, plan *component.Plan) error
 		return err
 	}
 	for _, change := range changes {
-		if change.Failed {
+		switch {
+		case change.Lost:
+			p.event(corev1.EventTypeWarning, credentials.ReasonLost, change.Message)
+		case change.Failed:
 			p.event(corev1.EventTypeWarning, "RotationRefused", change.Message)
-		} else {
+		default:
 			p.event(corev1.EventTypeNormal, "Rotating", change.Message)
 		}
 	}

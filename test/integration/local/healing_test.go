@@ -66,8 +66,8 @@ func TestAPlaneHealsItself(t *testing.T) {
 		move(away, filepath.Join(p.dir, "volumes"))
 	}
 
-	t.Log("nor are its record and its authorities made anew")
-	for path, message := range map[string]string{"record.json": "record.json is missing", "pki/root-ca": "key material root-ca: it is missing"} {
+	t.Log("nor are its record and its signing key made anew")
+	for path, message := range map[string]string{"record.json": "record.json is missing", "pki/service-account-key": "key material service-account-key: it is missing"} {
 		away := filepath.Join(t.TempDir(), "away")
 		p.Expect(os.Rename(filepath.Join(p.dir, path), away)).To(Succeed())
 		p.Expect(p.upFails()).To(ContainSubstring(message))

@@ -88,8 +88,8 @@ func TestRefusals(t *testing.T) {
 		lose func(*tenant) client.Object
 		want string
 	}{
-		"an authority": {func(n *tenant) client.Object { return &corev1.Secret{ObjectMeta: n.meta("etcd-leases-peer-signer")} }, "KeyMaterialLost"},
-		"the record":   {func(n *tenant) client.Object { return &corev1.ConfigMap{ObjectMeta: n.meta("shardplane-record")} }, "RecordLost"},
+		"the signing key": {func(n *tenant) client.Object { return &corev1.Secret{ObjectMeta: n.meta("service-account-key")} }, "KeyMaterialLost"},
+		"the record":      {func(n *tenant) client.Object { return &corev1.ConfigMap{ObjectMeta: n.meta("shardplane-record")} }, "RecordLost"},
 	} {
 		t.Run(name+" is not made again", func(t *testing.T) {
 			n := newTenant(t, "sharded.yaml")
