@@ -54,7 +54,8 @@ rules:
   resources: [storageclasses]
   verbs: [get, list, watch]
 # Restarts go through eviction, which honours each shard's budget. Patch keeps pods and revisions
-# tied to their plane while their StatefulSet is made again.
+# tied to their plane while their StatefulSet is made again. Members that a lost authority has cut
+# off are deleted.
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, patch, delete]

@@ -43,6 +43,8 @@ type Process struct {
 	InTransit bool
 	// Idle is true when etcd is not running and a restart would lose no data.
 	Idle bool
+	// CutOff is true when it refuses the shard's present certificates, and keeps its data over a restart.
+	CutOff bool
 	// Blank is true when its volume cannot hold any data yet.
 	Blank bool
 }
@@ -108,6 +110,11 @@ func Next(state etcdcluster.State, processes []Process) Step {
 		}
 	}
 	for _, p := range due {
+		// It would refuse any member that came back before it, so there is no order that keeps a quorum.
+		if p.CutOff && p.Outdated && p.Blocked == "" && p.NextQuota == 0 {
+			p.Replace = false
+			return Step{Action: Restart, Process: p}
+		}
 		// Whatever else is away, one that is down already can only gain from a restart.
 		if p.Idle && !state.Member(p.Name).Answers && (p.Outdated || p.Blank) {
 			p.Replace = p.Replace && (p.Blank || away == "" && p.Blocked == "" && state.HasCopiesBeside(p.Name))

@@ -75,6 +75,7 @@ func (p *pass) observeShard(ctx context.Context, s record.Shard) (facts verdict.
 		target.Wish = new(p.plane.Wish(s.Name))
 		target.Shard = s.Shape(*target.Wish)
 	}
+	target.CutOff = credentials.CutOff(p.record.Trust, target.Shard)
 	if target.TLS, err = credentials.RootTLS(ctx, p.keys(), target.Shard); err != nil {
 		return facts, err
 	}

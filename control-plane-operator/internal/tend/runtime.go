@@ -47,6 +47,7 @@ func (s Shard) process(w Workload, ordinal int) rollout.Process {
 		Held:     c.State.Running != nil && s.Shard.Holds(ordinal) || ready(pod) && s.growing(w),
 		Unready:  !ready(pod),
 		Idle:     c.State.Running == nil && !atStake,
+		CutOff:   pod.CreationTimestamp.Time.Before(s.CutOff) && !w.doomed(ordinal) && !etcd.InMemory(&pod.Spec),
 		Blank:    s.Built.Phase == record.Founding || claim != nil && claim.Spec.VolumeName == "",
 	}
 	if w.Set != nil && etcd.Quota(&w.Set.Spec.Template.Spec) < etcd.Quota(&pod.Spec) {
@@ -82,6 +83,14 @@ func (r pods) Processes(context.Context) ([]rollout.Process, error) {
 func (r pods) Restart(ctx context.Context, p rollout.Process) error {
 	ordinal := slices.Index(r.Shard.Shard.MemberNames(), p.Name)
 	pod := r.w.Pods[ordinal]
+	if p.CutOff && p.Outdated && !p.Replace {
+		// The budget would keep the last two for a quorum that the first cannot rejoin.
+		if err := r.Client.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}); err != nil {
+			return fmt.Errorf("delete %s: %w", pod.Name, err)
+		}
+		r.tell(corev1.EventTypeWarning, "RestartingMember", "restarting %s at once, because it refuses the certificates that replace a lost authority's", p.Name)
+		return nil
+	}
 	if !p.Replace {
 		if err := r.evict(ctx, pod, nil); err != nil {
 			return err

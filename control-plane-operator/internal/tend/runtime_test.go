@@ -2,6 +2,7 @@ package tend
 
 import (
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
@@ -58,6 +59,9 @@ func TestProcesses(t *testing.T) {
 		"OnDelete": {3, func(s *Shard, _ Workload) { s.Shard.Partition = 3 }, rollout.Process{Held: true}},
 		"a crash in memory under OnDelete": {3, func(s *Shard, w Workload) { s.Shard.Partition = 3; crash(w.Pods[2]); toMemory(w.Pods[2]) },
 			rollout.Process{Unready: true}},
+		"cut off":                           {3, func(s *Shard, _ Workload) { s.CutOff = created.Add(time.Second) }, rollout.Process{CutOff: true}},
+		"cut off in memory":                 {3, func(s *Shard, w Workload) { s.CutOff = created.Add(time.Second); toMemory(w.Pods[2]) }, rollout.Process{}},
+		"made after the cut":                {3, func(s *Shard, _ Workload) { s.CutOff = created.Add(-time.Second) }, rollout.Process{}},
 		"the first is yet to get its claim": {3, func(_ *Shard, w Workload) { toMemory(w.Pods[0]) }, rollout.Process{Held: true}},
 		"a single member about to grow":     {1, func(s *Shard, _ Workload) { s.Wish.Replicas = 3 }, rollout.Process{Held: true}},
 		"a single member that must move":    {1, func(_ *Shard, w Workload) { class(w, "new") }, rollout.Process{Replace: true, Held: true}},

@@ -55,6 +55,8 @@ type Shard struct {
 	Applied  bool
 	Identity record.Identity
 	TLS      *tls.Config
+	// CutOff is what credentials.CutOff says of the shard.
+	CutOff time.Time
 	// Event records an Event on the plane.
 	Event func(kind, reason, message string)
 }

@@ -91,6 +91,7 @@ func (v view) processes() []rollout.Process {
 		p.InTransit = u.run == nil || u.run.stopping || u.restarting && !p.Outdated
 		if u.run != nil {
 			p.Instance = strconv.Itoa(u.run.pid)
+			p.CutOff = u.run.cutOff(v.want, v.shard)
 			if s.QuotaBytes < u.run.began.shard(v.shard).QuotaBytes {
 				p.NextQuota = s.QuotaBytes
 			}

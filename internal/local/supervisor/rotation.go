@@ -44,12 +44,22 @@ func (s *supervisor) advanceRotations(ctx context.Context) error {
 			return nil // the next look is at what has replaced it
 		}
 		for _, change := range changes {
-			s.log.Info("rotating", "step", change.Message, "failed", change.Failed)
+			if change.Lost {
+				s.log.Warn("key material went missing", "result", change.Message)
+			} else {
+				s.log.Info("rotating", "step", change.Message, "failed", change.Failed)
+			}
 		}
 		// The keys follow the record on disk, so a crash never leaves them ahead of it.
 		p.Record.Trust = trust
 		return p.Dir.SaveRecord(p.Record)
 	})
+}
+
+// cutOff reports whether a member's run refuses the certificates that its shard has now.
+func (r *run) cutOff(want *desired, shard string) bool {
+	s := want.shard(shard)
+	return credentials.CutOff(want.Record.Trust, s).After(credentials.CutOff(r.began.Record.Trust, s))
 }
 
 // sight says whether every process has the present keys. The caller holds mu.
