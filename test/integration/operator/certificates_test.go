@@ -79,6 +79,20 @@ func TestCertificates(t *testing.T) {
 		n.Eventually(metrics).ShouldNot(ContainSubstring(`namespace="` + n.ns))
 	})
 
+	t.Run("a deleted authority is rotated", func(t *testing.T) {
+		n := newTenant(t, "sharded.yaml")
+		n.founded()
+		lost, leaf := n.secret("etcd-leases-peer-signer"), n.secret("etcd-leases-peer-tls")
+		n.Expect(kube.Delete(n.ctx, lost)).To(Succeed())
+		n.Eventually(n.certificates).Should(HaveField("Authorities", ContainElement(And(
+			HaveField("Name", lost.Name), HaveField("Rotation", Not(BeNil()))))))
+		trust := &corev1.ConfigMap{ObjectMeta: n.meta("etcd-leases-trust")}
+		n.Expect(n.get(trust)).To(Succeed())
+		n.Expect(trust.Data["peer-ca.crt"]).To(And(
+			ContainSubstring(string(lost.Data["ca.crt"])), ContainSubstring(string(n.secret(lost.Name + "-next").Data["ca.crt"]))))
+		n.Expect(n.secret(leaf.Name).Data).To(Equal(leaf.Data))
+	})
+
 	t.Run("an idle plane renews by the clock", func(t *testing.T) {
 		n := newTenant(t, "sharded.yaml")
 		n.hcp.Spec.Certificates.LeafLifetime = &metav1.Duration{Duration: time.Hour}
