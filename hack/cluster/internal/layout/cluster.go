@@ -108,3 +108,11 @@ func (c Cluster) Save() error {
 	}
 	return os.Rename(partial, c.State(recordFile))
 }
+
+// Firewall is the program that shows a node's rules for the cluster's IP family.
+func (c Cluster) Firewall() string {
+	if c.IPv6 {
+		return "ip6tables"
+	}
+	return "iptables"
+}

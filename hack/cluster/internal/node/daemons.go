@@ -55,7 +55,7 @@ func (n node) daemons() []daemon {
 			"--node-ip=" + n.IP(n.id).String(), "--node-labels=topology.kubernetes.io/zone=" + n.id.Zone(),
 		}},
 		{name: "kube-proxy", after: n.registered, command: []string{"kube-proxy", "--config=" + runDir + "/kube-proxy.yaml"}},
-		{name: "netpol", after: n.registered, command: []string{shell.Self, "internal", "netpol", n.id.Name()}},
+		{name: "netpol", after: n.proxySynced, command: []string{shell.Self, "internal", "netpol", n.id.Name()}},
 	}
 	if n.id == layout.ControlNode {
 		daemons = append(daemons, n.controlPlane()...)
@@ -65,6 +65,12 @@ func (n node) daemons() []daemon {
 
 func apiServes(ctx context.Context, client kubernetes.Interface) error {
 	return client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+}
+
+// proxySynced keeps kube-router from rewriting the filter table while kube-proxy makes its chains
+// there. kube-proxy would not try that again until a Service changed.
+func (n node) proxySynced(ctx context.Context, _ kubernetes.Interface) error {
+	return exec.CommandContext(ctx, n.Firewall(), "--table", "nat", "--list-rules", "KUBE-MARK-MASQ").Run()
 }
 
 func (n node) registered(ctx context.Context, client kubernetes.Interface) error {

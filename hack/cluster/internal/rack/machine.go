@@ -49,11 +49,7 @@ func (m *machine) powerOn(ctx context.Context, images []string) error {
 	if err := m.await(ctx, "kube-proxy", "busybox", "wget", "-qO-", "http://127.0.0.1:10256/healthz"); err != nil {
 		return err
 	}
-	firewall := "iptables"
-	if m.cluster.IPv6 {
-		firewall = "ip6tables"
-	}
-	return m.await(ctx, "NetworkPolicy enforcement", firewall, "--list-rules", netpol.Chain)
+	return m.await(ctx, "NetworkPolicy enforcement", m.cluster.Firewall(), "--list-rules", netpol.Chain)
 }
 
 func (m *machine) boot(ctx context.Context) error {

@@ -1,8 +1,8 @@
 apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration
 mode: iptables
-# kube-router rewrites the whole filter table, which at times makes a sync fail. Until the next try,
-# which is 30 s away by default, Services lead to pods that are gone.
+# kube-router rewrites the whole filter table, which can make a sync fail. Until the next try, which
+# is 30 s away by default, Services would lead to pods that are gone.
 iptables: {syncPeriod: 2s}
 bindAddress: "{{.IP}}"
 healthzBindAddress: 127.0.0.1:10256
