@@ -106,6 +106,10 @@ type HostedControlPlaneSpec struct {
 	// +optional
 	Certificates Certificates `json:"certificates,omitzero"`
 
+	// Healing says how far the managed shards may go to heal themselves.
+	// +optional
+	Healing Healing `json:"healing,omitzero"`
+
 	// Images overrides where container images come from.
 	// +optional
 	Images Images `json:"images,omitzero"`

@@ -119,6 +119,12 @@ type ShardStatus struct {
 	// Message says what is wrong or under way, if anything.
 	// +optional
 	Message string `json:"message,omitempty"`
+	// Healing is set while the shard has a fault, or is nearly full.
+	// +optional
+	Healing *HealingStatus `json:"healing,omitempty"`
+	// Recover answers the latest request to rebuild this shard.
+	// +optional
+	Recover *RequestStatus `json:"recover,omitempty"`
 	// Defrag answers the latest request to defragment this shard.
 	// +optional
 	Defrag *RequestStatus `json:"defrag,omitempty"`

@@ -20,8 +20,8 @@ const DefaultInterval = 10 * time.Minute
 // DefaultThresholds are HyperShift's.
 var DefaultThresholds = Thresholds{MinBytes: 100 << 20, MinFreePercent: 45}
 
-// logSegment is what etcd's log may allocate while the copy is being written.
-const logSegment = 64 << 20
+// LogSegment is what etcd's log may allocate at any time. A volume with less room is full.
+const LogSegment = 64 << 20
 
 // Thresholds say when a member is worth the pause. The zero value takes every member.
 type Thresholds struct {
@@ -74,8 +74,10 @@ func next(o observed) Step {
 		return Step{Action: Unhealthy, Reason: o.state.Problems()}
 	}
 	fits := slices.DeleteFunc(slices.Clone(o.due), func(m etcdcluster.MemberState) bool { return o.room[m.Name] < roomNeeded(m) })
-	if len(fits) == 0 {
-		m := o.due[0]
+	// A member whose volume is full may end at any time, and then no other can be spared.
+	full := slices.IndexFunc(o.due, func(m etcdcluster.MemberState) bool { return o.room[m.Name] < LogSegment })
+	if len(fits) == 0 || full >= 0 {
+		m := o.due[max(0, full)]
 		return Step{Action: NoRoom, Member: m, Reason: fmt.Sprintf(
 			"the volume of %s has no room for a copy of its %s of live data; free space on it or enlarge it", m.Name, size(m.DBSizeInUse))}
 	}
@@ -89,7 +91,7 @@ func next(o observed) Step {
 }
 
 func roomNeeded(m etcdcluster.MemberState) int64 {
-	return m.DBSizeInUse + m.DBSizeInUse/10 + logSegment
+	return m.DBSizeInUse + m.DBSizeInUse/10 + LogSegment
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(0, bytes))) }

@@ -26,6 +26,9 @@ func TestNext(t *testing.T) {
 				if strings.Contains(flags, "r") {
 					room[m.Name]--
 				}
+				if strings.Contains(flags, "o") {
+					room[m.Name] = defrag.LogSegment - 1
+				}
 			}
 			step, err := defrag.Decide(defrag.Shard{
 				Thresholds: defrag.DefaultThresholds,

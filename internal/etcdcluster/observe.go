@@ -54,16 +54,10 @@ func (m *MemberState) ask(ctx context.Context, conn *grpc.ClientConn) error {
 	m.Answers, m.ID, m.ClusterID = true, status.Header.MemberId, status.Header.ClusterId
 	m.Leader, m.Learner, m.Version = status.Leader == m.ID, status.IsLearner, status.Version
 	m.Revision, m.AppliedIndex = status.Header.Revision, status.RaftAppliedIndex
-	m.DBSize, m.DBSizeInUse = status.DbSize, status.DbSizeInUse
-	// Status repeats the alarms as text. Listing them properly would go through the log, as a write.
-	alarms := strings.Join(status.Errors, " ")
-	m.NoSpace = strings.Contains(alarms, pb.AlarmType_NOSPACE.String())
-	switch {
-	case m.Learner:
+	m.Term, m.Alarms = status.RaftTerm, alarmsIn(status)
+	m.DBSize, m.DBSizeInUse, m.Quota = status.DbSize, status.DbSizeInUse, status.DbSizeQuota
+	if m.Learner {
 		m.Problem = "is catching up as a learner"
-		return nil
-	case strings.Contains(alarms, pb.AlarmType_CORRUPT.String()):
-		m.Problem = "reports a CORRUPT alarm"
 		return nil
 	}
 
@@ -92,7 +86,10 @@ func (m *MemberState) ask(ctx context.Context, conn *grpc.ClientConn) error {
 			m.Awaited = append(m.Awaited, listed.Name)
 		}
 	}
-	m.Healthy, m.Problem = true, ""
+	m.Quorate, m.Healthy, m.Problem = true, true, ""
+	if len(State{*m}.Alarms(pb.AlarmType_CORRUPT)) > 0 {
+		m.Healthy, m.Problem = false, "reports a CORRUPT alarm"
+	}
 	return nil
 }
 

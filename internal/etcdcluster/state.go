@@ -12,8 +12,9 @@ type MemberState struct {
 	Member
 	// Answers is true when the member gave its status.
 	Answers bool
-	// Healthy is true for a voter that has a quorum and has caught up.
-	Healthy bool
+	// Quorate is true for a voter that has a quorum and has caught up. It is Healthy too, unless a
+	// CORRUPT alarm keeps the cluster from taking writes.
+	Quorate, Healthy bool
 	// Problem completes a sentence about a member that is not healthy; Detail is the error behind it.
 	Problem, Detail string
 
@@ -21,12 +22,14 @@ type MemberState struct {
 	Version             string
 	ID, ClusterID       uint64
 	Leader, Learner     bool
-	NoSpace             bool
+	Alarms              []Alarm
 	Revision            int64
-	AppliedIndex        uint64
+	Term, AppliedIndex  uint64
 	DBSize, DBSizeInUse int64
+	// Quota is the one that the member runs with.
+	Quota int64
 
-	// Only a healthy member reports these.
+	// Only a quorate member reports these.
 	Identity *record.Identity
 	Voters   int
 	// Awaited names the founders that have never run.
@@ -55,6 +58,11 @@ func (s State) Member(name string) MemberState {
 // Healthy returns the healthy members.
 func (s State) Healthy() State {
 	return slices.DeleteFunc(slices.Clone(s), func(m MemberState) bool { return !m.Healthy })
+}
+
+// Quorate returns the members that have a quorum, under a CORRUPT alarm too.
+func (s State) Quorate() State {
+	return slices.DeleteFunc(slices.Clone(s), func(m MemberState) bool { return !m.Quorate })
 }
 
 // Split reports whether the members that answer belong to more than one cluster.
@@ -87,9 +95,9 @@ func (s State) Voters() int {
 	return 0
 }
 
-// Seat returns the cluster's entry for the named member, if a healthy member lists one.
+// Seat returns the cluster's entry for the named member, if a quorate member lists one.
 func (s State) Seat(name string) (Seat, bool) {
-	for _, m := range s.Healthy() {
+	for _, m := range s.Quorate() {
 		for _, seat := range m.Listed {
 			if seat.PeerURL == s.Member(name).PeerURL {
 				return seat, true
@@ -121,6 +129,11 @@ func (s State) Fits(quota int64) bool {
 	return !slices.ContainsFunc(s, func(m MemberState) bool { return m.DBSize > quota-quota/10 })
 }
 
+// FitsItsQuota is Fits for the quota that each member runs with.
+func (s State) FitsItsQuota() bool {
+	return !slices.ContainsFunc(s, func(m MemberState) bool { return m.Answers && !(State{m}).Fits(m.Quota) })
+}
+
 // Successor returns the healthy follower that is furthest ahead, if there is one.
 func (s State) Successor() (best MemberState, found bool) {
 	for _, m := range s.Healthy() {
@@ -137,11 +150,6 @@ func (s State) Identity() *record.Identity {
 		return m.Identity
 	}
 	return nil
-}
-
-// NoSpace reports whether the cluster refuses writes because a member reached its quota.
-func (s State) NoSpace() bool {
-	return slices.ContainsFunc(s, func(m MemberState) bool { return m.NoSpace })
 }
 
 // Problems says in a line why the shard is not whole.

@@ -35,6 +35,7 @@ type etcdConfig struct {
 	SnapshotCount  int64         `json:"snapshot-count"`
 	MaxWALs        int           `json:"max-wals"`
 	NoFsync        bool          `json:"unsafe-no-fsync,omitempty"`
+	FeatureGates   string        `json:"feature-gates"`
 	ProgressNotify time.Duration `json:"watch-progress-notify-interval"`
 }
 
@@ -79,6 +80,9 @@ func (m Member) etcdConfig(peers []etcdcluster.Member) ([]byte, error) {
 		SnapshotCount: min(max(m.QuotaBytes>>18, 100), 10000),
 		MaxWALs:       2,
 		NoFsync:       m.NoFsync,
+		// The leader compares the hashes that each compaction yields anyway. InitialCorruptCheck stays
+		// off: it stops a sound member that starts beside a corrupt one, and so the vote between them.
+		FeatureGates: "CompactHashCheck=true",
 		// The apiserver's caches of quiet kinds move on only with these notifications.
 		ProgressNotify: 5 * time.Second,
 	})

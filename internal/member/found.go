@@ -1,67 +1,127 @@
 package member
 
 import (
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"go.etcd.io/etcd/etcdutl/v3/snapshot"
-	"go.etcd.io/etcd/server/v3/lease"
 	"go.etcd.io/etcd/server/v3/storage/backend"
-	"go.etcd.io/etcd/server/v3/storage/mvcc"
+	"go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
 
 	"github.com/shardplane/shardplane/internal/atomicfile"
+	"github.com/shardplane/shardplane/internal/defrag"
+	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/record"
 )
 
-// found restores a snapshot that holds only the shard's identity, at the incarnation's start
-// revision. Every founder gets the same contents, so they form one cluster in any order.
-func (m Member) found(identity record.Identity) (err error) {
+// seed is what an incarnation begins with: a database, and the log's entries that it has yet to get.
+type seed struct {
+	database string
+	// summed is true when the file ends in a checksum.
+	summed  bool
+	entries []*raftpb.Entry
+}
+
+// found makes the data directory of a new incarnation, with the data of the source if there is one.
+// Every founder gets the same contents, so they form one cluster in any order.
+func (m Member) found(ctx context.Context, identity record.Identity, founders []etcdcluster.Member, source string) (err error) {
+	if identity.Incarnation.Token == "" {
+		return fmt.Errorf("the plane's record gives shard %s no incarnation", m.Shard)
+	}
 	work := filepath.Join(m.Volume, "founding")
 	if err := errors.Join(os.RemoveAll(work), os.Mkdir(work, 0o700)); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(work)) }()
-
-	seed, restored := filepath.Join(work, "seed.db"), filepath.Join(work, "data")
-	revision, err := writeSeed(seed, identity)
+	from, err := m.seed(ctx, source, filepath.Join(work, "seed.db"))
 	if err != nil {
 		return err
 	}
-	if identity.Incarnation.Token == "" || identity.Incarnation.StartRevision <= revision {
-		return fmt.Errorf("the plane's record gives shard %s no token or start revision", m.Shard)
+	if err := m.checkRoom(from.database); err != nil {
+		return err
 	}
+	restored := filepath.Join(work, "data")
 	if err := snapshot.NewV3(zap.NewNop()).Restore(snapshot.RestoreConfig{
-		SnapshotPath:        seed,
-		SkipHashCheck:       true,
+		SnapshotPath:        from.database,
+		SkipHashCheck:       !from.summed,
 		OutputDataDir:       restored,
 		Name:                m.Name,
 		PeerURLs:            []string{m.self().PeerURL},
-		InitialCluster:      initialCluster(m.Peers),
+		InitialCluster:      initialCluster(founders),
 		InitialClusterToken: identity.Incarnation.Token,
-		RevisionBump:        uint64(identity.Incarnation.StartRevision - revision),
-		MarkCompacted:       true,
 	}); err != nil {
 		return fmt.Errorf("make the data directory of %s: %w", m.Name, err)
+	}
+	if err := errors.Join(incarnate(databaseFile(restored), from.entries, identity), writeLabel(restored, identity)); err != nil {
+		return fmt.Errorf("make the data directory of %s: %w", m.Name, err)
+	}
+	if err := atomicfile.Rename(restored, m.foundedDir()); err != nil {
+		return err
+	}
+	return m.finishFounding()
+}
+
+// foundedDir holds a finished data directory while the former one is set aside, so that no crash
+// leaves the member with neither.
+func (m Member) foundedDir() string { return m.DataDir() + ".founded" }
+
+func (m Member) finishFounding() error {
+	if _, err := os.Stat(m.foundedDir()); errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
 	if err := m.clearDataDir(); err != nil {
 		return err
 	}
-	return atomicfile.Rename(restored, m.DataDir())
+	return atomicfile.Rename(m.foundedDir(), m.DataDir())
 }
 
-// writeSeed writes a database with the identity as its one key, and returns its revision.
-func writeSeed(path string, identity record.Identity) (int64, error) {
-	value, err := json.Marshal(identity)
+// seed leaves the member's own files as they are, and writes any other database to scratch.
+func (m Member) seed(ctx context.Context, source, scratch string) (seed, error) {
+	switch source {
+	case "":
+		return seed{database: scratch}, backend.NewDefaultBackend(zap.NewNop(), scratch).Close()
+	case m.Name:
+		stored, err := readStored(m.DataDir())
+		return seed{database: stored.database, entries: stored.unapplied}, err
+	}
+	others, err := m.others()
+	if err != nil {
+		return seed{}, err
+	}
+	i := slices.IndexFunc(others.Members, func(peer etcdcluster.Member) bool { return peer.Name == source })
+	if i < 0 {
+		return seed{}, fmt.Errorf("shard %s has no member %s", m.Shard, source)
+	}
+	file, err := os.OpenFile(scratch, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return seed{}, err
+	}
+	return seed{database: scratch, summed: true}, errors.Join(others.Snapshot(ctx, others.Members[i], file), file.Close())
+}
+
+// checkRoom comes first because etcd's libraries end the process when a write fails.
+func (m Member) checkRoom(database string) error {
+	size, err := usedBytes(database)
+	if err != nil {
+		return err
+	}
+	free, err := defrag.FreeBytes(m.Volume)
+	if needed := size + defrag.LogSegment; err == nil && free < needed {
+		return fmt.Errorf("the volume of %s lacks %d MiB for a new data directory; enlarge it, or delete what was set aside on it", m.Name, (needed-free)>>20+1)
+	}
+	return err
+}
+
+func usedBytes(path string) (int64, error) {
+	info, err := os.Stat(path)
 	if err != nil {
 		return 0, err
 	}
-	db := backend.NewDefaultBackend(zap.NewNop(), path)
-	store := mvcc.NewStore(zap.NewNop(), db, &lease.FakeLessor{}, mvcc.StoreConfig{})
-	revision := store.Put([]byte(record.IdentityKey), value, lease.NoLease)
-	store.Commit()
-	return revision, errors.Join(store.Close(), db.Close())
+	return info.Size(), nil
 }

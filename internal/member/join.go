@@ -2,7 +2,9 @@ package member
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -17,14 +19,14 @@ const membershipTimeout = 15 * time.Second
 
 // join takes this member's old self out of the cluster and adds it as a learner. The old ID must
 // go: under it, the member cast votes and acknowledged entries that it has now forgotten.
-func (m Member) join(ctx context.Context, identity record.Identity) (peers []etcdcluster.Member, err error) {
+func (m Member) join(ctx context.Context, identity record.Identity, seated []etcdcluster.Member) (peers []etcdcluster.Member, err error) {
 	others, err := m.others()
 	if err != nil {
 		return nil, err
 	}
 	state := others.Observe(ctx)
 	if !state.Available() {
-		return nil, fmt.Errorf("%s is empty and can only join the others, which have no quorum: %s", m.Name, state.Problems())
+		return nil, Hold(fmt.Errorf("%s can only join the others, which have no quorum: %s", m.Name, state.Problems()))
 	}
 	if err := identity.Check(state.Identity()); err != nil {
 		return nil, fmt.Errorf("%s does not join shard %s: %w", m.Name, m.Shard, err)
@@ -32,32 +34,49 @@ func (m Member) join(ctx context.Context, identity record.Identity) (peers []etc
 	if err := m.clearDataDir(); err != nil {
 		return nil, err
 	}
+	if err := errors.Join(os.Mkdir(m.DataDir(), 0o700), writeLabel(m.DataDir(), *state.Identity())); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, membershipTimeout)
 	defer cancel()
 	err = others.Call(state.Healthy()[0].Member, func(conn *grpc.ClientConn) error {
-		listed, err := m.addAsLearner(ctx, pb.NewClusterClient(conn))
+		listed, err := m.addAsLearner(ctx, pb.NewClusterClient(conn), seated)
 		// etcd refuses to join unless it is told the membership exactly.
 		peers = slices.DeleteFunc(slices.Clone(m.Peers), func(p etcdcluster.Member) bool { return find(listed, p) == nil })
 		return err
 	})
-	return peers, err
+	if err != nil {
+		return nil, Hold(err) // etcd turns down changes of membership for some seconds after a member has connected
+	}
+	return peers, nil
 }
 
-func (m Member) addAsLearner(ctx context.Context, api pb.ClusterClient) ([]*pb.Member, error) {
+// addAsLearner also gives a seat to any other member that lacks one. Two that join at once would
+// otherwise each change the list that the other was told.
+func (m Member) addAsLearner(ctx context.Context, api pb.ClusterClient, seated []etcdcluster.Member) ([]*pb.Member, error) {
 	list, err := api.MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
 	if err != nil {
 		return nil, fmt.Errorf("list members: %w", err)
 	}
-	if old := find(list.Members, m.self()); old != nil {
-		if _, err := api.MemberRemove(ctx, &pb.MemberRemoveRequest{ID: old.ID}); err != nil {
+	listed := list.Members
+	if old := find(listed, m.self()); old != nil {
+		removed, err := api.MemberRemove(ctx, &pb.MemberRemoveRequest{ID: old.ID})
+		if err != nil {
 			return nil, fmt.Errorf("remove the former %s: %w", m.Name, err)
 		}
+		listed = removed.Members
 	}
-	added, err := api.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{m.self().PeerURL}, IsLearner: true})
-	if err != nil {
-		return nil, fmt.Errorf("add %s as a learner: %w", m.Name, err)
+	for _, peer := range seated {
+		if find(listed, peer) != nil {
+			continue
+		}
+		added, err := api.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{peer.PeerURL}, IsLearner: true})
+		if err != nil {
+			return nil, fmt.Errorf("add %s as a learner: %w", peer.Name, err)
+		}
+		listed = added.Members
 	}
-	return added.Members, nil
+	return listed, nil
 }
 
 func find(listed []*pb.Member, peer etcdcluster.Member) *pb.Member {

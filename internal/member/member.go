@@ -8,13 +8,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/atomicfile"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/record"
@@ -41,6 +38,9 @@ type Member struct {
 	Server, Peer, Client etcdcluster.TLSFiles
 	TLSMinVersion        string
 	Ciphers              []string
+
+	// ticket is that of the Waiter, if there is one.
+	ticket string
 }
 
 // DataDir is etcd's data directory.
@@ -54,44 +54,53 @@ const (
 	Restart Start = "restart with its data"
 	Found   Start = "found the cluster"
 	Refound Start = "found a new, empty history"
+	Rebuild Start = "found the rebuilt shard"
 	Join    Start = "join as a learner"
 )
 
-// ErrDataLost means that a shard's only copy is gone. Trying again does not help.
-var ErrDataLost = errors.New("the shard's only volume is empty though it once held data, so it is not started empty; put the volume back")
+// Held is why a member cannot start until something happens to its shard. Package heal sees to
+// that, so the wait has no limit.
+type Held struct {
+	error
+	// halted is true when the record says so.
+	halted bool
+}
+
+// Hold marks err as a reason to wait.
+func Hold(err error) error { return Held{error: err} }
+
+func (h Held) Unwrap() error { return h.error }
+
+// ErrDataLost means that a shard's only copy is gone.
+var ErrDataLost = errors.New("the shard's only volume is empty though it once held data, so it is not started empty")
 
 // ErrReadOnly means that the volume belongs to another user. Trying again does not help.
 var ErrReadOnly = errors.New("use a storage class whose driver applies fsGroup, or change the volume's owner")
 
-// decide picks the start of a member that has no data.
-func decide(s *record.Shard) (Start, error) {
-	switch {
-	case s.Phase == record.Founding:
-		return Found, nil
-	case s.Replicas > 1:
-		return Join, nil
-	case s.Storage.Type == v1alpha1.EmptyDir:
-		return Refound, nil
-	}
-	return "", ErrDataLost
-}
+// ReadRecord must read the record live, never from a cache.
+type ReadRecord func(context.Context) (*record.Record, error)
 
-// Prepare readies the volume and writes etcd's configuration to configFile.
-//
-// readRecord must read the record live, never from a cache. It is called only for a member without
-// data of its own. Prepare makes one attempt, and it is safe to call again after any failure or crash.
-func (m Member) Prepare(ctx context.Context, configFile string, readRecord func(context.Context) (*record.Record, error)) (Start, error) {
+// Prepare readies the volume and writes etcd's configuration to configFile. It makes one attempt,
+// and it is safe to call again after any failure or crash.
+func (m Member) Prepare(ctx context.Context, configFile string, read ReadRecord) (Start, error) {
 	if !slices.ContainsFunc(m.Peers, m.is) {
 		return "", fmt.Errorf("%s is not a member of shard %s", m.Name, m.Shard)
 	}
 	if err := m.checkWritable(); err != nil {
 		return "", err
 	}
-	start, peers := Restart, m.Peers
-	log, err := m.logSegment()
-	if err == nil && (log == "" || m.wasRemoved(ctx, log)) {
-		start, peers, err = m.fill(ctx, readRecord)
+	if err := m.finishFounding(); err != nil {
+		return "", err
 	}
+	rec, err := read(ctx)
+	if err != nil {
+		return "", fmt.Errorf("read the plane's record: %w", err)
+	}
+	start, err := m.choose(ctx, rec)
+	if err != nil {
+		return "", err
+	}
+	peers, err := m.fill(ctx, start, rec)
 	if err != nil {
 		return "", err
 	}
@@ -102,70 +111,52 @@ func (m Member) Prepare(ctx context.Context, configFile string, readRecord func(
 	return start, atomicfile.Write(configFile, config)
 }
 
-// fill gives an empty member its place, and returns the members that its cluster now has.
-func (m Member) fill(ctx context.Context, readRecord func(context.Context) (*record.Record, error)) (Start, []etcdcluster.Member, error) {
-	rec, err := readRecord(ctx)
+// choose looks at the volume, and where that leaves a doubt, at the other members.
+func (m Member) choose(ctx context.Context, rec *record.Record) (Start, error) {
+	s := rec.Shard(m.Shard)
+	if s == nil {
+		return "", fmt.Errorf("the plane's record has no shard %s", m.Shard)
+	}
+	log, err := m.logSegment()
 	if err != nil {
-		return "", nil, fmt.Errorf("read the plane's record: %w", err)
+		return "", err
 	}
-	shard := rec.Shard(m.Shard)
-	if shard == nil {
-		return "", nil, fmt.Errorf("the plane's record has no shard %s", m.Shard)
+	own := Own{Name: m.Name, Ticket: m.ticket, HasData: log != "", Seated: s.Seats(slices.IndexFunc(m.Peers, m.is))}
+	if label := m.label(); label != nil && own.HasData && rec.Identity(s).Check(label) == nil {
+		own.StartRevision = label.Incarnation.StartRevision
 	}
-	if !shard.Seats(slices.IndexFunc(m.Peers, m.is)) {
-		return "", nil, fmt.Errorf("%s is leaving shard %s, so it does not join", m.Name, m.Shard)
+	start, err := Decide(s, own)
+	if start == Restart && m.wasRemoved(ctx, log) {
+		own.HasData = false
+		start, err = Decide(s, own)
 	}
-	start, err := decide(shard)
-	if err != nil {
-		return "", nil, err
+	if start == Found && m.ranBefore(ctx) {
+		return Join, nil
 	}
-	identity := rec.Identity(shard)
-	if start == Join || start == Found && m.ranBefore(ctx) {
-		peers, err := m.join(ctx, identity)
-		return Join, peers, err
-	}
-	identity.Incarnation = shard.Incarnation
-	if start == Refound {
+	return start, err
+}
+
+// fill gives the member its place, and returns the members that its cluster now has.
+func (m Member) fill(ctx context.Context, start Start, rec *record.Record) ([]etcdcluster.Member, error) {
+	s := rec.Shard(m.Shard)
+	identity, seated := rec.Identity(s), m.Peers[:min(len(m.Peers), int(s.Replicas))]
+	var source string
+	switch start {
+	case Join:
+		return m.join(ctx, identity, seated)
+	case Found:
+		identity.Incarnation = s.Incarnation
+	case Refound:
 		identity.Incarnation = rec.NextIncarnation(time.Now())
+	case Rebuild:
+		identity.Incarnation, source = s.Rebuild.Order.Incarnation, s.Rebuild.Order.Source
+		seated = []etcdcluster.Member{m.self()}
+	case Restart:
+		return m.Peers, nil
 	}
-	m.Peers = m.Peers[:min(len(m.Peers), int(shard.Replicas))]
-	return start, m.Peers, m.found(identity)
+	return seated, m.found(ctx, identity, seated, source)
 }
 
 func (m Member) is(peer etcdcluster.Member) bool { return peer.Name == m.Name }
 
 func (m Member) self() etcdcluster.Member { return m.Peers[slices.IndexFunc(m.Peers, m.is)] }
-
-// logSegment returns a file of the write-ahead log, by which etcd too tells that it has data, or
-// nothing. A fresh volume's lost+found does not count.
-func (m Member) logSegment() (string, error) {
-	dir := filepath.Join(m.DataDir(), "member", "wal")
-	entries, err := os.ReadDir(dir)
-	if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return filepath.Ext(e.Name()) == ".wal" }); i >= 0 {
-		return filepath.Join(dir, entries[i].Name()), nil
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	}
-	return "", err
-}
-
-func (m Member) checkWritable() error {
-	probe, err := os.CreateTemp(m.Volume, ".probe-*")
-	if errors.Is(err, fs.ErrPermission) {
-		return fmt.Errorf("user %d cannot write to the volume of %s at %s; %w", os.Getuid(), m.Name, m.Volume, ErrReadOnly)
-	}
-	if err != nil {
-		return fmt.Errorf("write to the volume of %s: %w", m.Name, err)
-	}
-	return errors.Join(probe.Close(), os.Remove(probe.Name()))
-}
-
-// clearDataDir makes way for a new data directory. etcd cannot start on what lies there,
-// but a person may yet want it.
-func (m Member) clearDataDir() error {
-	if err := os.Remove(m.DataDir()); err == nil || errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return atomicfile.Rename(m.DataDir(), fmt.Sprintf("%s.set-aside-%d", m.DataDir(), time.Now().UnixNano()))
-}

@@ -17,17 +17,17 @@ import (
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 )
 
-// wasRemoved reports whether the data is that of a member which its own cluster has since removed,
-// as on a volume left from before a shrink. etcd would stop on it at every start. In any doubt the
-// answer is no, which leaves the data alone.
+// wasRemoved reports whether the data is that of a member which its cluster has since removed, as
+// after a shrink or for being damaged. etcd would stop on it at every start. In any doubt the answer
+// is no, which leaves the data alone.
 func (m Member) wasRemoved(ctx context.Context, log string) bool {
-	own, err := readMetadata(log)
-	if err != nil {
-		return false
-	}
-	return slices.ContainsFunc(m.glance(ctx).Healthy(), func(other etcdcluster.MemberState) bool {
-		listed := slices.ContainsFunc(other.Listed, func(s etcdcluster.Seat) bool { return s.ID == own.GetNodeID() })
-		return other.ClusterID == own.GetClusterID() && !listed
+	own, unreadable := readMetadata(log)
+	return slices.ContainsFunc(m.glance(ctx).Quorate(), func(other etcdcluster.MemberState) bool {
+		i := slices.IndexFunc(other.Listed, func(s etcdcluster.Seat) bool { return s.PeerURL == m.self().PeerURL })
+		if unreadable != nil {
+			return i < 0 || other.Listed[i].Learner
+		}
+		return other.ClusterID == own.GetClusterID() && (i < 0 || other.Listed[i].ID != own.GetNodeID())
 	})
 }
 
@@ -44,6 +44,7 @@ func (m Member) glance(ctx context.Context) etcdcluster.State {
 
 // readMetadata returns the IDs with which every segment of a log begins, after its checksum.
 func readMetadata(segment string) (_ *pb.Metadata, err error) {
+	defer survive(&err)()
 	file, err := os.Open(segment)
 	if err != nil {
 		return nil, err

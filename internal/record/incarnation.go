@@ -41,6 +41,12 @@ func (r *Record) NextIncarnation(now time.Time) Incarnation {
 	return newIncarnation(highest, now)
 }
 
+// Above returns the incarnation, raised if need be above a revision that the record did not know of.
+func (in Incarnation) Above(revision int64) Incarnation {
+	in.StartRevision = max(in.StartRevision, revision+revisionMargin)
+	return in
+}
+
 // IdentityKey holds a shard's Identity in its etcd. Kubernetes' keys start with a slash, so it
 // lies outside any prefix.
 const IdentityKey = "shardplane/identity"

@@ -44,6 +44,9 @@ type Record struct {
 	// ID names the data, whichever resource owns it.
 	ID    string `json:"id"`
 	Owner Owner  `json:"owner"`
+	// Home is the UID of the ConfigMap that the record was written to. In any other, it has come
+	// back from a backup.
+	Home string `json:"home,omitempty"`
 	// KeysIssued is set once the authorities exist. After that a missing one is a loss, not a start.
 	KeysIssued bool `json:"keysIssued"`
 	// Completed is set once every component has been ready under the present owner.
@@ -88,6 +91,12 @@ type Shard struct {
 
 	Phase       Phase       `json:"phase"`
 	Incarnation Incarnation `json:"incarnation,omitzero"`
+
+	// Package heal keeps its progress in these.
+	Replacing Replacement `json:"replacing,omitzero"`
+	Rebuild   Rebuild     `json:"rebuild,omitzero"`
+	// Recover answers the latest request, so that a restored plane does not act on it again.
+	Recover v1alpha1.RequestStatus `json:"recover,omitzero"`
 }
 
 // Storage is the volume of each member.
@@ -110,6 +119,10 @@ const (
 	Founding Phase = "Founding"
 	// Formed lets apiservers use the shard. An empty member must now join.
 	Formed Phase = "Formed"
+	// Halted lets no member start, so that their data can be compared.
+	Halted Phase = "Halted"
+	// Rebuilding lets one member start a new incarnation. The others join once it has Formed.
+	Rebuilding Phase = "Rebuilding"
 )
 
 // New returns the record of a plane that does not exist yet.

@@ -35,7 +35,6 @@ const (
 	LowerQuota    Action = "lower the quota"
 	SwitchStorage Action = "switch the type of storage"
 	BackToMemory  Action = "go back to memory for now"
-	StartOver     Action = "start over as a single member"
 )
 
 // Step is the one change to make to the record next.
@@ -66,8 +65,6 @@ type Sight struct {
 	// FirstInMemory and OtherMissing describe pods. Once a StatefulSet has claims, Kubernetes makes
 	// no other pod again until the first is on its claim.
 	FirstInMemory, OtherMissing bool
-	// Empty marks the members that have no data and have never run on their present volume.
-	Empty [shard.MaxReplicas]bool
 	// Leftovers is true while a volume of a member that has left still exists.
 	Leftovers bool
 }
@@ -99,10 +96,8 @@ func Target(built record.Shard, wish shard.Shard, firstMustMove bool) int32 {
 // Next picks the next step.
 func Next(built record.Shard, wish shard.Shard, sight Sight) Step {
 	switch {
-	case built.Phase == record.Founding:
+	case built.Phase != record.Formed:
 		return Step{}
-	case lostItsOnlyVoter(built, sight):
-		return Step{Action: StartOver}
 	case built.Shrinking():
 		return whileShrinking(sight.State)
 	}
@@ -121,19 +116,6 @@ func Next(built record.Shard, wish shard.Shard, sight Sight) Step {
 		}
 	}
 	return held
-}
-
-// lostItsOnlyVoter reports whether a shard in memory lost its first member's data while no other had
-// a vote, or was to keep one. As a single member again, it founds a new history by itself.
-func lostItsOnlyVoter(built record.Shard, sight Sight) bool {
-	if built.Storage.Type != v1alpha1.EmptyDir || built.Replicas == 1 || !sight.Empty[0] || sight.State.Available() {
-		return false
-	}
-	if built.Shrinking() || built.Replicas == 2 {
-		return true
-	}
-	second, third := sight.State[1], sight.State[2]
-	return second.Learner && (third.Learner || sight.Empty[2])
 }
 
 func whileShrinking(state etcdcluster.State) Step {
@@ -215,7 +197,7 @@ func (s Step) Take(built *record.Shard, wish shard.Shard, now time.Time) {
 		built.ShrinkingSince = now.UTC().Truncate(time.Millisecond)
 	case CancelShrink:
 		built.ShrinkingSince = time.Time{}
-	case EndShrink, StartOver:
+	case EndShrink:
 		built.Replicas, built.ShrinkingSince = 1, time.Time{}
 	case LowerQuota:
 		built.QuotaBytes = wish.QuotaBytes
@@ -235,6 +217,5 @@ func Revive(built *record.Shard, wish shard.Shard, hasClaims bool, next record.I
 		built.Storage.Type, built.Storage.Class = wish.Storage.Type, wish.Storage.ClassName
 		return
 	}
-	built.Phase, built.Incarnation = record.Founding, next
-	built.Replicas, built.ShrinkingSince = wish.Replicas, time.Time{}
+	built.Refound(next, wish.Replicas)
 }

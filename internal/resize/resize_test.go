@@ -48,9 +48,6 @@ func given(c testshard.Case) (record.Shard, shard.Shard, resize.Sight) {
 	has := func(flag string) bool { return strings.Contains(c.Flags[0], flag) }
 	sight.FirstMustMove, sight.FirstMustRestart, sight.FirstInMemory, sight.OtherMissing = has("v"), has("r"), has("i"), has("x")
 	sight.Leftovers = has("o")
-	for i, flags := range c.Flags {
-		sight.Empty[i] = strings.Contains(flags, "z")
-	}
 	return built, wish, sight
 }
 

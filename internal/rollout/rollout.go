@@ -45,6 +45,8 @@ type Process struct {
 	Idle bool
 	// CutOff is true when it refuses the shard's present certificates, and keeps its data over a restart.
 	CutOff bool
+	// Full is true when its volume has no room left, so that it may end at any time.
+	Full bool
 	// Blank is true when its volume cannot hold any data yet.
 	Blank bool
 }
@@ -129,6 +131,12 @@ func Next(state etcdcluster.State, processes []Process) Step {
 		return leave(state, leaving)
 	case len(due) == 0:
 		return Step{Action: Done}
+	}
+	// Another volume or a larger one is the cure, so those that are full still have their turn.
+	if i := slices.IndexFunc(processes, func(p Process) bool { return p.Full }); i >= 0 {
+		if due = slices.DeleteFunc(due, func(p Process) bool { return !p.Full }); len(due) == 0 {
+			return Step{Action: Wait, Reason: processes[i].Name + " has no room left on its volume", NeedsPerson: true}
+		}
 	}
 	return restart(state, due)
 }

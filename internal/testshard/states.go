@@ -73,7 +73,7 @@ func StateOf(words []string) etcdcluster.State {
 		case has("N"):
 			m.Problem = "is a learner"
 		default:
-			m.Healthy, m.Voters, m.Listed = true, voters, listed
+			m.Quorate, m.Healthy, m.Voters, m.Listed = true, true, voters, listed
 		}
 		state[i] = m
 	}

@@ -2146,6 +2146,31 @@ spec:
                   message: is allowed only when managementType is Unmanaged; remove
                     it or change managementType
                   rule: self.managementType == 'Unmanaged' || !has(self.unmanaged)
+              healing:
+                description: Healing says how far the managed shards may go to heal
+                  themselves.
+                properties:
+                  onQuorumLoss:
+                    description: |-
+                      OnQuorumLoss says what becomes of a shard on volumes that has lost a majority of its members.
+                      With Wait, the default, a person runs `shardplane recover`. Rebuild does the same after
+                      replaceAfter, and accepts the loss of the writes that only the lost members had.
+                    enum:
+                    - Wait
+                    - Rebuild
+                    type: string
+                  replaceAfter:
+                    description: |-
+                      ReplaceAfter is how long a member's node or volume must be gone before the member is replaced
+                      and its volume given up. Without it, that is 15 minutes.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 10s, such as 15m or
+                        2h
+                      rule: self.matches('^([0-9]{1,5}(h|m|s)){1,3}$') && duration(self)
+                        >= duration('10s')
+                type: object
               images:
                 description: Images overrides where container images come from.
                 properties:
@@ -2632,6 +2657,22 @@ spec:
                       - phase
                       - request
                       type: object
+                    healing:
+                      description: Healing is set while the shard has a fault, or
+                        is nearly full.
+                      properties:
+                        message:
+                          description: Message names the members concerned, and what
+                            a person must do, if anything.
+                          type: string
+                        reason:
+                          description: Reason names the fault or the cure. Each has
+                            a runbook.
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      type: object
                     healthyReplicas:
                       description: HealthyReplicas is the number of voting members
                         that serve.
@@ -2649,6 +2690,27 @@ spec:
                         are ready.
                       format: int32
                       type: integer
+                    recover:
+                      description: Recover answers the latest request to rebuild this
+                        shard.
+                      properties:
+                        message:
+                          description: Message says what was done, or why not.
+                          type: string
+                        phase:
+                          description: Phase is Running, Succeeded or Failed.
+                          enum:
+                          - Running
+                          - Succeeded
+                          - Failed
+                          type: string
+                        request:
+                          description: Request is the annotation's value.
+                          type: string
+                      required:
+                      - phase
+                      - request
+                      type: object
                     replicas:
                       description: Replicas is the number of members that the shard
                         has now. Unmanaged shards have none.

@@ -1,0 +1,124 @@
+package member
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"time"
+
+	"go.etcd.io/bbolt"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/server/v3/storage/mvcc"
+	"go.etcd.io/etcd/server/v3/storage/schema"
+	"go.etcd.io/etcd/server/v3/storage/wal"
+	"go.etcd.io/raft/v3/raftpb"
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+)
+
+// stored is the data of a member that does not run.
+type stored struct {
+	database string
+	// revision is the database's. The unapplied entries may add to it.
+	revision  int64
+	unapplied []*raftpb.Entry
+	// term and index are those of the log's last entry.
+	term, index uint64
+}
+
+// readStored reads all of a data directory, and fails if any of it is damaged. It writes nothing.
+func readStored(dataDir string) (s stored, err error) {
+	defer survive(&err)()
+	snapshots, err := wal.ValidSnapshotEntries(zap.NewNop(), logDir(dataDir))
+	if err != nil || len(snapshots) == 0 {
+		return s, errors.Join(errors.New("its log cannot be read"), err)
+	}
+	snapshot := snapshots[len(snapshots)-1]
+	log, err := wal.OpenForRead(zap.NewNop(), logDir(dataDir), snapshot)
+	if err != nil {
+		return s, err
+	}
+	_, _, entries, err := log.ReadAll()
+	if err := errors.Join(err, log.Close()); err != nil {
+		return s, fmt.Errorf("its log cannot be read: %w", err)
+	}
+
+	// etcd may have ended between getting a leader's database and putting it in place.
+	s.database = filepath.Join(filepath.Dir(databaseFile(dataDir)), fmt.Sprintf("%016x.snap.db", snapshot.GetIndex()))
+	if _, err := os.Stat(s.database); err != nil {
+		s.database = databaseFile(dataDir)
+	}
+	var applied uint64
+	if err := view(s.database, func(tx *bbolt.Tx) error {
+		s.revision, applied = revisionIn(tx), binary.BigEndian.Uint64(tx.Bucket(schema.Meta.Name()).Get(schema.MetaConsistentIndexKeyName))
+		return walk(tx)
+	}); err != nil {
+		return s, fmt.Errorf("its database cannot be read: %w", err)
+	}
+	if applied < snapshot.GetIndex() {
+		return s, errors.New("its database is older than the start of its log")
+	}
+	s.term, s.index = snapshot.GetTerm(), snapshot.GetIndex()
+	for _, entry := range entries {
+		if s.term, s.index = entry.GetTerm(), entry.GetIndex(); s.index > applied {
+			s.unapplied = append(s.unapplied, entry)
+		}
+	}
+	s.index = max(s.index, applied)
+	return s, nil
+}
+
+// StoredRevision is that of the database of a member that does not run, or zero.
+func (m Member) StoredRevision() (revision int64) {
+	_ = view(databaseFile(m.DataDir()), func(tx *bbolt.Tx) error {
+		revision = revisionIn(tx)
+		return nil
+	})
+	return revision
+}
+
+func view(database string, read func(*bbolt.Tx) error) (err error) {
+	defer survive(&err)()
+	db, err := bbolt.Open(database, 0o600, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	return db.View(read)
+}
+
+func revisionIn(tx *bbolt.Tx) (revision int64) {
+	if last, _ := tx.Bucket(schema.Key.Name()).Cursor().Last(); last != nil {
+		revision = mvcc.BytesToRev(last).Main
+	}
+	if compacted := tx.Bucket(schema.Meta.Name()).Get(schema.ScheduledCompactKeyName); compacted != nil {
+		revision = max(revision, mvcc.BytesToRev(compacted).Main)
+	}
+	return revision
+}
+
+// walk touches every page, and decodes every key as etcd does when it starts.
+func walk(tx *bbolt.Tx) error {
+	return tx.ForEach(func(name []byte, bucket *bbolt.Bucket) error {
+		return bucket.ForEach(func(_, value []byte) error {
+			if string(name) != string(schema.Key.Name()) {
+				return nil
+			}
+			return proto.Unmarshal(value, &mvccpb.KeyValue{})
+		})
+	})
+}
+
+// survive makes an error of the panics and memory faults with which etcd's libraries meet damaged files.
+func survive(err *error) (deferred func()) {
+	before := debug.SetPanicOnFault(true)
+	return func() {
+		debug.SetPanicOnFault(before)
+		if cause := recover(); cause != nil {
+			*err = fmt.Errorf("%v", cause)
+		}
+	}
+}
