@@ -44,7 +44,7 @@ func newRoot(program string) *cobra.Command {
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-	}, newValidate(), newRender(), newLocal(), newInstall(), newStatus(), newKubeconfig(), newDefrag(), newRotate(), newRollout(), newExport(),
+	}, newValidate(), newRender(), newLocal(), newInstall(), newStatus(), newKubeconfig(), newDefrag(), newRecover(), newRotate(), newRollout(), newExport(),
 		newVersion(), newSupervisor(), newMember())
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {

@@ -23,6 +23,7 @@ type livePlane interface {
 	Status(ctx context.Context) (*status.Plane, error)
 	Kubeconfig(ctx context.Context) ([]byte, error)
 	Defrag(ctx context.Context, shard string, step func(string)) (summary string, err error)
+	Recover(ctx context.Context, shard, from string, step func(string)) (summary string, err error)
 	Rollouts(ctx context.Context) ([]status.Rollout, error)
 	Restart(ctx context.Context, parts []status.Rollout) error
 	rotate.Plane

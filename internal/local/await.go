@@ -11,6 +11,7 @@ import (
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/rotate"
+	"github.com/shardplane/shardplane/internal/runbook"
 )
 
 const (
@@ -85,6 +86,9 @@ func pendingIn(report layout.Report) (pending, error) {
 		if s.Refusal != "" {
 			return pending{}, refusedError{s}
 		}
+		if s.Healing.Dire() {
+			return pending{}, errors.New(runbook.Link(string(s.Healing.Reason), "shard "+s.Name+": "+s.Healing.Message))
+		}
 	}
 	if len(report.Processes) == 0 {
 		return pending{detail: "the supervisor is starting"}, nil
@@ -93,6 +97,9 @@ func pendingIn(report layout.Report) (pending, error) {
 	for _, s := range report.Shards {
 		if s.Change != "" {
 			steps, details = append(steps, s.Change), append(details, "shard "+s.Name+": "+shardDetail(report, s))
+		}
+		if s.Healing.UnderWay() {
+			steps, details = append(steps, "Healing shard "+s.Name), append(details, "shard "+s.Name+": "+s.Healing.Message)
 		}
 	}
 	if len(steps) > 0 {

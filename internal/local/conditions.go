@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -9,7 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/heal"
 	"github.com/shardplane/shardplane/internal/local/layout"
+	"github.com/shardplane/shardplane/internal/runbook"
 	"github.com/shardplane/shardplane/internal/status"
 )
 
@@ -27,6 +30,9 @@ func (o observation) conditions(unsupported field.ErrorList, generation int64) [
 	if _, refused := errors.AsType[refusedError](stalled); refused {
 		degraded = finding{"RolloutStalled", join(stalled.Error(), degraded.message)}
 	}
+	if fault := o.healing(heal.Finding.Fault); fault.message != "" {
+		degraded = finding{fault.reason, join(fault.message, degraded.message)}
+	}
 	if degraded.message == "" {
 		degraded = finding{o.report.TroubleReason, join(o.report.Troubles...)}
 	}
@@ -36,6 +42,9 @@ func (o observation) conditions(unsupported field.ErrorList, generation int64) [
 		degraded = finding{"SupervisorGone", "the supervisor has ended, so nothing restarts what fails; run `shardplane local up`"}
 	default:
 		unavailable, degraded = finding{"Stopped", stoppedMessage}, finding{}
+	}
+	if degraded.message != "" {
+		degraded.message = runbook.Link(degraded.reason, degraded.message)
 	}
 	var ignored []string
 	for _, e := range unsupported {
@@ -63,6 +72,16 @@ func (o observation) conditions(unsupported field.ErrorList, generation int64) [
 	}
 }
 
+// healing has the first such finding's reason, and the messages of all.
+func (o observation) healing(such func(heal.Finding) bool) (found finding) {
+	for _, s := range o.report.Shards {
+		if such(s.Healing) {
+			found = finding{cmp.Or(found.reason, string(s.Healing.Reason)), join(found.message, "shard "+s.Name+": "+s.Healing.Message)}
+		}
+	}
+	return found
+}
+
 // failing is false for a shard whose only trouble is that its members come or go as the spec asks.
 func (o observation) failing(s status.Shard) bool {
 	changing := slices.ContainsFunc(o.report.Shards, func(r layout.ShardReport) bool { return r.Name == s.Name && r.Change != "" })
@@ -73,10 +92,10 @@ func (o observation) failing(s status.Shard) bool {
 	})
 }
 
-// outage says which processes do not serve, or is empty. A full shard serves, if only reads.
+// outage says which processes do not serve, or is empty. A shard that is truly full serves, if only reads.
 func (o observation) outage() string {
 	impaired := func(s status.Shard) bool {
-		return !s.Available || slices.ContainsFunc(s.Members, func(m status.Member) bool { return !m.Healthy })
+		return !s.Available || s.Relieved || slices.ContainsFunc(s.Members, func(m status.Member) bool { return !m.Healthy })
 	}
 	return join(o.shardProblems(impaired), join(o.programs...))
 }

@@ -23,7 +23,7 @@ func checkQuotas(ctx context.Context, dir layout.Dir, next *plane.Plane) error {
 	p.Plane = next
 	for _, s := range p.ManagedShards() {
 		built, wish := p.Record.Shard(s.Name), p.Wish(s.Name)
-		if built.Phase != record.Formed || wish.QuotaBytes >= built.QuotaBytes {
+		if built.Phase == record.Founding || wish.QuotaBytes >= built.QuotaBytes {
 			continue
 		}
 		if !sizes(ctx, p, s).Fits(wish.QuotaBytes) {

@@ -29,7 +29,7 @@ func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
 	}
 	for _, s := range o.report.Shards {
 		if i := slices.Index(p.ShardNames(), s.Name); i >= 0 {
-			out.Shards[i].Rollout = new(shardRollout(o.report, s))
+			out.Shards[i].Rollout, out.Shards[i].Healing = new(shardRollout(o.report, s)), s.Healing.Status()
 		}
 	}
 	if p.layout.Ports[kubebin.APIServer] != 0 {

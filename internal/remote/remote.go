@@ -101,7 +101,7 @@ func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
 		s.Replicas = operator.Replicas // the spec is ahead of it during a resize
 		asked.Go(func() {
 			view.Shards[i] = p.look(ctx, s, operator)
-			view.Shards[i].Rollout = operator.Rollout
+			view.Shards[i].Rollout, view.Shards[i].Healing = operator.Rollout, operator.Healing
 		})
 	}
 	asked.Wait()
@@ -144,7 +144,7 @@ func (p *Plane) Defrag(ctx context.Context, name string, step func(string)) (sum
 	if err != nil {
 		return "", err
 	}
-	if err := defragmentable(hcp, name); err != nil {
+	if err := managedShard(hcp, name, "defragments"); err != nil {
 		return "", err
 	}
 	annotation, request := v1alpha1.DefragRequestPrefix+name, time.Now().UTC().Format(time.RFC3339Nano)
@@ -155,7 +155,8 @@ func (p *Plane) Defrag(ctx context.Context, name string, step func(string)) (sum
 	return p.awaitAnswer(ctx, name, annotation, request, func(s *v1alpha1.ShardStatus) *v1alpha1.RequestStatus { return s.Defrag })
 }
 
-func defragmentable(hcp *v1alpha1.HostedControlPlane, name string) error {
+// managedShard says why the operator cannot be asked to do something to a shard, if it cannot.
+func managedShard(hcp *v1alpha1.HostedControlPlane, name, does string) error {
 	var names []string
 	for _, s := range shard.FromSpec(&hcp.Spec) {
 		names = append(names, s.Name)
@@ -164,7 +165,7 @@ func defragmentable(hcp *v1alpha1.HostedControlPlane, name string) error {
 	case !slices.Contains(names, name):
 		return fmt.Errorf("plane %s has no shard %q; its shards are %s", hcp.Name, name, strings.Join(names, ", "))
 	case hcp.Spec.Etcd.Unmanaged != nil:
-		return fmt.Errorf("shard %s is unmanaged; whoever runs it defragments it", name)
+		return fmt.Errorf("shard %s is unmanaged; whoever runs it %s it", name, does)
 	case reported(hcp, name) == nil:
 		return notStarted(hcp, name)
 	}

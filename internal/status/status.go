@@ -37,11 +37,15 @@ type Shard struct {
 	Available bool `json:"available"`
 	// Problem says why the shard is not whole, or why it refuses writes.
 	Problem string `json:"problem,omitempty"`
+	// Relieved is true while it refuses writes though its database fits its quota again.
+	Relieved bool `json:"-"`
 	// Endpoints are set for an unmanaged shard, which lists no members.
 	Endpoints  []string             `json:"endpoints,omitempty"`
 	Storage    v1alpha1.StorageType `json:"storage,omitempty"`
 	QuotaBytes int64                `json:"quota,omitempty"`
 	Members    []Member             `json:"members"`
+	// Healing is set while it has a fault, or is nearly full.
+	Healing *v1alpha1.HealingStatus `json:"healing,omitempty"`
 	// Rollout says how far a managed shard is from its spec.
 	Rollout *v1alpha1.RolloutStatus `json:"rollout,omitempty"`
 }
@@ -88,7 +92,8 @@ func ShardOf(s shard.Shard, state etcdcluster.State) Shard {
 		out.Available, out.Problem = state.Available(), state.Problems()
 	}
 	if out.Problem == "" && state.NoSpace() {
-		out.Problem = "it is at its quota and refuses writes until its NOSPACE alarm is cleared"
+		out.Problem = "it reached its quota and refuses writes"
+		out.Relieved = state.FitsItsQuota()
 	}
 	return out
 }

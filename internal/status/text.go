@@ -39,6 +39,9 @@ func (p Plane) WriteText(w io.Writer) error {
 		note("Progressing", c.Message)
 	}
 	for _, s := range p.Shards {
+		if h := s.Healing; h != nil {
+			note(fmt.Sprintf("Shard %s (%s)", s.Name, h.Reason), h.Message)
+		}
 		note("Shard "+s.Name, s.Problem)
 		if r := s.Rollout; r != nil && r.Message != "" {
 			note(fmt.Sprintf("Rollout of shard %s (%s)", s.Name, r.Phase), r.Message)

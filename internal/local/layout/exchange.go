@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/heal"
 )
 
 // Request asks the supervisor to read the spec again and to retry at once whatever has failed.
@@ -40,6 +41,8 @@ type ShardReport struct {
 	Waiting string `json:"waiting,omitempty"`
 	// Refusal says why it does not go on until a person acts.
 	Refusal string `json:"refusal,omitempty"`
+	// Healing is its fault, or the cure under way.
+	Healing heal.Finding `json:"healing,omitzero"`
 	// Held names the members that its update strategy keeps as they are.
 	Held []string `json:"held,omitempty"`
 	// StorageHeld is true when that keeps its only member from another type of storage.

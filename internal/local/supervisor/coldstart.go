@@ -25,10 +25,11 @@ func coldStart(dir layout.Dir) error {
 		// With no data to carry, whatever change was under way is over, and the spec is had at once.
 		built, wish := p.Record.Shard(s.Name), p.Wish(s.Name)
 		before := built.ShapeKey()
-		if built.Phase == record.Formed {
-			built.Phase, built.Incarnation = record.Founding, p.Record.NextIncarnation(time.Now())
+		next := built.Incarnation
+		if built.Phase != record.Founding {
+			next = p.Record.NextIncarnation(time.Now())
 		}
-		built.Replicas, built.ShrinkingSince = wish.Replicas, time.Time{}
+		built.Refound(next, wish.Replicas)
 		resize.Follow(built, wish)
 		refounded = refounded || built.ShapeKey() != before
 	}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/shardplane/shardplane/internal/heal"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/rollout"
 	"github.com/shardplane/shardplane/support/shard"
@@ -22,6 +23,7 @@ type keeper struct {
 
 	// The rest is guarded by the supervisor's mu.
 	waiting, refusal string
+	finding          heal.Finding
 }
 
 func newKeeper(s *supervisor, sh shard.Shard) *keeper {
@@ -35,7 +37,7 @@ func newKeeper(s *supervisor, sh shard.Shard) *keeper {
 // report describes the shard and its members. The caller holds the supervisor's mu.
 func (k *keeper) report(want *desired) (layout.ShardReport, []layout.ProcessReport) {
 	s, built := want.shard(k.shard), want.Record.Shard(k.shard)
-	r := layout.ShardReport{Name: k.shard, Change: want.change(k.shard), Waiting: k.waiting, Refusal: k.refusal}
+	r := layout.ShardReport{Name: k.shard, Change: want.change(k.shard), Waiting: k.waiting, Refusal: k.refusal, Healing: k.finding}
 	r.StorageHeld = s.Replicas == 1 && s.Storage.Type != want.Wish(k.shard).Storage.Type && s.Holds(0)
 	var members []layout.ProcessReport
 	for i, u := range k.units[:s.Replicas] {
@@ -120,7 +122,7 @@ func (v view) Restart(_ context.Context, p rollout.Process) error {
 			v.s.log.Info("replacing the volume", "process", u.name, "volume", volume)
 			u.discard = volume
 		}
-		v.s.end(u)
+		v.s.end(u, forConfiguration)
 	})
 	return nil
 }

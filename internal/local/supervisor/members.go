@@ -13,7 +13,6 @@ import (
 	"github.com/shardplane/shardplane/internal/local/proc"
 	"github.com/shardplane/shardplane/internal/member"
 	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/support/shard"
 )
 
 // The hidden subcommands through which the CLI must call Run and RunMember, each with one path.
@@ -27,6 +26,7 @@ type memberRole struct {
 	*keeper
 	name    string
 	ordinal int
+	waiter  member.Waiter
 }
 
 func (r *memberRole) wanted(want *desired) bool { return r.ordinal < int(want.shard(r.shard).Replicas) }
@@ -45,29 +45,26 @@ func (r *memberRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, err
 	if err := os.Mkdir(m.Volume, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, hopeless{err}
 	}
-	var joining bool
-	start, err := m.Prepare(ctx, config, func(context.Context) (*record.Record, error) {
-		rec, err := want.Dir.Record()
-		joining = err == nil && s.Replicas > 1 && rec.Shard(s.Name).Phase == record.Formed
-		return rec, err
-	})
+	start, err := r.waiter.Prepare(ctx, m, config, func(context.Context) (*record.Record, error) { return want.Dir.Record() })
+	if start != member.Restart {
+		// Whatever it crashed on, it does not start on that again.
+		r.s.update(func() { r.units[r.ordinal].crashes, r.units[r.ordinal].falseStarts = 0, 0 })
+	}
 	if err == nil {
 		r.s.log.Info("prepared", "process", r.name, "start", start)
 		return proc.Self(MemberCommand, config)
 	}
 	// An empty volume would make `mv` put the real one inside it. One with contents stays, as does a link.
 	_ = syscall.Rmdir(m.Volume)
-	switch left := want.Dir.Copies(s).Total(); {
-	case !joining:
-		return nil, hopeless{fmt.Errorf("%s of shard %s cannot start on %s: %w", r.name, s.Name, m.Volume, err)}
-	case left > int(s.Replicas)/2, left > 0 && r.ordinal > 0 && s.Replicas < shard.MaxReplicas: // as it grows, the first is a quorum
+	if errors.As(err, new(member.Held)) {
 		return nil, err
-	case s.InMemory() && want.Dir.Copies(s).Persistent == 0:
-		return nil, hopeless{fmt.Errorf("shard %s has lost its quorum with its members' data; run `shardplane local down` and `up` to start it empty", s.Name)}
-	default:
-		return nil, hopeless{fmt.Errorf("only %d of the %d members of shard %s still have their data, so it has no quorum, and it is not started empty; put %s back",
-			left, s.Replicas, s.Name, m.Volume)}
 	}
+	return nil, hopeless{fmt.Errorf("%s of shard %s cannot start on %s: %w", r.name, s.Name, m.Volume, err)}
+}
+
+// replaceable reports whether the shard can heal without the member's data.
+func (r *memberRole) replaceable(want *desired) bool {
+	return want.shard(r.shard).Replicas > 1 || want.shard(r.shard).InMemory()
 }
 
 // giveUpVolume deletes the volume of a member that was stopped to be replaced.
@@ -84,7 +81,7 @@ func (r *memberRole) giveUpVolume() error {
 }
 
 // settle takes the newest record, because the shard may have grown or begun to shrink since the start.
-func (r *memberRole) settle(ctx context.Context, began *desired) error {
+func (r *memberRole) settle(ctx context.Context, _ *desired) error {
 	r.seating.RLock()
 	defer r.seating.RUnlock()
 	want := r.s.want()
@@ -95,8 +92,5 @@ func (r *memberRole) settle(ctx context.Context, began *desired) error {
 	if err != nil {
 		return err
 	}
-	if err := member.Promote(ctx, cluster, r.name); err != nil || began.Record.Shard(r.shard).Phase == record.Founding {
-		return err
-	}
-	return member.LiftSpaceAlarm(ctx, cluster, r.name, began.shard(r.shard).QuotaBytes)
+	return member.Promote(ctx, cluster, r.name)
 }

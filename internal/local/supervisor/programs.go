@@ -41,7 +41,7 @@ func (r apiServerRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, e
 func (s *supervisor) markFormed(ctx context.Context, want *desired) error {
 	var formed []string
 	for _, sh := range want.ManagedShards() {
-		if want.Record.Shard(sh.Name).Phase == record.Formed {
+		if want.Record.Shard(sh.Name).Phase != record.Founding {
 			continue
 		}
 		cluster, err := want.Cluster(sh)

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shardplane/shardplane/internal/heal"
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/proc"
@@ -76,6 +77,7 @@ func Run(ctx context.Context, dir layout.Dir, log *slog.Logger) error {
 	var loops sync.WaitGroup
 	for _, k := range s.keepers {
 		loops.Go(func() { k.maintain(upkeep) })
+		loops.Go(func() { k.heal(upkeep) })
 	}
 	loops.Go(func() { s.updatePrograms(upkeep) })
 	loops.Go(func() { s.rotateAuthorities(upkeep) })
@@ -163,7 +165,9 @@ func (s *supervisor) answer(ctx context.Context, request layout.Request, isNew b
 			u.failure, u.falseStarts = "", 0
 		}
 		for _, k := range s.keepers {
-			k.refusal = ""
+			if k.refusal = ""; k.finding.Dire() {
+				k.finding = heal.Finding{}
+			}
 		}
 		s.announce()
 	})

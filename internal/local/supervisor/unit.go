@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os/exec"
 	"runtime"
+	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/shardplane/shardplane/internal/local/layout"
@@ -22,6 +24,8 @@ const (
 	steadyAfter = 30 * time.Second
 	// falseStartLimit is how many starts in a row must end early before that counts as a failure.
 	falseStartLimit = 2
+	// healingLimit is the same for a member that may yet be replaced.
+	healingLimit = 7
 )
 
 // role is what differs between kinds of process. Each call makes one attempt.
@@ -48,19 +52,24 @@ type unit struct {
 	run              *run // nil between processes
 	waiting, failure string
 	falseStarts      int
-	restarting       bool
+	// crashes counts the runs in a row that soon gave up by themselves.
+	crashes    int
+	restarting bool
 	// discard is a member's volume that is to be deleted before its next start.
 	discard string
 }
 
 // forget drops all that is known of a member that has left. The caller holds the supervisor's mu.
 func (u *unit) forget() {
-	u.waiting, u.failure, u.falseStarts, u.restarting, u.discard = "", "", 0, false, ""
+	u.waiting, u.failure, u.falseStarts, u.crashes, u.restarting, u.discard = "", "", 0, 0, false, ""
 }
 
 // run is one life of a unit's process.
 type run struct {
-	pid int
+	pid   int
+	since time.Time
+	// crashed is true once it has ended with an error of its own, but for a port that is taken.
+	crashed bool
 	// began is what should run, as it was when this was started.
 	began *desired
 	ready bool
@@ -87,15 +96,17 @@ func (s *supervisor) look(u *unit) layout.ProcessReport {
 func (s *supervisor) restart(u *unit) {
 	s.update(func() {
 		if u.report(s.desired).Outdated {
-			s.end(u)
+			s.end(u, forConfiguration)
 		}
 	})
 }
 
+const forConfiguration = "for a new configuration"
+
 // end has a running process make way for its successor. The caller holds mu.
-func (s *supervisor) end(u *unit) {
+func (s *supervisor) end(u *unit, why string) {
 	if !u.run.stopping {
-		s.log.Info("restarting for a new configuration", "process", u.name)
+		s.log.Info("restarting "+why, "process", u.name)
 		u.run.stopping, u.restarting, u.waiting = true, true, u.name+" is restarting"
 		u.run.stop()
 	}
@@ -159,7 +170,7 @@ func (s *supervisor) retry(ctx context.Context, u *unit, attempt func() error) b
 func (s *supervisor) runOnce(ctx context.Context, u *unit, cmd *exec.Cmd, want *desired) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	r := &run{began: want, stop: stop}
+	r := &run{began: want, since: time.Now(), stop: stop}
 	defer s.update(func() { u.ended(r, err, s.dir.Log(u.name)) })
 
 	// The process is tethered to this thread, which must therefore outlive it.
@@ -201,12 +212,17 @@ func (s *supervisor) runOnce(ctx context.Context, u *unit, cmd *exec.Cmd, want *
 	if told {
 		return nil
 	}
-	return output.explain(cmd.ProcessState)
+	err = output.explain(cmd.ProcessState)
+	r.crashed = cmd.ProcessState.Exited() && !strings.Contains(err.Error(), syscall.EADDRINUSE.Error())
+	return err
 }
 
 // ended notes the end of a run. The caller holds the supervisor's mu.
 func (u *unit) ended(r *run, cause error, logPath string) {
 	u.run = nil
+	if u.crashes++; !r.crashed || time.Since(r.since) > steadyAfter {
+		u.crashes = 0
+	}
 	if cause == nil {
 		return
 	}
@@ -214,7 +230,11 @@ func (u *unit) ended(r *run, cause error, logPath string) {
 	if !r.ready {
 		u.falseStarts++
 	}
-	if u.falseStarts >= falseStartLimit {
+	limit := falseStartLimit
+	if m, isMember := u.role.(*memberRole); isMember && r.crashed && m.replaceable(r.began) {
+		limit = healingLimit
+	}
+	if u.falseStarts >= limit {
 		u.failure = u.waiting
 	}
 }

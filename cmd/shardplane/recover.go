@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/progress"
+)
+
+func newRecover() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "recover " + targetUsage + " --shard NAME",
+		Short: "Rebuild a shard that has lost its quorum for good",
+		Long: `Rebuild a shard that has lost its quorum for good, from the member that has the newest data.
+
+Any write that only the lost members had is gone, and watchers list again. Each member's former
+data is set aside on its volume. A shard that has a quorum is left as it is.`,
+		Example: `  shardplane recover demo -n demo --shard default
+  shardplane recover --dir ./demo --shard leases --from etcd-leases-1`,
+	}
+	target, limit := targetFlags(cmd), timeoutFlag(cmd, 30*time.Minute)
+	shard := shardFlag(cmd)
+	must(cmd.MarkFlagRequired("shard"))
+	from := textFlag(cmd, "from", v1alpha1.RecoverFromNewest, "the `MEMBER` to rebuild it from, or "+v1alpha1.RecoverEmpty+" to start it with no data")
+	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
+		plane, err := target.open(args)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := limit.apply(cmd.Context())
+		defer cancel()
+		display := progress.New(cmd.ErrOrStderr())
+		summary, err := plane.Recover(ctx, shard.String(), from.String(), display.Step)
+		if display.End(err); err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "shard %s: %s\n", shard, summary)
+		return err
+	})
+	return cmd
+}
