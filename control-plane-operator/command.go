@@ -64,6 +64,7 @@ func Command() *cobra.Command {
 	flags.StringVar(&o.Fleet.Mirror, "image-mirror", "", "a registry to use in place of upstream's")
 	flags.Var(featureGates{sharding: &o.Sharding}, "feature-gates", "EtcdSharding=false refuses new planes that have shards, and leaves running ones alone")
 	flags.DurationVar(&o.RestartTimeout, "restart-timeout", 5*time.Minute, "how long a restarted etcd member has to come back before its new pod template is withdrawn")
+	flags.IntVar(&o.MaxReplacements, "max-replacements", 5, "how many etcd members whose node or volume is gone are replaced at once, over all planes; 0 replaces none")
 	flags.BoolVar(&o.leaderElect, "leader-elect", true, "act only while holding the Lease in --namespace")
 	flags.StringVar(&o.metricsAddr, "metrics-bind-address", metrics, `where to serve /metrics, or "0"`)
 	flags.StringVar(&o.healthAddr, "health-probe-bind-address", health, `where to serve /healthz and /readyz, or "0"`)

@@ -75,7 +75,9 @@ func (o *options) run(ctx context.Context) error {
 	}
 	etcd := newRelay(memberpod.EtcdMetricsURL)
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return serve(ctx, address(plane.SidecarPort), nil, etcd.probes(memberpod.Volume)) })
+	group.Go(func() error {
+		return serve(ctx, address(plane.SidecarPort), nil, etcd.probes(memberpod.Volume, o.pod.UID))
+	})
 	group.Go(func() error { return serve(ctx, address(metricsPort), scrapeTLS, etcd.metrics(registry)) })
 	group.Go(func() error {
 		promote(ctx, o.cluster, o.built, o.pod.Name)

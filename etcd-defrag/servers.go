@@ -1,13 +1,15 @@
 package sidecar
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -16,6 +18,7 @@ import (
 
 	"github.com/shardplane/shardplane/internal/defrag"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/member"
 	"github.com/shardplane/shardplane/internal/podnet"
 )
 
@@ -30,20 +33,42 @@ func newRelay(etcdURL string) relay {
 }
 
 // probes serves kubelet and the other members' sidecars, in the clear. It gives away no data.
-func (r relay) probes(volume string) http.Handler {
+func (r relay) probes(volume, uid string) http.Handler {
 	mux := http.NewServeMux()
 	// A read blocks for as long as a defragmentation lasts, and that is no reason to kill a member.
 	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, req *http.Request) { r.pass(w, req, "/livez?exclude=serializable_read") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, req *http.Request) { r.pass(w, req, "/readyz") })
-	mux.HandleFunc("GET "+podnet.SpacePath, func(w http.ResponseWriter, _ *http.Request) {
+	mux.Handle("GET "+podnet.DiskPath, podnet.ServeDisk(uid, func(ctx context.Context) (member.Disk, error) {
 		free, err := defrag.FreeBytes(volume)
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusInternalServerError)
-			return
-		}
-		_ = json.NewEncoder(w).Encode(podnet.Space{FreeBytes: free}) // the caller has gone
-	})
+		return member.Disk{FreeBytes: free, Revision: r.revision(ctx)}, err
+	}))
 	return mux
+}
+
+// revision is zero if etcd does not say. Only its metrics do, when it has started without a quorum.
+func (r relay) revision(ctx context.Context) int64 {
+	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
+	defer cancel()
+	resp, err := r.get(ctx, "/metrics")
+	if err != nil {
+		return 0
+	}
+	defer func() { _ = resp.Body.Close() }()
+	for lines := bufio.NewScanner(resp.Body); lines.Scan(); {
+		if value, found := strings.CutPrefix(lines.Text(), "etcd_debugging_mvcc_current_revision "); found {
+			revision, _ := strconv.ParseFloat(value, 64) // revisions stay below 2^53
+			return int64(revision)
+		}
+	}
+	return 0
+}
+
+func (r relay) get(ctx context.Context, path string) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.etcdURL+path, http.NoBody)
+	if err != nil {
+		return nil, err
+	}
+	return r.client.Do(req)
 }
 
 // metrics serves etcd's metrics followed by the sidecar's own.
@@ -67,11 +92,7 @@ func (r relay) metrics(own prometheus.Gatherer) http.Handler {
 
 // pass answers with etcd's answer at path, and reports whether that was a success.
 func (r relay) pass(w http.ResponseWriter, incoming *http.Request, path string) bool {
-	req, err := http.NewRequestWithContext(incoming.Context(), http.MethodGet, r.etcdURL+path, http.NoBody)
-	var resp *http.Response
-	if err == nil {
-		resp, err = r.client.Do(req)
-	}
+	resp, err := r.get(incoming.Context(), path)
 	if err != nil {
 		http.Error(w, "etcd does not answer", http.StatusServiceUnavailable)
 		return false

@@ -86,7 +86,7 @@ func TestMemberWithoutQuorumIsLiveButNotReady(t *testing.T) {
 		return w.Code, w.Body
 	}
 	probe := func(path string) int {
-		code, _ := get(etcd.probes(s.Members[0].Volume), path)
+		code, _ := get(etcd.probes(s.Members[0].Volume, "uid"), path)
 		return code
 	}
 	g.Expect(probe("/readyz")).To(Equal(http.StatusOK))
@@ -97,6 +97,10 @@ func TestMemberWithoutQuorumIsLiveButNotReady(t *testing.T) {
 	_, body := get(etcd.metrics(registry), "/metrics")
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	g.Expect(parser.TextToMetricFamilies(body)).To(And(HaveKey("etcd_server_has_leader"), HaveKey("shardplane_defrag_members_total")))
+
+	g.Expect(probe("/disk?pod=another")).To(Equal(http.StatusNotFound))
+	_, body = get(etcd.probes(s.Members[0].Volume, "uid"), "/disk?pod=uid")
+	g.Expect(io.ReadAll(body)).To(MatchRegexp(`^{"freeBytes":\d+,"revision":[1-9]\d{15}}`))
 
 	s.Stop(1)
 	s.Stop(2)

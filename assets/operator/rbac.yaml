@@ -9,7 +9,7 @@ kind: ClusterRole
 metadata:
   name: shardplane-operator
 rules:
-# Patch is for the finalizer. The operator never writes a spec.
+# Patch is for the finalizer and one annotation. The operator never writes a spec.
 - apiGroups: [shardplane.io]
   resources: [hostedcontrolplanes]
   verbs: [get, list, watch, patch]
@@ -53,6 +53,13 @@ rules:
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses]
   verbs: [get, list, watch]
+# A member is replaced when its node, or every node that its volume can be on, is gone for good.
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [persistentvolumes]
+  verbs: [get]
 # Restarts go through eviction, which honours each shard's budget. Patch keeps pods and revisions
 # tied to their plane while their StatefulSet is made again. Members that a lost authority has cut
 # off are deleted.

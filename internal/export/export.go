@@ -65,7 +65,11 @@ func Of(source Source) (*Export, error) {
 		switch o {
 		case stored:
 			// The text is edited, not encoded anew, to keep what a later release has added.
-			err = unstructured.SetNestedField(cleaned.Object, strings.ReplaceAll(text, rec.Owner.UID, ""), "data", record.ConfigMapKey)
+			text = strings.ReplaceAll(text, rec.Owner.UID, "")
+			if rec.Home != "" {
+				text = strings.ReplaceAll(text, rec.Home, "exported") // wherever it goes, it counts as restored
+			}
+			err = unstructured.SetNestedField(cleaned.Object, text, "data", record.ConfigMapKey)
 		case hcp:
 			err = unstructured.SetNestedField(cleaned.Object, true, "spec", "adoptRetainedData")
 		}

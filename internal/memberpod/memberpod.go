@@ -16,6 +16,7 @@ import (
 
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/member"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/shard"
@@ -87,7 +88,12 @@ func (p *Pod) ReadRecord(ctx context.Context) (*record.Record, error) {
 	if err != nil {
 		return nil, fmt.Errorf("ConfigMap %s: %w", record.ConfigMapName, err)
 	}
-	return record.Decode([]byte(stored.Data[record.ConfigMapKey]))
+	rec, err := record.Decode([]byte(stored.Data[record.ConfigMapKey]))
+	if err == nil && rec.RestoredInto(string(stored.UID)) {
+		// The volumes may be of different moments, and etcd would go on from whichever two met first.
+		return nil, member.Hold(errors.New("it has come back from a backup, and the operator has yet to take it up"))
+	}
+	return rec, err
 }
 
 // Files locates the pod's certificates.

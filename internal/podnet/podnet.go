@@ -4,21 +4,14 @@ package podnet
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"net"
-	"net/http"
-	"net/url"
-	"strconv"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/plane"
 )
 
 // Dial opens a connection to a port of a pod.
@@ -47,45 +40,5 @@ func (d Dial) Members(namespace string) etcdcluster.Dialer {
 		}
 		name, _, _ := strings.Cut(host, ".")
 		return d(ctx, client.ObjectKey{Namespace: namespace, Name: name}, port)
-	}
-}
-
-// Space is a sidecar's answer at SpacePath.
-type Space struct {
-	FreeBytes int64 `json:"freeBytes"`
-}
-
-// SpacePath is where a sidecar says how much room its member's volume has.
-const SpacePath = "/space"
-
-// Room returns a function that asks a member's sidecar for the free bytes on its volume.
-// With a nil dial, it resolves the member's host name.
-func Room(dial etcdcluster.Dialer) func(context.Context, etcdcluster.Member) (int64, error) {
-	transport := &http.Transport{DisableKeepAlives: true}
-	if dial != nil {
-		transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return dial(ctx, address) }
-	}
-	sidecars := &http.Client{Transport: transport, Timeout: 5 * time.Second}
-	return func(ctx context.Context, m etcdcluster.Member) (int64, error) {
-		member, err := url.Parse(m.ClientURL)
-		if err != nil {
-			return 0, err
-		}
-		sidecar := url.URL{Scheme: "http", Host: net.JoinHostPort(member.Hostname(), strconv.Itoa(plane.SidecarPort)), Path: SpacePath}
-		req, err := http.NewRequestWithContext(ctx, http.MethodGet, sidecar.String(), http.NoBody)
-		if err != nil {
-			return 0, err
-		}
-		resp, err := sidecars.Do(req)
-		if err != nil {
-			return 0, err
-		}
-		defer func() { _ = resp.Body.Close() }()
-		if resp.StatusCode != http.StatusOK {
-			return 0, fmt.Errorf("its sidecar answers %s", resp.Status)
-		}
-		var space Space
-		err = json.NewDecoder(io.LimitReader(resp.Body, 1<<10)).Decode(&space)
-		return space.FreeBytes, err
 	}
 }

@@ -8,17 +8,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
 	"github.com/shardplane/shardplane/internal/kubestore"
 	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/resize"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -33,9 +32,14 @@ func (p *pass) claim(ctx context.Context, neighbours []v1alpha1.HostedControlPla
 		p.refuse(verdict.ReasonNamespaceTaken, "namespace %s belongs to HostedControlPlane %s; give each plane a namespace of its own", p.hcp.Namespace, holder.Name)
 		return nil
 	}
-	if p.owns(rec) {
+	if rec == nil && p.facts.PausedUntil == "" {
+		if rec, err = p.putBack(ctx); err != nil {
+			return err
+		}
+	}
+	if p.owns(rec) && !rec.Restored() {
 		p.record = rec
-		return p.setFinalizer(ctx, true)
+		return p.mark(ctx)
 	}
 	p.stopJobs(p.hcp.Namespace)
 	if rec == nil {
@@ -53,7 +57,17 @@ func (p *pass) claim(ctx context.Context, neighbours []v1alpha1.HostedControlPla
 		return err
 	}
 	p.record = rec
-	return nil
+	return p.mark(ctx)
+}
+
+// mark gives the plane its finalizer, and the name of its data.
+func (p *pass) mark(ctx context.Context) error {
+	if err := p.setFinalizer(ctx, true); err != nil || p.hcp.Annotations[dataAnnotation] == p.record.ID {
+		return err
+	}
+	patch := client.MergeFromWithOptions(p.hcp.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	metav1.SetMetaDataAnnotation(&p.hcp.ObjectMeta, dataAnnotation, p.record.ID)
+	return p.env.Client.Patch(ctx, p.hcp, patch)
 }
 
 // holderOf returns the plane that owns the record, or else the oldest.
@@ -88,6 +102,12 @@ func (p *pass) begin(ctx context.Context) (*kubestore.Record, error) {
 		p.again(recheck)
 		return nil, nil
 	}
+	if p.hcp.Annotations[dataAnnotation] != "" {
+		p.facts.Failed = &verdict.Problem{Reason: verdict.ReasonRecordLost, Message: fmt.Sprintf(
+			"the plane has had data, but ConfigMap %s does not exist, so nothing is changed; restore it with the keys and volumes, or remove the annotation %s to start empty",
+			record.ConfigMapName, dataAnnotation)}
+		return nil, nil
+	}
 	rec := record.New(p.owner(), &p.hcp.Spec, p.now)
 	_, errs := components.Resolve(p.hcp, rec)
 	if len(shards) > 1 && !p.sharding {
@@ -119,36 +139,6 @@ func (p *pass) leftover(ctx context.Context, shards []shard.Shard) (string, erro
 		}
 	}
 	return "", nil
-}
-
-// adopt returns rec as this plane's, if the spec asks for that and fits the data.
-func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Record, error) {
-	if !p.hcp.Spec.AdoptRetainedData {
-		p.refuse(verdict.ReasonRetainedData, "the namespace holds the volumes, keys and record of an earlier plane, %s; "+
-			"set spec.adoptRetainedData to take them over, or use another namespace", rec.Owner.Name)
-		return nil, nil
-	}
-	resolved, errs := components.Resolve(p.hcp, rec.Record)
-	if len(errs) > 0 {
-		p.refuse(verdict.ReasonInvalidSpec, "the spec does not fit the retained data; create the plane again with one that does: %v", errs.ToAggregate())
-		return nil, nil
-	}
-	for i := range rec.Shards {
-		s := &rec.Shards[i]
-		if !s.Built().InMemory() {
-			continue
-		}
-		w, err := tend.ReadWorkload(ctx, p.env.Live, p.hcp.Namespace, s.Built())
-		if err != nil {
-			return nil, err
-		}
-		// A restored or imported StatefulSet may already have made pods, in which etcd has never started.
-		if !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod != nil && pod.DeletionTimestamp == nil && tend.HasStarted(pod) }) {
-			resize.Revive(s, resolved.Wish(s.Name), w.HasClaims(), rec.NextIncarnation(p.now))
-		}
-	}
-	rec.Owner, rec.Completed = p.owner(), false
-	return rec, nil
 }
 
 func (p *pass) refuse(reason, format string, args ...any) {

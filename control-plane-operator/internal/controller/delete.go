@@ -75,7 +75,7 @@ func (p *pass) deleteData(ctx context.Context, rec *kubestore.Record) error {
 	for i := range bundles.Items {
 		objects = append(objects, &bundles.Items[i])
 	}
-	for _, object := range append(objects, rec.Object) {
+	for _, object := range append(objects, kubestore.RecordCopy(p.hcp.Namespace), rec.Object) {
 		if err := p.env.Client.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
 			return err
 		}

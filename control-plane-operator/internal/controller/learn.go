@@ -35,7 +35,7 @@ func learn(rec *record.Record, name string, report tend.ShardReport, now time.Ti
 			s.Phase, s.Incarnation = record.Formed, seen
 			tell(corev1.EventTypeNormal, "ShardFormed", "has formed")
 		}
-	case seen.StartRevision > s.Incarnation.StartRevision:
+	case s.Phase == record.Formed && seen.StartRevision > s.Incarnation.StartRevision:
 		s.Incarnation = seen
 		tell(corev1.EventTypeWarning, "ShardStartedEmpty", fmt.Sprintf("is kept in memory and its pod was replaced, so its %v are gone; watchers list again", s.Kinds))
 	}

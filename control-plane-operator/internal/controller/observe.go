@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,11 +18,15 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
 	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/heal"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/shard"
 	"github.com/shardplane/shardplane/support/stateful"
 )
+
+// hashesSettle outlasts the pause between two restarts of a rollout.
+const hashesSettle = 30 * time.Second
 
 // observe keeps the plane's jobs going, and collects their latest results. It needs only the record.
 func (p *pass) observe(ctx context.Context) error {
@@ -70,6 +76,7 @@ func (p *pass) observeShard(ctx context.Context, s record.Shard) (facts verdict.
 	target := tend.Shard{
 		Env: p.env, Namespace: p.hcp.Namespace, Plane: p.hcp.Name, Generation: p.hcp.Generation, Event: p.eventOn(p.hcp),
 		Built: s, Shard: s.Built(), Identity: p.record.Identity(&s), Basis: p.basis(s), Applied: p.applied(),
+		Record: p.record.Copy(), Recover: p.hcp.Annotations[v1alpha1.RecoverRequestPrefix+s.Name], Policy: heal.PolicyOf(p.hcp.Spec.Healing, hashesSettle),
 	}
 	if p.plane != nil {
 		target.Wish = new(p.plane.Wish(s.Name))
@@ -84,17 +91,26 @@ func (p *pass) observeShard(ctx context.Context, s record.Shard) (facts verdict.
 		return facts, err
 	}
 	key, trigger := p.key(s.Name), w.Version()+target.Basis
-	p.shards.Keep(key, trigger, target.Observe)
+	facts.Healing, _ = p.heals.Result(key)
+	p.shards.Keep(key, fmt.Sprint(trigger, facts.Healing.Steps, target.Recover), target.Observe)
 	var seen bool
 	facts.Report, seen = p.shards.Result(key)
 	p.unseen = p.unseen || !seen
+	target.Full = facts.Report.Full
+	switch {
+	case p.facts.PausedUntil != "":
+		p.heals.Stop(p.hcp.Namespace)
+	case facts.Report.Due > 0:
+		// A spec that is refused is no reason to leave a shard to its faults.
+		p.heals.Keep(key, strconv.Itoa(facts.Report.Due), target.Heal(facts.Report.Healer))
+	}
 	if s.Phase == record.Founding {
 		p.again(recheck) // the wait for a late founder ends by the clock
 	}
 	facts.Status, facts.Backlog, facts.SmallestVolume = w.Status(), target.Backlog(w), w.SmallestVolume()
 	if p.plane != nil {
 		if p.fresh(facts.Report, s) && facts.Report.Shaped() {
-			p.restarts.Keep(key, fmt.Sprint(trigger, facts.Report.Whole), target.Restart)
+			p.restarts.Keep(key, fmt.Sprint(trigger, facts.Report.Whole, target.Full), target.Restart)
 		}
 		facts.Delay, _ = p.restarts.Result(key)
 	}

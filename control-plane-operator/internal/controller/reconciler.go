@@ -46,6 +46,7 @@ type reconciler struct {
 
 	shards   *background.Runner[tend.ShardReport]
 	restarts *background.Runner[tend.Delay]
+	heals    *background.Runner[tend.Healing]
 	defrags  *background.Runner[v1alpha1.RequestStatus]
 	apis     *background.Runner[tend.APIReport]
 }
@@ -191,6 +192,7 @@ func (r *reconciler) eventOn(hcp *v1alpha1.HostedControlPlane) func(kind, reason
 func (r *reconciler) stopJobs(namespace string) {
 	r.shards.Stop(namespace)
 	r.restarts.Stop(namespace)
+	r.heals.Stop(namespace)
 	r.defrags.Stop(namespace)
 	r.apis.Stop(namespace)
 }

@@ -56,8 +56,6 @@ func describe(step resize.Step, after record.Shard) string {
 		return "its members move to storage of type " + string(after.Storage.Type)
 	case resize.BackToMemory:
 		return "it stays in memory until every member is back"
-	case resize.StartOver:
-		return "its only voting member lost its data, so it starts over as a single member"
 	default:
 		return "its database fits the lower quota"
 	}

@@ -54,7 +54,9 @@ type Options struct {
 	// Sharding is the EtcdSharding feature gate.
 	Sharding       bool
 	RestartTimeout time.Duration
-	Dial           podnet.Dial
+	// MaxReplacements is how many stranded members are replaced at once, over all planes.
+	MaxReplacements int
+	Dial            podnet.Dial
 }
 
 // optional are the kinds that are applied only while their CRD exists.
@@ -73,7 +75,7 @@ func crdMetadata() *metav1.PartialObjectMetadata {
 	return crd
 }
 
-// CacheOptions hold the cache to planes, storage classes, the names of CRDs, and objects with our label.
+// CacheOptions hold the cache to planes, storage classes, the readiness of nodes, the names of CRDs, and objects with our label.
 func CacheOptions() cache.Options {
 	return cache.Options{
 		DefaultLabelSelector: labels.SelectorFromSet(labels.Set{kubestore.ManagedByLabel: kubestore.ManagedBy}),
@@ -81,10 +83,18 @@ func CacheOptions() cache.Options {
 			&v1alpha1.HostedControlPlane{}: {Label: labels.Everything()},
 			crdMetadata():                  {Label: labels.Everything(), Transform: cache.TransformStripManagedFields()},
 			&storagev1.StorageClass{}:      {Label: labels.Everything(), Transform: cache.TransformStripManagedFields()},
+			&corev1.Node{}:                 {Label: labels.Everything(), Transform: trimNode},
 			&corev1.Pod{}:                  {Transform: cache.TransformStripManagedFields()},
 			&corev1.Secret{}:               {Transform: cache.TransformStripManagedFields()},
 		},
 	}
+}
+
+func trimNode(object any) (any, error) {
+	if node, ok := object.(*corev1.Node); ok {
+		return tend.TrimNode(node), nil
+	}
+	return object, nil
 }
 
 // Setup adds the controller to mgr. Its background jobs end with ctx.
@@ -107,6 +117,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		env: &tend.Env{
 			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Leases: kube.CoordinationV1(), Dial: o.Dial,
 			Holder: "control-plane-operator_" + rand.Text()[:8], RestartTimeout: o.RestartTimeout,
+			Replacements: &tend.Replacements{Limit: o.MaxReplacements, Records: mgr.GetClient()},
 		},
 		engine: &component.Engine[*v1alpha1.HostedControlPlane]{
 			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), FieldManager: fieldManager, Optional: optional,
@@ -116,6 +127,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		sharding: o.Sharding,
 		shards:   background.NewRunner[tend.ShardReport](ctx, wake),
 		restarts: background.NewRunner[tend.Delay](ctx, wake),
+		heals:    background.NewRunner[tend.Healing](ctx, wake),
 		defrags:  background.NewRunner[v1alpha1.RequestStatus](ctx, wake),
 		apis:     background.NewRunner[tend.APIReport](ctx, wake),
 	}

@@ -6,11 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shardplane/shardplane/internal/member"
 	"github.com/shardplane/shardplane/internal/memberpod"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/podnet"
 )
 
 // PrepareMember is the init container of an etcd member.
@@ -53,16 +59,33 @@ func prepare(ctx context.Context, pod *memberpod.Pod, quota int64) error {
 		TLSMinVersion: pod.TLSMinVersion,
 		Ciphers:       pod.Ciphers,
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
+	var waiter member.Waiter
+	stop, err := serveDisk(ctx, pod.UID, &waiter)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	return retry(ctx, func() (bool, error) {
-		start, err := m.Prepare(ctx, memberpod.ConfigFile, pod.ReadRecord)
+		start, err := waiter.Prepare(ctx, m, memberpod.ConfigFile, pod.ReadRecord)
 		if err == nil {
 			slog.Info("prepared", "member", m.Name, "to", start)
 		}
-		if errors.Is(err, member.ErrDataLost) || errors.Is(err, member.ErrReadOnly) {
+		if errors.Is(err, member.ErrReadOnly) {
 			return true, fmt.Errorf("claim data-%s: %w", m.Name, err)
 		}
 		return false, err
 	})
+}
+
+// serveDisk tells the operator what the member holds and waits for, on the port that the sidecar has later.
+func serveDisk(ctx context.Context, uid string, waiter *member.Waiter) (stop func(), err error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("", strconv.Itoa(plane.SidecarPort)))
+	if err != nil {
+		return nil, err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET "+podnet.DiskPath, podnet.ServeDisk(uid, func(context.Context) (member.Disk, error) { return waiter.Disk(memberpod.Volume) }))
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = server.Serve(listener) }() // it returns only when closed
+	return func() { _ = server.Close() }, nil
 }

@@ -2,35 +2,40 @@ package podinit
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/shardplane/shardplane/internal/member"
 )
 
 // patience is how long an init container tries before it exits. Kubelet starts it again, and
 // meanwhile the cause stands in the pod's status, and from there in the plane's.
 const patience = 90 * time.Second
 
-// retry repeats attempt until it succeeds, its failure is final, or ctx ends.
+// retry repeats attempt until it succeeds, its failure is final, or patience ends. A member that is
+// held waits on, because kubelet's back-off would add minutes to the healing of its shard.
 func retry(ctx context.Context, attempt func() (final bool, err error)) error {
-	var last error
-	for {
+	var said string
+	for began, failing := time.Now(), time.Now(); ; {
 		final, err := attempt()
-		switch {
-		case err == nil || final:
+		if errors.As(err, new(member.Held)) {
+			failing = time.Now()
+		}
+		if err == nil || final || time.Since(failing) > patience {
 			return err
-		case ctx.Err() != nil && last != nil:
-			return last // it says more than an attempt that was cut short
-		case last == nil || err.Error() != last.Error():
+		}
+		if err.Error() != said {
+			said = err.Error()
 			slog.Info("waiting", "cause", err)
 		}
-		last = err
 		select {
 		case <-ctx.Done():
-			return last
-		case <-time.After(time.Second):
+			return err
+		case <-time.After(min(time.Second+time.Since(began)/100, 5*time.Second)):
 		}
 	}
 }

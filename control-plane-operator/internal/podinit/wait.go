@@ -55,8 +55,6 @@ func await(ctx context.Context, s AwaitedShard, files etcdcluster.TLSFiles) erro
 	for _, endpoint := range s.Endpoints {
 		cluster.Members = append(cluster.Members, etcdcluster.Member{ClientURL: endpoint})
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
 	return retry(ctx, func() (final bool, err error) {
 		if cluster.TLS, err = files.ClientTLS(); err == nil {
 			err = cluster.CheckServing(ctx, s.Identity)

@@ -1,6 +1,7 @@
 package tend
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,8 +14,10 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/heal"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/resize"
+	"github.com/shardplane/shardplane/support/shard"
 	"github.com/shardplane/shardplane/support/stateful"
 )
 
@@ -39,7 +42,6 @@ type ShardReport struct {
 	Starting bool
 	// WrongData is true when the members serve another shard's or another plane's data.
 	WrongData bool
-	NoSpace   bool
 	// SharedNode names a node whose loss would cost the shard its quorum.
 	SharedNode  string
 	Incarnation record.Incarnation
@@ -52,6 +54,13 @@ type ShardReport struct {
 	// Stuck is the hash of the newest template, if a member has not come back on it.
 	Stuck string
 
+	// Finding is the shard's fault, and Full marks the members whose volumes have no room.
+	Finding heal.Finding
+	Full    [shard.MaxReplicas]bool
+	// Due counts the looks that have found a step for the Heal job, which shares the Healer.
+	Due    int
+	Healer *heal.Healer
+
 	// Resize is the next step towards the spec, which holds only for the Basis that it was picked on.
 	Resize resize.Step
 	Basis  string
@@ -63,19 +72,36 @@ func (w Workload) template() string { return pod.HashOf(&w.Set.Spec.Template) }
 
 // Observe is the job that looks at the shard. It changes nothing.
 func (s Shard) Observe(ctx context.Context, previous ShardReport) (ShardReport, time.Duration) {
+	healer := cmp.Or(previous.Healer, &heal.Healer{})
+	var patient heal.Shard
+	var processes []heal.Process
 	w, err := ReadWorkload(ctx, s.Client, s.Namespace, s.Shard)
+	if err == nil {
+		patient, err = s.patient(ctx, ward{s: s, w: w})
+	}
+	if err == nil {
+		processes, err = patient.Processes(ctx)
+	}
 	if err != nil {
-		return ShardReport{Problem: err.Error(), Since: previous.Since, Basis: s.Basis}, whileFailing
+		return ShardReport{Problem: err.Error(), Since: previous.Since, Basis: s.Basis, Due: previous.Due, Healer: healer}, whileFailing
 	}
 	state := s.ask(ctx, w, previous)
-	report := s.assess(w, state, previous, time.Now())
+	report, step := s.assess(w, processes, state, previous, time.Now()), heal.Next(healer.Sight(patient, processes, state, time.Now()))
+	if report.Finding, report.Due, report.Healer = step.Finding, previous.Due, healer; step.Action != heal.None {
+		report.Due++
+	}
+	for i, p := range processes {
+		report.Full[i] = heal.Member{Process: p}.DiskFull()
+	}
 	if report.Basis = s.Basis; s.Wish != nil && !report.WrongData {
 		report.Resize = s.nextResize(w, state, report.Stuck != "")
 	}
 	switch {
+	case step.Action != heal.None, report.Finding.UnderWay() && time.Since(report.Since) < startGrace:
+		return report, whileChanging
 	case report.Resize.Action == resize.Wait && report.Available && (report.Whole || report.Starting):
 		return report, whileChanging
-	case report.Whole && report.Resize.Action == resize.Refuse:
+	case report.Whole && (report.Resize.Action == resize.Refuse || report.Finding.Reason != "" || halfFull(state)):
 		return report, whileFailing
 	case report.Whole:
 		return report, whileSettled
@@ -83,6 +109,11 @@ func (s Shard) Observe(ctx context.Context, previous ShardReport) (ShardReport, 
 		return report, whileChanging
 	}
 	return report, whileFailing
+}
+
+// halfFull reports whether a shard may soon reach its quota, which no probe would show.
+func halfFull(state etcdcluster.State) bool {
+	return slices.ContainsFunc(state, func(m etcdcluster.MemberState) bool { return m.DBSize > m.Quota/2 })
 }
 
 // ask looks again when it disagrees with kubelet for the first time. A new operator pod, for one, may
@@ -107,7 +138,7 @@ func (s Shard) ask(ctx context.Context, w Workload, previous ShardReport) etcdcl
 // contradicts reports whether a member whose pod is ready was not seen to serve.
 func contradicts(w Workload, state etcdcluster.State) bool {
 	for i, p := range w.Pods {
-		if ready(p) && !state[i].Healthy {
+		if ready(p) && !state[i].Quorate {
 			return true
 		}
 	}
@@ -130,9 +161,6 @@ func (s Shard) nextResize(w Workload, state etcdcluster.State, stuck bool) resiz
 		FirstInMemory: w.Pods[0] != nil && etcd.InMemory(&w.Pods[0].Spec), OtherMissing: slices.Contains(w.Pods[1:], nil),
 		Leftovers: slices.ContainsFunc(w.Claims[len(w.Pods):], func(c *corev1.PersistentVolumeClaim) bool { return c != nil }),
 	}
-	for i, p := range w.Pods {
-		sight.Empty[i] = present(p) && !HasStarted(p) && !w.HasClaims()
-	}
 	return resize.Next(s.Built, *s.Wish, sight)
 }
 
@@ -145,8 +173,8 @@ func newestVersion(state etcdcluster.State) (newest string) {
 	return newest
 }
 
-func (s Shard) assess(w Workload, state etcdcluster.State, previous ShardReport, now time.Time) ShardReport {
-	r := ShardReport{Available: state.Available(), Whole: state.Whole(), Healthy: int32(len(state.Healthy())), NoSpace: state.NoSpace()}
+func (s Shard) assess(w Workload, processes []heal.Process, state etcdcluster.State, previous ShardReport, now time.Time) ShardReport {
+	r := ShardReport{Available: state.Available(), Whole: state.Whole(), Healthy: int32(len(state.Healthy()))}
 	if w.Set != nil {
 		r.Template = pod.StampOf(&w.Set.Spec.Template)
 	}
@@ -169,7 +197,7 @@ func (s Shard) assess(w Workload, state etcdcluster.State, previous ShardReport,
 		if r.Since = previous.Since; r.Since.IsZero() {
 			r.Since = now
 		}
-		r.Problem, r.Starting = s.explain(w, state, now)
+		r.Problem, r.Starting = s.explain(w, processes, state, now)
 		r.Starting = r.Starting && now.Sub(r.Since) < startGrace
 	}
 	if slices.Contains(w.Pods, nil) {
@@ -190,7 +218,7 @@ func (s Shard) assess(w Workload, state etcdcluster.State, previous ShardReport,
 }
 
 // explain gives each unhealthy member's deepest known cause, and whether all of them are merely new.
-func (s Shard) explain(w Workload, state etcdcluster.State, now time.Time) (problem string, starting bool) {
+func (s Shard) explain(w Workload, processes []heal.Process, state etcdcluster.State, now time.Time) (problem string, starting bool) {
 	var problems []string
 	starting = true
 	for i, name := range s.Shard.MemberNames() {
@@ -202,6 +230,8 @@ func (s Shard) explain(w Workload, state etcdcluster.State, now time.Time) (prob
 			m.Problem = "has no pod"
 		case !present(p):
 			m.Problem = "is stopping"
+		case !m.Answers && processes[i].Disk != nil && processes[i].Disk.Waiting != "":
+			m.Problem = "waits, because " + processes[i].Disk.Waiting
 		case !m.Answers && stateful.Trouble(p) != "":
 			m.Problem = stateful.Trouble(p)
 		case !m.Answers && ready(p):

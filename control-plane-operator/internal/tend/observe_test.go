@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/heal"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/testshard"
 	"github.com/shardplane/shardplane/support/shard"
@@ -34,7 +35,7 @@ func TestAssess(t *testing.T) {
 	look := func(pod, flags, plane string, age time.Duration) ShardReport {
 		state := testshard.StateOf([]string{flags})
 		state[0].Member, state[0].Identity = etcdcluster.Member{Name: "etcd-0"}, &record.Identity{Plane: plane}
-		return s.assess(Workload{Set: set, Pods: []*corev1.Pod{podOf(t, pod)}}, state, ShardReport{}, created.Add(age))
+		return s.assess(Workload{Set: set, Pods: []*corev1.Pod{podOf(t, pod)}}, make([]heal.Process, 1), state, ShardReport{}, created.Add(age))
 	}
 	const isReady = `status: {conditions: [{type: Ready, status: "True"}]}`
 

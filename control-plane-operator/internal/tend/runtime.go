@@ -46,6 +46,7 @@ func (s Shard) process(w Workload, ordinal int) rollout.Process {
 		Replace:  w.revision() != "" && w.mustReplace(ordinal),
 		Held:     c.State.Running != nil && s.Shard.Holds(ordinal) || ready(pod) && s.growing(w),
 		Unready:  !ready(pod),
+		Full:     s.Full[ordinal],
 		Idle:     c.State.Running == nil && !atStake,
 		CutOff:   pod.CreationTimestamp.Time.Before(s.CutOff) && !w.doomed(ordinal) && !etcd.InMemory(&pod.Spec),
 		Blank:    s.Built.Phase == record.Founding || claim != nil && claim.Spec.VolumeName == "",

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/heal"
 	"github.com/shardplane/shardplane/internal/maintenance"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/podnet"
@@ -36,6 +37,7 @@ type Env struct {
 	Holder string
 	// RestartTimeout is how long a restarted member has to come back.
 	RestartTimeout time.Duration
+	Replacements   *Replacements
 }
 
 // Shard is one managed shard of one plane.
@@ -57,6 +59,12 @@ type Shard struct {
 	TLS      *tls.Config
 	// CutOff is what credentials.CutOff says of the shard.
 	CutOff time.Time
+	// Record is the plane's as the pass found it, and Recover the latest request to rebuild the shard.
+	Record  *record.Record
+	Recover string
+	Policy  heal.Policy
+	// Full marks the members whose volumes had no room at the last look.
+	Full [shard.MaxReplicas]bool
 	// Event records an Event on the plane.
 	Event func(kind, reason, message string)
 }

@@ -17,12 +17,13 @@ type Problem struct{ Reason, Message string }
 
 // The reasons of the problems that a pass itself can meet.
 const (
-	ReasonNamespaceTaken = "NamespaceTaken"
-	ReasonRetainedData   = "RetainedData"
-	ReasonRecordLost     = v1alpha1.ReasonRecordLost
-	ReasonInvalidSpec    = "InvalidSpec"
-	ReasonKeysLost       = v1alpha1.ReasonKeysLost
-	ReasonReconcileError = "ReconcileFailed"
+	ReasonNamespaceTaken  = "NamespaceTaken"
+	ReasonRetainedData    = "RetainedData"
+	ReasonRecordLost      = v1alpha1.ReasonRecordLost
+	ReasonAwaitingRestore = "AwaitingRestore"
+	ReasonInvalidSpec     = "InvalidSpec"
+	ReasonKeysLost        = v1alpha1.ReasonKeysLost
+	ReasonReconcileError  = "ReconcileFailed"
 )
 
 // Facts are what one pass found.
@@ -57,6 +58,7 @@ type Shard struct {
 	Status  stateful.Status
 	Backlog tend.Backlog
 	Delay   tend.Delay
+	Healing tend.Healing
 	// Objects says what the engine finds amiss with its objects.
 	Objects string
 	// SmallestVolume is in bytes, and zero when no claim is bound.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
+	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/component"
 	"github.com/shardplane/shardplane/support/shard"
 )
@@ -28,9 +29,9 @@ var conditions = []struct {
 	{v1alpha1.ConditionAvailable, metav1.ConditionTrue, Problem{"AsExpected", "the API serves"},
 		[]rule{deleting, notBuilt, eachShard(defaultShardDown), noAPIServer, firstStart}},
 	{v1alpha1.ConditionProgressing, metav1.ConditionFalse, Problem{"AsExpected", "nothing is under way"},
-		[]rule{deleting, whileActing(eachShard(founding), eachShard(unlessStalled(reshaping)), eachShard(unlessStalled(restarting)), eachShard(memberStarting), eachShard(unseen), rotating, unsettled, firstStart)}},
+		[]rule{deleting, whileActing(eachShard(founding), eachShard(healing), eachShard(unlessStalled(reshaping)), eachShard(unlessStalled(restarting)), eachShard(memberStarting), eachShard(unseen), rotating, unsettled, firstStart)}},
 	{v1alpha1.ConditionDegraded, metav1.ConditionFalse, Problem{"AsExpected", "nothing is failing"},
-		[]rule{failed, certificatesExpired, eachShard(wrongData), eachShard(rolledBack), eachShard(changeBlocked), eachShard(shardFailing), eachShard(full), apiServerFailing, componentDown, certificatesFailing}},
+		[]rule{failed, certificatesExpired, eachShard(wrongData), eachShard(dire), eachShard(rolledBack), eachShard(faulty), eachShard(changeBlocked), eachShard(shardFailing), apiServerFailing, componentDown, certificatesFailing}},
 	{v1alpha1.ConditionValidConfiguration, metav1.ConditionTrue, Problem{"AsExpected", "the spec is valid"},
 		[]rule{refused, unsupported}},
 	{v1alpha1.ConditionEtcdAvailable, metav1.ConditionTrue, Problem{"QuorumAvailable", "every shard has a quorum"},
@@ -125,6 +126,8 @@ func shardDown(s Shard) *Problem {
 		return nil
 	case !s.managed():
 		return &Problem{Reason: "UnmanagedEtcdUnreachable", Message: s.Report.Problem}
+	case s.Record.Phase == record.Halted || s.Record.Phase == record.Rebuilding:
+		return &Problem{Reason: "EtcdWaitingForQuorum", Message: "it is being rebuilt"}
 	case s.Report.Problem == "":
 		return &Problem{Reason: "EtcdWaitingForQuorum", Message: "it is being founded"}
 	}
@@ -201,13 +204,6 @@ func shardFailing(s Shard) *Problem {
 		return problemf("MemberUnhealthy", "%s; the shard serves, but cannot lose another member", s.Report.Problem)
 	}
 	return problemf("ShardUnavailable", "%s; its kinds are not served, see kubectl describe statefulset %s", s.Report.Problem, s.Record.Built().Names().Workload)
-}
-
-func full(s Shard) *Problem {
-	if !s.Report.NoSpace {
-		return nil
-	}
-	return &Problem{Reason: "QuotaExceeded", Message: "it reached its quota and refuses writes; raise its quota or compact and defragment it, then disarm etcd's NOSPACE alarm"}
 }
 
 func apiServerFailing(f Facts) *Problem {

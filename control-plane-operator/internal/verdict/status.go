@@ -11,8 +11,10 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/heal"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/runbook"
 )
 
 // maxMessage keeps a message readable, and far below what a condition may hold.
@@ -49,8 +51,14 @@ func Status(hcp *v1alpha1.HostedControlPlane, f Facts) v1alpha1.HostedControlPla
 		if kind.name == v1alpha1.ConditionProgressing && f.PausedUntil != "" {
 			condition.Reason, condition.Message = v1alpha1.ReasonPaused, fmt.Sprintf("nothing is changed while spec.pausedUntil is %q", f.PausedUntil)
 		}
-		if problem := firstOf(kind.rules, f); problem != nil {
-			condition.Status, condition.Reason, condition.Message = opposite(kind.usual), problem.Reason, clip(problem.Message)
+		problem := firstOf(kind.rules, f)
+		if problem != nil {
+			condition.Status = opposite(kind.usual)
+		} else if kind.name == v1alpha1.ConditionDegraded {
+			problem = eachShard(warning)(f)
+		}
+		if problem != nil {
+			condition.Reason, condition.Message = problem.Reason, messageOf(kind.name, *problem)
 		}
 		condition.ObservedGeneration = hcp.Generation
 		meta.SetStatusCondition(&status.Conditions, condition)
@@ -64,7 +72,7 @@ func blind(hcp *v1alpha1.HostedControlPlane, failure Problem) v1alpha1.HostedCon
 	status := *hcp.Status.DeepCopy()
 	set := func(kind string, value metav1.ConditionStatus) {
 		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
-			Type: kind, Status: value, Reason: failure.Reason, Message: clip(failure.Message), ObservedGeneration: hcp.Generation,
+			Type: kind, Status: value, Reason: failure.Reason, Message: messageOf(kind, failure), ObservedGeneration: hcp.Generation,
 		})
 	}
 	set(v1alpha1.ConditionDegraded, metav1.ConditionTrue)
@@ -75,9 +83,16 @@ func blind(hcp *v1alpha1.HostedControlPlane, failure Problem) v1alpha1.HostedCon
 	return status
 }
 
+func messageOf(condition string, p Problem) string {
+	if condition == v1alpha1.ConditionDegraded {
+		return runbook.Link(p.Reason, clip(p.Message))
+	}
+	return clip(p.Message)
+}
+
 // Alarming reports whether a condition calls for a person.
 func Alarming(c metav1.Condition) bool {
-	return c.Type == v1alpha1.ConditionDegraded && c.Status == metav1.ConditionTrue ||
+	return c.Type == v1alpha1.ConditionDegraded && (c.Status == metav1.ConditionTrue || c.Reason == string(heal.QuotaAlmostFull)) ||
 		c.Type == v1alpha1.ConditionValidConfiguration && c.Status == metav1.ConditionFalse
 }
 
@@ -95,7 +110,11 @@ func shardStatus(s Shard, f Facts) v1alpha1.ShardStatus {
 		UpdateRevision:  s.Status.UpdateRevision,
 		Rollout:         rolloutStatus(s, f),
 		Message:         clip(s.Report.Problem),
+		Healing:         healingStatus(s, f),
 		Defrag:          s.Defrag,
+	}
+	if s.Record.Recover.Request != "" {
+		status.Recover = &s.Record.Recover
 	}
 	if s.Workload.Undo.Request != "" {
 		status.Undo = &s.Workload.Undo
@@ -108,7 +127,7 @@ func shardStatus(s Shard, f Facts) v1alpha1.ShardStatus {
 
 // volumeSize stays as it was while the default shard has data but no claim to be seen.
 func volumeSize(hcp *v1alpha1.HostedControlPlane, f Facts) *resource.Quantity {
-	if len(f.Shards) == 0 || !f.Shards[0].managed() || f.Shards[0].SmallestVolume == 0 && f.Shards[0].Record.Phase == record.Formed {
+	if len(f.Shards) == 0 || !f.Shards[0].managed() || f.Shards[0].SmallestVolume == 0 && f.Shards[0].Record.Phase != record.Founding {
 		return hcp.Status.VolumeSize
 	}
 	return resource.NewQuantity(f.Shards[0].SmallestVolume, resource.BinarySI)

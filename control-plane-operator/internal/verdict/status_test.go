@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
+	"github.com/shardplane/shardplane/internal/heal"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/resize"
 	"github.com/shardplane/shardplane/support/component"
@@ -58,9 +59,11 @@ func TestConditions(t *testing.T) {
 			"Available=EtcdWaitingForQuorum Degraded=ShardUnavailable EtcdAvailable=EtcdWaitingForQuorum", "shard default"},
 		"one member is down": {false, func(f *Facts) { f.Shards[1].Report.Whole = false }, "Degraded=MemberUnhealthy", "cannot lose another"},
 		"one member is new":  {false, func(f *Facts) { f.Shards[1].Report.Whole, f.Shards[1].Report.Starting = false, true }, "Progressing=MemberStarting", "no action"},
-		"a shard is full":    {false, func(f *Facts) { f.Shards[1].Report.NoSpace = true }, "Degraded=QuotaExceeded", "raise its quota"},
-		"a restart waits":    {false, func(f *Facts) { f.Shards[1].Backlog.Due, f.Shards[1].Delay.Reason = one, "a budget" }, "Progressing=RestartWaiting", "because a budget"},
-		"paused":             {false, func(f *Facts) { f.PausedUntil, f.Components, f.Shards[1].Backlog.Due = "true", nil, one }, "Progressing=Paused", "pausedUntil"},
+		"a shard is full": {false, func(f *Facts) {
+			f.Shards[1].Report.Finding = heal.Finding{Reason: heal.QuotaExceeded, Message: "raise its quota"}
+		}, "Degraded=QuotaExceeded", "raise its quota"},
+		"a restart waits": {false, func(f *Facts) { f.Shards[1].Backlog.Due, f.Shards[1].Delay.Reason = one, "a budget" }, "Progressing=RestartWaiting", "because a budget"},
+		"paused":          {false, func(f *Facts) { f.PausedUntil, f.Components, f.Shards[1].Backlog.Due = "true", nil, one }, "Progressing=Paused", "pausedUntil"},
 		"a bad edit of a running plane": {false, func(f *Facts) { f.Refused, f.Components = &Problem{"InvalidSpec", strings.Repeat("é", 40000)}, nil },
 			"ValidConfiguration=InvalidSpec", "é…"},
 		"a second plane": {true, func(f *Facts) { *f = Facts{Refused: &Problem{"NamespaceTaken", "taken"}} },

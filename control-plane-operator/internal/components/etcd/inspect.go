@@ -40,6 +40,13 @@ func Container(p *corev1.Pod) corev1.ContainerStatus {
 	return corev1.ContainerStatus{}
 }
 
+// Prepared reports whether a member's init container has let etcd start.
+func Prepared(p *corev1.Pod) bool {
+	return slices.ContainsFunc(p.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool {
+		return c.Name == "prepare-member" && c.State.Terminated != nil && c.State.Terminated.ExitCode == 0
+	})
+}
+
 // InMemory reports whether a member's data ends with its pod.
 func InMemory(pod *corev1.PodSpec) bool {
 	return slices.ContainsFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == dataVolume && v.EmptyDir != nil })

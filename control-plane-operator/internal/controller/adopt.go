@@ -1,0 +1,119 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/resize"
+)
+
+// dataAnnotation has the ID of a plane's record. A backup keeps it, so a plane that comes back
+// before its data does not start empty.
+const dataAnnotation = "shardplane.io/data"
+
+// restorePatience is how long after a restored record its keys and claims are waited for. After
+// that, those that are missing count as lost.
+const restorePatience = 15 * time.Minute
+
+// putBack makes a deleted record again from its copy, if that is this very plane's.
+func (p *pass) putBack(ctx context.Context) (*kubestore.Record, error) {
+	rec, err := p.store.LoadRecordCopy(ctx)
+	if err != nil || !p.owns(rec) {
+		return nil, err
+	}
+	if err := p.store.SaveRecord(ctx, rec); err != nil {
+		return nil, err
+	}
+	p.event(corev1.EventTypeWarning, "RecordPutBack", fmt.Sprintf("ConfigMap %s was deleted, and has been put back from its copy", record.ConfigMapName))
+	return rec, nil
+}
+
+// adopt returns rec as this plane's, if it was before or the spec asks for that, and the spec fits the data.
+func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Record, error) {
+	returning := p.hcp.Annotations[dataAnnotation] == rec.ID || rec.Restored() && rec.Owner.Name == p.hcp.Name
+	if !returning && !p.hcp.Spec.AdoptRetainedData {
+		p.refuse(verdict.ReasonRetainedData, "the namespace holds the volumes, keys and record of an earlier plane, %s; "+
+			"set spec.adoptRetainedData to take them over, or use another namespace", rec.Owner.Name)
+		return nil, nil
+	}
+	resolved, errs := components.Resolve(p.hcp, rec.Record)
+	if len(errs) > 0 {
+		p.refuse(verdict.ReasonInvalidSpec, "the spec does not fit the retained data; create the plane again with one that does: %v", errs.ToAggregate())
+		return nil, nil
+	}
+	if whole, err := p.awaitRestore(ctx, rec, resolved); err != nil || !whole {
+		return nil, err
+	}
+	for i := range rec.Shards {
+		s := &rec.Shards[i]
+		if s.Built().InMemory() {
+			w, err := tend.ReadWorkload(ctx, p.env.Live, p.hcp.Namespace, s.Built())
+			if err != nil {
+				return nil, err
+			}
+			// A restored or imported StatefulSet may already have made pods, in which etcd has never started.
+			if !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod != nil && pod.DeletionTimestamp == nil && tend.HasStarted(pod) }) {
+				resize.Revive(s, resolved.Wish(s.Name), w.HasClaims(), rec.NextIncarnation(p.now))
+			}
+		}
+		if rec.Restored() && onVolumes(*s) {
+			s.Halt(record.Restored, v1alpha1.RecoverFromNewest)
+		}
+	}
+	rec.Owner, rec.Home, rec.Completed = p.owner(), "", false
+	return rec, nil
+}
+
+func onVolumes(s record.Shard) bool {
+	return s.Built().Managed() && !s.Built().InMemory() && s.Phase != record.Founding
+}
+
+// awaitRestore reports whether a restore has brought back all that would otherwise be made anew. A
+// backup tool leaves an object alone that exists, so a new key or claim would keep the real one out.
+func (p *pass) awaitRestore(ctx context.Context, rec *kubestore.Record, resolved *plane.Plane) (whole bool, err error) {
+	until := rec.Object.CreationTimestamp.Add(restorePatience)
+	if !rec.Restored() || p.now.After(until) {
+		return true, nil
+	}
+	live := p.store
+	live.Uncached = true
+	missing, err := credentials.Missing(ctx, live, resolved)
+	if err != nil {
+		return false, err
+	}
+	for i, name := range missing {
+		missing[i] = "Secret " + name
+	}
+	for _, s := range slices.DeleteFunc(slices.Clone(rec.Shards), func(s record.Shard) bool { return !onVolumes(s) }) {
+		w, err := tend.ReadWorkload(ctx, p.env.Live, p.hcp.Namespace, s.Built())
+		if err != nil {
+			return false, err
+		}
+		for i, name := range etcd.Claims(s.Built())[:s.Replicas] {
+			// A StatefulSet that is there makes its own claims, whatever we do.
+			if w.Claims[i] == nil && w.Set == nil {
+				missing = append(missing, "PersistentVolumeClaim "+name)
+			}
+		}
+	}
+	if len(missing) > 0 {
+		p.facts.Failed = &verdict.Problem{Reason: verdict.ReasonAwaitingRestore, Message: fmt.Sprintf(
+			"the plane has come back from a backup, and nothing is changed until %s, or until these are back too: %s", until.UTC().Format(time.RFC3339), strings.Join(missing, ", "))}
+		p.again(recheck)
+	}
+	return len(missing) == 0, nil
+}

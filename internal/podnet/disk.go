@@ -1,0 +1,72 @@
+package podnet
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/member"
+	"github.com/shardplane/shardplane/internal/plane"
+)
+
+// DiskPath is where a member's init container, and after it its sidecar, describe its volume.
+const DiskPath = "/disk"
+
+// ServeDisk answers at DiskPath, for the pod of that UID.
+func ServeDisk(uid string, describe func(context.Context) (member.Disk, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, req *http.Request) {
+		// The address of a pod that has gone may be another's by now.
+		if meant := req.URL.Query().Get("pod"); meant != "" && meant != uid {
+			http.NotFound(w, req)
+			return
+		}
+		disk, err := describe(req.Context())
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		}
+		_ = json.NewEncoder(w).Encode(disk) // the caller has gone
+	}
+}
+
+// Disk asks a member's pod about its volume. uid is optional. With a nil dial, it resolves the member's host name.
+func Disk(ctx context.Context, dial etcdcluster.Dialer, m etcdcluster.Member, uid string) (disk member.Disk, err error) {
+	transport := &http.Transport{DisableKeepAlives: true}
+	if dial != nil {
+		transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return dial(ctx, address) }
+	}
+	etcd, err := url.Parse(m.ClientURL)
+	if err != nil {
+		return disk, err
+	}
+	pod := url.URL{Scheme: "http", Host: net.JoinHostPort(etcd.Hostname(), strconv.Itoa(plane.SidecarPort)), Path: DiskPath, RawQuery: url.Values{"pod": {uid}}.Encode()}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, pod.String(), http.NoBody)
+	if err != nil {
+		return disk, err
+	}
+	resp, err := (&http.Client{Transport: transport, Timeout: 5 * time.Second}).Do(req)
+	if err != nil {
+		return disk, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	if resp.StatusCode != http.StatusOK {
+		return disk, fmt.Errorf("its sidecar answers %s", resp.Status)
+	}
+	err = json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(&disk)
+	return disk, err
+}
+
+// Room returns a function that asks a member's pod for the free bytes on its volume.
+func Room(dial etcdcluster.Dialer) func(context.Context, etcdcluster.Member) (int64, error) {
+	return func(ctx context.Context, m etcdcluster.Member) (int64, error) {
+		disk, err := Disk(ctx, dial, m, "")
+		return disk.FreeBytes, err
+	}
+}
