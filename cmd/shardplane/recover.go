@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -24,7 +25,7 @@ data is set aside on its volume. A shard that has a quorum is left as it is.`,
 	target, limit := targetFlags(cmd), timeoutFlag(cmd, 30*time.Minute)
 	shard := shardFlag(cmd)
 	must(cmd.MarkFlagRequired("shard"))
-	from := textFlag(cmd, "from", v1alpha1.RecoverFromNewest, "the `MEMBER` to rebuild it from, or "+v1alpha1.RecoverEmpty+" to start it with no data")
+	from := textFlag(cmd, "from", "", "the `MEMBER` to rebuild it from, or "+v1alpha1.RecoverEmpty+" to start it with no data (default the newest)")
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
 		plane, err := target.open(args)
 		if err != nil {
@@ -33,7 +34,7 @@ data is set aside on its volume. A shard that has a quorum is left as it is.`,
 		ctx, cancel := limit.apply(cmd.Context())
 		defer cancel()
 		display := progress.New(cmd.ErrOrStderr())
-		summary, err := plane.Recover(ctx, shard.String(), from.String(), display.Step)
+		summary, err := plane.Recover(ctx, shard.String(), cmp.Or(from.String(), v1alpha1.RecoverFromNewest), display.Step)
 		if display.End(err); err != nil {
 			return err
 		}
