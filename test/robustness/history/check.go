@@ -1,0 +1,129 @@
+package history
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Rule names a promise that a history can break.
+type Rule string
+
+// The rules.
+const (
+	Linearizable  Rule = "each key is linearizable"
+	Decidable     Rule = "the check ends in time"
+	OneHistory    Rule = "a shard has one history"
+	WatchInOrder  Rule = "a watcher misses nothing and keeps the order"
+	WatchCatchUp  Rule = "a watcher's view ends equal to the store"
+	EnoughTraffic Rule = "there is traffic on both sides of a fault"
+)
+
+// MinWrites of each kind must be acknowledged before a fault, and as many after it.
+const MinWrites = 3
+
+// Violation is a broken rule.
+type Violation struct {
+	Rule Rule
+	// Where is a shard or a kind.
+	Where, Detail string
+}
+
+func (v Violation) Error() string {
+	return fmt.Sprintf("%s breaks the rule that %s: %s", v.Where, v.Rule, v.Detail)
+}
+
+// Checker judges the rounds of one run, in order.
+type Checker struct {
+	limit  time.Duration
+	shards map[string]*revisions
+	kinds  map[string]*kind
+}
+
+// kind is what is remembered of one kind between rounds.
+type kind struct {
+	keys map[string]*register
+	// replaces has the expected value of each write that may have landed, by the value written.
+	replaces map[string]string
+	views    []view
+}
+
+// NewChecker returns a checker that gives up on a key, and fails it, after limit.
+func NewChecker(limit time.Duration) *Checker {
+	return &Checker{limit: limit, shards: map[string]*revisions{}, kinds: map[string]*kind{}}
+}
+
+// Check returns the rules that the next round breaks.
+func (c *Checker) Check(r Round) (found []Violation) {
+	for _, s := range r.Shards {
+		if c.shards[s.Name] == nil {
+			c.shards[s.Name] = &revisions{named: map[int64]change{}}
+		}
+		note := func(where string, rule Rule, details ...string) {
+			// One fault can break a rule for every key.
+			for _, detail := range details[:min(len(details), 2)] {
+				found = append(found, Violation{rule, where, detail})
+			}
+		}
+		note("shard "+s.Name, OneHistory, c.shards[s.Name].check(s)...)
+		note("shard "+s.Name, OneHistory, disagreements(s.Members)...)
+		for _, t := range s.Kinds {
+			k := c.remember(t)
+			illegal, undecided := k.linearize(r, s.MayLose, t, c.limit)
+			note(t.Kind, Linearizable, illegal...)
+			note(t.Kind, Decidable, undecided...)
+			for i, steps := range t.Watchers {
+				watcher := fmt.Sprintf("watcher %d of %s", i, t.Kind)
+				note(watcher, WatchInOrder, k.views[i].follow(steps, k.replaces)...)
+				if !r.Aborted {
+					note(watcher, WatchCatchUp, k.views[i].differences(t.Stored)...)
+				}
+			}
+			if !r.Aborted {
+				note(t.Kind, EnoughTraffic, thin(t, r.Fault)...)
+			}
+		}
+	}
+	return found
+}
+
+func (c *Checker) remember(t Traffic) *kind {
+	k := c.kinds[t.Kind]
+	if k == nil {
+		k = &kind{keys: map[string]*register{}, replaces: map[string]string{}, views: make([]view, len(t.Watchers))}
+		c.kinds[t.Kind] = k
+	}
+	for _, op := range t.Ops {
+		if op.Verb != Read && op.Verb != Delete && op.Outcome != Refused {
+			k.replaces[op.Value] = op.Expect
+		}
+	}
+	return k
+}
+
+func thin(t Traffic, fault Span) (problems []string) {
+	var before, after int
+	for _, op := range t.Ops {
+		switch {
+		case !op.Acknowledged():
+		case op.To <= fault.From:
+			before++
+		case op.From >= fault.To:
+			after++
+		}
+	}
+	if min(before, after) < MinWrites {
+		problems = append(problems, fmt.Sprintf("%d writes were acknowledged before it and %d after; each side needs %d", before, after, MinWrites))
+	}
+	for i, steps := range t.Watchers {
+		if !HasEvent(steps) {
+			problems = append(problems, fmt.Sprintf("watcher %d got no event", i))
+		}
+	}
+	return problems
+}
+
+// HasEvent reports whether a watcher did more than list.
+func HasEvent(steps []Step) bool {
+	return slices.ContainsFunc(steps, func(s Step) bool { return s.List == nil })
+}

@@ -1,0 +1,130 @@
+// Package history judges what clients and watchers saw of a plane while faults struck it. It is pure.
+//
+// The caller must never write a value twice, and must give every write the value that it replaces.
+package history
+
+import (
+	"fmt"
+	"time"
+)
+
+// Absent is the value of a key that does not exist.
+const Absent = ""
+
+// Object is what a key held. Its Revision is the resourceVersion.
+type Object struct {
+	Value    string
+	Revision int64
+}
+
+// Contents are the objects of one kind, by key.
+type Contents map[string]Object
+
+// Verb is what a request asked for.
+type Verb string
+
+// A list is recorded as a Read of each key.
+const (
+	Read   Verb = "read"
+	Create Verb = "create"
+	Update Verb = "update"
+	Delete Verb = "delete"
+)
+
+// Outcome is what a client knows of its request.
+type Outcome string
+
+// A read that failed says nothing, and is not recorded.
+const (
+	Done Outcome = "done"
+	// Refused means that the key did not hold what the write expected.
+	Refused Outcome = "refused"
+	// Unknown means that the write may land at any later time, or never.
+	Unknown Outcome = "unknown"
+)
+
+// Span is a stretch of time, counted from the start of the run.
+type Span struct{ From, To time.Duration }
+
+// Op is one request about one key.
+type Op struct {
+	Span
+	Verb Verb
+	Key  string
+	// Expect is the value that a write replaces.
+	Expect string
+	// Object is what was read or written. A delete, and a write that is not Done, have no revision.
+	Object
+	Outcome Outcome
+}
+
+// Acknowledged reports whether the op is a write that is known to have landed.
+func (o Op) Acknowledged() bool { return o.Verb != Read && o.Outcome == Done }
+
+func (o Op) String() string {
+	what := fmt.Sprintf("%q to %q: %s", o.Expect, o.Value, o.Outcome)
+	if o.Verb == Read {
+		what = fmt.Sprintf("%q", o.Value)
+	}
+	if o.Revision != 0 {
+		what += fmt.Sprint(" at revision ", o.Revision)
+	}
+	return fmt.Sprintf("[%.3fs, %.3fs] %s %s %s", o.From.Seconds(), o.To.Seconds(), o.Verb, o.Key, what)
+}
+
+// Step is one thing that a watcher learned: a list, or else an event.
+type Step struct {
+	// List is not nil for a list, which has only a Revision besides.
+	List Contents
+	Key  string
+	// Object has the value Absent for a deletion.
+	Object
+}
+
+// Loss is how much of a shard a fault may take.
+type Loss int
+
+// A key goes back at most once in a round, while the fault lasts, and only to a state that it was in.
+const (
+	Nothing Loss = iota
+	// ThisRound spares the keys of earlier rounds, as a rebuild from a survivor does.
+	ThisRound
+	Everything
+)
+
+// Round is all that was seen around one fault.
+type Round struct {
+	// Fault lasts from the injection until the plane had healed.
+	Fault  Span
+	Shards []Shard
+	// Aborted is true if the plane never came to rest, so that only what was seen until then is judged.
+	Aborted bool
+}
+
+// Shard is one shard's part of a round.
+type Shard struct {
+	Name    string
+	MayLose Loss
+	Kinds   []Traffic
+	// Members is what each said once the round was over.
+	Members []Member
+}
+
+// Traffic is one kind's part of a round.
+type Traffic struct {
+	Kind string
+	// Ops concern keys that no earlier round used.
+	Ops []Op
+	// Watchers has the steps of each watcher since the round before.
+	Watchers [][]Step
+	// Stored has the keys of all rounds, as listed during Listed, after the last op.
+	Stored Contents
+	Listed Span
+}
+
+// Member is an etcd member's account of its data. All of a shard must hash the same revisions.
+type Member struct {
+	Name      string
+	ClusterID uint64
+	Hash      uint32
+}
