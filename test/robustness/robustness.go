@@ -1,0 +1,63 @@
+// Package robustness injects faults into a plane under traffic, and has a checker judge what clients saw.
+//
+// It knows nothing of how the plane runs. docs/robustness.md describes the method.
+package robustness
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/shardplane/shardplane/test/robustness/history"
+	"github.com/shardplane/shardplane/test/robustness/traffic"
+)
+
+// Target is a plane to disturb.
+type Target struct {
+	// Config must keep working through every fault.
+	Config *rest.Config
+	Shards []Shard
+	// Healed returns nil if the plane is whole. It is asked until then, and may also wait itself.
+	Healed func(context.Context) error
+
+	// APIServers returns a text that changes when an apiserver restarts. It is optional.
+	APIServers func(context.Context) (string, error)
+	// Members has all members of a shard hash the same revisions. It is optional, and asked until it succeeds.
+	Members func(ctx context.Context, shard string) ([]history.Member, error)
+}
+
+// Shard says where kinds are stored.
+type Shard struct {
+	Name     string
+	InMemory bool
+	Kinds    []traffic.Kind
+}
+
+// Fault is one thing that goes wrong, once.
+type Fault struct {
+	// Kind is the fault's row in the report, and Victim says what it strikes.
+	Kind, Victim string
+	// Inject causes the fault, and takes any step that it asks of a person.
+	Inject func(context.Context) (Evidence, error)
+	// MayLose is by shard. A persistent shard cannot be allowed to lose Everything.
+	MayLose           map[string]history.Loss
+	RestartsAPIServer bool
+}
+
+// Evidence returns nil once a fault has left its mark, such as a new process or member ID. It is
+// asked before Healed, so that a plane which has yet to notice does not pass as healed.
+type Evidence func(context.Context) error
+
+// Options are the settings of a run. Its limits bound waits, and are no measure of speed.
+type Options struct {
+	// Seed drives the clients.
+	Seed uint64
+	// HealLimit runs from the start of a fault until the plane is whole. The default is 3 minutes.
+	HealLimit time.Duration
+	// SettleLimit is for each of these on a whole plane: writes flow, watchers catch up, members
+	// give their hashes, the checker decides on a key. The default is 90 seconds.
+	SettleLimit time.Duration
+	// Logf, if set, gets a line for each fault.
+	Logf func(format string, args ...any)
+}

@@ -1,0 +1,185 @@
+package traffic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/shardplane/shardplane/test/robustness/history"
+)
+
+const (
+	clients, keys = 3, 2
+	// interval is between the requests of one client. All keep the same beat, so that they race.
+	interval = 300 * time.Millisecond
+)
+
+// Round is clients at work on keys of their own.
+type Round struct {
+	source  *Source
+	keys    []string
+	done    chan struct{}
+	working sync.WaitGroup
+
+	mu  sync.Mutex
+	ops []history.Op
+	// seen has the versions of each key that clients have met, the latest last.
+	seen    map[string][]version
+	failure error
+}
+
+// Begin starts the next round. The caller must End it.
+func (s *Source) Begin(ctx context.Context) *Round {
+	s.rounds++
+	r := &Round{source: s, done: make(chan struct{}), seen: map[string][]version{}}
+	for i := range keys {
+		key := fmt.Sprintf("robustness-%s-%d-%d", s.store.run, s.rounds, i)
+		r.keys, r.seen[key] = append(r.keys, key), []version{{}}
+	}
+	for client := range clients {
+		random, prefix := rand.New(rand.NewPCG(s.random.Uint64(), 0)), fmt.Sprintf("%d.%d.", s.rounds, client)
+		r.working.Go(func() {
+			beat := time.NewTicker(interval)
+			defer beat.Stop()
+			for n := 0; ; n++ {
+				r.request(ctx, random, fmt.Sprint(prefix, n))
+				select {
+				case <-r.done:
+					return
+				case <-beat.C:
+				}
+			}
+		})
+	}
+	return r
+}
+
+func (r *Round) request(ctx context.Context, random *rand.Rand, value string) {
+	key := r.keys[random.IntN(keys)]
+	r.mu.Lock()
+	seen := r.seen[key]
+	r.mu.Unlock()
+	old := seen[len(seen)-1]
+	switch draw := random.IntN(100); {
+	case draw < 20:
+		r.get(ctx, key)
+	case draw < 30:
+		r.list(ctx)
+	case draw < 40 && old.Value != history.Absent:
+		r.write(ctx, key, old, history.Absent)
+	case draw < 45:
+		r.write(ctx, key, seen[random.IntN(len(seen))], value)
+	default:
+		r.write(ctx, key, old, value)
+	}
+}
+
+func (r *Round) get(ctx context.Context, key string) {
+	from := r.source.now()
+	got, err := r.source.store.get(ctx, key)
+	if r.succeeded(err) {
+		r.record(from, history.Op{Verb: history.Read, Key: key, Object: got.Object, Outcome: history.Done})
+		r.learn(key, got)
+	}
+}
+
+func (r *Round) list(ctx context.Context) {
+	from := r.source.now()
+	listed, _, err := r.source.store.list(ctx, "")
+	if r.succeeded(err) {
+		for _, key := range r.keys {
+			r.record(from, history.Op{Verb: history.Read, Key: key, Object: listed[key], Outcome: history.Done})
+		}
+	}
+}
+
+func (r *Round) write(ctx context.Context, key string, old version, value string) {
+	from := r.source.now()
+	verb, written, err := r.source.store.swap(ctx, key, old, value)
+	r.record(from, history.Op{Verb: verb, Key: key, Expect: old.Value, Object: written.Object, Outcome: outcome(err)})
+	if outcome(err) == history.Refused {
+		r.get(ctx, key)
+	} else if r.succeeded(err) {
+		r.learn(key, written)
+	}
+}
+
+func (r *Round) record(from time.Duration, op history.Op) {
+	op.Span = history.Span{From: from, To: r.source.now()}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.ops = append(r.ops, op)
+}
+
+func (r *Round) learn(key string, v version) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.seen[key] = append(r.seen[key], v)
+}
+
+func (r *Round) succeeded(err error) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil {
+		r.failure = err
+	}
+	return err == nil
+}
+
+// Flowing returns nil once enough writes that were sent after since are acknowledged, and each watcher has had an event.
+func (r *Round) Flowing(since time.Duration) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var writes int
+	for _, op := range r.ops {
+		if op.Acknowledged() && op.From >= since {
+			writes++
+		}
+	}
+	if writes < history.MinWrites {
+		return errors.Join(fmt.Errorf("only %d writes of %s were acknowledged", writes, r.source.store.kind), r.failure)
+	}
+	for i, w := range r.source.watchers {
+		if steps, _ := w.look(nil); !history.HasEvent(steps) {
+			return fmt.Errorf("watcher %d of %s has had no event", i, r.source.store.kind)
+		}
+	}
+	return nil
+}
+
+// End stops the clients, lists the store, and gives the watchers until ctx ends to catch up with it.
+// The error says that no list succeeded; the traffic then has all but Stored.
+func (r *Round) End(ctx context.Context) (history.Traffic, error) {
+	close(r.done)
+	r.working.Wait()
+	s := r.source
+	t := history.Traffic{Kind: s.store.kind.String(), Ops: r.ops, Watchers: make([][]history.Step, len(s.watchers))}
+	var err error
+	// A write of unknown outcome may yet land, so the store is listed anew each time.
+	for ; ; pause(ctx, retryPause) {
+		from := s.now()
+		var stored history.Contents
+		if stored, _, err = s.store.list(ctx, ""); err == nil {
+			t.Stored, t.Listed = stored, history.Span{From: from, To: s.now()}
+		}
+		caughtUp := err == nil
+		for i, w := range s.watchers {
+			var equal bool
+			t.Watchers[i], equal = w.look(t.Stored)
+			caughtUp = caughtUp && equal
+		}
+		if caughtUp || ctx.Err() != nil {
+			break
+		}
+	}
+	for i, w := range s.watchers {
+		w.drop(len(t.Watchers[i]))
+	}
+	if t.Stored == nil {
+		return t, fmt.Errorf("list %s: %w", t.Kind, err)
+	}
+	return t, nil
+}
