@@ -9,6 +9,8 @@ import (
 // Rule names a promise that a history can break.
 type Rule string
 
+func (r Rule) Error() string { return "the rule that " + string(r) }
+
 // The rules.
 const (
 	Linearizable  Rule = "each key is linearizable"
@@ -30,8 +32,11 @@ type Violation struct {
 }
 
 func (v Violation) Error() string {
-	return fmt.Sprintf("%s breaks the rule that %s: %s", v.Where, v.Rule, v.Detail)
+	return fmt.Sprintf("%s breaks %s: %s", v.Where, v.Rule, v.Detail)
 }
+
+// Unwrap lets errors.Is find a rule among many violations.
+func (v Violation) Unwrap() error { return v.Rule }
 
 // Checker judges the rounds of one run, in order.
 type Checker struct {
