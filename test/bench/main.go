@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -31,9 +32,9 @@ func main() {
 	flag.IntVar(&b.runs, "runs", 5, "the runs of each side, of which the median counts")
 	flag.IntVar(&b.senders, "senders", 200, "the Events under way at once in the storm")
 	flag.DurationVar(&b.window, "window", 8*time.Second, "how long ConfigMaps are written in each run, at most 2m")
-	only := flag.String("only", "", "run one benchmark: startup or storm")
+	only := flag.String("only", "", "run one benchmark: startup, storm or heal")
 	flag.Parse()
-	if flag.NArg() > 0 || b.runs < 1 || b.senders < 1 || b.window <= 0 || b.window > 2*time.Minute || *only != "" && *only != "startup" && *only != "storm" {
+	if flag.NArg() > 0 || b.runs < 1 || b.senders < 1 || b.window <= 0 || b.window > 2*time.Minute || !slices.Contains([]string{"", "startup", "storm", "heal"}, *only) {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -51,14 +52,19 @@ func (b bench) run(only string) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.work)) }()
 	fmt.Printf("%s/%s, %d CPUs; medians of %d runs a side, taken in turn, with the range in brackets\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.runs)
-	if only != "storm" {
+	if only == "" || only == "startup" {
 		if err := b.startup(ctx); err != nil {
 			return fmt.Errorf("start-up: %w", err)
 		}
 	}
-	if only != "startup" {
+	if only == "" || only == "storm" {
 		if err := b.storm(ctx); err != nil {
 			return fmt.Errorf("storm: %w", err)
+		}
+	}
+	if only == "" || only == "heal" {
+		if err := b.heal(ctx); err != nil {
+			return fmt.Errorf("heal: %w", err)
 		}
 	}
 	return nil
