@@ -51,7 +51,8 @@ func Run(ctx context.Context, target Target, faults []Fault, options Options) (R
 			err = errors.Join(err, violation)
 		}
 		if err != nil {
-			return report, fmt.Errorf("%s, at %s or %.3fs:\n%w", title, r.epoch.Add(round.Fault.From).Format(time.TimeOnly), round.Fault.From.Seconds(), err)
+			return report, fmt.Errorf("%s, from %.3fs (%s) to %.3fs:\n%w", title,
+				round.Fault.From.Seconds(), r.epoch.Add(round.Fault.From).Format(time.TimeOnly), round.Fault.To.Seconds(), err)
 		}
 		report.add(fault, round)
 		if r.Logf != nil {
@@ -157,10 +158,10 @@ func (r *run) injectAndHeal(ctx context.Context, fault Fault) error {
 		return errors.New("the fault offers no evidence that it fired")
 	}
 	if err := Await(ctx, evidence); err != nil {
-		return fmt.Errorf("the fault left no mark within %s: %w", r.HealLimit, err)
+		return fmt.Errorf("the fault left no mark: %w", err)
 	}
 	if err := Await(ctx, r.Healed); err != nil {
-		return fmt.Errorf("not healed within %s: %w", r.HealLimit, err)
+		return fmt.Errorf("not healed: %w", err)
 	}
 	return nil
 }

@@ -60,7 +60,6 @@ func needSoak(t *testing.T) {
 
 // start brings up a plane. If the test fails, its logs are kept.
 func start(t *testing.T, program string) local.Plane {
-	g := NewWithT(t)
 	p := local.Plane{CLI: program, Dir: filepath.Join(t.TempDir(), "plane")}
 	t.Cleanup(func() {
 		logs := filepath.Join(p.Dir, "logs")
@@ -71,9 +70,13 @@ func start(t *testing.T, program string) local.Plane {
 				t.Log("all logs are in", kept)
 			}
 		}
-		g.Expect(p.Down(context.WithoutCancel(t.Context()))).To(Succeed())
+		if err := p.Down(context.WithoutCancel(t.Context())); err != nil {
+			t.Error(err)
+		}
 	})
-	g.Expect(p.Up(t.Context())).To(Succeed())
+	if err := p.Up(t.Context()); err != nil {
+		t.Fatal(err)
+	}
 	return p
 }
 
