@@ -31,7 +31,7 @@ func TestMain(m *testing.M) { cli.Main(m) }
 
 func TestShortRun(t *testing.T) {
 	p := start(t, cli.Path(t))
-	recipes, err := p.Only("kill-leader", "wipe-member", "corrupt-database", "fill-history", "wipe-single-memory", "wipe-memory-majority", "lose-quorum")
+	recipes, err := p.Only("kill-leader", "wipe-member", "corrupt-database", "fill-history", "wipe-single-memory", "wipe-memory-all", "lose-quorum")
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	if err := run(t, p, recipes, len(recipes), robustness.Options{Seed: cmp.Or(*seed, 1)}); err != nil {
 		t.Fatal(err)
