@@ -1,0 +1,76 @@
+package local_test
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/shardplane/shardplane/test/robustness"
+	"github.com/shardplane/shardplane/test/robustness/history"
+)
+
+const moduleRoot = "../../.."
+
+// mutant is the CLI with one piece of its source replaced, and the fault that shows it.
+type mutant struct{ name, file, text, replacement, fault string }
+
+var mutants = []mutant{
+	{
+		name: "no revision bump", fault: "wipe-single-memory",
+		file: "internal/member/incarnate.go", text: "return bumpRevision(db, last, identity.Incarnation.StartRevision)", replacement: "_ = last; return nil",
+	},
+	{
+		name: "no join check", fault: "wipe-memory-all",
+		file: "internal/member/decide.go", text: "return Join, nil", replacement: "return Found, nil",
+	},
+}
+
+func TestMutantsAreCaught(t *testing.T) {
+	needSoak(t)
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			g, p := NewWithT(t), start(t, m.build(t))
+			recipes, err := p.Only(m.fault)
+			g.Expect(err).NotTo(HaveOccurred())
+			err = run(t, p, recipes, 1, robustness.Options{Seed: 1, HealLimit: time.Minute, SettleLimit: 30 * time.Second})
+			t.Log(err)
+			g.Expect(errors.Is(err, history.OneHistory)).To(BeTrue(), "the checker found no second history")
+		})
+	}
+}
+
+// This keeps a change of the source from going unnoticed until the next soak.
+func TestEveryMutationFindsItsText(t *testing.T) {
+	for _, m := range mutants {
+		m.mutate(t)
+	}
+}
+
+func (m mutant) mutate(t *testing.T) string {
+	source, err := os.ReadFile(filepath.Join(moduleRoot, m.file))
+	if n := strings.Count(string(source), m.text); n != 1 {
+		t.Fatalf("mutant %q needs %q once in %s, and found it %d times (read error: %v)", m.name, m.text, m.file, n, err)
+	}
+	return strings.Replace(string(source), m.text, m.replacement, 1)
+}
+
+func (m mutant) build(t *testing.T) string {
+	g, dir := NewWithT(t), t.TempDir()
+	mutated, overlay, program := filepath.Join(dir, "mutated.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "shardplane")
+	g.Expect(os.WriteFile(mutated, []byte(m.mutate(t)), 0o600)).To(Succeed())
+	replace, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{m.file: mutated}})
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(os.WriteFile(overlay, replace, 0o600)).To(Succeed())
+	build := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-overlay", overlay, "-o", program, "./cmd/shardplane")
+	build.Dir = moduleRoot
+	out, err := build.CombinedOutput()
+	g.Expect(err).NotTo(HaveOccurred(), string(out))
+	return program
+}
