@@ -23,16 +23,16 @@ func (p Plane) Recipes() []robustness.Recipe {
 		return robustness.Fault{MayLose: losses{shard: loss}}
 	}
 	return []robustness.Recipe{
-		p.recipe("kill-member", 4, p.killMember, harmless, anyShard...),
-		p.recipe("kill-leader", 3, p.killLeader, harmless, ofThree...),
-		p.recipe("freeze-member", 2, p.freezeMember, harmless, anyShard...),
+		p.recipe("kill-member", 6, p.killMember, harmless, anyShard...),
+		p.recipe("kill-leader", 5, p.killLeader, harmless, ofThree...),
+		p.recipe("freeze-member", 3, p.freezeMember, harmless, anyShard...),
 		p.recipe("wipe-member", 3, wipeMember, harmless, ofThree...),
 		p.recipe("corrupt-database", 1, corruptDatabase, harmless, ofThree...),
 		p.recipe("corrupt-log", 1, corruptLog, harmless, ofThree...),
 		p.recipe("alter-value", 1, alterValue, harmless, ofThree...),
 		p.recipe("corrupt-alarm", 1, raiseCorrupt, harmless, ofThree...),
-		p.recipe("fill-history", 2, fillHistory, harmless, anyShard...),
-		p.recipe("wipe-single-memory", 3, wipeAll, losing(Single, history.Everything), Single),
+		p.recipe("fill-history", 3, fillHistory, harmless, anyShard...),
+		p.recipe("wipe-single-memory", 5, wipeAll, losing(Single, history.Everything), Single),
 		p.recipe("wipe-memory-majority", 1, wipeMajority, losing(Memory, history.Everything), Memory),
 		p.recipe("wipe-memory-all", 1, wipeAll, losing(Memory, history.Everything), Memory),
 		p.recipe("lose-quorum", 1, p.loseQuorum, losing(Persistent, history.ThisRound), Persistent),
