@@ -127,6 +127,10 @@ func defragByHand(history int64) func(context.Context, patient) (time.Duration, 
 		if err == nil {
 			_, err = p.plane.Run(ctx, "defrag", "--shard", p.name)
 		}
-		return time.Since(began), err
+		took := time.Since(began)
+		if err == nil && !p.Cluster.Observe(ctx).Fits(history/2) {
+			err = errors.New("the shard did not shrink, so there is no baseline")
+		}
+		return took, err
 	}
 }
