@@ -36,8 +36,10 @@ func newCommand() *cobra.Command {
 			func(ctx context.Context, home layout.Home, args []string) error {
 				return lifecycle.Load(ctx, home, args...)
 			}),
-		command("power-off NODE", "Cut a node's power; its disk stays", cobra.ExactArgs(1), power(rack.PowerOff)),
-		command("power-on NODE", "Start a node again", cobra.ExactArgs(1), power(rack.PowerOn)),
+		command("power-off NODE", "Cut a node's power; its disk stays", cobra.ExactArgs(1), fromRack(rack.PowerOff)),
+		command("power-on NODE", "Start a node again", cobra.ExactArgs(1), fromRack(rack.PowerOn)),
+		command("disconnect NODE", "Cut a node off from the others; its pods run on", cobra.ExactArgs(1), fromRack(rack.Disconnect)),
+		command("connect NODE", "End that", cobra.ExactArgs(1), fromRack(rack.Connect)),
 		internalCommand(),
 	)
 	return root
@@ -85,7 +87,7 @@ func runCommand() *cobra.Command {
 	return cmd
 }
 
-func power(turn func(context.Context, layout.Home, ...layout.Node) error) action {
+func fromRack(turn func(context.Context, layout.Home, ...layout.Node) error) action {
 	return func(ctx context.Context, home layout.Home, args []string) error {
 		n, err := layout.ParseNode(args[0])
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shardplane/shardplane/hack/cluster/internal/layout"
+	"github.com/shardplane/shardplane/hack/cluster/internal/shell"
 )
 
 const serviceName = "Rack"
@@ -42,10 +43,31 @@ func (s *service) PowerOn(nodes []layout.Node, _ *Done) error {
 func (s *service) PowerOff(nodes []layout.Node, _ *Done) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.eachWorker(nodes, func(ctx context.Context, m *machine) error { return m.powerOff(ctx) })
+}
+
+func (s *service) Disconnect(nodes []layout.Node, _ *Done) error {
+	return s.setLinks(nodes, "nomaster")
+}
+
+func (s *service) Connect(nodes []layout.Node, _ *Done) error {
+	return s.setLinks(nodes, "master switch0")
+}
+
+// setLinks leaves the links up, so that a node learns of a partition only by the silence.
+func (s *service) setLinks(nodes []layout.Node, setting string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.eachWorker(nodes, func(ctx context.Context, m *machine) error {
+		return shell.IP(ctx, "link set "+m.node.Name()+" "+setting)
+	})
+}
+
+func (s *service) eachWorker(nodes []layout.Node, act func(context.Context, *machine) error) error {
 	if slices.Contains(nodes, layout.ControlNode) {
 		return fmt.Errorf("%s runs the control plane and the tests; choose another node", layout.ControlNode.Name())
 	}
-	return s.each(nodes, func(ctx context.Context, m *machine) error { return m.powerOff(ctx) })
+	return s.each(nodes, act)
 }
 
 func (s *service) Load(tarballs []string, _ *Done) error {
@@ -89,6 +111,16 @@ func (s *service) each(nodes []layout.Node, act func(context.Context, *machine) 
 // PowerOn starts the nodes that are off, and returns once they serve and have every image.
 func PowerOn(ctx context.Context, home layout.Home, nodes ...layout.Node) error {
 	return call(ctx, home, "PowerOn", nodes)
+}
+
+// Disconnect takes nodes off the switch. All that runs on them goes on.
+func Disconnect(ctx context.Context, home layout.Home, nodes ...layout.Node) error {
+	return call(ctx, home, "Disconnect", nodes)
+}
+
+// Connect undoes Disconnect.
+func Connect(ctx context.Context, home layout.Home, nodes ...layout.Node) error {
+	return call(ctx, home, "Connect", nodes)
 }
 
 // PowerOff ends every process of the nodes at once. Their disks stay.
