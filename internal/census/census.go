@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
@@ -41,7 +42,7 @@ type Kinds []Kind
 func (all Kinds) Largest(n int) string {
 	var parts []string
 	for _, k := range all[:min(n, len(all))] {
-		parts = append(parts, fmt.Sprintf("%s (%s in %s objects)", k.Name, humanize.IBytes(uint64(k.Bytes)), humanize.Comma(k.Objects)))
+		parts = append(parts, fmt.Sprintf("%s (%s in %s)", k.Name, humanize.IBytes(uint64(k.Bytes)), english.Plural(int(k.Objects), "object", "")))
 	}
 	return strings.Join(parts, ", ")
 }

@@ -14,10 +14,12 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 
 	"github.com/shardplane/shardplane/internal/record"
@@ -74,7 +76,9 @@ func (c Cluster) Call(m Member, use func(*grpc.ClientConn) error) error {
 	if err != nil {
 		return err
 	}
-	options := []grpc.DialOption{grpc.WithTransportCredentials(credentials.NewTLS(c.TLS)), grpc.WithNoProxy()}
+	options := []grpc.DialOption{grpc.WithTransportCredentials(credentials.NewTLS(c.TLS)), grpc.WithNoProxy(),
+		// A long call must not outlast a member that freezes during it.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second, Timeout: 15 * time.Second})}
 	if c.Dial != nil {
 		options = append(options, grpc.WithContextDialer(c.Dial))
 	}

@@ -24,8 +24,11 @@ func (c Cluster) Compact(ctx context.Context, members State, revision int64) err
 		// The first request does the work. A later one is refused only after it, on that member, is done.
 		if err := c.Call(m.Member, func(conn *grpc.ClientConn) error {
 			_, err := pb.NewKVClient(conn).Compact(ctx, &pb.CompactionRequest{Revision: revision, Physical: true})
+			if errors.Is(rpctypes.Error(err), rpctypes.ErrCompacted) {
+				return nil
+			}
 			return err
-		}); err != nil && !errors.Is(rpctypes.Error(err), rpctypes.ErrCompacted) {
+		}); err != nil {
 			return fmt.Errorf("compact %s: %s", m.Name, explain(err))
 		}
 	}

@@ -30,7 +30,10 @@ func corruption(s Sight) *Step {
 		return &Step{Action: Compare, Finding: findingf(ReplacingMember, "it has a CORRUPT alarm, so its members' data is being compared")}
 	}
 	// The hashes have the last word, because they are of now.
-	if odd := s.members().where(s.outvoted); len(odd) == 1 && s.canSpare(odd[0].Name) {
+	if odd := s.members().where(s.outvoted); len(odd) == 1 {
+		if !s.canSpare(odd[0].Name) {
+			return say(findingf(ReplacingMember, "%s has other data than the other two, and is replaced once the shard can spare it", odd[0].Name))
+		}
 		return s.replace(odd[0], "has other data than the other two", false)
 	}
 	anonymous := slices.ContainsFunc(alarms, func(a etcdcluster.Alarm) bool { return a.Member == 0 })

@@ -128,6 +128,7 @@ var rules = []rule{
 	rebuild,
 	moveOnlyMemoryMember,
 	lostQuorum,
+	whileFormed(restartSuperseded),
 	whileFormed(corruption),
 	whileFormed(replaceStranded),
 	whileFormed(restartRemoved),

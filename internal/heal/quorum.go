@@ -66,7 +66,10 @@ func lostQuorum(s Sight) *Step {
 	case len(lost.where(Member.DiskFull)) > 0:
 		return nil // their data is not lost
 	case len(lost.where(func(m Member) bool { return m.waiting() && !m.Disk.HasData })) == len(all):
-		return say(dataLost(losses))
+		// Volumes that are put back must not go on from where they were, which clients are past.
+		step := s.halt(record.Restored, v1alpha1.RecoverFromNewest, losses)
+		step.Finding, step.News = dataLost(losses), Finding{}
+		return step
 	}
 
 	survivors := all.where(func(m Member) bool { return s.loss(m) == "" || m.waiting() && m.Disk.HasData })
@@ -101,13 +104,13 @@ func dataLost(losses string) Finding {
 
 func (s Sight) halt(cause record.RebuildCause, from, because string) *Step {
 	finding := findingf(Rebuilding, "%s; its members are being stopped, so that it can be rebuilt", because)
-	return s.amend(finding, Finding{ShardHalted, finding.Message}, func(built *record.Shard) { built.Halt(cause, from) })
+	return s.amend(finding, Finding{ShardHalted, finding.Message}, func(built *record.Shard) { built.Halt(cause, from, s.Now) })
 }
 
 // answerRequest takes up a new request to recover, unless the shard has no need of it.
 func answerRequest(s Sight) *Step {
 	request := record.Request(s.Request)
-	if s.Request == "" || request == s.Built.Recover.Request || s.Built.Phase == record.Rebuilding {
+	if s.Request == "" || request == s.Built.Recover.Request || s.Built.Phase == record.Rebuilding && len(s.State.Quorate()) > 0 {
 		return nil
 	}
 	from, _, _ := strings.Cut(s.Request, "/")

@@ -24,23 +24,20 @@ func rebuild(s Sight) *Step {
 func (s Sight) whileHalted() *Step {
 	if s.State.Available() && !s.Built.Rebuild.Corrupt && s.State.Identity().Incarnation.StartRevision >= s.Built.Incarnation.StartRevision {
 		step := s.cancel("it has a quorum, so it is left as it is")
-		step.Record.Incarnation = s.State.Identity().Incarnation
+		// It may be that of a founder whose order came too late to be called off.
+		seen := s.State.Identity().Incarnation
+		step.Record.Incarnation, step.Record.Rebuilt = seen, s.Built.Rebuilt || seen.Token != s.Built.Incarnation.Token
 		return step
 	}
 	all, from, spared := s.members(), s.Built.Rebuild.From, s.spared()
 	stopping := findingf(Rebuilding, "its members are being stopped, so that it can be rebuilt")
-	for _, m := range all {
-		switch {
-		case m.stranded() && (m.Started || m.Volatile):
-			return act(Abandon, m, stopping)
-		case (m.Started || m.Answers) && !m.Stopping && len(spared.named(m.Name)) == 0:
-			return act(Restart, m, stopping)
-		}
+	if step := stop(all.where(func(m Member) bool { return len(spared.named(m.Name)) == 0 }), stopping); step != nil {
+		return step
 	}
 	halted := all.where(func(m Member) bool { return m.waiting() && m.Disk.Halted })
 	awaited := all.where(func(m Member) bool {
 		switch {
-		case len(halted.named(m.Name))+len(spared.named(m.Name)) > 0 || m.stranded() && from != m.Name:
+		case len(halted.named(m.Name))+len(spared.named(m.Name)) > 0 || s.givenUp(m):
 			return false
 		case m.Started || m.Answers:
 			return true
@@ -48,6 +45,9 @@ func (s Sight) whileHalted() *Step {
 		// It does not run, and may not start. All that it could add is its data.
 		return from == m.Name || from == v1alpha1.RecoverFromNewest && !m.Volatile
 	})
+	if len(awaited) == 0 && !s.inMemory() && len(all.where(Member.stranded)) == len(all) {
+		return say(dataLost(all.describe(s.loss)))
+	}
 	if len(awaited) > 0 || len(halted) == 0 {
 		return say(findingf(Rebuilding, "it is rebuilt once its members have stopped and said what they hold; %s", s.describeAwaited(awaited)))
 	}
@@ -56,6 +56,27 @@ func (s Sight) whileHalted() *Step {
 		return act(Restart, spared[0], stopping)
 	}
 	return s.order(halted, spared)
+}
+
+// stop returns the next step that keeps members from serving, if any may still do so.
+func stop(all members, f Finding) *Step {
+	for _, m := range all {
+		switch {
+		case m.stranded() && m.Adrift:
+			return act(Abandon, m, f)
+		case (m.Started || m.Answers) && !m.Stopping:
+			return act(Restart, m, f)
+		}
+	}
+	return nil
+}
+
+// givenUp reports whether a rebuild does without a stranded member's data. Whoever asked for it
+// knew only of those that were stranded by then.
+func (s Sight) givenUp(m Member) bool {
+	rebuild := s.Built.Rebuild
+	known := rebuild.Cause != record.Restored && m.StrandedSince.Before(rebuild.Since)
+	return m.stranded() && rebuild.From != m.Name && (known || s.inMemory() || s.Now.Sub(m.StrandedSince) >= s.Policy.ReplaceAfter)
 }
 
 // spared is the one member, if any, that goes on running because a restart would cost its data.
@@ -68,7 +89,7 @@ func (s Sight) spared() members {
 	if len(running) == 0 || len(s.State) == 1 {
 		return nil
 	}
-	return members{running.newest()}
+	return members{s.newest(running)}
 }
 
 func (s Sight) describeAwaited(awaited members) string {
@@ -76,7 +97,10 @@ func (s Sight) describeAwaited(awaited members) string {
 		return "none has started yet"
 	}
 	return awaited.describe(func(m Member) string {
-		if m.Started {
+		switch {
+		case m.Stranded != "" && m.Answers:
+			return m.Stranded + ", and still answers; end it, or delete its pod by force once it cannot serve"
+		case m.Started:
 			return "is stopping"
 		}
 		return fmt.Sprintf("has not said yet (`shardplane recover --shard %s --from MEMBER` goes on without it)", s.Built.Name)
@@ -93,7 +117,7 @@ func (s Sight) order(halted, spared members) *Step {
 	order, founder := record.Order{Incarnation: s.Next}, halted[0]
 	switch {
 	case len(sources) > 0:
-		source := sources.newest()
+		source := s.newest(sources)
 		order.Source, order.Revision = source.Name, source.revision()
 		if source.waiting() {
 			founder = source
@@ -128,7 +152,7 @@ func (s Sight) giveUp(halted members) *Step {
 		return s.cancel("there is nothing to rebuild it from: " + losses)
 	case s.Built.Recover.Phase == v1alpha1.RequestRunning:
 		step := s.cancel("there is nothing to rebuild it from: " + losses)
-		step.Record.Halt(record.Restored, v1alpha1.RecoverFromNewest)
+		step.Record.Halt(record.Restored, v1alpha1.RecoverFromNewest, s.Now)
 		return step
 	}
 	return say(dataLost(losses))
@@ -161,20 +185,21 @@ func (s Sight) whileRebuilding() *Step {
 		return s.amend(finding, Finding{}, func(built *record.Shard) { built.Phase, built.Rebuild.Order = record.Halted, record.Order{} })
 	}
 	founder := founders[0]
-	if !founder.Healthy || founder.Identity.Incarnation.Token != order.Incarnation.Token {
-		if founder.waiting() && !founder.Disk.Halted {
-			finding.Message += "; " + founder.Disk.Waiting
-		}
+	others := all.where(func(m Member) bool { return m.Name != founder.Name && (founder.Quorate || m.Name != order.Source) })
+	if step := stop(others, finding); step != nil {
+		return step
+	}
+	switch {
+	case founder.waiting() && !founder.Disk.Halted:
+		finding.Message += "; " + founder.Disk.Waiting
+	case s.loss(founder) != "":
+		finding.Message += ", but " + s.loss(founder)
+	}
+	if !founder.Quorate || len(others.where(func(m Member) bool { return m.Started || m.Answers })) > 0 {
 		return say(finding)
 	}
-	for _, m := range all.where(func(m Member) bool { return m.Name != founder.Name && m.Started && !m.stranded() }) {
-		if m.Stopping {
-			return say(finding)
-		}
-		return act(Restart, m, finding)
-	}
 	step := s.conclude(v1alpha1.RequestSucceeded, s.rebuilt(order))
-	step.Record.Incarnation = order.Incarnation
+	step.Record.Incarnation, step.Record.Rebuilt = order.Incarnation, true
 	return step
 }
 
@@ -182,8 +207,13 @@ func (s Sight) whileRebuilding() *Step {
 func (s Sight) void(founder Member) bool {
 	order := s.Built.Rebuild.Order
 	switch {
-	case founder.stranded() || founder.crashing():
-		return true
+	case founder.Quorate:
+		return founder.Identity.Incarnation.Token != order.Incarnation.Token
+	case founder.stranded():
+		// It may have taken writes already.
+		return s.inMemory() || s.Now.Sub(founder.StrandedSince) >= s.Policy.ReplaceAfter
+	case founder.crashing():
+		return founder.Volatile
 	case !founder.waiting():
 		return false
 	case founder.Disk.Ticket != order.Ticket:

@@ -66,6 +66,19 @@ func restartRemoved(s Sight) *Step {
 	return nil
 }
 
+// restartSuperseded stops a member of a former incarnation that a rebuild has missed.
+func restartSuperseded(s Sight) *Step {
+	all := s.members()
+	present := all.where(func(m Member) bool { return m.Quorate && m.Identity.Incarnation.Token == s.Built.Incarnation.Token })
+	if !s.Built.Rebuilt || len(present) == 0 {
+		return nil
+	}
+	for _, m := range all.where(func(m Member) bool { return m.Answers && !m.Stopping && m.ClusterID != present[0].ClusterID }) {
+		return act(Restart, m, findingf(ReplacingMember, "%s is from before the shard was rebuilt, so it joins anew", m.Name))
+	}
+	return nil
+}
+
 // replaceCrashing takes a member that etcd cannot run on for damaged.
 func replaceCrashing(s Sight) *Step {
 	for _, m := range s.members().where(Member.crashing) {

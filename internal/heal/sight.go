@@ -48,11 +48,15 @@ type Process struct {
 	Serving bool
 	// Volatile is true when a restart empties its volume.
 	Volatile bool
+	// Claimed is true when a volume from before its move to memory is left, which may hold the data.
+	Claimed bool
 	// Crashing is true when etcd keeps ending, with settings that have worked before.
 	Crashing bool
 	// Stranded completes a sentence about a member whose node or volume has been gone since StrandedSince.
 	Stranded      string
 	StrandedSince time.Time
+	// Adrift is true when it is the node, where the member may run on unseen.
+	Adrift bool
 	// Disk is nil if the member did not say.
 	Disk *member.Disk
 }
@@ -120,9 +124,9 @@ func (all members) describe(text func(Member) string) string {
 }
 
 // newest is the member whose log is furthest ahead, and so has all that any of the others knew to be committed.
-func (all members) newest() Member {
+func (s Sight) newest(all members) Member {
 	return slices.MaxFunc(all, func(a, b Member) int {
-		x, y := a.position(), b.position()
+		x, y := s.position(a), s.position(b)
 		return cmp.Or(cmp.Compare(x.incarnation, y.incarnation), cmp.Compare(x.term, y.term), cmp.Compare(x.index, y.index))
 	})
 }
@@ -132,10 +136,9 @@ type position struct {
 	term, index uint64
 }
 
-func (m Member) position() position {
+func (s Sight) position(m Member) position {
 	if !m.waiting() {
-		// One that runs has the present incarnation.
-		return position{incarnation: m.Revision, term: m.Term, index: m.AppliedIndex}
+		return position{incarnation: s.Built.Incarnation.StartRevision, term: m.Term, index: m.AppliedIndex}
 	}
 	p := position{term: m.Disk.Term, index: m.Disk.Index}
 	if m.Disk.Identity != nil {
@@ -164,7 +167,10 @@ func (m Member) crashing() bool { return m.Crashing && !m.Answers && !m.Stopping
 // DiskFull reports whether its volume has no room for etcd's next log segment.
 func (m Member) DiskFull() bool { return m.Disk != nil && m.Disk.FreeBytes < defrag.LogSegment }
 
-func (s Sight) inMemory() bool { return s.Built.Storage.Type == v1alpha1.EmptyDir }
+// inMemory reports whether the shard's author has agreed to lose its data.
+func (s Sight) inMemory() bool {
+	return s.Built.Storage.Type == v1alpha1.EmptyDir && !slices.ContainsFunc(s.Processes, func(p Process) bool { return p.Claimed })
+}
 
 // foreign reports whether members with a quorum hold another shard's data.
 func (s Sight) foreign() bool {

@@ -19,7 +19,8 @@ type Own struct {
 
 // Decide picks a member's start. It is pure.
 func Decide(s *record.Shard, own Own) (Start, error) {
-	superseded := own.StartRevision != 0 && own.StartRevision < s.Incarnation.StartRevision
+	// Every member of a rebuilt incarnation has its label, so data without one is from before.
+	superseded := (own.StartRevision != 0 || s.Rebuilt) && own.StartRevision < s.Incarnation.StartRevision
 	order := s.Rebuild.Order
 	switch {
 	case s.Phase == record.Halted:

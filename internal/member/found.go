@@ -10,9 +10,10 @@ import (
 	"slices"
 
 	"go.etcd.io/etcd/etcdutl/v3/snapshot"
+	"go.etcd.io/etcd/server/v3/lease"
 	"go.etcd.io/etcd/server/v3/storage/backend"
+	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.etcd.io/raft/v3/raftpb"
-	"go.uber.org/zap"
 
 	"github.com/shardplane/shardplane/internal/atomicfile"
 	"github.com/shardplane/shardplane/internal/defrag"
@@ -28,9 +29,21 @@ type seed struct {
 	entries []*raftpb.Entry
 }
 
-// found makes the data directory of a new incarnation, with the data of the source if there is one.
-// Every founder gets the same contents, so they form one cluster in any order.
-func (m Member) found(ctx context.Context, identity record.Identity, founders []etcdcluster.Member, source string) (err error) {
+// founding is how an incarnation begins.
+type founding struct {
+	identity record.Identity
+	founders []etcdcluster.Member
+	// source is the member whose data it has, if any.
+	source string
+	// stillWanted is asked at the end, because a large copy takes minutes.
+	stillWanted func() error
+}
+
+// found makes the data directory of a new incarnation. Every founder gets the same contents, so
+// they form one cluster in any order.
+func (m Member) found(ctx context.Context, f founding) (err error) {
+	defer survive(&err)()
+	identity := f.identity
 	if identity.Incarnation.Token == "" {
 		return fmt.Errorf("the plane's record gives shard %s no incarnation", m.Shard)
 	}
@@ -39,7 +52,7 @@ func (m Member) found(ctx context.Context, identity record.Identity, founders []
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(work)) }()
-	from, err := m.seed(ctx, source, filepath.Join(work, "seed.db"))
+	from, err := m.seed(ctx, f.source, filepath.Join(work, "seed.db"))
 	if err != nil {
 		return err
 	}
@@ -47,19 +60,22 @@ func (m Member) found(ctx context.Context, identity record.Identity, founders []
 		return err
 	}
 	restored := filepath.Join(work, "data")
-	if err := snapshot.NewV3(zap.NewNop()).Restore(snapshot.RestoreConfig{
+	if err := snapshot.NewV3(quiet).Restore(snapshot.RestoreConfig{
 		SnapshotPath:        from.database,
 		SkipHashCheck:       !from.summed,
 		OutputDataDir:       restored,
 		Name:                m.Name,
 		PeerURLs:            []string{m.self().PeerURL},
-		InitialCluster:      initialCluster(founders),
+		InitialCluster:      initialCluster(f.founders),
 		InitialClusterToken: identity.Incarnation.Token,
 	}); err != nil {
 		return fmt.Errorf("make the data directory of %s: %w", m.Name, err)
 	}
 	if err := errors.Join(incarnate(databaseFile(restored), from.entries, identity), writeLabel(restored, identity)); err != nil {
 		return fmt.Errorf("make the data directory of %s: %w", m.Name, err)
+	}
+	if err := f.stillWanted(); err != nil {
+		return err
 	}
 	if err := atomicfile.Rename(restored, m.foundedDir()); err != nil {
 		return err
@@ -85,7 +101,9 @@ func (m Member) finishFounding() error {
 func (m Member) seed(ctx context.Context, source, scratch string) (seed, error) {
 	switch source {
 	case "":
-		return seed{database: scratch}, backend.NewDefaultBackend(zap.NewNop(), scratch).Close()
+		db := backend.NewDefaultBackend(quiet, scratch)
+		store := mvcc.NewStore(quiet, db, &lease.FakeLessor{}, mvcc.StoreConfig{}) // for the buckets that it makes
+		return seed{database: scratch}, errors.Join(store.Close(), db.Close())
 	case m.Name:
 		stored, err := readStored(m.DataDir())
 		return seed{database: stored.database, entries: stored.unapplied}, err
@@ -105,23 +123,15 @@ func (m Member) seed(ctx context.Context, source, scratch string) (seed, error) 
 	return seed{database: scratch, summed: true}, errors.Join(others.Snapshot(ctx, others.Members[i], file), file.Close())
 }
 
-// checkRoom comes first because etcd's libraries end the process when a write fails.
+// checkRoom comes first, because etcd's libraries give up when a write fails.
 func (m Member) checkRoom(database string) error {
-	size, err := usedBytes(database)
+	info, err := os.Stat(database)
 	if err != nil {
 		return err
 	}
 	free, err := defrag.FreeBytes(m.Volume)
-	if needed := size + defrag.LogSegment; err == nil && free < needed {
+	if needed := info.Size() + defrag.LogSegment; err == nil && free < needed {
 		return fmt.Errorf("the volume of %s lacks %d MiB for a new data directory; enlarge it, or delete what was set aside on it", m.Name, (needed-free)>>20+1)
 	}
 	return err
-}
-
-func usedBytes(path string) (int64, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return 0, err
-	}
-	return info.Size(), nil
 }

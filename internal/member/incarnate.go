@@ -16,7 +16,6 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.etcd.io/etcd/server/v3/storage/schema"
 	"go.etcd.io/raft/v3/raftpb"
-	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardplane/shardplane/internal/record"
@@ -29,7 +28,6 @@ func incarnate(database string, entries []*raftpb.Entry, identity record.Identit
 	if err != nil {
 		return err
 	}
-	quiet := zap.NewNop()
 	db := backend.NewDefaultBackend(quiet, database)
 	defer func() { err = errors.Join(err, db.Close()) }()
 	alarms, err := v3alarm.NewAlarmStore(quiet, schema.NewAlarmBackend(quiet, db))

@@ -15,7 +15,12 @@ import (
 	"github.com/shardplane/shardplane/internal/record"
 )
 
-const membershipTimeout = 15 * time.Second
+const (
+	// membershipTimeout is short because raft drops a change in silence while another is under way.
+	membershipTimeout = 5 * time.Second
+	// headStart keeps the two that join a sole voter from changing the membership at once.
+	headStart = 1500 * time.Millisecond
+)
 
 // join takes this member's old self out of the cluster and adds it as a learner. The old ID must
 // go: under it, the member cast votes and acknowledged entries that it has now forgotten.
@@ -36,6 +41,10 @@ func (m Member) join(ctx context.Context, identity record.Identity, seated []etc
 	}
 	if err := errors.Join(os.Mkdir(m.DataDir(), 0o700), writeLabel(m.DataDir(), *state.Identity())); err != nil {
 		return nil, err
+	}
+	earlier := state[:min(len(state), slices.IndexFunc(m.Peers, m.is))]
+	if state.Voters() == 1 && slices.ContainsFunc(earlier, func(o etcdcluster.MemberState) bool { return !o.Answers }) {
+		time.Sleep(headStart)
 	}
 	ctx, cancel := context.WithTimeout(ctx, membershipTimeout)
 	defer cancel()

@@ -100,7 +100,7 @@ func (m Member) Prepare(ctx context.Context, configFile string, read ReadRecord)
 	if err != nil {
 		return "", err
 	}
-	peers, err := m.fill(ctx, start, rec)
+	peers, err := m.fill(ctx, start, rec, read)
 	if err != nil {
 		return "", err
 	}
@@ -137,24 +137,29 @@ func (m Member) choose(ctx context.Context, rec *record.Record) (Start, error) {
 }
 
 // fill gives the member its place, and returns the members that its cluster now has.
-func (m Member) fill(ctx context.Context, start Start, rec *record.Record) ([]etcdcluster.Member, error) {
+func (m Member) fill(ctx context.Context, start Start, rec *record.Record, read ReadRecord) ([]etcdcluster.Member, error) {
 	s := rec.Shard(m.Shard)
-	identity, seated := rec.Identity(s), m.Peers[:min(len(m.Peers), int(s.Replicas))]
-	var source string
+	f := founding{identity: rec.Identity(s), founders: m.Peers[:min(len(m.Peers), int(s.Replicas))]}
+	f.stillWanted = func() error {
+		now, err := read(ctx)
+		if err == nil && (now.Shard(m.Shard) == nil || now.Shard(m.Shard).Phase != s.Phase || now.Shard(m.Shard).Rebuild.Order.Incarnation.Token != s.Rebuild.Order.Incarnation.Token) {
+			return Hold(fmt.Errorf("shard %s has changed meanwhile", m.Shard))
+		}
+		return err
+	}
 	switch start {
 	case Join:
-		return m.join(ctx, identity, seated)
+		return m.join(ctx, f.identity, f.founders)
 	case Found:
-		identity.Incarnation = s.Incarnation
+		f.identity.Incarnation = s.Incarnation
 	case Refound:
-		identity.Incarnation = rec.NextIncarnation(time.Now())
+		f.identity.Incarnation = rec.NextIncarnation(time.Now())
 	case Rebuild:
-		identity.Incarnation, source = s.Rebuild.Order.Incarnation, s.Rebuild.Order.Source
-		seated = []etcdcluster.Member{m.self()}
+		f.identity.Incarnation, f.source, f.founders = s.Rebuild.Order.Incarnation, s.Rebuild.Order.Source, []etcdcluster.Member{m.self()}
 	case Restart:
 		return m.Peers, nil
 	}
-	return seated, m.found(ctx, identity, seated, source)
+	return f.founders, m.found(ctx, f)
 }
 
 func (m Member) is(peer etcdcluster.Member) bool { return peer.Name == m.Name }

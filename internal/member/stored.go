@@ -16,6 +16,7 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 	"google.golang.org/protobuf/proto"
 )
 
@@ -32,17 +33,18 @@ type stored struct {
 // readStored reads all of a data directory, and fails if any of it is damaged. It writes nothing.
 func readStored(dataDir string) (s stored, err error) {
 	defer survive(&err)()
-	snapshots, err := wal.ValidSnapshotEntries(zap.NewNop(), logDir(dataDir))
+	snapshots, err := wal.ValidSnapshotEntries(quiet, logDir(dataDir))
 	if err != nil || len(snapshots) == 0 {
 		return s, errors.Join(errors.New("its log cannot be read"), err)
 	}
 	snapshot := snapshots[len(snapshots)-1]
-	log, err := wal.OpenForRead(zap.NewNop(), logDir(dataDir), snapshot)
+	log, err := wal.OpenForRead(quiet, logDir(dataDir), snapshot)
 	if err != nil {
 		return s, err
 	}
 	_, _, entries, err := log.ReadAll()
-	if err := errors.Join(err, log.Close()); err != nil {
+	_ = log.Close() // it always fails for a log that is only read
+	if err != nil {
 		return s, fmt.Errorf("its log cannot be read: %w", err)
 	}
 
@@ -111,6 +113,9 @@ func walk(tx *bbolt.Tx) error {
 		})
 	})
 }
+
+// quiet is the logger for etcd's libraries. What they call fatal would otherwise end the process without a word.
+var quiet = zap.NewNop().WithOptions(zap.WithFatalHook(zapcore.WriteThenPanic))
 
 // survive makes an error of the panics and memory faults with which etcd's libraries meet damaged files.
 func survive(err *error) (deferred func()) {

@@ -24,6 +24,7 @@ type Replacement struct {
 // Rebuild is the way of a shard to a new incarnation, through Halted and Rebuilding.
 type Rebuild struct {
 	Cause RebuildCause `json:"cause"`
+	Since time.Time    `json:"since"`
 	// From is the member whose data is wanted, v1alpha1.RecoverFromNewest or v1alpha1.RecoverEmpty.
 	From string `json:"from"`
 	// Corrupt is true when a quorum is no reason to call it off.
@@ -38,7 +39,8 @@ type RebuildCause string
 const (
 	Requested  RebuildCause = "Requested"
 	QuorumLost RebuildCause = "QuorumLost"
-	Restored   RebuildCause = "Restored"
+	// Restored is for volumes that come, or can only come, from a backup.
+	Restored RebuildCause = "Restored"
 )
 
 // Order tells one waiting member to found an incarnation.
@@ -59,8 +61,8 @@ func RecoverRequest(from string, now time.Time) string {
 }
 
 // Halt begins a rebuild. Whatever change of members was under way is over.
-func (s *Shard) Halt(cause RebuildCause, from string) {
-	s.Phase, s.Rebuild = Halted, Rebuild{Cause: cause, From: from}
+func (s *Shard) Halt(cause RebuildCause, from string, now time.Time) {
+	s.Phase, s.Rebuild = Halted, Rebuild{Cause: cause, From: from, Since: now.UTC().Truncate(time.Second)}
 	s.Replacing, s.ShrinkingSince = Replacement{}, time.Time{}
 	if s.Replicas == 2 {
 		s.Replicas = 3 // a learner gets its vote only in company

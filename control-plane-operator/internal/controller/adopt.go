@@ -71,7 +71,11 @@ func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Rec
 			}
 		}
 		if rec.Restored() && onVolumes(*s) {
-			s.Halt(record.Restored, v1alpha1.RecoverFromNewest)
+			s.Halt(record.Restored, v1alpha1.RecoverFromNewest, p.now)
+		}
+		// It was meant for the data as it was then.
+		if request := record.Request(p.hcp.Annotations[v1alpha1.RecoverRequestPrefix+s.Name]); request != "" && (request != s.Recover.Request || s.Recover.Phase == v1alpha1.RequestRunning) {
+			s.Recover = v1alpha1.RequestStatus{Request: request, Phase: v1alpha1.RequestFailed, Message: "it is from before the plane came back; ask again"}
 		}
 	}
 	rec.Owner, rec.Home, rec.Completed = p.owner(), "", false

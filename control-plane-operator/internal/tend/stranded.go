@@ -17,49 +17,59 @@ import (
 // mountGrace is how long a volume may take to attach before it is doubted.
 const mountGrace = 2 * time.Minute
 
-// stranded says what a member that is not ready has lost, its node or its volume, and since when.
-func (s Shard) stranded(ctx context.Context, pod *corev1.Pod, claim *corev1.PersistentVolumeClaim, now time.Time) (why string, since time.Time, err error) {
-	since = unreadySince(pod)
+// loss is what a member has lost. The zero value means nothing.
+type loss struct {
+	// why completes a sentence about the member.
+	why   string
+	since time.Time
+	node  bool
+}
+
+// stranded says whether a member that is not ready has lost its node or its volume.
+func (s Shard) stranded(ctx context.Context, pod *corev1.Pod, claim *corev1.PersistentVolumeClaim, now time.Time) (loss, error) {
+	since := unreadySince(pod)
+	if ready(pod) {
+		return loss{}, nil
+	}
+	if pod.Spec.NodeName != "" {
+		node, err := find[corev1.Node](ctx, s.Client, "", pod.Spec.NodeName)
+		switch {
+		case err != nil:
+			return loss{}, err
+		case node == nil:
+			return loss{fmt.Sprintf("is on node %s, which has been deleted", pod.Spec.NodeName), since, true}, nil
+		case nodeReadiness(node).Status != corev1.ConditionTrue:
+			return loss{fmt.Sprintf("is on node %s, which is not ready", node.Name), nodeReadiness(node).LastTransitionTime.Time, true}, nil
+		}
+	}
 	switch {
-	case ready(pod):
-		return "", since, nil
-	case claim != nil && claim.Status.Phase == corev1.ClaimLost:
-		return "has lost its volume " + claim.Spec.VolumeName, since, nil
-	case pod.Spec.NodeName == "" && claim != nil && claim.Spec.VolumeName != "":
-		return s.volumeStranded(ctx, claim.Spec.VolumeName, since)
+	case claim == nil || claim.Spec.VolumeName == "":
+	case claim.Status.Phase == corev1.ClaimLost:
+		return loss{why: "has lost its volume " + claim.Spec.VolumeName, since: since}, nil
 	case pod.Spec.NodeName == "":
-		return "", since, nil
+		return s.volumeStranded(ctx, claim.Spec.VolumeName, since)
+	case present(pod) && now.Sub(since) > mountGrace && condition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionFalse:
+		return loss{why: s.unmountable(ctx, pod, claim), since: since}, nil
 	}
-	node, err := find[corev1.Node](ctx, s.Client, "", pod.Spec.NodeName)
-	switch {
-	case err != nil:
-		return "", since, err
-	case node == nil:
-		return fmt.Sprintf("is on node %s, which has been deleted", pod.Spec.NodeName), since, nil
-	case nodeReadiness(node).Status != corev1.ConditionTrue:
-		return fmt.Sprintf("is on node %s, which is not ready", node.Name), nodeReadiness(node).LastTransitionTime.Time, nil
-	case claim != nil && present(pod) && now.Sub(since) > mountGrace && condition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionFalse:
-		return s.unmountable(ctx, pod, claim), since, nil
-	}
-	return "", since, nil
+	return loss{}, nil
 }
 
 // volumeStranded looks for a ready node that a volume can be used on. One that is cordoned counts.
-func (s Shard) volumeStranded(ctx context.Context, name string, since time.Time) (string, time.Time, error) {
+func (s Shard) volumeStranded(ctx context.Context, name string, since time.Time) (loss, error) {
 	pv, err := find[corev1.PersistentVolume](ctx, s.Live, "", name)
 	if err != nil || pv == nil || pv.Spec.NodeAffinity == nil {
-		return "", since, err
+		return loss{}, err
 	}
 	var nodes corev1.NodeList
 	if err := s.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
-		return "", since, err
+		return loss{}, err
 	}
 	var lost []time.Time
 	for i := range nodes.Items {
 		switch node := &nodes.Items[i]; {
 		case volume.CheckNodeAffinity(pv, node.Labels) != nil:
 		case nodeReadiness(node).Status == corev1.ConditionTrue:
-			return "", since, nil
+			return loss{}, nil
 		default:
 			lost = append(lost, nodeReadiness(node).LastTransitionTime.Time)
 		}
@@ -67,14 +77,14 @@ func (s Shard) volumeStranded(ctx context.Context, name string, since time.Time)
 	if len(lost) > 0 {
 		since = slices.MaxFunc(lost, time.Time.Compare)
 	}
-	return fmt.Sprintf("has its volume %s where no node is ready", name), since, nil
+	return loss{why: fmt.Sprintf("has its volume %s where no node is ready", name), since: since}, nil
 }
 
 // unmountable goes by kubelet's Events, because a pod's status does not tell a volume that is gone
 // from a Secret or a network that is.
 func (s Shard) unmountable(ctx context.Context, pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) string {
 	var events corev1.EventList
-	if claim.Spec.VolumeName == "" || s.Live.List(ctx, &events, client.InNamespace(pod.Namespace), client.MatchingFields{"involvedObject.uid": string(pod.UID)}) != nil {
+	if s.Live.List(ctx, &events, client.InNamespace(pod.Namespace), client.MatchingFields{"involvedObject.uid": string(pod.UID)}) != nil {
 		return ""
 	}
 	if slices.ContainsFunc(events.Items, func(e corev1.Event) bool {

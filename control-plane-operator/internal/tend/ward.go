@@ -42,16 +42,21 @@ func (r ward) Processes(ctx context.Context) ([]heal.Process, error) {
 	var asked errgroup.Group
 	for i, member := range r.w.Pods {
 		p := &processes[i]
-		if p.Volatile = r.s.Shard.InMemory(); member == nil {
+		claim := r.w.Claims[i]
+		if member != nil {
+			*p = processOf(member, lastGood)
+		}
+		// A pod that is still on its claim comes back in memory.
+		p.Volatile, p.Claimed = p.Volatile || r.s.Shard.InMemory(), r.s.Shard.InMemory() && claim != nil && claim.Spec.VolumeName != ""
+		if member == nil {
 			continue
 		}
-		*p = processOf(member, lastGood)
-		asked.Go(func() (err error) {
-			claim := r.w.Claims[i]
-			if p.Volatile {
-				claim = nil
-			}
-			if p.Stranded, p.StrandedSince, err = r.s.stranded(ctx, member, claim, time.Now()); err != nil || p.Stranded != "" || member.Status.PodIP == "" {
+		if etcd.InMemory(&member.Spec) {
+			claim = nil
+		}
+		asked.Go(func() error {
+			lost, err := r.s.stranded(ctx, member, claim, time.Now())
+			if p.Stranded, p.StrandedSince, p.Adrift = lost.why, lost.since, lost.node; err != nil || p.Stranded != "" || member.Status.PodIP == "" {
 				return err
 			}
 			ctx, cancel := context.WithTimeout(ctx, diskTimeout)
@@ -93,7 +98,7 @@ func (r ward) End(ctx context.Context, how heal.Action, m heal.Member) error {
 	if member == nil {
 		return heal.ErrStale
 	}
-	if how == heal.Discard && claim != nil && !m.Volatile {
+	if how == heal.Discard && claim != nil && !etcd.InMemory(&member.Spec) {
 		if err := r.s.deleteClaim(ctx, claim); err != nil {
 			return err
 		}

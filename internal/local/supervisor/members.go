@@ -48,7 +48,11 @@ func (r *memberRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, err
 	start, err := r.waiter.Prepare(ctx, m, config, func(context.Context) (*record.Record, error) { return want.Dir.Record() })
 	if start != member.Restart {
 		// Whatever it crashed on, it does not start on that again.
-		r.s.update(func() { r.units[r.ordinal].crashes, r.units[r.ordinal].falseStarts = 0, 0 })
+		r.s.update(func() {
+			if u := r.units[r.ordinal]; !u.unproven {
+				u.crashes, u.falseStarts, u.unproven = 0, 0, err == nil
+			}
+		})
 	}
 	if err == nil {
 		r.s.log.Info("prepared", "process", r.name, "start", start)

@@ -53,7 +53,9 @@ type unit struct {
 	waiting, failure string
 	falseStarts      int
 	// crashes counts the runs in a row that soon gave up by themselves.
-	crashes    int
+	crashes int
+	// unproven is true for a member that has yet to serve on new data, which is then not to blame.
+	unproven   bool
 	restarting bool
 	// discard is a member's volume that is to be deleted before its next start.
 	discard string
@@ -195,7 +197,7 @@ func (s *supervisor) runOnce(ctx context.Context, u *unit, cmd *exec.Cmd, want *
 		if s.retry(ctx, u, func() error { return u.role.settle(ctx, want) }) {
 			s.log.Info("ready", "process", u.name)
 			s.update(func() {
-				r.ready, u.restarting = true, false
+				r.ready, u.restarting, u.unproven = true, false, false
 				u.waiting, u.failure, u.falseStarts = "", "", 0
 				s.announce()
 			})
@@ -220,7 +222,7 @@ func (s *supervisor) runOnce(ctx context.Context, u *unit, cmd *exec.Cmd, want *
 // ended notes the end of a run. The caller holds the supervisor's mu.
 func (u *unit) ended(r *run, cause error, logPath string) {
 	u.run = nil
-	if u.crashes++; !r.crashed || time.Since(r.since) > steadyAfter {
+	if u.crashes++; !r.crashed || u.unproven || time.Since(r.since) > steadyAfter {
 		u.crashes = 0
 	}
 	if cause == nil {
@@ -231,7 +233,7 @@ func (u *unit) ended(r *run, cause error, logPath string) {
 		u.falseStarts++
 	}
 	limit := falseStartLimit
-	if m, isMember := u.role.(*memberRole); isMember && r.crashed && m.replaceable(r.began) {
+	if m, isMember := u.role.(*memberRole); isMember && u.crashes > 0 && m.replaceable(r.began) {
 		limit = healingLimit
 	}
 	if u.falseStarts >= limit {
