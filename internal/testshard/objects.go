@@ -9,15 +9,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+// kinds are those of all that a plane can have made.
+var kinds = []string{
+	"v1/Pod", "v1/Service", "v1/Secret", "v1/ConfigMap", "v1/ServiceAccount", "v1/PersistentVolumeClaim",
+	"apps/v1/StatefulSet", "apps/v1/Deployment", "apps/v1/ReplicaSet", "apps/v1/ControllerRevision",
+	"policy/v1/PodDisruptionBudget", "networking.k8s.io/v1/NetworkPolicy", "coordination.k8s.io/v1/Lease",
+	"rbac.authorization.k8s.io/v1/Role", "rbac.authorization.k8s.io/v1/RoleBinding",
+}
+
 // Objects returns, by Kind/name, the resourceVersion of all that a plane can have made in a namespace.
 func Objects(ctx context.Context, c client.Reader, namespace string) (map[string]string, error) {
 	versions := map[string]string{}
-	for _, kind := range []string{
-		"v1/Pod", "v1/Service", "v1/Secret", "v1/ConfigMap", "v1/ServiceAccount", "v1/PersistentVolumeClaim",
-		"apps/v1/StatefulSet", "apps/v1/Deployment", "apps/v1/ReplicaSet", "apps/v1/ControllerRevision",
-		"policy/v1/PodDisruptionBudget", "networking.k8s.io/v1/NetworkPolicy", "coordination.k8s.io/v1/Lease",
-		"rbac.authorization.k8s.io/v1/Role", "rbac.authorization.k8s.io/v1/RoleBinding",
-	} {
+	for _, kind := range kinds {
 		var list metav1.PartialObjectMetadataList
 		list.SetGroupVersionKind(schema.FromAPIVersionAndKind(path.Dir(kind), path.Base(kind)))
 		if err := c.List(ctx, &list, client.InNamespace(namespace)); err != nil {

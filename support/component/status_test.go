@@ -53,6 +53,18 @@ func TestWorkloadsWaitForTheirDependencies(t *testing.T) {
 	c.Expect(report.Components[1]).To(And(HaveField("Ready", true), HaveField("Settled", false)))
 }
 
+func TestAHeldComponentKeepsItsWorkloads(t *testing.T) {
+	c := newCluster(t)
+	b := builder
+	b.Namespace = c.owner.Namespace
+	plan := build(t, b, inline("app", workload("Deployment", "app", mounting("settings")), configMap("settings", "a")))
+	report, err := c.engine.Apply(t.Context(), c.owner, plan.Holding("the night", "app"))
+	c.Expect(report.Changes, err).To(HaveLen(1))
+	c.Expect(report.Components).To(HaveExactElements(component.Status{Name: "app", Message: "waiting for the night"}))
+	report, err = c.engine.Apply(t.Context(), c.owner, plan)
+	c.Expect(report.Changes, err).To(HaveExactElements(HaveField("Action", component.Created)), "the plan itself is unchanged")
+}
+
 func TestReadyIfReplacesReadiness(t *testing.T) {
 	c := newCluster(t)
 	plan := func(quorum bool) []*component.Component {

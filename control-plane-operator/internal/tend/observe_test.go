@@ -46,7 +46,7 @@ func TestAssess(t *testing.T) {
 	g.Expect(look("{}", "N", "", 6*time.Minute)).To(HaveField("Stuck", BeZero()), "a learner may take long")
 	absent := func(template string, age time.Duration) ShardReport {
 		previous := ShardReport{Since: created, MissingSince: created, Template: template}
-		return s.assess(Workload{Set: set, Pods: []*corev1.Pod{nil}}, nil, previous, created.Add(age))
+		return s.assess(Workload{Set: set, Pods: []*corev1.Pod{nil}}, make([]heal.Process, 1), nil, previous, created.Add(age))
 	}
 	g.Expect(absent("h2/", time.Minute)).To(HaveField("Stuck", BeZero()))
 	g.Expect(absent("h2/", 6*time.Minute)).To(HaveField("Stuck", "h2"))

@@ -2,13 +2,17 @@ package local_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/informers"
@@ -51,8 +55,8 @@ func TestAPlaneHealsItself(t *testing.T) {
 	t.Log("a shard without its data is never started empty")
 	p.down()
 	for message, members := range map[string][]string{
-		"it is not started empty; put the volume back":                  {"etcd-0"},
-		"only 1 of the 3 members of shard leases still have their data": {"etcd-leases-0", "etcd-leases-2"},
+		"it is not started empty; restore its volumes": {"etcd-0"},
+		"the survivor is etcd-leases-1, at revision 1": {"etcd-leases-0", "etcd-leases-2"},
 	} {
 		away := t.TempDir()
 		move := func(from, to string) {
@@ -75,6 +79,61 @@ func TestAPlaneHealsItself(t *testing.T) {
 	}
 	p.up()
 	data.checkAndAdd()
+
+	t.Log("a shard that has a quorum is not rebuilt")
+	_, refusal, err := p.try("recover", "--shard", "leases")
+	p.Expect(err).To(MatchError("exit status 1"))
+	p.Expect(refusal).To(ContainSubstring("shard leases: it has a quorum"))
+
+	t.Log("one that has lost it is, on request, though the plane is stopped")
+	p.down()
+	for _, name := range []string{"etcd-leases-0", "etcd-leases-1"} {
+		p.Expect(os.RemoveAll(filepath.Join(p.dir, "volumes", name))).To(Succeed())
+	}
+	_, refusal, _ = p.try("recover", "--shard", "leases", "--from", "etcd-leases-0")
+	p.Expect(refusal).To(ContainSubstring("there is nothing to rebuild it from: etcd-leases-0 is empty"))
+	p.Expect(p.run("recover", "--shard", "leases")).To(HavePrefix("shard leases: it was rebuilt from etcd-leases-2, at revision 1"))
+	p.up()
+	data.checkAndAdd()
+}
+
+func TestAFullShardSaysWhatFillsIt(t *testing.T) {
+	t.Parallel()
+	p := newPlane(t)
+	p.edit("512Mi", "32Mi")
+	p.up()
+	etcd := p.etcd("leases")
+	var keys int
+	put := func() error {
+		keys++
+		_, err := etcd.Put(p.ctx(), fmt.Sprint("/registry/pods/default/", keys), strings.Repeat("x", 64<<10))
+		return err
+	}
+
+	t.Log("a warning comes first")
+	for p.cluster("leases").Observe(p.ctx())[0].DBSize < 26<<20 {
+		p.Expect(put()).To(Succeed())
+		if keys > 300 {
+			time.Sleep(30 * time.Millisecond) // the size shows only what has been committed
+		}
+	}
+	p.Eventually(p.text).Should(And(HavePrefix("demo: Available"), ContainSubstring("Shard leases (QuotaAlmostFull): its database is above 80% of its quota of 32Mi")))
+
+	t.Log("live data is named, and stays")
+	p.Eventually(func() string {
+		for range 1000 {
+			if put() != nil {
+				break
+			}
+		}
+		return p.text()
+	}).Should(And(ContainSubstring("live data fills it, mostly pods ("), ContainSubstring("raise its quota"), ContainSubstring("runbooks.md#quotaexceeded")))
+	p.Expect(put()).To(MatchError(rpctypes.ErrNoSpace))
+
+	t.Log("deleting it is enough")
+	p.Expect(etcd.Delete(p.ctx(), "/registry/pods/", clientv3.WithPrefix())).Error().NotTo(HaveOccurred())
+	p.Eventually(put).Should(Succeed())
+	p.Eventually(p.text).Should(And(HavePrefix("demo: Available"), Not(ContainSubstring("Quota"))))
 }
 
 func TestWatchersConvergeWhenAMemoryShardComesBackEmpty(t *testing.T) {

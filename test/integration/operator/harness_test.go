@@ -132,6 +132,7 @@ func (n *tenant) founded() {
 func (n *tenant) made(g Gomega) map[string]string {
 	versions := n.objects(g)
 	delete(versions, "ConfigMap/shardplane-record")
+	delete(versions, "ConfigMap/shardplane-record-copy")
 	return versions
 }
 

@@ -1,8 +1,6 @@
 package operator
 
 import (
-	"maps"
-	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -84,29 +82,21 @@ func TestRefusals(t *testing.T) {
 		n.Expect(n.objects(n)).To(BeEmpty())
 	})
 
-	for name, c := range map[string]struct {
-		lose func(*tenant) client.Object
-		want string
-	}{
-		"the signing key": {func(n *tenant) client.Object { return &corev1.Secret{ObjectMeta: n.meta("service-account-key")} }, "KeyMaterialLost"},
-		"the record":      {func(n *tenant) client.Object { return &corev1.ConfigMap{ObjectMeta: n.meta("shardplane-record")} }, "RecordLost"},
-	} {
-		t.Run(name+" is not made again", func(t *testing.T) {
-			n := newTenant(t, "sharded.yaml")
-			n.founded()
-			lost := c.lose(n)
-			n.Expect(n.get(lost)).To(Succeed())
-			others := n.objects(n)
-			maps.DeleteFunc(others, func(name, _ string) bool { return strings.HasSuffix(name, "/"+lost.GetName()) })
-			n.Expect(kube.Delete(n.ctx, lost)).To(Succeed())
-			n.Eventually(n.condition(v1alpha1.ConditionDegraded)).Should(And(HavePrefix("True "+c.want), ContainSubstring(lost.GetName())))
-			n.Expect(n.objects(n)).To(Equal(others))
+	t.Run("the signing key is not made again", func(t *testing.T) {
+		n := newTenant(t, "sharded.yaml")
+		n.founded()
+		lost := &corev1.Secret{ObjectMeta: n.meta("service-account-key")}
+		n.Expect(n.get(lost)).To(Succeed())
+		others := n.objects(n)
+		delete(others, "Secret/"+lost.Name)
+		n.Expect(kube.Delete(n.ctx, lost)).To(Succeed())
+		n.Eventually(n.condition(v1alpha1.ConditionDegraded)).Should(And(HavePrefix("True KeyMaterialLost"), ContainSubstring(lost.Name)))
+		n.Expect(n.objects(n)).To(Equal(others))
 
-			lost.SetResourceVersion("")
-			n.Expect(kube.Create(n.ctx, lost)).To(Succeed())
-			n.Eventually(n.condition(v1alpha1.ConditionDegraded)).Should(HavePrefix("False"))
-		})
-	}
+		lost.SetResourceVersion("")
+		n.Expect(kube.Create(n.ctx, lost)).To(Succeed())
+		n.Eventually(n.condition(v1alpha1.ConditionDegraded)).Should(HavePrefix("False"))
+	})
 
 	t.Run("somebody else's Secret is not overwritten", func(t *testing.T) {
 		n := newTenant(t, "sharded.yaml")
