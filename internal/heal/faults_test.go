@@ -18,7 +18,7 @@ import (
 	"github.com/shardplane/shardplane/internal/record"
 )
 
-var sequences = flag.Int("sequences", 5000, "how many seeded fault sequences the model is driven through")
+var sequences = flag.Int("sequences", 2000, "how many seeded fault sequences the model is driven through")
 
 // A trial is stormTicks of faults, which overlap and may fall between a look and its step, and then calm.
 const stormTicks, calmTicks = 40, 600

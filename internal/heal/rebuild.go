@@ -192,8 +192,10 @@ func (s Sight) whileRebuilding() *Step {
 	switch {
 	case founder.waiting() && !founder.Disk.Halted:
 		finding.Message += "; " + founder.Disk.Waiting
-	case s.loss(founder) != "":
-		finding.Message += ", but " + s.loss(founder)
+	case founder.crashing():
+		finding = findingf(QuorumLost, "%s keeps crashing on the rebuilt data; `shardplane recover --shard %s` tries again", founder.Name, s.Built.Name)
+	case founder.stranded():
+		finding.Message += ", but " + founder.Stranded
 	}
 	if !founder.Quorate || len(others.where(func(m Member) bool { return m.Started || m.Answers })) > 0 {
 		return say(finding)

@@ -60,6 +60,9 @@ func replaceStranded(s Sight) *Step {
 func restartRemoved(s Sight) *Step {
 	for _, m := range s.members() {
 		if _, seated := s.State.Seat(m.Name); !seated && m.Started && !m.Stopping && !m.stranded() && !s.Built.Shrinking() && !s.State.Split() {
+			if s.Built.Replacing.Member != m.Name {
+				return s.replace(m, "has lost its seat", false)
+			}
 			return act(Restart, m, s.replacing())
 		}
 	}

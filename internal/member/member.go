@@ -126,7 +126,7 @@ func (m Member) choose(ctx context.Context, rec *record.Record) (Start, error) {
 		own.StartRevision = label.Incarnation.StartRevision
 	}
 	start, err := Decide(s, own)
-	if start == Restart && m.wasRemoved(ctx, log) {
+	if start == Restart && m.wasRemoved(ctx, log, s.Replacing.Member == m.Name) {
 		own.HasData = false
 		start, err = Decide(s, own)
 	}

@@ -17,12 +17,19 @@ import (
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 )
 
+const admissionTime = 15 * time.Second
+
 // wasRemoved reports whether the data is that of a member which its cluster has since removed, as
 // after a shrink or for being damaged. etcd would stop on it at every start. In any doubt the answer
 // is no, which leaves the data alone.
-func (m Member) wasRemoved(ctx context.Context, log string) bool {
+func (m Member) wasRemoved(ctx context.Context, log string, expected bool) bool {
 	own, unreadable := readMetadata(log)
-	return slices.ContainsFunc(m.glance(ctx).Quorate(), func(other etcdcluster.MemberState) bool {
+	others := m.glance(ctx).Quorate()
+	// A new pod may have to wait for NetworkPolicies to admit it, which is worth it only when the record expects a yes.
+	for began := time.Now(); expected && len(others) == 0 && time.Since(began) < admissionTime && ctx.Err() == nil; others = m.glance(ctx).Quorate() {
+		time.Sleep(admissionTime / 50)
+	}
+	return slices.ContainsFunc(others, func(other etcdcluster.MemberState) bool {
 		i := slices.IndexFunc(other.Listed, func(s etcdcluster.Seat) bool { return s.PeerURL == m.self().PeerURL })
 		if unreadable != nil {
 			return i < 0 || other.Listed[i].Learner
