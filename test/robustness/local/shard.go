@@ -106,29 +106,10 @@ func (s Shard) Fill(ctx context.Context) error {
 	return errors.Join(errors.New("the shard never raised NOSPACE"), err)
 }
 
-func (p Plane) hashes(ctx context.Context, shard string) (members []history.Member, err error) {
+func (p Plane) hashes(ctx context.Context, shard string) ([]history.Member, error) {
 	s, err := p.Shard(ctx, shard)
 	if err != nil {
 		return nil, err
 	}
-	revision := s.State[0].Revision
-	for _, m := range s.State {
-		revision = min(revision, m.Revision)
-	}
-	var compacted int64
-	for i, m := range s.Cluster.Members {
-		var hash *pb.HashKVResponse
-		if err := s.Cluster.Call(m, func(conn *grpc.ClientConn) (err error) {
-			hash, err = pb.NewMaintenanceClient(conn).HashKV(ctx, &pb.HashKVRequest{Revision: revision})
-			return err
-		}); err != nil {
-			return nil, fmt.Errorf("hash %s: %w", m.Name, err)
-		}
-		if i > 0 && hash.CompactRevision != compacted {
-			return nil, fmt.Errorf("%s is compacted to revision %d, and the member before it to %d", m.Name, hash.CompactRevision, compacted)
-		}
-		compacted = hash.CompactRevision
-		members = append(members, history.Member{Name: m.Name, ClusterID: hash.Header.ClusterId, Hash: hash.Hash})
-	}
-	return members, nil
+	return robustness.Members(ctx, s.Cluster)
 }
