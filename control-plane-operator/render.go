@@ -45,7 +45,7 @@ func Render(w io.Writer, hcp *v1alpha1.HostedControlPlane) error {
 		return err
 	}
 	stored.Data = nil
-	objects := []client.Object{stored}
+	objects := []client.Object{stored, kubestore.RecordCopy(p.Namespace)}
 	for _, item := range credentials.Items(p) {
 		objects = append(objects, kubestore.Object(p.Namespace, item, nil))
 	}

@@ -6,7 +6,8 @@ const (
 	ReasonPaused = "Paused"
 	// ReasonUnsupportedField is the one reason of a false ValidConfiguration with which the rest of the spec is acted on.
 	ReasonUnsupportedField = "UnsupportedField"
-	// ReasonRecordLost and ReasonKeysLost are Degraded's while a person must restore something.
-	ReasonRecordLost = "RecordLost"
-	ReasonKeysLost   = "KeyMaterialLost"
+	// These are Degraded's while something must be restored.
+	ReasonAwaitingRestore = "AwaitingRestore"
+	ReasonRecordLost      = "RecordLost"
+	ReasonKeysLost        = "KeyMaterialLost"
 )

@@ -8,6 +8,15 @@ metadata:
   namespace: demo
 ---
 apiVersion: v1
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: record-copy
+  name: shardplane-record-copy
+  namespace: demo
+---
+apiVersion: v1
 kind: Secret
 metadata:
   labels:

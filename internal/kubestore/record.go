@@ -118,21 +118,26 @@ const RecordCopyName = record.ConfigMapName + "-copy"
 
 // RecordCopy returns that ConfigMap, with no data.
 func RecordCopy(namespace string) *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+	return &corev1.ConfigMap{TypeMeta: typeMeta("ConfigMap"), ObjectMeta: metav1.ObjectMeta{
 		Name: RecordCopyName, Namespace: namespace, Labels: map[string]string{ManagedByLabel: ManagedBy, partLabel: "record-copy"},
 	}}
 }
 
 func (s Store) saveCopy(ctx context.Context, data map[string]string) error {
 	var have corev1.ConfigMap
-	if err := s.Client.Get(ctx, s.key(RecordCopyName), &have); err == nil && maps.Equal(have.Data, data) {
+	err := s.Client.Get(ctx, s.key(RecordCopyName), &have)
+	if err == nil && maps.Equal(have.Data, data) {
 		return nil
 	}
 	want := RecordCopy(s.Namespace)
-	want.Data = data
-	err := s.Client.Update(ctx, want)
-	if apierrors.IsNotFound(err) {
+	if want.Data = data; apierrors.IsNotFound(err) {
 		err = s.Client.Create(ctx, want)
+		if err == nil {
+			return nil
+		}
+	}
+	if err == nil || apierrors.IsAlreadyExists(err) { // the cache may lag
+		err = s.Client.Update(ctx, want)
 	}
 	if err != nil {
 		return fmt.Errorf("save ConfigMap %s: %w", RecordCopyName, err)

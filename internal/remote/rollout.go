@@ -109,7 +109,7 @@ func standstill(hcp *v1alpha1.HostedControlPlane) *v1alpha1.RolloutStatus {
 	switch {
 	case hcp.DeletionTimestamp != nil:
 		return &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutStalled, Message: "the plane is being deleted"}
-	case degraded.Reason == v1alpha1.ReasonRecordLost || degraded.Reason == v1alpha1.ReasonKeysLost:
+	case degraded.Reason == v1alpha1.ReasonRecordLost || degraded.Reason == v1alpha1.ReasonKeysLost || degraded.Reason == v1alpha1.ReasonAwaitingRestore:
 		return &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutStalled, Message: degraded.Message}
 	case hcp.Status.ObservedGeneration != hcp.Generation:
 		return progressing("the operator has not yet seen the latest spec")

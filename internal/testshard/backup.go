@@ -41,6 +41,7 @@ func Backup(ctx context.Context, c client.Reader, namespace string) (Saved, erro
 			unstructured.RemoveNestedField(o.Object, "metadata", field)
 		}
 		unstructured.RemoveNestedField(o.Object, "status")
+		unstructured.RemoveNestedField(o.Object, "metadata", "annotations", "pv.kubernetes.io/bind-completed")
 		if ip, _, _ := unstructured.NestedString(o.Object, "spec", "clusterIP"); ip != "None" {
 			unstructured.RemoveNestedField(o.Object, "spec", "clusterIP")
 			unstructured.RemoveNestedField(o.Object, "spec", "clusterIPs")

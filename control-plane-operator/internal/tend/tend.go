@@ -23,7 +23,7 @@ import (
 const (
 	whileChanging = 2 * time.Second
 	whileFailing  = 15 * time.Second
-	whileSettled  = time.Minute
+	whileSettled  = 45 * time.Second // so that a full shard is seen to within a minute
 )
 
 // Env is what every job needs of the management cluster.

@@ -20,7 +20,7 @@ const (
 	ReasonNamespaceTaken  = "NamespaceTaken"
 	ReasonRetainedData    = "RetainedData"
 	ReasonRecordLost      = v1alpha1.ReasonRecordLost
-	ReasonAwaitingRestore = "AwaitingRestore"
+	ReasonAwaitingRestore = v1alpha1.ReasonAwaitingRestore
 	ReasonInvalidSpec     = "InvalidSpec"
 	ReasonKeysLost        = v1alpha1.ReasonKeysLost
 	ReasonReconcileError  = "ReconcileFailed"

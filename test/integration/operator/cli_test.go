@@ -162,6 +162,7 @@ func testExport(t *testing.T, s shell) {
 	}
 	s.Expect(names).NotTo(ContainElement(MatchRegexp(`^(Pod|ControllerRevision)/|/(data|drop)-`)))
 	s.Expect(names).To(ContainElement("Job/keep-job"))
+	delete(source, "ConfigMap/shardplane-record-copy")
 	for name := range source {
 		if kind, _, _ := strings.Cut(name, "/"); kind != "Pod" && kind != "ControllerRevision" && !strings.Contains(name, "/data-") && !strings.Contains(name, "/drop-") {
 			s.Expect(names).To(ContainElement(name))
@@ -178,7 +179,7 @@ func testExport(t *testing.T, s shell) {
 		}
 	}
 	apply(plain)
-	s.Eventually(s.condition(v1alpha1.ConditionDegraded)).Should(HavePrefix("True " + v1alpha1.ReasonKeysLost))
+	s.Eventually(s.condition(v1alpha1.ConditionDegraded)).Should(HavePrefix("True " + v1alpha1.ReasonAwaitingRestore))
 	s.Expect(s.objects(s)).NotTo(HaveKey(HavePrefix("Secret/")), "the operator has made keys of its own")
 
 	for _, o := range slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() != "Secret" }) {

@@ -74,7 +74,7 @@ func TestChangedShardChangesNothingElse(t *testing.T) {
 	n.Eventually(n.condition(v1alpha1.ConditionValidConfiguration)).Should(HavePrefix("True"))
 	after := n.objects(n)
 	maps.DeleteFunc(after, func(name, version string) bool { return before[name] == version })
-	n.Expect(slices.Collect(maps.Keys(after))).To(ConsistOf("StatefulSet/etcd-leases", "ConfigMap/shardplane-record"))
+	n.Expect(slices.Collect(maps.Keys(after))).To(ConsistOf("StatefulSet/etcd-leases", "ConfigMap/shardplane-record", "ConfigMap/shardplane-record-copy"))
 }
 
 func TestPausedPlaneIsLeftAlone(t *testing.T) {
