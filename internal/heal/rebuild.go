@@ -2,6 +2,7 @@ package heal
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
@@ -110,10 +111,10 @@ func (s Sight) describeAwaited(awaited members) string {
 // order picks the data, and the member that founds with it.
 func (s Sight) order(halted, spared members) *Step {
 	from := s.Built.Rebuild.From
-	sources := append(spared, halted.where(func(m Member) bool {
+	sources := slices.Concat(spared, halted.where(func(m Member) bool {
 		ours := m.Disk.Identity == nil || s.Identity.Check(m.Disk.Identity) == nil
 		return m.Disk.HasData && ours && (from == m.Name || from == v1alpha1.RecoverFromNewest)
-	})...)
+	}))
 	order, founder := record.Order{Incarnation: s.Next}, halted[0]
 	switch {
 	case len(sources) > 0:
