@@ -17,7 +17,7 @@ func processes(state etcdcluster.State, words []string) (all []rollout.Process) 
 		has := func(flag string) bool { return strings.Contains(flags, flag) }
 		p := rollout.Process{
 			Name: state[i].Name, Outdated: has("o"), Replace: has("v"), Held: has("h"), Leaving: has("l"),
-			Unready: has("u"), Idle: has("i"), Blank: has("b"), InTransit: has("t"), CutOff: has("c"),
+			Unready: has("u"), Idle: has("i"), Blank: has("b"), InTransit: has("t"), CutOff: has("c"), Full: has("d"),
 		}
 		if has("f") {
 			p.NextQuota, state[i].DBSize = 100, 95

@@ -8,11 +8,13 @@ import (
 	"os/exec"
 	"slices"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -61,6 +63,15 @@ func (p *hosted) onDoomed(g *WithT, name string) string {
 	p.loseVolumes(g, last)
 	g.Eventually(func(g Gomega) string { return p.pod(g, last).Spec.NodeName }).Should(Equal(doomed))
 	return last
+}
+
+// runningOnDoomed is what that node's kubelet says that it runs, whether or not the API knows of it.
+func (p *hosted) runningOnDoomed(g Gomega) string {
+	ctx, cancel := context.WithTimeout(p.ctx, 10*time.Second)
+	defer cancel()
+	pods, err := kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient().Get().AbsPath("/api/v1/nodes/" + doomed + "/proxy/runningpods/").DoRaw(ctx)
+	g.Expect(err).NotTo(HaveOccurred())
+	return string(pods)
 }
 
 // loseVolumes deletes members' pods together with their claims, and returns once each has a new pod.

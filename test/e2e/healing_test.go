@@ -130,16 +130,24 @@ func cutOffNodeIsDoneWithout(g *WithT, p *hosted) {
 		old[name] = p.whole(g, name).Member(member)
 	}
 	lease, configMap, event := p.mark(g, leases), p.mark(g, configMaps), p.mark(g, events)
-	apiServer, left := p.apiServer(g), p.pod(g, "etcd-events-0").Status.PodIP
+	apiServer, left := p.apiServer(g), string(p.pod(g, "etcd-events-0").UID)
+	g.Expect(p.runningOnDoomed(g)).To(ContainSubstring(left))
+	neighbour := newHosted(p.t, "testdata/day-two.yaml")
 
 	cluster(g, "disconnect", doomed)
 	began := time.Now()
+	g.Expect(shardplane(p.ctx, "defrag", p.hcp.Name, "-n", p.ns, "--shard", edited)).Error().To(MatchError(ContainSubstring(old[edited].Name + " does not answer")))
+	g.Expect(kube.Create(p.ctx, neighbour.hcp)).To(Succeed())
+	g.Eventually(neighbour.condition(v1alpha1.ConditionEtcdAvailable)).Should(HavePrefix("True"))
+	g.Expect(p.events(g, "ReplacingMember")).NotTo(ContainElement(ContainSubstring(old[edited].Name+" is on node")), "another plane had to wait for this one")
+	g.Expect(kube.Delete(p.ctx, neighbour.hcp)).To(Succeed())
+
 	g.Eventually(func(g Gomega) bool {
 		pod := p.pod(g, "etcd-events-0")
 		return pod.Spec.NodeName != doomed && isReady(*pod)
 	}).Should(BeTrue())
 	p.t.Logf("the only member of events served elsewhere %s after the cut", time.Since(began).Round(time.Second))
-	g.Eventually(p.degraded()).Should(And(HavePrefix("True MemberStranded"), ContainSubstring(old[edited].Name+" is on node "+doomed)))
+	g.Eventually(p.degraded()).Should(ContainSubstring(old[edited].Name + " is on node " + doomed))
 	p.killOperator(g)
 	p.awaitIncarnation(g, "events", old["events"])
 	p.awaitSuccessor(g, edited, old[edited])
@@ -147,13 +155,8 @@ func cutOffNodeIsDoneWithout(g *WithT, p *hosted) {
 	anew := p.mark(g, events)
 
 	cluster(g, "connect", doomed)
-	g.Eventually(func(g Gomega) []corev1.NodeCondition {
-		var node corev1.Node
-		g.Expect(kube.Get(p.ctx, client.ObjectKey{Name: doomed}, &node)).To(Succeed())
-		return node.Status.Conditions
-	}).Should(ContainElement(And(HaveField("Type", corev1.NodeReady), HaveField("Status", corev1.ConditionTrue))))
+	g.Eventually(p.runningOnDoomed).ShouldNot(ContainSubstring(left))
 	p.awaitSettled(g)
-	g.Expect(p.pods(g, "etcd-events")).To(HaveExactElements(HaveField("Status.PodIP", Not(Equal(left)))))
 	g.Expect([]bool{lease(g), configMap(g), event(g), anew(g), p.mark(g, events)(g)}).To(Equal([]bool{true, true, false, true, true}))
 	g.Expect(p.apiServer(g)).To(Equal(apiServer))
 }

@@ -15,10 +15,7 @@ import (
 
 func TestAFleetReplacesOnlySoManyAtOnce(t *testing.T) {
 	g, ctx, now := NewWithT(t), t.Context(), time.Now()
-	config, stop, err := testenv.StartAPIServer(testenv.Options{})
-	g.Expect(err).NotTo(HaveOccurred())
-	defer stop()
-	kube, err := client.New(config, client.Options{})
+	kube, err := client.New(testenv.APIServer(t, testenv.Options{}), client.Options{})
 	g.Expect(err).NotTo(HaveOccurred())
 	rec := record.New(record.Owner{}, &v1alpha1.HostedControlPlaneSpec{}, now)
 	rec.Shards[0].Replacing = record.Replacement{Member: "etcd-1", Stranded: true, Since: now}

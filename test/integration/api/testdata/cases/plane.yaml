@@ -65,6 +65,15 @@ cases:
   refused: 'spec.pausedUntil: must be of type string'
   offline: 'spec.pausedUntil: quote it'
 
+- name: healing
+  set: {spec.healing: {replaceAfter: 1h30m, onQuorumLoss: Rebuild}}
+- name: replaced after days
+  set: {spec.healing.replaceAfter: 2d}
+  refused: 'spec.healing.replaceAfter: such as 15m'
+- name: replaced at once
+  set: {spec.healing.replaceAfter: 0s}
+  refused: 'spec.healing.replaceAfter: at least 10s'
+
 - name: a profile by its type
   set: {spec.configuration.apiServer.tlsSecurityProfile: {type: Modern}}
 - name: a profile with its block
