@@ -12,27 +12,26 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
 	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/support/shard"
 )
 
 const (
-	// A kind's size is worked out from its first keys, up to this many and this much.
-	sampleKeys, sampleBytes = 2000, 32 << 20
-	// page is small because a value may have 1.5 MiB.
-	page = 16
-	// maxKinds bounds the work where keys are not Kubernetes'.
-	maxKinds = 2000
+	// MaxKinds bounds the work and the memory where keys are not Kubernetes'.
+	MaxKinds = 5000
 	timeout  = 2 * time.Minute
 )
 
-// Kind is the live keys of one resource, or of one folder outside the prefix.
+// Kind is the live keys of one resource, or of one folder that is none.
 type Kind struct {
+	// Name is safe to print: it is a DNS name, or else quotes what it takes from a key.
 	Name           string
+	Class          Class
 	Objects, Bytes int64
+	// Estimated is true when Bytes comes from a sample of the objects.
+	Estimated bool
 }
 
 // Kinds is a census, the largest kind first.
@@ -47,70 +46,46 @@ func (all Kinds) Largest(n int) string {
 	return strings.Join(parts, ", ")
 }
 
-// Take counts the keys in one member's copy. prefix is kube-apiserver's.
+// Take counts all keys in one member's copy. prefix is kube-apiserver's.
 func Take(ctx context.Context, cluster etcdcluster.Cluster, m etcdcluster.Member, prefix string) (kinds Kinds, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err = cluster.Call(m, func(conn *grpc.ClientConn) error {
-		read := func(from, to string, limit int64) (*pb.RangeResponse, error) {
-			request := &pb.RangeRequest{Key: []byte(from), RangeEnd: []byte(to), Limit: limit, Serializable: true}
-			return pb.NewKVClient(conn).Range(ctx, request, grpc.MaxCallRecvMsgSize(2*sampleBytes))
-		}
-		for from := "\x00"; len(kinds) < maxKinds; {
-			next, err := read(from, "\x00", 1)
-			if err != nil || len(next.Kvs) == 0 {
-				return err
-			}
-			first := string(next.Kvs[0].Key)
-			name, end := kindOf(first, "/"+strings.Trim(prefix, "/")+"/")
-			kind, err := measure(read, first, end)
-			if err != nil {
-				return err
-			}
-			kind.Name = name
-			kinds, from = append(kinds, kind), end
-		}
-		return nil
+		kinds, err = take(ctx, reader{pb.NewKVClient(conn)}, PrefixOf(prefix), span{"\x00", "\x00"}, 1)
+		return err
 	})
-	slices.SortStableFunc(kinds, func(a, b Kind) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	return kinds, err
 }
 
-func measure(read func(from, to string, limit int64) (*pb.RangeResponse, error), from, to string) (kind Kind, _ error) {
-	var sampled int64
-	for more := true; more && sampled < sampleKeys && kind.Bytes < sampleBytes; {
-		got, err := read(from, to, page)
-		if err != nil {
-			return kind, err
-		}
-		kind.Objects, more = max(kind.Objects, got.Count), got.More
-		for _, kv := range got.Kvs {
-			sampled, kind.Bytes, from = sampled+1, kind.Bytes+int64(len(kv.Key)+len(kv.Value)), string(kv.Key)+"\x00"
-		}
-	}
-	kind.Bytes = kind.Bytes * kind.Objects / max(1, sampled)
-	return kind, nil
+// Within counts the keys below the prefix, and needs no right to any other. It sizes up to
+// parallel kinds at once, which helps on a slow link.
+func Within(ctx context.Context, kv pb.KVClient, prefix Prefix, parallel int) (Kinds, error) {
+	return take(ctx, reader{kv}, prefix, below(string(prefix)), parallel)
 }
 
-// kindOf names a key's kind, and returns the end of that kind's keys.
-func kindOf(key, prefix string) (name, end string) {
-	rest, inside := strings.CutPrefix(key, prefix)
-	if !inside {
-		prefix = key[:len(key)-len(strings.TrimLeft(key, "/"))]
-		rest = key[len(prefix):]
-	}
-	for _, k := range shard.Kinds() {
-		if inside && strings.HasPrefix(rest, k.Prefix+"/") {
-			return strings.TrimSuffix(k.Resource+"."+k.APIGroup, "."), clientv3.GetPrefixRangeEnd(prefix + k.Prefix + "/")
+func take(ctx context.Context, r reader, prefix Prefix, rest span, parallel int) (Kinds, error) {
+	var found []*Kind
+	sizing, ctx := errgroup.WithContext(ctx)
+	sizing.SetLimit(parallel + 1)
+	sizing.Go(func() error {
+		for len(found) < MaxKinds {
+			first, exists, err := r.first(ctx, rest)
+			if err != nil || !exists {
+				return err
+			}
+			kind, end := prefix.locate(first)
+			found, rest.from = append(found, &kind), end
+			sizing.Go(func() error { return r.size(ctx, span{first, end}, &kind) })
 		}
+		return nil
+	})
+	if err := sizing.Wait(); err != nil {
+		return nil, err
 	}
-	parts := strings.SplitN(rest, "/", 3)
-	switch {
-	case len(parts) == 1:
-		return fmt.Sprintf("the key %.60q", key), key + "\x00"
-	case inside && len(parts) == 3 && strings.Contains(parts[0], "."):
-		return parts[1] + "." + parts[0], clientv3.GetPrefixRangeEnd(prefix + parts[0] + "/" + parts[1] + "/")
+	kinds := make(Kinds, len(found))
+	for i, kind := range found {
+		kinds[i] = *kind
 	}
-	folder := prefix + parts[0] + "/"
-	return fmt.Sprintf("keys under %.60q", folder), clientv3.GetPrefixRangeEnd(folder)
+	slices.SortStableFunc(kinds, func(a, b Kind) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	return kinds, nil
 }

@@ -19,6 +19,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 
@@ -38,7 +39,8 @@ type Dialer func(ctx context.Context, address string) (net.Conn, error)
 // Cluster is a way to reach the members that a shard should have.
 type Cluster struct {
 	Members []Member
-	TLS     *tls.Config
+	// TLS is nil only for someone else's etcd that serves plain HTTP.
+	TLS *tls.Config
 	// Dial is optional. It serves callers for whom the members' host names do not resolve.
 	Dial Dialer
 }
@@ -76,7 +78,11 @@ func (c Cluster) Call(m Member, use func(*grpc.ClientConn) error) error {
 	if err != nil {
 		return err
 	}
-	options := []grpc.DialOption{grpc.WithTransportCredentials(credentials.NewTLS(c.TLS)), grpc.WithNoProxy(),
+	transport := credentials.NewTLS(c.TLS)
+	if c.TLS == nil && u.Scheme == "http" {
+		transport = insecure.NewCredentials()
+	}
+	options := []grpc.DialOption{grpc.WithTransportCredentials(transport), grpc.WithNoProxy(),
 		// A long call must not outlast a member that freezes during it.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second, Timeout: 15 * time.Second})}
 	if c.Dial != nil {
