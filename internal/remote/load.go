@@ -1,0 +1,39 @@
+package remote
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/shardplane/shardplane/internal/census"
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/load"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// LoadTarget returns the way to measure each shard that the record has.
+func (p *Plane) LoadTarget(ctx context.Context) (load.Target, error) {
+	hcp, err := p.get(ctx)
+	if err != nil {
+		return load.Target{}, err
+	}
+	if hcp.Spec.Etcd.Unmanaged != nil {
+		return load.Target{}, fmt.Errorf("the etcd of plane %s is unmanaged, so no port-forward reaches it; name it with --endpoints, --cacert, --cert and --key", hcp.Name)
+	}
+	rec, err := p.store.LoadRecord(ctx)
+	if err != nil {
+		return load.Target{}, err
+	}
+	if rec == nil || rec.Owner.Name != hcp.Name {
+		return load.Target{}, notStarted(hcp, shard.Default)
+	}
+	target := load.Target{Prefix: census.PrefixOf(rec.KeyPrefix), Spec: &hcp.Spec}
+	for _, recorded := range rec.Shards {
+		s := recorded.Built()
+		tls, err := credentials.RootTLS(ctx, p.store, s)
+		cluster := etcdcluster.Cluster{Members: plane.PodMembers(s, p.key.Namespace), TLS: tls, Dial: p.dial.Members(p.key.Namespace)}
+		target.Sources = append(target.Sources, load.Source{Name: s.Name, Cluster: cluster, Err: err})
+	}
+	return target, nil
+}
