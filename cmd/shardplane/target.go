@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/shardplane/shardplane/internal/load"
 	"github.com/shardplane/shardplane/internal/local"
 	"github.com/shardplane/shardplane/internal/remote"
 	"github.com/shardplane/shardplane/internal/rotate"
@@ -21,6 +22,7 @@ const targetUsage = "(NAME [-n NAMESPACE] | --dir DIR)"
 // livePlane is a plane in a cluster or in a directory.
 type livePlane interface {
 	Status(ctx context.Context) (*status.Plane, error)
+	LoadTarget(ctx context.Context) (load.Target, error)
 	Kubeconfig(ctx context.Context) ([]byte, error)
 	Defrag(ctx context.Context, shard string, step func(string)) (summary string, err error)
 	Recover(ctx context.Context, shard, from string, step func(string)) (summary string, err error)

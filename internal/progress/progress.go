@@ -4,7 +4,6 @@ package progress
 import (
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -34,7 +33,7 @@ type Display struct {
 // New returns a display that writes to w. The caller must End it.
 func New(w io.Writer) *Display {
 	d := &Display{w: w}
-	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" {
+	if f, ok := terminal(w); ok {
 		d.width = func() int {
 			columns, _, _ := term.GetSize(int(f.Fd()))
 			return columns

@@ -22,6 +22,7 @@ func TestExamplePlane(t *testing.T) {
 		{name: "keeps each kind in its shard", run: keysAreInTheirShards},
 		{name: "runs the controllers and isolates Events", run: clusterWorks},
 		{name: "shows its members in status", run: statusShowsMembers},
+		{name: "shows each kind's load, and needs no other shards", run: loadIsMeasured},
 		{name: "refuses certificates of other authorities", run: foreignCertificatesAreRefused},
 		{name: "serves metrics to the scraper alone", run: onlyTheScraperScrapes},
 		{name: "shuts out unrelated pods", run: unrelatedPodIsShutOut},
