@@ -84,6 +84,7 @@ func (o *options) run(ctx context.Context) error {
 		d.run(ctx, o.interval)
 		return nil
 	})
+	group.Go(func() error { return newKindMetrics(registry, o.pod.Name, o.cluster, o.pod.ReadRecord).run(ctx) })
 	return group.Wait()
 }
 
