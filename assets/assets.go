@@ -17,6 +17,7 @@ var (
 	KubeAPIServer  = folder("kube-apiserver")
 	KubeController = folder("kube-controller")
 	Monitoring     = folder("monitoring")
+	Mover          = folder("mover")
 	Operator       = folder("operator")
 )
 

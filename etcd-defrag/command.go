@@ -1,7 +1,7 @@
 // Package sidecar is etcd-defrag, which runs beside every etcd member.
 //
 // It defragments the shard when that is due, promotes its member after it has joined as a learner,
-// and passes on the probes and metrics that etcd serves only on loopback.
+// lifts the fence of a move that has stalled, and passes on the probes and metrics that etcd serves only on loopback.
 package sidecar
 
 import (
@@ -85,6 +85,10 @@ func (o *options) run(ctx context.Context) error {
 		return nil
 	})
 	group.Go(func() error { return newKindMetrics(registry, o.pod.Name, o.cluster, o.pod.ReadRecord).run(ctx) })
+	group.Go(func() error {
+		o.watchdog().Run(ctx)
+		return nil
+	})
 	return group.Wait()
 }
 
@@ -127,7 +131,7 @@ func (o *options) built(ctx context.Context) (*record.Shard, error) {
 	if err != nil {
 		return nil, err
 	}
-	if built := rec.Shard(o.pod.Shard.Name); built != nil {
+	if built := rec.Generation(o.pod.Shard.Name, o.pod.Shard.Generation); built != nil {
 		return built, nil
 	}
 	return nil, fmt.Errorf("the plane's record has no shard %s", o.pod.Shard.Name)

@@ -63,6 +63,7 @@ type ManagedEtcdSpec struct {
 	Scheduling *EtcdScheduling `json:"scheduling,omitempty"`
 
 	// Shards each hold some kinds apart. All other kinds stay in the shard called default.
+	// An edit moves the kinds while the plane runs.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
@@ -93,6 +94,10 @@ type ManagedEtcdSpec struct {
 	// Defrag says when the members of every shard are defragmented.
 	// +optional
 	Defrag EtcdDefrag `json:"defrag,omitzero"`
+
+	// Moves says how kinds are moved when an edit gives them another shard.
+	// +optional
+	Moves EtcdMoves `json:"moves,omitzero"`
 }
 
 // ManagedEtcdStorage is the default shard's storage, from which other shards inherit.

@@ -6,6 +6,10 @@ const (
 	ReasonPaused = "Paused"
 	// ReasonUnsupportedField is the one reason of a false ValidConfiguration with which the rest of the spec is acted on.
 	ReasonUnsupportedField = "UnsupportedField"
+	// ReasonMoving is Progressing's while kinds are on their way to other shards, and ReasonMoveBlocked
+	// is Degraded's while they cannot get there.
+	ReasonMoving      = "Moving"
+	ReasonMoveBlocked = "MoveBlocked"
 	// These are Degraded's while something must be restored.
 	ReasonAwaitingRestore = "AwaitingRestore"
 	ReasonRecordLost      = "RecordLost"

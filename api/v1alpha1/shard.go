@@ -75,6 +75,10 @@ type ShardStorage struct {
 	// PersistentVolume overrides the class that the shard inherits.
 	// +optional
 	PersistentVolume *ShardPersistentVolume `json:"persistentVolume,omitempty"`
+
+	// AllowDataLoss lets an edit put kinds other than Events and Leases into memory.
+	// +optional
+	AllowDataLoss bool `json:"allowDataLoss,omitempty"`
 }
 
 // ShardPersistentVolume overrides the class that a shard inherits.

@@ -63,6 +63,10 @@ type HostedControlPlaneStatus struct {
 	// +optional
 	Shards []ShardStatus `json:"shards,omitempty"`
 
+	// Move is the move of kinds between shards that is wanted, under way, or ended last.
+	// +optional
+	Move *MoveStatus `json:"move,omitempty"`
+
 	// Certificates is the state of the plane's authorities and certificates.
 	// +optional
 	Certificates CertificatesStatus `json:"certificates,omitzero"`
@@ -86,6 +90,10 @@ type SecretKeyReference struct {
 type ShardStatus struct {
 	// Name is the shard's name; the shard that holds everything else is called default.
 	Name string `json:"name"`
+	// Generation numbers the set of objects that runs the shard. A move into it makes a new one.
+	// +optional
+	Generation int32 `json:"generation,omitempty"`
+
 	// Resources are the kinds routed here, as resource.group.
 	// +listType=atomic
 	// +optional

@@ -12,6 +12,11 @@ spec:
     ports: [{port: 2379, protocol: TCP}, {port: 2380, protocol: TCP}, {port: 9980, protocol: TCP}]
   - from:
     - podSelector: {matchLabels: {app: kube-apiserver}}
+    - podSelector: {matchLabels: {app: shardplane-mover}}
+    {{- if eq .Shard.Name "default" }}
+    # Every sidecar asks this shard whether a move's fence must stand.
+    - podSelector: {matchExpressions: [{key: shardplane.io/shard, operator: Exists}]}
+    {{- end }}
     ports: [{port: 2379, protocol: TCP}]
   - from:
     - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ .OperatorNamespace }}}}

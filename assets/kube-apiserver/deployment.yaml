@@ -51,8 +51,6 @@ spec:
         command:
         - kube-apiserver
         - --advertise-address=$(POD_IP)
-        # It goes on serving until the Service has stopped sending it traffic.
-        - --shutdown-delay-duration=5s
         args: {{ .Args }}
         env:
         - name: POD_IP
@@ -61,6 +59,9 @@ spec:
         - {name: https, containerPort: 6443}
         resources:
           requests: {cpu: 200m, memory: 512Mi}
+        # It goes on serving until the Service has stopped sending it traffic. Unlike a delay of its
+        # own, this is one that a move can cut short.
+        lifecycle: {preStop: {sleep: {seconds: 5}}}
         startupProbe:
           httpGet: {scheme: HTTPS, port: https, path: {{ .LivePath }}}
           periodSeconds: 2

@@ -62,7 +62,7 @@ rules:
   verbs: [get]
 # Restarts go through eviction, which honours each shard's budget. Patch keeps pods and revisions
 # tied to their plane while their StatefulSet is made again. Members that a lost authority has cut
-# off are deleted.
+# off are deleted, and so are the apiservers that a move has replaced.
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, patch, delete]

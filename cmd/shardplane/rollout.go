@@ -49,7 +49,7 @@ func lookAt(ctx context.Context, plane livePlane, parts status.Parts) ([]status.
 // follow waits for the parts' rollouts, and prints how they ended.
 func follow(ctx context.Context, cmd *cobra.Command, plane livePlane, parts status.Parts) error {
 	display := progress.New(cmd.ErrOrStderr())
-	follower := status.Follower{Look: plane.Rollouts, Step: display.Step, Interval: 500 * time.Millisecond, Patience: 30 * time.Second}
+	follower := status.Follower{Look: plane.Rollouts, Step: display.Step, Bar: display.Bar, Interval: 500 * time.Millisecond, Patience: 30 * time.Second}
 	rollouts, err := follower.Follow(ctx, parts)
 	display.End(err)
 	return errors.Join(err, status.WriteRollouts(cmd.OutOrStdout(), rollouts))

@@ -33,6 +33,9 @@ restart ends its data, so it must be named with --shard.`,
 		}
 		var chosen []status.Rollout
 		for _, r := range rollouts {
+			if r.Move != nil {
+				continue
+			}
 			if r.LosesData && parts.All() {
 				cmd.PrintErrf("note: %s is left alone, because it is one member in memory and a restart ends its data; name it with --shard to restart it\n", r.Subject())
 				continue

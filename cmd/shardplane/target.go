@@ -12,6 +12,8 @@ import (
 
 	"github.com/shardplane/shardplane/internal/load"
 	"github.com/shardplane/shardplane/internal/local"
+	"github.com/shardplane/shardplane/internal/manifest"
+	"github.com/shardplane/shardplane/internal/move"
 	"github.com/shardplane/shardplane/internal/remote"
 	"github.com/shardplane/shardplane/internal/rotate"
 	"github.com/shardplane/shardplane/internal/status"
@@ -23,6 +25,7 @@ const targetUsage = "(NAME [-n NAMESPACE] | --dir DIR)"
 type livePlane interface {
 	Status(ctx context.Context) (*status.Plane, error)
 	LoadTarget(ctx context.Context) (load.Target, error)
+	Plan(ctx context.Context, file *manifest.File) (move.Forecast, error)
 	Kubeconfig(ctx context.Context) ([]byte, error)
 	Defrag(ctx context.Context, shard string, step func(string)) (summary string, err error)
 	Recover(ctx context.Context, shard, from string, step func(string)) (summary string, err error)

@@ -304,6 +304,15 @@ metadata:
   name: etcd-metrics-ca
   namespace: demo
 ---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
+  name: etcd-ca-1
+  namespace: demo
+---
 apiVersion: coordination.k8s.io/v1
 kind: Lease
 metadata:
@@ -340,6 +349,13 @@ spec:
     - podSelector:
         matchLabels:
           app: kube-apiserver
+    - podSelector:
+        matchLabels:
+          app: shardplane-mover
+    - podSelector:
+        matchExpressions:
+        - key: shardplane.io/shard
+          operator: Exists
     ports:
     - port: 2379
       protocol: TCP
@@ -545,6 +561,9 @@ spec:
     - podSelector:
         matchLabels:
           app: kube-apiserver
+    - podSelector:
+        matchLabels:
+          app: shardplane-mover
     ports:
     - port: 2379
       protocol: TCP
@@ -750,6 +769,9 @@ spec:
     - podSelector:
         matchLabels:
           app: kube-apiserver
+    - podSelector:
+        matchLabels:
+          app: shardplane-mover
     ports:
     - port: 2379
       protocol: TCP
@@ -1058,10 +1080,10 @@ spec:
     metadata:
       annotations:
         kubectl.kubernetes.io/default-container: etcd
-        shardplane.io/config-hash: 7cafe3d1d88b418e7505d13a5f823639
+        shardplane.io/config-hash: 6281e5c4c20420a2b8ef6d08a725590b
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery
-        shardplane.io/template-hash: 9fc1c688e06e304f
+        shardplane.io/template-hash: b4a316f2afe8217f
       labels:
         app: etcd
         app.kubernetes.io/managed-by: shardplane
@@ -1286,6 +1308,11 @@ spec:
               - key: ca.crt
                 path: etcd-metrics-ca/ca.crt
               name: etcd-metrics-ca
+          - configMap:
+              items:
+              - key: ca.crt
+                path: etcd-ca/ca.crt
+              name: etcd-ca
   updateStrategy:
     type: OnDelete
   volumeClaimTemplates:
@@ -1330,10 +1357,10 @@ spec:
     metadata:
       annotations:
         kubectl.kubernetes.io/default-container: etcd
-        shardplane.io/config-hash: b7925507ee1405aae4977aa12f647e13
+        shardplane.io/config-hash: 188ebcf79b77e1450f1dd60a377ccb38
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery-events
-        shardplane.io/template-hash: 5d2616e25a5856da
+        shardplane.io/template-hash: a67753af52091f40
       labels:
         app: etcd-events
         app.kubernetes.io/managed-by: shardplane
@@ -1560,6 +1587,11 @@ spec:
               - key: ca.crt
                 path: etcd-metrics-ca/ca.crt
               name: etcd-metrics-ca
+          - configMap:
+              items:
+              - key: ca.crt
+                path: etcd-ca/ca.crt
+              name: etcd-ca
       - emptyDir:
           medium: Memory
           sizeLimit: 8Gi
@@ -1591,10 +1623,10 @@ spec:
     metadata:
       annotations:
         kubectl.kubernetes.io/default-container: etcd
-        shardplane.io/config-hash: d84ba61bb6791ecf6aa49d6443e40029
+        shardplane.io/config-hash: 631c0189006c9af022dfc4c3e210e3ad
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery-leases
-        shardplane.io/template-hash: c86304f894217f4c
+        shardplane.io/template-hash: b3c07c975907f8cc
       labels:
         app: etcd-leases
         app.kubernetes.io/managed-by: shardplane
@@ -1819,6 +1851,11 @@ spec:
               - key: ca.crt
                 path: etcd-metrics-ca/ca.crt
               name: etcd-metrics-ca
+          - configMap:
+              items:
+              - key: ca.crt
+                path: etcd-ca/ca.crt
+              name: etcd-ca
   updateStrategy:
     type: OnDelete
   volumeClaimTemplates:
@@ -1865,8 +1902,8 @@ spec:
   template:
     metadata:
       annotations:
-        shardplane.io/config-hash: 90b8c122247c01791a87022e1380feb6
-        shardplane.io/template-hash: 467e38f398a19cc4
+        shardplane.io/config-hash: 66939fd79b5c3b099764f5bd5e63a22b
+        shardplane.io/template-hash: 3eeea5bfa9199262
       labels:
         app: kube-apiserver
         app.kubernetes.io/managed-by: shardplane
@@ -1878,7 +1915,7 @@ spec:
       - args:
         - --etcd-servers=https://etcd-client.demo.svc:2379
         - --etcd-prefix=/registry
-        - --etcd-cafile=/etc/shardplane/pki/etcd-ca/ca.crt
+        - --etcd-cafile=/etc/shardplane/pki/etcd-ca-1/ca.crt
         - --etcd-certfile=/etc/shardplane/pki/etcd-client-tls/etcd-client.crt
         - --etcd-keyfile=/etc/shardplane/pki/etcd-client-tls/etcd-client.key
         - --etcd-servers-overrides=/events#https://etcd-client-events.demo.svc:2379,coordination.k8s.io/leases#https://etcd-client-leases.demo.svc:2379
@@ -1910,13 +1947,16 @@ spec:
         command:
         - kube-apiserver
         - --advertise-address=$(POD_IP)
-        - --shutdown-delay-duration=5s
         env:
         - name: POD_IP
           valueFrom:
             fieldRef:
               fieldPath: status.podIP
         image: registry.k8s.io/kube-apiserver:v1.34.3
+        lifecycle:
+          preStop:
+            sleep:
+              seconds: 5
         livenessProbe:
           failureThreshold: 8
           httpGet:
@@ -1965,12 +2005,12 @@ spec:
       enableServiceLinks: false
       initContainers:
       - args:
-        - --cacert=/etc/shardplane/pki/etcd-ca/ca.crt
+        - --cacert=/etc/shardplane/pki/etcd-ca-1/ca.crt
         - --cert=/etc/shardplane/pki/etcd-client-tls/etcd-client.crt
         - --key=/etc/shardplane/pki/etcd-client-tls/etcd-client.key
-        - --shard={"name":"default","endpoints":["https://etcd-client.demo.svc:2379"],"identity":{"format":1,"plane":"CHOSEN-AT-CREATION","shard":"default","generation":1}}
-        - --shard={"name":"events","endpoints":["https://etcd-client-events.demo.svc:2379"],"identity":{"format":1,"plane":"CHOSEN-AT-CREATION","shard":"events","generation":1,"kinds":["events"]}}
-        - --shard={"name":"leases","endpoints":["https://etcd-client-leases.demo.svc:2379"],"identity":{"format":1,"plane":"CHOSEN-AT-CREATION","shard":"leases","generation":1,"kinds":["leases.coordination.k8s.io"]}}
+        - --shard={"name":"default","endpoints":["https://etcd-client.demo.svc:2379"],"identity":{"format":1,"plane":"CHOSEN-AT-CREATION","shard":"default","generation":1,"layout":1}}
+        - --shard={"name":"events","endpoints":["https://etcd-client-events.demo.svc:2379"],"identity":{"format":1,"plane":"CHOSEN-AT-CREATION","shard":"events","generation":1,"kinds":["events"],"layout":1}}
+        - --shard={"name":"leases","endpoints":["https://etcd-client-leases.demo.svc:2379"],"identity":{"format":1,"plane":"CHOSEN-AT-CREATION","shard":"leases","generation":1,"kinds":["leases.coordination.k8s.io"],"layout":1}}
         command:
         - control-plane-operator
         - wait-for-etcd
@@ -2058,8 +2098,8 @@ spec:
           - configMap:
               items:
               - key: ca.crt
-                path: etcd-ca/ca.crt
-              name: etcd-ca
+                path: etcd-ca-1/ca.crt
+              name: etcd-ca-1
 ---
 apiVersion: apps/v1
 kind: Deployment

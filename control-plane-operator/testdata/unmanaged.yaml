@@ -202,7 +202,7 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: c51717ad7af44dfd117fa0606f64c902
-        shardplane.io/template-hash: aed01401dbe1a3eb
+        shardplane.io/template-hash: 719bf51b78e4a4a2
       labels:
         app: kube-apiserver
         app.kubernetes.io/managed-by: shardplane
@@ -245,13 +245,16 @@ spec:
         command:
         - kube-apiserver
         - --advertise-address=$(POD_IP)
-        - --shutdown-delay-duration=5s
         env:
         - name: POD_IP
           valueFrom:
             fieldRef:
               fieldPath: status.podIP
         image: registry.k8s.io/kube-apiserver:v1.34.3
+        lifecycle:
+          preStop:
+            sleep:
+              seconds: 5
         livenessProbe:
           failureThreshold: 8
           httpGet:

@@ -7,11 +7,12 @@ var etcdBlocks = []string{"spec.etcd.managed", "spec.etcd.unmanaged"}
 
 func addShardRules(root *schema) {
 	for _, block := range etcdBlocks {
-		constrain(root, block, sameShards)
 		constrain(root, block+".shards", kindInOneShard)
 		constrain(root, block+".shards[].name", nameIsLabel, nameIsFree)
-		constrain(root, block+".shards[].resources", sameRoutes)
 	}
+	constrain(root, "spec.etcd.managed", memoryIsAcknowledged)
+	constrain(root, "spec.etcd.unmanaged", sameShards)
+	constrain(root, "spec.etcd.unmanaged.shards[].resources", sameRoutes)
 	constrain(root, "spec.etcd.unmanaged.endpoint", httpsURLs(",", "commas"), sameEndpoint)
 	constrain(root, "spec.etcd.unmanaged.shards[].endpoint", httpsURLs(";", "semicolons"), sameEndpoint)
 }
@@ -32,12 +33,21 @@ var (
 				'%s is in both shard "%s" and shard "%s"; list it once'.format([r.resource, a.name, b.name])))
 			.filter(clashes, size(clashes) > 0)).filter(clashes, size(clashes) > 0)[0][0][0]`,
 	}
+	memoryIsAcknowledged = rule{
+		Rule: `!has(self.shards) || self.shards.all(s, !has(s.storage) || s.storage.type != 'EmptyDir' ||
+			has(s.storage.allowDataLoss) && s.storage.allowDataLoss ||
+			s.resources.all(r, r.resource == 'events' || r.resource == 'leases' || has(oldSelf.shards) &&
+			oldSelf.shards.exists(o, has(o.storage) && o.storage.type == 'EmptyDir' && r in o.resources)))`,
+		FieldPath: ".shards",
+		Message:   "would put a kind other than events and leases into memory, where it is lost with its pods; set that shard's storage.allowDataLoss to true, or keep it on a PersistentVolume",
+	}
+
 	sameShards = rule{
 		Rule: `has(self.shards) == has(oldSelf.shards) && (!has(self.shards) ||
 			size(self.shards) == size(oldSelf.shards) && self.shards.all(s, oldSelf.shards.exists(o, o.name == s.name)))`,
 		FieldPath: ".shards",
 		Message:   "cannot be added, removed or renamed after creation",
-		MessageExpression: `'cannot be added, removed or renamed after creation, because their data is not moved; keep the shards %s'
+		MessageExpression: `'cannot be added, removed or renamed after creation, because the data of unmanaged shards is not moved; keep the shards %s'
 			.format([has(oldSelf.shards) ? oldSelf.shards.map(o, o.name) : []])`,
 	}
 	// Lists of type map are equal whatever their order.

@@ -103,7 +103,7 @@ func (a *authority) public() bool {
 func (e *ensurer) loadAuthorities(ctx context.Context) error {
 	for _, item := range e.catalog.authorities {
 		a := &authority{item: item, rotation: e.plane.Record.Trust.Rotation(item.Name)}
-		a.servesScraper = slices.ContainsFunc(e.plane.Shards, func(s shard.Shard) bool { return plane.ServerSigner(s) == item.Name })
+		a.servesScraper = slices.ContainsFunc(e.plane.Running(), func(s shard.Shard) bool { return plane.ServerSigner(s) == item.Name })
 		if err := e.load(ctx, a); err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@
 package credentials
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 
@@ -67,12 +68,18 @@ var (
 var (
 	etcdSigner        = authorityItem(plane.EtcdSigner)
 	etcdMetricsSigner = authorityItem(plane.EtcdMetricsSigner)
-	etcdServersCA     = Item{Name: "etcd-ca", Files: []string{caCert}, Public: true}
+	etcdServersCA     = Item{Name: "etcd-ca", Files: []string{caCert}, Public: true, Reloaded: true}
 	etcdMetricsCA     = Item{Name: "etcd-metrics-ca", Files: []string{caCert}, Public: true, Reloaded: true}
 	etcdAPIServerTLS  = leafItem("etcd-client-tls", "etcd-client")
 	etcdRootTLS       = leafItem("etcd-root-client-tls", "etcd-client")
 	etcdScraperTLS    = leafItem("etcd-metrics-client-tls", "etcd-client")
 )
+
+// layoutCA has the serving authorities of one layout's shards. It is apart from etcd-ca so that a
+// shard which comes or goes with a move restarts no apiserver.
+func layoutCA(layout int) Item {
+	return Item{Name: fmt.Sprintf("etcd-ca-%d", layout), Files: []string{caCert}, Public: true}
+}
 
 // shardItems are one shard's own. Its trust is apart from etcd-ca so that no other shard changes it.
 type shardItems struct{ serverSigner, peerSigner, server, peer, trust Item }
@@ -84,7 +91,7 @@ func itemsOf(s shard.Shard) shardItems {
 		peerSigner:   authorityItem(plane.PeerSigner(s)),
 		server:       leafItem(stem+"-server-tls", "server"),
 		peer:         leafItem(stem+"-peer-tls", "peer"),
-		trust:        Item{Name: stem + "-trust", Files: []string{serverCA, peerCA, clientCA}, Public: true},
+		trust:        Item{Name: plane.TrustStem(s) + "-trust", Files: []string{serverCA, peerCA, clientCA}, Public: true},
 	}
 }
 
@@ -110,6 +117,8 @@ type catalog struct {
 	authorities []Item
 	leaves      []leaf
 	bundles     []bundle
+	// unborn names the authorities of shards that a move adds, until the record says that they exist.
+	unborn []string
 }
 
 type leaf struct {
@@ -156,20 +165,37 @@ func (c *catalog) addEtcd(p *plane.Plane) {
 		leaf{etcdScraperTLS, etcdMetricsSigner, client("etcd-metrics-client", "kubernetes")},
 	)
 	var serverSigners []Item
-	for _, s := range p.Shards {
+	for _, s := range p.Running() {
 		own, names := itemsOf(s), s.Names()
 		members := append([]string{"*." + plane.ServiceHost(names.DiscoveryService, p.Namespace)}, loopback...)
 		clients := append([]string{names.ClientService, plane.ServiceHost(names.ClientService, p.Namespace)}, members...)
 		organization := []string{"kubernetes"}
-		c.authorities = append(c.authorities, own.serverSigner, own.peerSigner)
 		c.leaves = append(c.leaves,
 			leaf{own.server, own.serverSigner, pki.Request{CommonName: "etcd-server", Organizations: organization, Hosts: clients, Server: true}},
 			leaf{own.peer, own.peerSigner, pki.Request{CommonName: names.DiscoveryService, Organizations: organization, Hosts: members, Server: true, Client: true}},
 		)
+		if slices.ContainsFunc(serverSigners, func(have Item) bool { return have.Name == own.serverSigner.Name }) {
+			continue // another generation of the shard
+		}
+		c.authorities = append(c.authorities, own.serverSigner, own.peerSigner)
 		c.bundles = append(c.bundles, bundle{own.trust, [][]Item{{own.serverSigner}, {own.peerSigner}, {etcdSigner}}})
 		serverSigners = append(serverSigners, own.serverSigner)
+		if p.Record.Shard(s.Name) == nil && !p.Record.Move.KeysIssued {
+			c.unborn = append(c.unborn, own.serverSigner.Name, own.peerSigner.Name)
+		}
 	}
-	c.bundles = append(c.bundles, bundle{etcdServersCA, [][]Item{serverSigners}}, bundle{etcdMetricsCA, [][]Item{{etcdMetricsSigner}}})
+	c.bundles = append(c.bundles, bundle{etcdServersCA, [][]Item{serverSigners}}, bundle{etcdMetricsCA, [][]Item{{etcdMetricsSigner}}}, layoutBundle(p))
+	if len(p.Aside()) > 0 {
+		c.bundles = append(c.bundles, layoutBundle(p.Other()))
+	}
+}
+
+func layoutBundle(p *plane.Plane) bundle {
+	var signers []Item
+	for _, s := range p.Shards {
+		signers = append(signers, itemsOf(s).serverSigner)
+	}
+	return bundle{layoutCA(p.Record.Layout), [][]Item{signers}}
 }
 
 func (c catalog) leavesOf(signer Item) []leaf {

@@ -3,6 +3,7 @@ package credentials
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
@@ -18,6 +19,7 @@ func Missing(ctx context.Context, store Getter, p *plane.Plane) ([]string, error
 	c, needed := catalogOf(p), []Item{signingKey}
 	for _, item := range c.authorities {
 		switch r, successor := p.Record.Trust.Rotation(item.Name), successorItem(item); {
+		case slices.Contains(c.unborn, item.Name):
 		case r.Step == record.DropOld:
 			files, err := store.Get(ctx, item)
 			if err != nil {

@@ -36,13 +36,21 @@ type EtcdFiles struct {
 func (d Dir) Etcd(s shard.Shard) EtcdFiles {
 	own := itemsOf(s)
 	return EtcdFiles{
-		Items:   []Item{own.server, own.peer, own.trust, etcdRootTLS, etcdMetricsCA},
+		Items:   []Item{own.server, own.peer, own.trust, etcdRootTLS, etcdMetricsCA, etcdServersCA},
 		Server:  d.pair(own.server, d.Path(own.trust, clientCA)),
 		Peer:    d.pair(own.peer, d.Path(own.trust, peerCA)),
 		Metrics: d.pair(own.server, d.Path(etcdMetricsCA, caCert)),
 		Root:    d.pair(etcdRootTLS, d.Path(own.trust, serverCA)),
 	}
 }
+
+// AnyShard is our tools' identity, with trust in every shard of the plane.
+func (d Dir) AnyShard() etcdcluster.TLSFiles {
+	return d.pair(etcdRootTLS, d.Path(etcdServersCA, caCert))
+}
+
+// MoverItems are what the mover reads: AnyShard, and the administrator's kubeconfig.
+func MoverItems() []Item { return []Item{etcdRootTLS, etcdServersCA, Admin} }
 
 // APIServerFiles are what kube-apiserver reads.
 type APIServerFiles struct {
@@ -63,8 +71,8 @@ func (d Dir) APIServer(p *plane.Plane) APIServerFiles {
 		files.Items = append(files.Items, supplied)
 		files.Etcd = d.pair(supplied, d.Path(supplied, SuppliedCA))
 	} else {
-		files.Items = append(files.Items, etcdAPIServerTLS, etcdServersCA)
-		files.Etcd = d.pair(etcdAPIServerTLS, d.Path(etcdServersCA, caCert))
+		files.Items = append(files.Items, etcdAPIServerTLS, layoutCA(p.Record.Layout))
+		files.Etcd = d.pair(etcdAPIServerTLS, d.Path(layoutCA(p.Record.Layout), caCert))
 	}
 	return files
 }

@@ -5,6 +5,7 @@
 package etcdcluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -74,9 +75,21 @@ func (f TLSFiles) ClientTLS() (*tls.Config, error) {
 
 // Call runs use with a connection to m.
 func (c Cluster) Call(m Member, use func(*grpc.ClientConn) error) error {
-	u, err := url.Parse(m.ClientURL)
+	conn, err := c.Connect(m)
 	if err != nil {
 		return err
+	}
+	return errors.Join(use(conn), conn.Close())
+}
+
+// Member returns the named one.
+func (c Cluster) Member(name string) Member { return c.Absent().Member(name).Member }
+
+// Connect returns a connection to m, which the caller must close.
+func (c Cluster) Connect(m Member) (*grpc.ClientConn, error) {
+	u, err := url.Parse(m.ClientURL)
+	if err != nil {
+		return nil, err
 	}
 	transport := credentials.NewTLS(c.TLS)
 	if c.TLS == nil && u.Scheme == "http" {
@@ -88,11 +101,49 @@ func (c Cluster) Call(m Member, use func(*grpc.ClientConn) error) error {
 	if c.Dial != nil {
 		options = append(options, grpc.WithContextDialer(c.Dial))
 	}
-	conn, err := grpc.NewClient("passthrough:///"+u.Host, options...)
-	if err != nil {
-		return err
+	return grpc.NewClient("passthrough:///"+u.Host, options...)
+}
+
+// Reach returns a connection to the first member that answers with a quorum, if that is the wanted shard's.
+func (c Cluster) Reach(ctx context.Context, want *record.Identity) (*grpc.ClientConn, error) {
+	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
+	defer cancel()
+	type answer struct {
+		conn *grpc.ClientConn
+		err  error
 	}
-	return errors.Join(use(conn), conn.Close())
+	answers := make(chan answer, len(c.Members))
+	for _, m := range c.Members {
+		go func() {
+			conn, err := c.Connect(m)
+			if err != nil {
+				answers <- answer{err: err}
+				return
+			}
+			found, err := readIdentity(ctx, conn)
+			if err != nil {
+				err = fmt.Errorf("%s does not serve: %s", m.Name, explain(err))
+			} else if want != nil {
+				err = want.Check(found)
+			}
+			answers <- answer{conn, err}
+		}()
+	}
+	var first *grpc.ClientConn
+	var failure error
+	for range c.Members {
+		a := <-answers
+		if failure = cmp.Or(failure, a.err); a.err == nil && first == nil {
+			first = a.conn
+			cancel()
+		} else if a.conn != nil {
+			_ = a.conn.Close() // its one request has ended
+		}
+	}
+	if first == nil {
+		return nil, failure
+	}
+	return first, nil
 }
 
 // identity reads what the cluster says that it is, through m and with a quorum. It is nil for a

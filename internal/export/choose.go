@@ -110,7 +110,7 @@ var ordinalSuffix = regexp.MustCompile(`^(.+)-(0|[1-9][0-9]*)$`)
 // outlive a scale-down; so does the storage ID, since they outlive their template and their StatefulSet too.
 func generatedClaims(objects []*object, rec *record.Record) func(*object) bool {
 	stems := map[string]bool{}
-	for _, s := range rec.Shards {
+	for _, s := range rec.Generations() {
 		stems["data-"+s.Built().Names().Workload] = true
 	}
 	for _, set := range objects {

@@ -8,10 +8,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/rotate"
 	"github.com/shardplane/shardplane/internal/runbook"
+	"github.com/shardplane/shardplane/internal/status"
 )
 
 const (
@@ -23,7 +25,10 @@ const (
 )
 
 // pending is why the plane does not serve its spec yet.
-type pending struct{ step, detail string }
+type pending struct {
+	step, detail string
+	done, total  int64
+}
 
 // await follows the supervisor's reports, and starts one if there is none.
 func (l *launch) await(ctx context.Context) (*layout.Plane, error) {
@@ -60,7 +65,7 @@ func (l *launch) await(ctx context.Context) (*layout.Plane, error) {
 			l.progress.Step(now.step)
 			explained = time.Now()
 		}
-		if time.Since(explained) > patience {
+		if l.progress.Bar(now.done, now.total); time.Since(explained) > patience {
 			l.progress.Note("  still waiting: " + now.detail)
 			explained = time.Now()
 		}
@@ -84,11 +89,16 @@ func pendingIn(report layout.Report) (pending, error) {
 	}
 	for _, s := range report.Shards {
 		if s.Refusal != "" {
-			return pending{}, refusedError{s}
+			return pending{}, refusedError{"RolloutStalled", "shard " + s.Name + ": " + s.Refusal}
 		}
 		if s.Healing.Dire() {
 			return pending{}, errors.New(runbook.Link(string(s.Healing.Reason), "shard "+s.Name+": "+s.Healing.Message))
 		}
+	}
+	if m := report.Move; status.Moving(m) && m.Phase == v1alpha1.MoveBlocked {
+		return pending{}, refusedError{v1alpha1.ReasonMoveBlocked, status.DescribeMove(m)}
+	} else if status.Moving(m) && m.Phase != v1alpha1.MoveWaiting {
+		return moving(m), nil
 	}
 	if len(report.Processes) == 0 {
 		return pending{detail: "the supervisor is starting"}, nil
@@ -113,6 +123,9 @@ func pendingIn(report layout.Report) (pending, error) {
 		}
 		return pending{step: "Rotating authorities", detail: detail}, nil
 	}
+	if i < 0 && status.Moving(report.Move) {
+		return moving(report.Move), nil
+	}
 	if i < 0 {
 		return pending{}, nil
 	}
@@ -133,6 +146,11 @@ func pendingIn(report layout.Report) (pending, error) {
 	return pending{step: verb + what, detail: detail}, nil
 }
 
+func moving(m *v1alpha1.MoveStatus) pending {
+	done, total := status.MoveProgress(m)
+	return pending{step: status.MoveStep(m), detail: status.DescribeMove(m), done: done, total: total}
+}
+
 // shardDetail prefers what a member waits for, because the shard as a whole then waits for that member.
 func shardDetail(report layout.Report, s layout.ShardReport) string {
 	for _, p := range report.Processes {
@@ -143,10 +161,10 @@ func shardDetail(report layout.Report, s layout.ShardReport) string {
 	return cmp.Or(s.Waiting, "its change is under way")
 }
 
-// refusedError means that a shard does not take its spec until a person acts.
-type refusedError struct{ shard layout.ShardReport }
+// refusedError means that the plane does not take its spec until a person acts.
+type refusedError struct{ reason, message string }
 
-func (e refusedError) Error() string { return "shard " + e.shard.Name + ": " + e.shard.Refusal }
+func (e refusedError) Error() string { return e.message }
 
 // confirm looks for itself, because a process that the supervisor once saw serve may hang now.
 func (l *launch) confirm(ctx context.Context) (p *layout.Plane, trouble string, err error) {

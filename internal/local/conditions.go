@@ -27,8 +27,8 @@ func (o observation) conditions(unsupported field.ErrorList, generation int64) [
 	noQuorum := finding{"QuorumLost", o.shardProblems(func(s status.Shard) bool { return !s.Available })}
 	next, stalled := pendingIn(o.report)
 	degraded := finding{"ComponentFailing", join(o.shardProblems(o.failing), join(o.programs...), o.report.Error)}
-	if _, refused := errors.AsType[refusedError](stalled); refused {
-		degraded = finding{"RolloutStalled", join(stalled.Error(), degraded.message)}
+	if refusal, refused := errors.AsType[refusedError](stalled); refused {
+		degraded = finding{refusal.reason, join(stalled.Error(), degraded.message)}
 	}
 	if fault := o.healing(heal.Finding.Fault); fault.message != "" {
 		degraded = finding{fault.reason, join(fault.message, degraded.message)}
@@ -53,6 +53,9 @@ func (o observation) conditions(unsupported field.ErrorList, generation int64) [
 	var progressing finding
 	if o.supervised && stalled == nil {
 		progressing = finding{"Converging", next.detail}
+		if status.Moving(o.report.Move) {
+			progressing.reason = v1alpha1.ReasonMoving
+		}
 	}
 
 	condition := func(kind string, good, bad metav1.ConditionStatus, f finding) metav1.Condition {

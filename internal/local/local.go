@@ -1,7 +1,7 @@
 // Package local runs a plane as processes on this machine, unprivileged and on loopback.
 //
 // Its functions are the CLI's commands. They leave the running to a detached supervisor, which is
-// this same program: it must route supervisor.Command and supervisor.MemberCommand to that package.
+// this same program: it must route the commands that package supervisor names to it.
 package local
 
 import (
@@ -19,6 +19,8 @@ import (
 type Progress interface {
 	// Step begins a step. The same step may be named again while it lasts.
 	Step(text string)
+	// Bar says how far the step has come.
+	Bar(done, total int64)
 	Note(text string)
 	// Write takes a line for each step.
 	Write(lines []byte) (int, error)

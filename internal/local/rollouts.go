@@ -40,7 +40,7 @@ func (p *Plane) Rollouts(context.Context) ([]status.Rollout, error) {
 	if err != nil {
 		return nil, err
 	}
-	var rollouts []status.Rollout
+	rollouts := status.MoveRollouts(report.Move)
 	add := func(name string, isShard bool, r v1alpha1.RolloutStatus) {
 		if !maps.Equal(asked, report.Annotations) {
 			r = v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutProgressing, Message: "the supervisor has yet to read the request"}

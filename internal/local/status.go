@@ -9,6 +9,7 @@ import (
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
+	"github.com/shardplane/shardplane/internal/move"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/status"
 	"github.com/shardplane/shardplane/support/shard"
@@ -23,6 +24,7 @@ func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
 		Version:    p.layout.Record.Version,
 		Conditions: o.conditions(plane.Unsupported(p.layout.Spec), p.layout.Generation),
 		Shards:     o.shards,
+		Move:       cmp.Or(o.report.Move, move.Status(p.layout.Plane, p.layout.Generation, move.Report{})),
 		// A stopped plane shows them as its last supervisor left them.
 		Certificates: p.layout.Dir.Report().Certificates,
 		Processes:    []status.Process{},
@@ -35,9 +37,9 @@ func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
 	if p.layout.Ports[kubebin.APIServer] != 0 {
 		out.Endpoint = p.layout.URL(kubebin.APIServer)
 	}
-	for _, name := range append([]string{layout.Supervisor}, p.layout.ProcessNames()...) {
-		if pid, _ := p.layout.Dir.Slot(name).Holder(); pid != 0 {
-			out.Processes = append(out.Processes, status.Process{Name: name, PID: pid})
+	for _, process := range p.layout.Processes() {
+		if pid, _ := p.layout.Dir.Slot(process.Slot).Holder(); pid != 0 {
+			out.Processes = append(out.Processes, status.Process{Name: process.Name, PID: pid})
 		}
 	}
 	return out, context.Cause(ctx)
@@ -63,7 +65,7 @@ func observe(ctx context.Context, p *layout.Plane) observation {
 	}
 	for i, name := range layout.Programs {
 		asked.Go(func() {
-			if !p.Dir.Slot(name).Running() {
+			if !p.Dir.Slot(p.SlotOf(name)).Running() {
 				o.programs[i] = cmp.Or(o.reported(name).Waiting, name+" is not running")
 			} else if err := p.Probe(ctx, name); err != nil {
 				o.programs[i] = err.Error()

@@ -13,6 +13,7 @@ import (
 	"github.com/shardplane/shardplane/internal/local/proc"
 	"github.com/shardplane/shardplane/internal/local/supervisor"
 	"github.com/shardplane/shardplane/internal/manifest"
+	"github.com/shardplane/shardplane/internal/status"
 )
 
 // UpOptions say which plane to run, and where.
@@ -66,6 +67,9 @@ func Up(ctx context.Context, o UpOptions) (*Started, error) {
 	if err != nil {
 		return nil, err
 	}
+	if m := dir.Report().Move; p.Record.Layout != a.record.Layout && m != nil {
+		o.Progress.Note(status.DescribeMove(m))
+	}
 	for _, note := range leftToDo(dir.Report()) {
 		o.Progress.Note("note: " + note)
 	}
@@ -91,7 +95,7 @@ type launch struct {
 	started bool
 }
 
-// run goes back to the former spec, if there is one, when a shard refuses the stored one.
+// run goes back to the former spec, if there is one, when the plane refuses the stored one.
 func (l *launch) run(ctx context.Context, former *v1alpha1.HostedControlPlane) (*layout.Plane, error) {
 	p, err := l.ask(ctx)
 	if _, refused := errors.AsType[refusedError](err); refused && former != nil {

@@ -88,12 +88,17 @@ func replay(entries []*raftpb.Entry, options apply.ApplierOptions) error {
 		if err := proto.Unmarshal(entry.Data, &r); err != nil {
 			return fmt.Errorf("entry %d of the log: %w", entry.GetIndex(), err)
 		}
-		// An alarm decides which of the writes after it fail. All else concerns the former cluster.
-		if r.Put != nil || r.DeleteRange != nil || r.Txn != nil || r.LeaseGrant != nil || r.LeaseRevoke != nil || r.Alarm != nil {
+		// An alarm, or a move's fence, decides which of the writes after it fail. All else concerns the former cluster.
+		if r.Put != nil || r.DeleteRange != nil || r.Txn != nil || r.LeaseGrant != nil || r.LeaseRevoke != nil || r.Alarm != nil || changesAuth(&r) {
 			applier.Apply(&apply.InternalRaftRequestWrapper{InternalRaftRequest: &r, SkipRangeExecution: true}, membership.ApplyBoth)
 		}
 	}
 	return options.AuthStore.Close()
+}
+
+func changesAuth(r *pb.InternalRaftRequest) bool {
+	return r.AuthEnable != nil || r.AuthDisable != nil || r.AuthUserAdd != nil || r.AuthUserDelete != nil || r.AuthUserGrantRole != nil ||
+		r.AuthRoleAdd != nil || r.AuthRoleDelete != nil || r.AuthRoleGrantPermission != nil
 }
 
 // noRaft fills the headers of answers that nobody reads.

@@ -21,6 +21,8 @@ import (
 type Member struct {
 	Name  string
 	Shard string
+	// Generation is the shard's.
+	Generation int
 	// Peers are the shard's members by ordinal, this one among them. Those beyond the record's
 	// number are looked for, but not counted on.
 	Peers []etcdcluster.Member
@@ -113,7 +115,7 @@ func (m Member) Prepare(ctx context.Context, configFile string, read ReadRecord)
 
 // choose looks at the volume, and where that leaves a doubt, at the other members.
 func (m Member) choose(ctx context.Context, rec *record.Record) (Start, error) {
-	s := rec.Shard(m.Shard)
+	s := m.built(rec)
 	if s == nil {
 		return "", fmt.Errorf("the plane's record has no shard %s", m.Shard)
 	}
@@ -138,11 +140,11 @@ func (m Member) choose(ctx context.Context, rec *record.Record) (Start, error) {
 
 // fill gives the member its place, and returns the members that its cluster now has.
 func (m Member) fill(ctx context.Context, start Start, rec *record.Record, read ReadRecord) ([]etcdcluster.Member, error) {
-	s := rec.Shard(m.Shard)
+	s := m.built(rec)
 	f := founding{identity: rec.Identity(s), founders: m.Peers[:min(len(m.Peers), int(s.Replicas))]}
 	f.stillWanted = func() error {
 		now, err := read(ctx)
-		if err == nil && (now.Shard(m.Shard) == nil || now.Shard(m.Shard).Phase != s.Phase || now.Shard(m.Shard).Rebuild.Order.Incarnation.Token != s.Rebuild.Order.Incarnation.Token) {
+		if err == nil && (m.built(now) == nil || m.built(now).Phase != s.Phase || m.built(now).Rebuild.Order.Incarnation.Token != s.Rebuild.Order.Incarnation.Token) {
 			return Hold(fmt.Errorf("shard %s has changed meanwhile", m.Shard))
 		}
 		return err
@@ -161,6 +163,8 @@ func (m Member) fill(ctx context.Context, start Start, rec *record.Record, read 
 	}
 	return f.founders, m.found(ctx, f)
 }
+
+func (m Member) built(rec *record.Record) *record.Shard { return rec.Generation(m.Shard, m.Generation) }
 
 func (m Member) is(peer etcdcluster.Member) bool { return peer.Name == m.Name }
 

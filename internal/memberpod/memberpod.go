@@ -45,6 +45,7 @@ func (p *Pod) AddFlags(flags *pflag.FlagSet) {
 	p.Name, p.UID, p.IP = os.Getenv("POD_NAME"), os.Getenv("POD_UID"), os.Getenv("POD_IP")
 	flags.StringVar(&p.Namespace, "namespace", os.Getenv("MY_NAMESPACE"), "the plane's namespace (default $MY_NAMESPACE)")
 	flags.StringVar(&p.Shard.Name, "shard", shard.Default, "the shard that this pod is a member of")
+	flags.IntVar(&p.Shard.Generation, "generation", 1, "the shard's generation")
 	flags.StringVar(&p.TLSMinVersion, "tls-min-version", "TLS1.2", "TLS1.2 or TLS1.3")
 	flags.StringSliceVar(&p.Ciphers, "cipher-suites", nil, "the suites allowed below TLS 1.3, by their IANA names")
 }
@@ -75,6 +76,11 @@ func (p *Pod) Members() []etcdcluster.Member { return plane.PodMembers(p.Shard.W
 
 // ReadRecord reads the plane's record live.
 func (p *Pod) ReadRecord(ctx context.Context) (*record.Record, error) {
+	return ReadRecord(ctx, p.Namespace)
+}
+
+// ReadRecord is for any pod of a plane that may read the record.
+func ReadRecord(ctx context.Context, namespace string) (*record.Record, error) {
 	config, err := rest.InClusterConfig()
 	if err != nil {
 		return nil, err
@@ -84,7 +90,7 @@ func (p *Pod) ReadRecord(ctx context.Context) (*record.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored, err := core.ConfigMaps(p.Namespace).Get(ctx, record.ConfigMapName, metav1.GetOptions{})
+	stored, err := core.ConfigMaps(namespace).Get(ctx, record.ConfigMapName, metav1.GetOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("ConfigMap %s: %w", record.ConfigMapName, err)
 	}
@@ -98,3 +104,9 @@ func (p *Pod) ReadRecord(ctx context.Context) (*record.Record, error) {
 
 // Files locates the pod's certificates.
 func (p *Pod) Files() credentials.EtcdFiles { return credentials.PodDir.Etcd(p.Shard) }
+
+// Cluster returns a way to reach any shard from a pod of the plane, with the certificates that it has now.
+func Cluster(s shard.Shard, namespace string) (etcdcluster.Cluster, error) {
+	tls, err := credentials.PodDir.AnyShard().ClientTLS()
+	return etcdcluster.Cluster{Members: plane.PodMembers(s, namespace), TLS: tls}, err
+}

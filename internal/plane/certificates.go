@@ -17,11 +17,14 @@ const (
 	EtcdMetricsSigner = "etcd-metrics-signer"
 )
 
+// TrustStem starts the names of a shard's authorities and their bundle, which all its generations share.
+func TrustStem(s shard.Shard) string { return shard.Shard{Name: s.Name}.Names().Stem }
+
 // ServerSigner names the authority of a shard's client port.
-func ServerSigner(s shard.Shard) string { return s.Names().Stem + "-server-signer" }
+func ServerSigner(s shard.Shard) string { return TrustStem(s) + "-server-signer" }
 
 // PeerSigner names the authority of a shard's peer port.
-func PeerSigner(s shard.Shard) string { return s.Names().Stem + "-peer-signer" }
+func PeerSigner(s shard.Shard) string { return TrustStem(s) + "-peer-signer" }
 
 func checkCertificates(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
 	names := []string{RootCA, FrontProxySigner}

@@ -19,8 +19,9 @@ import (
 type Plane struct {
 	Name      string
 	Namespace string
-	Spec      *v1alpha1.HostedControlPlaneSpec
-	Record    *record.Record
+	// Wanted is the spec as it was written, and Spec the same with the shards that the record has.
+	Spec, Wanted *v1alpha1.HostedControlPlaneSpec
+	Record       *record.Record
 	// Shards has the default shard first, each with the members, volumes and quota of the record.
 	// Wishes has the same shards as the spec wants them.
 	Shards, Wishes []shard.Shard
@@ -44,14 +45,55 @@ func Resolve(hcp *v1alpha1.HostedControlPlane, rec *record.Record) (*Plane, fiel
 	p := &Plane{
 		Name:      hcp.Name,
 		Namespace: cmp.Or(hcp.Namespace, "default"),
-		Spec:      spec,
-		Record:    rec,
-		Wishes:    shard.FromSpec(spec),
+		Wanted:    spec,
 		TLS:       tls,
 		Defrag:    resolveDefrag(spec.Etcd.Managed),
 	}
-	p.Reshape()
-	return p, nil
+	return p.Under(rec), nil
+}
+
+// Under returns the plane with the layout of rec.
+func (p *Plane) Under(rec *record.Record) *Plane {
+	next := *p
+	next.Record, next.Spec = rec, rec.Served(p.Wanted)
+	next.Wishes = shard.FromSpec(next.Spec)
+	if next.Wishes[0].Managed() {
+		// In the record's order, so that no edit of another shard changes an apiserver's flags.
+		position := func(s shard.Shard) int {
+			return slices.IndexFunc(rec.Shards, func(built record.Shard) bool { return built.Name == s.Name })
+		}
+		slices.SortFunc(next.Wishes, func(a, b shard.Shard) int { return cmp.Compare(position(a), position(b)) })
+	}
+	next.Reshape()
+	return &next
+}
+
+// Other returns the plane as it is on the other side of a move's commit.
+func (p *Plane) Other() *Plane { return p.Under(p.Record.Other()) }
+
+// Aside returns the generations that run beside those that serve: a move's destinations until its
+// commit, and then the sources that it has emptied.
+func (p *Plane) Aside() []shard.Shard {
+	if p.Record.Move == nil || p.Record.Move.In(v1alpha1.MoveRetiring) {
+		return nil
+	}
+	return slices.DeleteFunc(p.Other().Shards, func(s shard.Shard) bool {
+		return p.Record.Now().Has(record.Place{Name: s.Name, Generation: s.Generation})
+	})
+}
+
+// Running returns every managed generation that is to run.
+func (p *Plane) Running() []shard.Shard { return slices.Concat(p.ManagedShards(), p.Aside()) }
+
+// Built returns a generation's part of the record.
+func (p *Plane) Built(s shard.Shard) *record.Shard { return p.Record.Generation(s.Name, s.Generation) }
+
+// MoveRate is the limit of a move's copy in bytes per second, or zero.
+func (p *Plane) MoveRate() int64 {
+	if m := p.Wanted.Etcd.Managed; m != nil && m.Moves.BytesPerSecond != nil {
+		return m.Moves.BytesPerSecond.Value()
+	}
+	return 0
 }
 
 // Reshape brings Shards up to date after a change to the record.
@@ -91,7 +133,7 @@ func (p *Plane) ManagedShards() []shard.Shard {
 
 // Identity returns what a managed shard's etcd must say that it is.
 func (p *Plane) Identity(s shard.Shard) record.Identity {
-	return p.Record.Identity(p.Record.Shard(s.Name))
+	return p.Record.Identity(p.Built(s))
 }
 
 func resolveDefrag(managed *v1alpha1.ManagedEtcdSpec) Defrag {

@@ -27,7 +27,9 @@ type Display struct {
 	mu    sync.Mutex
 	step  string
 	began time.Time
-	timer *time.Timer
+	// done and total are the step's bar, if total is not zero.
+	done, total int64
+	timer       *time.Timer
 }
 
 // New returns a display that writes to w. The caller must End it.
@@ -50,12 +52,28 @@ func (d *Display) Step(text string) {
 		return
 	}
 	d.finish("✓")
-	d.step, d.began = text, time.Now()
+	d.step, d.began, d.done, d.total = text, time.Now(), 0, 0
 	if d.width == nil {
 		d.print(text + "\n")
 		return
 	}
 	d.draw()
+}
+
+// Bar shows how far the step has come. Where lines cannot be redrawn, it prints one for each quarter.
+func (d *Display) Bar(done, total int64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	before := 4 * d.done / max(d.total, 1)
+	if d.done, d.total = min(done, total), total; d.width == nil && total > 0 && 4*d.done/total > before {
+		d.print("  " + d.bar() + "\n")
+	}
+}
+
+func (d *Display) bar() string {
+	const cells = 20
+	full := int(cells * d.done / d.total)
+	return fmt.Sprintf("[%s%s] %d of %d", strings.Repeat("=", full), strings.Repeat(" ", cells-full), d.done, d.total)
 }
 
 // Note prints a line that stays, and goes on with the present step.
@@ -96,7 +114,11 @@ func (d *Display) finish(mark string) {
 
 func (d *Display) draw() {
 	elapsed := time.Since(d.began)
-	line := []rune(fmt.Sprintf("%c %s (%.0fs)", frames[int(elapsed/frameTime)%len(frames)], d.step, elapsed.Seconds()))
+	text := d.step
+	if d.total > 0 {
+		text = d.bar() + " " + text // first, where a narrow terminal does not cut it off
+	}
+	line := []rune(fmt.Sprintf("%c %s (%.0fs)", frames[int(elapsed/frameTime)%len(frames)], text, elapsed.Seconds()))
 	if columns := d.width(); columns > 0 {
 		line = line[:min(len(line), columns-1)] // a line that wraps cannot be erased
 	}

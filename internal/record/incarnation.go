@@ -33,7 +33,7 @@ func newIncarnation(highestKnown int64, now time.Time) Incarnation {
 // bounds the revisions since. The bound grows with time, so two calls on the same record differ.
 func (r *Record) NextIncarnation(now time.Time) Incarnation {
 	var highest int64
-	for _, s := range r.Shards {
+	for _, s := range r.Generations() {
 		if in := s.Incarnation; in.Token != "" {
 			highest = max(highest, in.StartRevision+max(0, now.Sub(in.Since).Microseconds()))
 		}
@@ -53,20 +53,23 @@ const IdentityKey = "shardplane/identity"
 
 // Identity is what a managed etcd says that it is. It is written before the first member starts.
 type Identity struct {
-	Format      int         `json:"format"`
-	Plane       string      `json:"plane"`
-	Shard       string      `json:"shard"`
-	Generation  int         `json:"generation"`
-	Kinds       []string    `json:"kinds,omitempty"`
+	Format     int      `json:"format"`
+	Plane      string   `json:"plane"`
+	Shard      string   `json:"shard"`
+	Generation int      `json:"generation"`
+	Kinds      []string `json:"kinds,omitempty"`
+	// Layout is the oldest under which it holds all that it should.
+	Layout      int         `json:"layout,omitempty"`
 	Incarnation Incarnation `json:"incarnation,omitzero"`
 }
 
 // Identity returns what the shard's etcd must say, whichever its incarnation.
 func (r *Record) Identity(s *Shard) Identity {
-	return Identity{Format: format, Plane: r.ID, Shard: s.Name, Generation: s.Generation, Kinds: s.Kinds}
+	return Identity{Format: format, Plane: r.ID, Shard: s.Name, Generation: s.Generation, Kinds: s.Kinds, Layout: r.Serving(s.Name, s.Generation).Layout}
 }
 
-// Check returns an error unless found is the same shard of the same plane, with the same kinds.
+// Check returns an error unless found is the same shard of the same plane, and holds its kinds.
+// It may hold more, as it does until the end of a move that takes some away.
 func (want Identity) Check(found *Identity) error {
 	switch {
 	case found == nil:
@@ -76,8 +79,10 @@ func (want Identity) Check(found *Identity) error {
 	case found.Shard != want.Shard || found.Generation != want.Generation:
 		return fmt.Errorf("its etcd holds generation %d of shard %s, not generation %d of %s",
 			found.Generation, found.Shard, want.Generation, want.Shard)
-	case !slices.Equal(found.Kinds, want.Kinds):
+	case slices.ContainsFunc(want.Kinds, func(kind string) bool { return !slices.Contains(found.Kinds, kind) }):
 		return fmt.Errorf("its etcd holds the kinds %v, not %v", found.Kinds, want.Kinds)
+	case found.Layout > want.Layout:
+		return fmt.Errorf("its etcd holds the kinds of layout %d, not those of layout %d", found.Layout, want.Layout)
 	}
 	return nil
 }

@@ -63,6 +63,11 @@ type Record struct {
 	Layout int     `json:"layout"`
 	Shards []Shard `json:"shards"`
 
+	// Move is set while the plane is on its way to another layout.
+	Move *Move `json:"move,omitempty"`
+	// Moves is what is remembered of those that have ended.
+	Moves Moves `json:"moves,omitzero"`
+
 	Workloads []Workload `json:"workloads,omitempty"`
 	Trust     Trust      `json:"trust,omitzero"`
 }
@@ -81,6 +86,8 @@ type Shard struct {
 	Generation int      `json:"generation"`
 	Kinds      []string `json:"kinds,omitempty"`
 	Endpoints  []string `json:"endpoints,omitempty"`
+	// Entry is the last that a spec had for these kinds. The shard runs by it once the spec has moved on.
+	Entry *v1alpha1.ManagedEtcdShard `json:"entry,omitempty"`
 
 	// Package resize moves these towards the spec. Replicas counts the members that are to run now.
 	Replicas   int32   `json:"replicas,omitempty"`
@@ -140,6 +147,7 @@ func New(owner Owner, spec *v1alpha1.HostedControlPlaneSpec, now time.Time) *Rec
 			r.EtcdVersion = cmp.Or(r.EtcdVersion, defaultEtcdVersion)
 		}
 	}
+	r.Remember(spec)
 	return r
 }
 
@@ -172,7 +180,7 @@ func wished(spec *v1alpha1.HostedControlPlaneSpec) *Record {
 	return r
 }
 
-// Shard returns the named shard, for reading or changing, or nil.
+// Shard returns the named shard of the layout, for reading or changing, or nil.
 func (r *Record) Shard(name string) *Shard {
 	if i := slices.IndexFunc(r.Shards, func(s Shard) bool { return s.Name == name }); i >= 0 {
 		return &r.Shards[i]
@@ -204,9 +212,9 @@ func Decode(data []byte) (*Record, error) {
 // Built returns the shard's name, size and place: enough to find it and look after it without a spec.
 func (s Shard) Built() shard.Shard { return s.Shape(shard.Shard{Name: s.Name, Endpoints: s.Endpoints}) }
 
-// Shape returns wish with the members, volumes and quota that the shard has now.
+// Shape returns wish with the generation, members, volumes and quota that the shard has now.
 func (s Shard) Shape(wish shard.Shard) shard.Shard {
-	wish.Replicas, wish.QuotaBytes = s.Replicas, s.QuotaBytes
+	wish.Generation, wish.Replicas, wish.QuotaBytes = s.Generation, s.Replicas, s.QuotaBytes
 	wish.Storage = shard.Storage{Type: s.Storage.Type, Size: *resource.NewQuantity(s.Storage.Bytes, resource.BinarySI), ClassName: s.Storage.Class}
 	return wish
 }
@@ -221,6 +229,6 @@ func (s Shard) Seats(ordinal int) bool {
 
 // ShapeKey is equal for two records of a shard if they ask for the same members on the same volumes.
 func (s Shard) ShapeKey() string {
-	return fmt.Sprint(s.Name, s.Phase, s.Replicas, s.ShrinkingSince.UnixMilli(), s.QuotaBytes,
+	return fmt.Sprint(s.Name, s.Generation, s.Phase, s.Replicas, s.ShrinkingSince.UnixMilli(), s.QuotaBytes,
 		s.Storage.Type, s.Storage.Bytes, s.Storage.Class == nil, ptr.Deref(s.Storage.Class, ""))
 }

@@ -86,10 +86,14 @@ func (s Shard) Equal(other Shard) bool {
 	return errA == nil && errB == nil && bytes.Equal(a, b)
 }
 
-// Copy returns a record whose Shards stay as they are now.
+// Copy returns a record whose Shards and Move stay as they are now.
 func (r *Record) Copy() *Record {
 	c := *r
 	c.Shards, c.Workloads = slices.Clone(r.Shards), slices.Clone(r.Workloads)
+	if r.Move != nil {
+		c.Move = new(*r.Move)
+		c.Move.Aside = slices.Clone(r.Move.Aside)
+	}
 	return &c
 }
 

@@ -73,6 +73,7 @@ func startedShards(hcp *v1alpha1.HostedControlPlane, name string) ([]shard.Shard
 		if reported(hcp, s.Name) == nil {
 			return nil, notStarted(hcp, s.Name)
 		}
+		s.Generation = int(reported(hcp, s.Name).Generation)
 		shards = append(shards, s)
 	}
 	if len(shards) == 0 {

@@ -5,10 +5,7 @@ import (
 	"fmt"
 
 	"github.com/shardplane/shardplane/internal/census"
-	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/load"
-	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -31,8 +28,7 @@ func (p *Plane) LoadTarget(ctx context.Context) (load.Target, error) {
 	target := load.Target{Prefix: census.PrefixOf(rec.KeyPrefix), Spec: &hcp.Spec}
 	for _, recorded := range rec.Shards {
 		s := recorded.Built()
-		tls, err := credentials.RootTLS(ctx, p.store, s)
-		cluster := etcdcluster.Cluster{Members: plane.PodMembers(s, p.key.Namespace), TLS: tls, Dial: p.dial.Members(p.key.Namespace)}
+		cluster, err := p.cluster(ctx, s)
 		target.Sources = append(target.Sources, load.Source{Name: s.Name, Cluster: cluster, Err: err})
 	}
 	return target, nil

@@ -89,16 +89,14 @@ func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A shard that the operator does not report was never made: the members there may be another plane's.
-	shards := slices.DeleteFunc(shard.FromSpec(&hcp.Spec), func(s shard.Shard) bool { return reported(hcp, s.Name) == nil })
+	shards := p.shards(ctx, hcp)
 	view := &status.Plane{
 		Name: hcp.Name, Namespace: hcp.Namespace, Version: hcp.Status.Version, Endpoint: hcp.Status.Endpoint,
-		Conditions: hcp.Status.Conditions, Shards: make([]status.Shard, len(shards)), Certificates: hcp.Status.Certificates,
+		Conditions: hcp.Status.Conditions, Shards: make([]status.Shard, len(shards)), Certificates: hcp.Status.Certificates, Move: hcp.Status.Move,
 	}
 	var asked sync.WaitGroup
 	for i, s := range shards {
 		operator := reported(hcp, s.Name)
-		s.Replicas = operator.Replicas // the spec is ahead of it during a resize
 		asked.Go(func() {
 			view.Shards[i] = p.look(ctx, s, operator)
 			view.Shards[i].Rollout, view.Shards[i].Healing = operator.Rollout, operator.Healing
@@ -108,6 +106,36 @@ func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
 	return view, nil
 }
 
+// shards are those that the operator reports. Any other was never made: the members there may be another plane's.
+func (p *Plane) shards(ctx context.Context, hcp *v1alpha1.HostedControlPlane) []shard.Shard {
+	spec := &hcp.Spec
+	if status.Moving(hcp.Status.Move) {
+		if rec, err := p.record(ctx); err == nil {
+			spec = rec.Served(spec)
+		}
+	}
+	shards := slices.DeleteFunc(shard.FromSpec(spec), func(s shard.Shard) bool { return reported(hcp, s.Name) == nil })
+	for i, s := range shards {
+		// The spec is ahead of these during a change.
+		shards[i].Replicas, shards[i].Generation = reported(hcp, s.Name).Replicas, int(reported(hcp, s.Name).Generation)
+	}
+	return shards
+}
+
+func (p *Plane) cluster(ctx context.Context, s shard.Shard) (etcdcluster.Cluster, error) {
+	tls, err := credentials.RootTLS(ctx, p.store, s)
+	return etcdcluster.Cluster{Members: plane.PodMembers(s, p.key.Namespace), TLS: tls, Dial: p.dial.Members(p.key.Namespace)}, err
+}
+
+// workloadOf names the StatefulSet that serves a shard now.
+func workloadOf(hcp *v1alpha1.HostedControlPlane, name string) string {
+	s := shard.Shard{Name: name}
+	if told := reported(hcp, name); told != nil {
+		s.Generation = int(told.Generation)
+	}
+	return s.Names().Workload
+}
+
 // look asks the members. Where it may not, the operator's word stands in.
 func (p *Plane) look(ctx context.Context, s shard.Shard, operator *v1alpha1.ShardStatus) status.Shard {
 	view := status.ShardOf(s, nil)
@@ -115,12 +143,11 @@ func (p *Plane) look(ctx context.Context, s shard.Shard, operator *v1alpha1.Shar
 	if !s.Managed() {
 		return view
 	}
-	tls, err := credentials.RootTLS(ctx, p.store, s)
+	cluster, err := p.cluster(ctx, s)
 	if err != nil {
 		view.Problem = strings.TrimPrefix(fmt.Sprintf("%s; its members were not asked: %v", view.Problem, err), "; ")
 		return view
 	}
-	cluster := etcdcluster.Cluster{Members: plane.PodMembers(s, p.key.Namespace), TLS: tls, Dial: p.dial.Members(p.key.Namespace)}
 	return status.ShardOf(s, cluster.Observe(ctx))
 }
 
@@ -162,7 +189,7 @@ func managedShard(hcp *v1alpha1.HostedControlPlane, name, does string) error {
 		names = append(names, s.Name)
 	}
 	switch {
-	case !slices.Contains(names, name):
+	case !slices.Contains(names, name) && reported(hcp, name) == nil:
 		return fmt.Errorf("plane %s has no shard %q; its shards are %s", hcp.Name, name, strings.Join(names, ", "))
 	case hcp.Spec.Etcd.Unmanaged != nil:
 		return fmt.Errorf("shard %s is unmanaged; whoever runs it %s it", name, does)

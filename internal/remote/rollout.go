@@ -47,6 +47,12 @@ func (p *Plane) record(ctx context.Context) (*record.Record, error) {
 // rollouts trusts the status only where it answers the present spec and every request. It is pure.
 func rollouts(hcp *v1alpha1.HostedControlPlane) []status.Rollout {
 	var all []status.Rollout
+	if hcp.Status.ObservedGeneration == hcp.Generation {
+		all = status.MoveRollouts(hcp.Status.Move)
+		if r := standstill(hcp); r != nil && all != nil {
+			all[0].Phase, all[0].Message = r.Phase, r.Message
+		}
+	}
 	for _, s := range shard.FromSpec(&hcp.Spec) {
 		if !s.Managed() {
 			continue
@@ -70,7 +76,7 @@ func progressing(message string) *v1alpha1.RolloutStatus {
 }
 
 func shardRollout(hcp *v1alpha1.HostedControlPlane, s shard.Shard) *v1alpha1.RolloutStatus {
-	if r := cmp.Or(standstill(hcp), unanswered(hcp, s.Names().Workload)); r != nil {
+	if r := cmp.Or(standstill(hcp), unanswered(hcp, workloadOf(hcp, s.Name))); r != nil {
 		return r
 	}
 	told, undo := reported(hcp, s.Name), record.Request(hcp.Annotations[v1alpha1.UndoRequestPrefix+s.Name])
@@ -145,7 +151,7 @@ func (p *Plane) Restart(ctx context.Context, parts []status.Rollout) error {
 	for _, part := range parts {
 		component := part.Name
 		if part.Shard {
-			component = shard.Shard{Name: part.Name}.Names().Workload
+			component = workloadOf(hcp, part.Name)
 		}
 		annotations = append(annotations, v1alpha1.RestartRequestPrefix+component)
 	}

@@ -44,7 +44,7 @@ func (h History) WriteText(w io.Writer, now time.Time) error {
 		lines = append(lines, fmt.Sprintf("%s\t%d\t%s\t%s\t%s", r.Shard, r.Number, duration.HumanDuration(now.Sub(r.Created)),
 			cmp.Or(strings.Join(r.Members, ","), blank), cmp.Or(changes, blank)))
 	}
-	return writeTable(w, lines)
+	return WriteTable(w, lines)
 }
 
 // WriteJSON writes the form for programs, in which the lists are never null.
@@ -54,5 +54,5 @@ func (h History) WriteJSON(w io.Writer) error {
 		r := &h.Revisions[i]
 		r.Members, r.Changes = append([]string{}, r.Members...), append([]string{}, r.Changes...)
 	}
-	return writeJSON(w, h)
+	return WriteJSON(w, h)
 }

@@ -21,6 +21,8 @@ type Rollout struct {
 	Message string
 	// LosesData marks a single memory-backed member, whose data a restart ends.
 	LosesData bool
+	// Move is set for the rollout that stands for one.
+	Move *v1alpha1.MoveStatus
 }
 
 // Subject names the shard or component in a sentence.
@@ -101,6 +103,8 @@ type Follower struct {
 	Look func(context.Context) ([]Rollout, error)
 	// Step hears what is waited for.
 	Step func(string)
+	// Bar, if set, hears how far that has come.
+	Bar func(done, total int64)
 	// Interval is the time between looks. Patience is how long they may keep failing after one has worked.
 	Interval, Patience time.Duration
 }
@@ -119,7 +123,7 @@ func (f Follower) Follow(ctx context.Context, parts Parts) ([]Rollout, error) {
 				return rollouts, err
 			}
 			awaited, answered = rollouts[i], time.Now()
-			f.Step(fmt.Sprintf("Waiting for %s: %s", awaited.Subject(), awaited.Message))
+			f.show(awaited)
 		case answered.IsZero() || ctx.Err() == nil && time.Since(answered) > f.Patience:
 			return nil, err
 		}
@@ -128,5 +132,15 @@ func (f Follower) Follow(ctx context.Context, parts Parts) ([]Rollout, error) {
 			return nil, fmt.Errorf("%w, and the rollout goes on; %s", context.Cause(ctx), awaited)
 		case <-time.After(f.Interval):
 		}
+	}
+}
+
+func (f Follower) show(r Rollout) {
+	if r.Move == nil {
+		f.Step(fmt.Sprintf("Waiting for %s: %s", r.Subject(), r.Message))
+		return
+	}
+	if f.Step(MoveStep(r.Move)); f.Bar != nil {
+		f.Bar(MoveProgress(r.Move))
 	}
 }

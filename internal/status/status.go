@@ -22,6 +22,8 @@ type Plane struct {
 	Endpoint   string             `json:"endpoint,omitempty"`
 	Conditions []metav1.Condition `json:"conditions"`
 	Shards     []Shard            `json:"shards"`
+	// Move is the move of kinds that is wanted, under way, or ended last.
+	Move *v1alpha1.MoveStatus `json:"move,omitempty"`
 	// Certificates is empty until the plane has keys.
 	Certificates v1alpha1.CertificatesStatus `json:"certificates,omitzero"`
 	// Processes are those that run for a local plane. It is nil only for a plane in a cluster.
@@ -102,10 +104,11 @@ func ShardOf(s shard.Shard, state etcdcluster.State) Shard {
 func (p Plane) WriteJSON(w io.Writer) error {
 	p.Conditions = append([]metav1.Condition{}, p.Conditions...)
 	p.Shards = append([]Shard{}, p.Shards...)
-	return writeJSON(w, p)
+	return WriteJSON(w, p)
 }
 
-func writeJSON[T any](w io.Writer, value T) error {
+// WriteJSON writes a value as every command does.
+func WriteJSON[T any](w io.Writer, value T) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)

@@ -47,13 +47,18 @@ func (p Plane) WriteText(w io.Writer) error {
 			note(fmt.Sprintf("Rollout of shard %s (%s)", s.Name, r.Phase), r.Message)
 		}
 	}
+	if m := p.Move; Moving(m) && m.KeysTotal > 0 {
+		lines = append(lines, fmt.Sprintf("Move (%s): %d of %d keys copied, %d revisions behind", m.Phase, m.KeysCopied, m.KeysTotal, m.Lag))
+	} else if m != nil && !Moving(m) {
+		note("Last move", DescribeMove(m))
+	}
 	for _, a := range p.Certificates.Authorities {
 		if r := a.Rotation; r != nil {
 			lines = append(lines, strings.TrimSuffix(fmt.Sprintf("Rotation of %s (%s): %s", a.Name, r.Phase, r.Message), ": "))
 		}
 	}
 	note("Next expiry", nextExpiry(p.Certificates))
-	return writeTable(w, lines)
+	return WriteTable(w, lines)
 }
 
 // nextExpiry names the certificate or authority that ends first, if there is any.
@@ -72,7 +77,8 @@ func nextExpiry(c v1alpha1.CertificatesStatus) (text string) {
 	return text
 }
 
-func writeTable(w io.Writer, lines []string) error {
+// WriteTable aligns the cells of lines, which tabs part.
+func WriteTable(w io.Writer, lines []string) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	if _, err := io.WriteString(table, strings.Join(lines, "\n")+"\n"); err != nil {
 		return err

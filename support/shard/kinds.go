@@ -2,6 +2,7 @@ package shard
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 )
@@ -114,3 +115,6 @@ var kinds = []Kind{
 	kind("storage.k8s.io", "volumeattributesclasses", "volumeattributesclasses", 34),
 	kind("storagemigration.k8s.io", "storageversionmigrations", "storageversionmigrations", 37),
 }
+
+// String names the kind as kubectl writes it, such as leases.coordination.k8s.io.
+func (k Kind) String() string { return strings.TrimSuffix(k.Resource+"."+k.APIGroup, ".") }

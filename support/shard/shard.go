@@ -26,6 +26,8 @@ const MaxReplicas = 3
 // Shard is one etcd cluster, with all that it inherits from the plane filled in.
 type Shard struct {
 	Name string
+	// Generation numbers the sets of objects that have run the shard. Zero stands for the first.
+	Generation int
 	// Resources are the kinds routed here, in the spec's order. The default shard lists none.
 	Resources []v1alpha1.ShardResource
 	// Endpoints locate an unmanaged shard. The fields below are set only for a managed one.

@@ -948,6 +948,29 @@ spec:
                                 : quantity(self)).isLessThan(quantity(''0'')) && (type(self)
                                 == int ? quantity(''0'').add(int(self)) : quantity(self)).isLessThan(quantity(''1Ei''))'
                         type: object
+                      moves:
+                        description: Moves says how kinds are moved when an edit gives
+                          them another shard.
+                        properties:
+                          bytesPerSecond:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: |-
+                              BytesPerSecond limits the first copy of the objects, to at least 1Ki. Later changes to them are
+                              never held back. Without it there is no limit.
+                            maxLength: 32
+                            pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: must be a quantity from 1Ki to below 1Ei, such
+                                as 10Mi
+                              rule: '(type(self) == int || (!self.matches(''[eE].{4}'')
+                                && isQuantity(self))) && !(type(self) == int ? quantity(''0'').add(int(self))
+                                : quantity(self)).isLessThan(quantity(''1Ki'')) &&
+                                (type(self) == int ? quantity(''0'').add(int(self))
+                                : quantity(self)).isLessThan(quantity(''1Ei''))'
+                        type: object
                       pods:
                         description: Pods adjusts the default shard's pods, on top
                           of spec.components.etcd.
@@ -1130,8 +1153,9 @@ spec:
                             x-kubernetes-list-type: atomic
                         type: object
                       shards:
-                        description: Shards each hold some kinds apart. All other
-                          kinds stay in the shard called default.
+                        description: |-
+                          Shards each hold some kinds apart. All other kinds stay in the shard called default.
+                          An edit moves the kinds while the plane runs.
                         items:
                           description: ManagedEtcdShard is an etcd cluster that holds
                             some kinds apart from the rest.
@@ -1488,11 +1512,6 @@ spec:
                               - resource
                               x-kubernetes-list-type: map
                               x-kubernetes-validations:
-                              - message: cannot be changed after creation
-                                messageExpression: '''cannot be changed after creation,
-                                  because a rerouted kind would seem empty; keep %s''
-                                  .format([oldSelf.map(r, r.resource)])'
-                                rule: self == oldSelf
                               - message: 'events.k8s.io/events moves no data by itself,
                                   because both Event APIs use the storage of core
                                   events; list {apiGroup: "", resource: events} in
@@ -1561,6 +1580,10 @@ spec:
                                 Storage overrides what the shard inherits: a PersistentVolume of the default shard's
                                 class and size.
                               properties:
+                                allowDataLoss:
+                                  description: AllowDataLoss lets an edit put kinds
+                                    other than Events and Leases into memory.
+                                  type: boolean
                                 persistentVolume:
                                   description: PersistentVolume overrides the class
                                     that the shard inherits.
@@ -1785,14 +1808,15 @@ spec:
                     type: object
                     x-kubernetes-validations:
                     - fieldPath: .shards
-                      message: cannot be added, removed or renamed after creation
-                      messageExpression: '''cannot be added, removed or renamed after
-                        creation, because their data is not moved; keep the shards
-                        %s'' .format([has(oldSelf.shards) ? oldSelf.shards.map(o,
-                        o.name) : []])'
-                      rule: has(self.shards) == has(oldSelf.shards) && (!has(self.shards)
-                        || size(self.shards) == size(oldSelf.shards) && self.shards.all(s,
-                        oldSelf.shards.exists(o, o.name == s.name)))
+                      message: would put a kind other than events and leases into
+                        memory, where it is lost with its pods; set that shard's storage.allowDataLoss
+                        to true, or keep it on a PersistentVolume
+                      rule: '!has(self.shards) || self.shards.all(s, !has(s.storage)
+                        || s.storage.type != ''EmptyDir'' || has(s.storage.allowDataLoss)
+                        && s.storage.allowDataLoss || s.resources.all(r, r.resource
+                        == ''events'' || r.resource == ''leases'' || has(oldSelf.shards)
+                        && oldSelf.shards.exists(o, has(o.storage) && o.storage.type
+                        == ''EmptyDir'' && r in o.resources)))'
                   managementType:
                     default: Managed
                     description: 'ManagementType says who runs etcd: Shardplane (Managed)
@@ -2122,8 +2146,8 @@ spec:
                     - fieldPath: .shards
                       message: cannot be added, removed or renamed after creation
                       messageExpression: '''cannot be added, removed or renamed after
-                        creation, because their data is not moved; keep the shards
-                        %s'' .format([has(oldSelf.shards) ? oldSelf.shards.map(o,
+                        creation, because the data of unmanaged shards is not moved;
+                        keep the shards %s'' .format([has(oldSelf.shards) ? oldSelf.shards.map(o,
                         o.name) : []])'
                       rule: has(self.shards) == has(oldSelf.shards) && (!has(self.shards)
                         || size(self.shards) == size(oldSelf.shards) && self.shards.all(s,
@@ -2614,6 +2638,84 @@ spec:
                 - key
                 - name
                 type: object
+              move:
+                description: Move is the move of kinds between shards that is wanted,
+                  under way, or ended last.
+                properties:
+                  endTime:
+                    description: EndTime is when the last of what it left behind was
+                      gone.
+                    format: date-time
+                    type: string
+                  keysCopied:
+                    description: KeysCopied is the number of keys that the first copy
+                      has passed.
+                    format: int64
+                    type: integer
+                  keysTotal:
+                    description: KeysTotal is the number that it expects.
+                    format: int64
+                    type: integer
+                  lag:
+                    description: Lag is the number of revisions by which the copy
+                      is behind its sources.
+                    format: int64
+                    type: integer
+                  message:
+                    description: Message says what it does or waits for, or why it
+                      was given up.
+                    type: string
+                  pause:
+                    description: Pause is the time from the fence until the old apiservers
+                      took no more requests.
+                    type: string
+                  phase:
+                    description: Phase is how far it has come.
+                    enum:
+                    - Waiting
+                    - Blocked
+                    - Preparing
+                    - Copying
+                    - Switching
+                    - Finishing
+                    - GivingUp
+                    - Retiring
+                    - Succeeded
+                    - GivenUp
+                    type: string
+                  startTime:
+                    description: StartTime is when it passed its check.
+                    format: date-time
+                    type: string
+                  transfers:
+                    description: Transfers say what goes where.
+                    items:
+                      description: |-
+                        Transfer is the part of a move between two shards. They have one name when a shard gains a kind,
+                        because it then starts anew with all its kinds.
+                      properties:
+                        from:
+                          description: From is the shard that has the kinds.
+                          type: string
+                        resources:
+                          description: Resources are the kinds, as resource.group.
+                            None stands for all that stay in the default shard.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        to:
+                          description: To is the shard that gets them.
+                          type: string
+                      required:
+                      - from
+                      - to
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - phase
+                type: object
               observedGeneration:
                 description: ObservedGeneration is the generation of the spec that
                   this status describes.
@@ -2657,6 +2759,11 @@ spec:
                       - phase
                       - request
                       type: object
+                    generation:
+                      description: Generation numbers the set of objects that runs
+                        the shard. A move into it makes a new one.
+                      format: int32
+                      type: integer
                     healing:
                       description: Healing is set while the shard has a fault, or
                         is nearly full.

@@ -6,6 +6,7 @@ package background
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -78,15 +79,7 @@ func (r *Runner[R]) Result(key Key) (result R, ok bool) {
 }
 
 // Stop cancels a namespace's jobs and forgets their results.
-func (r *Runner[R]) Stop(namespace string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, e := range r.jobs[namespace] {
-		e.cancel()
-		e.disarm()
-	}
-	delete(r.jobs, namespace)
-}
+func (r *Runner[R]) Stop(namespace string) { r.Retain(namespace) }
 
 // start needs the lock held.
 func (r *Runner[R]) start(e *entry[R]) {
@@ -133,5 +126,21 @@ func (r *Runner[R]) finish(e *entry[R], result R, again time.Duration) (changed 
 func (e *entry[R]) disarm() {
 	if e.timer != nil {
 		e.timer.Stop()
+	}
+}
+
+// Retain is Stop for all of a namespace's jobs but the named ones.
+func (r *Runner[R]) Retain(namespace string, names ...string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for name, e := range r.jobs[namespace] {
+		if !slices.Contains(names, name) {
+			e.cancel()
+			e.disarm()
+			delete(r.jobs[namespace], name)
+		}
+	}
+	if len(r.jobs[namespace]) == 0 {
+		delete(r.jobs, namespace)
 	}
 }

@@ -3,6 +3,9 @@
 package components
 
 import (
+	"slices"
+	"strings"
+
 	monitoringv1 "github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +20,7 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/controllers"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/monitoring"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/mover"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/podsettings"
 	"github.com/shardplane/shardplane/internal/credentials"
@@ -25,6 +29,7 @@ import (
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/component"
+	"github.com/shardplane/shardplane/support/shard"
 )
 
 // PlaneLabel gives a component's objects and pods the name of their HostedControlPlane.
@@ -59,8 +64,11 @@ func Build(in Input) (*component.Plan, []record.Workload, error) {
 		if errs := settings.Apply(template); len(errs) > 0 {
 			return errs.ToAggregate()
 		}
-		w, err := pod.Pin(template, in.Plane.Record.Workload(name), in.Fleet, in.Earlier[name])
-		workloads = append(workloads, w)
+		// Those that stand by must not roll once they serve.
+		w, err := pod.Pin(template, in.Plane.Record.Workload(strings.Replace(name, apiserver.Standby, apiserver.Name, 1)), in.Fleet, in.Earlier[name])
+		if name != apiserver.Standby && name != mover.Name {
+			workloads = append(workloads, w)
+		}
 		return err
 	})
 	return plan, workloads, err
@@ -70,9 +78,15 @@ func Build(in Input) (*component.Plan, []record.Workload, error) {
 func build(in Input, finish func(string, podsettings.Pod, *corev1.PodTemplateSpec) error) (*component.Plan, error) {
 	p := in.Plane
 	var all []*component.Component
-	for _, s := range p.ManagedShards() {
-		all = append(all, component.Adapt(etcd.New(p, s, in.Fleet, in.Quorate.Has(s.Name)), "statefulset.yaml",
+	addShard := func(p *plane.Plane, s shard.Shard, quorum bool) {
+		all = append(all, component.Adapt(etcd.New(p, s, in.Fleet, quorum), "statefulset.yaml",
 			func(set *appsv1.StatefulSet) error { return finish(set.Name, shardSettings(p, s), &set.Spec.Template) }))
+	}
+	for _, s := range p.ManagedShards() {
+		addShard(p, s, in.Quorate.Has(s.Name))
+	}
+	for _, s := range p.Aside() {
+		addShard(p.Other(), s, true) // the move itself looks at these
 	}
 	api, err := apiserver.New(p, in.Fleet)
 	if err != nil {
@@ -88,10 +102,26 @@ func build(in Input, finish func(string, podsettings.Pod, *corev1.PodTemplateSpe
 		deployed(kubebin.Scheduler, controllers.Scheduler(p, in.Fleet), serverSettings(p, "kubeScheduler", own.KubeScheduler)),
 		monitoring.New(p),
 	)
+	if p.Record.Move.NeedsMover() {
+		all = append(all, deployed(mover.Name, mover.New(p, in.Fleet), podsettings.Pod{}))
+	}
+	if p.Record.Move.In(v1alpha1.MoveSwitching) {
+		next := p.Other()
+		standby, err := apiserver.NewStandby(next, in.Fleet)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, deployed(apiserver.Standby, standby, serverSettings(next, "kubeAPIServer", own.KubeAPIServer)))
+	}
 	return component.Builder{
 		Scheme:    in.Scheme,
 		Namespace: p.Namespace,
 		Labels:    map[string]string{kubestore.ManagedByLabel: kubestore.ManagedBy, PlaneLabel: p.Name},
 		External:  readAtStart(p, in.Credentials),
 	}.Build(all...)
+}
+
+// OfMove reports whether a component is there only for the plane's move.
+func OfMove(p *plane.Plane, name string) bool {
+	return name == mover.Name || name == apiserver.Standby || slices.ContainsFunc(p.Aside(), func(s shard.Shard) bool { return s.Names().Workload == name })
 }

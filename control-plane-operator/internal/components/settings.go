@@ -31,7 +31,7 @@ var (
 // serverSettings are those under spec.components.NAME.
 func serverSettings(p *plane.Plane, name string, settings *v1alpha1.PodSettings) podsettings.Pod {
 	pod := podsettings.Pod{Layers: []podsettings.Layer{{Path: componentsPath.Child(name), Settings: settings}}}
-	for _, s := range p.ManagedShards() {
+	for _, s := range p.Running() {
 		pod.Claims = append(pod.Claims, etcd.Claims(s)...)
 	}
 	return pod
@@ -57,6 +57,9 @@ func shardSettings(p *plane.Plane, s shard.Shard) podsettings.Pod {
 // Resolve is plane.Resolve, and also refuses what CheckSettings does.
 func Resolve(hcp *v1alpha1.HostedControlPlane, rec *record.Record) (*plane.Plane, field.ErrorList) {
 	p, errs := plane.Resolve(hcp, rec)
+	if len(errs) == 0 && !rec.Now().Fits(p.Wanted) {
+		errs = CheckSettings(plane.Draft(hcp))
+	}
 	if len(errs) == 0 {
 		errs = CheckSettings(p)
 	}
@@ -72,8 +75,12 @@ func CheckSettings(p *plane.Plane) (errs field.ErrorList) {
 	if p.Spec.Components == (v1alpha1.Components{}) && !slices.ContainsFunc(p.ManagedShards(), func(s shard.Shard) bool { return shardSettings(p, s).HasSettings() }) {
 		return nil
 	}
-	shapes := [][]shard.Shard{p.Wishes}
-	if !equality.Semantic.DeepEqual(p.Shards, p.Wishes) {
+	wishes := slices.Clone(p.Wishes)
+	for i := range wishes {
+		wishes[i].Generation = p.Shards[i].Generation
+	}
+	shapes := [][]shard.Shard{wishes}
+	if !equality.Semantic.DeepEqual(p.Shards, wishes) {
 		shapes = append(shapes, p.Shards)
 	}
 	for _, shards := range shapes {

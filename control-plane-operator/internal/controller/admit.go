@@ -60,7 +60,7 @@ func (p *pass) syncCredentials(ctx context.Context, resolved *plane.Plane) (*cre
 		return credentials.Sync(ctx, p.store, resolved, plane.APIServerURL(p.hcp.Namespace), p.now)
 	}
 	// The cache may still hold the keys of a plane that was deleted a moment ago, or of a rotation's last step.
-	p.store.Uncached = !p.record.KeysIssued || p.record.Trust.Rotating()
+	p.store.Uncached = !p.record.KeysIssued || p.record.Trust.Rotating() || p.record.Move != nil && !p.record.Move.KeysIssued
 	if !p.store.Uncached {
 		missing, err := credentials.Missing(ctx, p.store, resolved)
 		if err != nil {
@@ -79,6 +79,9 @@ func (p *pass) syncCredentials(ctx context.Context, resolved *plane.Plane) (*cre
 	if !p.record.KeysIssued {
 		state.AnswerAsNew(&p.record.Trust, p.hcp.Annotations)
 		p.record.KeysIssued = true
+	}
+	if m := p.record.Move; m != nil {
+		m.KeysIssued = true
 	}
 	if !state.RenewAt.IsZero() {
 		p.again(state.RenewAt.Sub(p.now))

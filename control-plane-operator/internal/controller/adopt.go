@@ -78,6 +78,11 @@ func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Rec
 			s.Recover = v1alpha1.RequestStatus{Request: request, Phase: v1alpha1.RequestFailed, Message: "it is from before the plane came back; ask again"}
 		}
 	}
+	if m := rec.Move; rec.Restored() && m.Undecided() {
+		// Its copy and its sources are of different moments, whatever etcd says of the verdict.
+		m.Failure = "the plane came back from a backup"
+		m.Enter(v1alpha1.MoveGivingUp, p.now)
+	}
 	rec.Owner, rec.Home, rec.Completed = p.owner(), "", false
 	return rec, nil
 }

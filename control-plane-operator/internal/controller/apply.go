@@ -28,6 +28,7 @@ func (p *pass) apply(ctx context.Context) error {
 			in.Quorate.Insert(s.Record.Name)
 		}
 	}
+	p.record.Remember(p.plane.Wanted)
 	p.plane.Reshape()
 	p.takeRestarts()
 	var err error
@@ -38,7 +39,7 @@ func (p *pass) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	plan = membersFirst(plan, p.facts, workloads)
+	plan = p.holdForMove(membersFirst(plan, p.facts, workloads))
 	p.record.Owner.Generation = p.hcp.Generation
 	for _, w := range workloads {
 		p.record.SetWorkload(w)
@@ -58,6 +59,7 @@ func (p *pass) apply(ctx context.Context) error {
 		ctrl.LoggerFrom(ctx).Info(change.String())
 	}
 	p.facts.Components = report.Components
+	p.keepMoving()
 	for i := range p.facts.Shards {
 		s := &p.facts.Shards[i]
 		if j := slices.IndexFunc(report.Components, func(c component.Status) bool { return c.Name == s.Workload.Name }); j >= 0 {

@@ -5,9 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
@@ -26,6 +24,9 @@ func (p *pass) advanceRotations(ctx context.Context, plan *component.Plan) error
 		}
 		why := lagging(plan.Objects(), pods.Items, p.facts.Shards)
 		c.Sight = credentials.Sight{TakenUp: why == "", Lagging: why, Published: p.facts.API.Report.Published == p.bundles(), Scraped: true}
+	}
+	if p.record.Move != nil {
+		c.Sight = credentials.Sight{Lagging: "kinds are being moved"}
 	}
 	if slices.ContainsFunc(p.record.Trust.Rotations, func(r record.Rotation) bool { return r.Step == record.TrustBoth || r.Step == record.Reissue }) {
 		p.again(recheck) // the wait for scrapers ends by the clock
@@ -55,8 +56,4 @@ func (p *pass) bundles() tend.Bundles {
 		}
 	}
 	return tend.Bundles{}
-}
-
-func exportExpiries(mgr ctrl.Manager) error {
-	return metrics.Registry.Register(expiries{mgr.GetCache()})
 }

@@ -58,7 +58,7 @@ func (p *pass) stopPods(ctx context.Context) (stopped bool, err error) {
 // deleteData takes the record last, so that a crash on the way leaves the list of what remains.
 func (p *pass) deleteData(ctx context.Context, rec *kubestore.Record) error {
 	var objects []client.Object
-	for _, s := range rec.Shards {
+	for _, s := range rec.Generations() {
 		for _, name := range etcd.Claims(s.Built()) {
 			objects = append(objects, &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: p.hcp.Namespace, Name: name}})
 		}

@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/background"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/apiserver"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/servers"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
 	"github.com/shardplane/shardplane/internal/credentials"
@@ -37,7 +37,9 @@ func (p *pass) observe(ctx context.Context) error {
 		return err
 	}
 	var shards []verdict.Shard
+	var workloads []string
 	for _, s := range p.record.Shards {
+		workloads = append(workloads, s.Built().Names().Workload)
 		var facts verdict.Shard
 		if s.Built().Managed() {
 			var err error
@@ -51,6 +53,10 @@ func (p *pass) observe(ctx context.Context) error {
 		shards = append(shards, facts)
 	}
 	p.facts.Shards = shards
+	// A move leaves the jobs of former generations behind.
+	p.shards.Retain(p.hcp.Namespace, workloads...)
+	p.heals.Retain(p.hcp.Namespace, workloads...)
+	p.restarts.Retain(p.hcp.Namespace, workloads...)
 	return nil
 }
 
@@ -90,7 +96,7 @@ func (p *pass) observeShard(ctx context.Context, s record.Shard) (facts verdict.
 	if err != nil {
 		return facts, err
 	}
-	key, trigger := p.key(s.Name), w.Version()+target.Basis
+	key, trigger := p.key(target.Shard.Names().Workload), w.Version()+target.Basis
 	facts.Healing, _ = p.heals.Result(key)
 	p.shards.Keep(key, fmt.Sprint(trigger, facts.Healing.Steps, target.Recover), target.Observe)
 	var seen bool
@@ -109,8 +115,8 @@ func (p *pass) observeShard(ctx context.Context, s record.Shard) (facts verdict.
 	}
 	facts.Status, facts.Backlog, facts.SmallestVolume = w.Status(), target.Backlog(w), w.SmallestVolume()
 	if p.plane != nil {
-		if p.fresh(facts.Report, s) && facts.Report.Shaped() {
-			p.restarts.Keep(key, fmt.Sprint(trigger, facts.Report.Whole, target.Full), target.Restart)
+		if p.fresh(facts.Report, s) && facts.Report.Shaped() && !p.record.Move.Undecided() {
+			p.restarts.Keep(key, fmt.Sprint(trigger, p.record.Stage(), facts.Report.Whole, target.Full), target.Restart)
 		}
 		facts.Delay, _ = p.restarts.Result(key)
 	}
@@ -143,22 +149,27 @@ func (p *pass) answerDefrag(target tend.Shard) *v1alpha1.RequestStatus {
 }
 
 func (p *pass) observeAPI(ctx context.Context) error {
-	var deployment appsv1.Deployment
-	err := p.env.Client.Get(ctx, client.ObjectKey{Namespace: p.hcp.Namespace, Name: apiserver.Deployment(p.record.Record)}, &deployment)
-	if client.IgnoreNotFound(err) != nil {
+	layouts := []int{p.record.Layout}
+	if m := p.record.Move; m.In(v1alpha1.MoveSwitching) {
+		layouts = append(layouts, m.Other.Number) // the mover may have switched to them
+	}
+	var api verdict.API
+	for _, layout := range layouts {
+		var deployment appsv1.Deployment
+		if err := p.env.Client.Get(ctx, client.ObjectKey{Namespace: p.hcp.Namespace, Name: servers.Deployment(layout)}, &deployment); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+		api.Ready += deployment.Status.ReadyReplicas
+	}
+	listed, err := servers.Pods(ctx, p.env.Client, p.hcp.Namespace, p.record.Layout)
+	if err != nil {
 		return err
 	}
-	var list corev1.PodList
-	if err := p.env.Client.List(ctx, &list, client.InNamespace(p.hcp.Namespace), client.MatchingLabels{"app": apiserver.Name}); err != nil {
-		return err
-	}
-	slices.SortFunc(list.Items, func(a, b corev1.Pod) int { return cmp.Compare(a.Name, b.Name) })
-	api := verdict.API{Ready: deployment.Status.ReadyReplicas}
 	var pods []*corev1.Pod
-	for i := range list.Items {
-		pod := &list.Items[i]
-		if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
-			continue // it has been replaced, though it may linger for days
+	for i := range listed {
+		pod := &listed[i]
+		if pod.DeletionTimestamp != nil {
+			continue
 		}
 		pods = append(pods, pod)
 		if trouble := stateful.Trouble(pod); trouble != "" {
@@ -170,8 +181,11 @@ func (p *pass) observeAPI(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Routes cannot be edited, so even a spec that is refused has the right ones.
+	// The routes of unmanaged shards cannot be edited, so even a spec that is refused has the right ones.
 	routes := &plane.Plane{Namespace: p.hcp.Namespace, Shards: shard.FromSpec(&p.hcp.Spec)}
+	if p.plane != nil {
+		routes.Shards = p.plane.Shards
+	}
 	job := tend.API{Env: p.env, Plane: routes, Kubeconfig: admin[credentials.KubeconfigFile], Pods: pods, Configure: p.plane != nil, Publish: p.bundles()}
 	key := p.key(apiserver.Name)
 	p.apis.Keep(key, fmt.Sprint(job.Configure, job.Publish, tend.PodsVersion(pods)), job.Visit)

@@ -26,6 +26,7 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/move"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/support/component"
 )
@@ -48,6 +49,7 @@ type reconciler struct {
 	restarts *background.Runner[tend.Delay]
 	heals    *background.Runner[tend.Healing]
 	defrags  *background.Runner[v1alpha1.RequestStatus]
+	moves    *background.Runner[move.Report]
 	apis     *background.Runner[tend.APIReport]
 }
 
@@ -130,12 +132,13 @@ func (p *pass) converge(ctx context.Context, neighbours []v1alpha1.HostedControl
 	if err := p.claim(ctx, neighbours); err != nil || p.record == nil {
 		return err
 	}
-	p.facts.Record = p.record.Record
+	p.facts.Record, p.facts.Move = p.record.Record, p.hcp.Status.Move
 	// A plane whose spec cannot be acted on is still looked at, so that its status stays true.
 	admitErr := p.admit(ctx)
 	if err := p.observe(ctx); err != nil || p.plane == nil {
 		if err == nil {
 			p.restarts.Stop(p.hcp.Namespace)
+			p.moves.Stop(p.hcp.Namespace)
 		}
 		return errors.Join(admitErr, err)
 	}
@@ -168,6 +171,7 @@ func (p *pass) writeStatus(ctx context.Context) error {
 	if err := p.env.Client.Status().Update(ctx, p.hcp); err != nil {
 		return client.IgnoreNotFound(err)
 	}
+	p.announceMove(before.Move)
 	for _, c := range p.hcp.Status.Conditions {
 		old := meta.FindStatusCondition(before.Conditions, c.Type)
 		switch {
@@ -195,4 +199,6 @@ func (r *reconciler) stopJobs(namespace string) {
 	r.heals.Stop(namespace)
 	r.defrags.Stop(namespace)
 	r.apis.Stop(namespace)
+	r.moves.Stop(namespace)
+	r.env.Moves.Leave(client.ObjectKey{Namespace: namespace})
 }

@@ -31,6 +31,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -39,6 +40,7 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/move"
 	"github.com/shardplane/shardplane/internal/podnet"
 	"github.com/shardplane/shardplane/support/component"
 )
@@ -56,7 +58,9 @@ type Options struct {
 	RestartTimeout time.Duration
 	// MaxReplacements is how many stranded members are replaced at once, over all planes.
 	MaxReplacements int
-	Dial            podnet.Dial
+	// MaxMoves is how many planes move kinds at once.
+	MaxMoves int
+	Dial     podnet.Dial
 }
 
 // optional are the kinds that are applied only while their CRD exists.
@@ -117,7 +121,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		env: &tend.Env{
 			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Leases: kube.CoordinationV1(), Dial: o.Dial,
 			Holder: "control-plane-operator_" + rand.Text()[:8], RestartTimeout: o.RestartTimeout,
-			Replacements: &tend.Replacements{Limit: o.MaxReplacements, Records: mgr.GetClient()},
+			Replacements: tend.ReplacementTurns(o.MaxReplacements, mgr.GetClient()), Moves: tend.MoveTurns(o.MaxMoves, mgr.GetClient()),
 		},
 		engine: &component.Engine[*v1alpha1.HostedControlPlane]{
 			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), FieldManager: fieldManager, Optional: optional,
@@ -129,6 +133,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		restarts: background.NewRunner[tend.Delay](ctx, wake),
 		heals:    background.NewRunner[tend.Healing](ctx, wake),
 		defrags:  background.NewRunner[v1alpha1.RequestStatus](ctx, wake),
+		moves:    background.NewRunner[move.Report](ctx, wake),
 		apis:     background.NewRunner[tend.APIReport](ctx, wake),
 	}
 
@@ -149,7 +154,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 	} {
 		b = b.Watches(kind, byNamespace)
 	}
-	if err := exportExpiries(mgr); err != nil {
+	if err := metrics.Registry.Register(statusMetrics{mgr.GetCache()}); err != nil {
 		return err
 	}
 	c, err := b.Build(r)

@@ -48,6 +48,7 @@ func prepare(ctx context.Context, pod *memberpod.Pod, quota int64) error {
 	m := member.Member{
 		Name:          pod.Name,
 		Shard:         pod.Shard.Name,
+		Generation:    pod.Shard.Generation,
 		Peers:         pod.Members(),
 		Volume:        memberpod.Volume,
 		ListenIP:      listenIP,

@@ -85,7 +85,11 @@ func (h host) Shard(ctx context.Context) (heal.Shard, error) {
 	if rec == nil || rec.Restored() || rec.ID != s.Record.ID || rec.Owner.UID != s.Record.Owner.UID {
 		return heal.Shard{}, heal.ErrStale
 	}
-	s.Record, s.Built = rec.Record, *rec.Shard(s.Built.Name)
+	built := rec.Shard(s.Built.Name)
+	if built == nil || built.Generation != s.Built.Generation {
+		return heal.Shard{}, heal.ErrStale
+	}
+	s.Record, s.Built = rec.Record, *built
 	s.Shard = s.Built.Shape(s.Shard)
 	w, err := ReadWorkload(ctx, s.Live, s.Namespace, s.Shard)
 	if err != nil {

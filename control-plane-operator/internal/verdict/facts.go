@@ -43,6 +43,7 @@ type Facts struct {
 	Shards       []Shard
 	API          API
 	Certificates Certificates
+	Move         *v1alpha1.MoveStatus
 	// Components is nil when nothing was applied.
 	Components []component.Status
 }

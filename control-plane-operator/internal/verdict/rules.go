@@ -29,9 +29,9 @@ var conditions = []struct {
 	{v1alpha1.ConditionAvailable, metav1.ConditionTrue, Problem{"AsExpected", "the API serves"},
 		[]rule{deleting, notBuilt, eachShard(defaultShardDown), noAPIServer, firstStart}},
 	{v1alpha1.ConditionProgressing, metav1.ConditionFalse, Problem{"AsExpected", "nothing is under way"},
-		[]rule{deleting, whileActing(eachShard(founding), eachShard(healing), eachShard(unlessStalled(reshaping)), eachShard(unlessStalled(restarting)), eachShard(memberStarting), eachShard(unseen), rotating, unsettled, firstStart)}},
+		[]rule{deleting, whileActing(eachShard(founding), eachShard(healing), moving, eachShard(unlessStalled(reshaping)), eachShard(unlessStalled(restarting)), eachShard(memberStarting), eachShard(unseen), rotating, unsettled, firstStart)}},
 	{v1alpha1.ConditionDegraded, metav1.ConditionFalse, Problem{"AsExpected", "nothing is failing"},
-		[]rule{failed, certificatesExpired, eachShard(wrongData), eachShard(dire), eachShard(rolledBack), eachShard(faulty), eachShard(changeBlocked), eachShard(shardFailing), apiServerFailing, componentDown, certificatesFailing}},
+		[]rule{failed, certificatesExpired, eachShard(wrongData), eachShard(dire), eachShard(rolledBack), eachShard(faulty), eachShard(changeBlocked), eachShard(shardFailing), moveBlocked, apiServerFailing, componentDown, certificatesFailing}},
 	{v1alpha1.ConditionValidConfiguration, metav1.ConditionTrue, Problem{"AsExpected", "the spec is valid"},
 		[]rule{refused, unsupported}},
 	{v1alpha1.ConditionEtcdAvailable, metav1.ConditionTrue, Problem{"QuorumAvailable", "every shard has a quorum"},
@@ -218,7 +218,8 @@ func apiServerFailing(f Facts) *Problem {
 }
 
 func componentDown(f Facts) *Problem {
-	if !f.completed() || eachShard(memberStarting)(f) != nil {
+	// The apiservers that a mover dismisses are not missed.
+	if !f.completed() || eachShard(memberStarting)(f) != nil || f.Record.Move.In(v1alpha1.MoveSwitching) {
 		return nil
 	}
 	return firstComponent(f, "ComponentUnavailable", func(c component.Status) bool { return !c.Ready })

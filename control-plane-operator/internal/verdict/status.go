@@ -41,6 +41,10 @@ func Status(hcp *v1alpha1.HostedControlPlane, f Facts) v1alpha1.HostedControlPla
 	for _, s := range f.Shards {
 		status.Shards = append(status.Shards, shardStatus(s, f))
 	}
+	if f.Move != nil {
+		status.Move = f.Move.DeepCopy()
+		status.Move.Message = clip(f.Move.Message)
+	}
 	status.VolumeSize = volumeSize(hcp, f)
 	if f.Components != nil || f.Record == nil {
 		status.Components = componentStatuses(f)
@@ -99,6 +103,7 @@ func Alarming(c metav1.Condition) bool {
 func shardStatus(s Shard, f Facts) v1alpha1.ShardStatus {
 	status := v1alpha1.ShardStatus{
 		Name:            s.Record.Name,
+		Generation:      int32(s.Record.Generation),
 		Resources:       s.Record.Kinds,
 		Available:       s.available(),
 		Replicas:        s.Record.Replicas,

@@ -24,6 +24,8 @@ type Report struct {
 	// Processes are in the order in which they start. Members that are leaving are not among them.
 	Processes []ProcessReport `json:"processes,omitempty"`
 	Shards    []ShardReport   `json:"shards,omitempty"`
+	// Move is the one that is wanted, under way, or ended last.
+	Move *v1alpha1.MoveStatus `json:"move,omitempty"`
 	// Annotations are those that the rest takes into account.
 	Annotations  Annotations                 `json:"annotations,omitempty"`
 	Certificates v1alpha1.CertificatesStatus `json:"certificates,omitzero"`

@@ -28,6 +28,8 @@ type Plane struct {
 	Ports Ports
 	// Generation counts the specs that the directory has accepted.
 	Generation int64
+	// aside is true for the view that Other returns.
+	aside bool
 }
 
 // Load reads the plane as the directory describes it now.
@@ -49,11 +51,29 @@ func (d Dir) Load() (*Plane, error) {
 }
 
 // URL is where one of the Programs serves.
-func (p *Plane) URL(program string) string { return p.Ports.url(program) }
+func (p *Plane) URL(program string) string {
+	if program == kubebin.APIServer && p.aside {
+		return "https://" + address(p.port(program))
+	}
+	return p.Ports.url(program)
+}
+
+// Other returns the plane as it is on the other side of a move's commit. Its apiserver gets no traffic.
+func (p *Plane) Other() *Plane {
+	return &Plane{Plane: p.Plane.Other(), Dir: p.Dir, Ports: p.Ports, Generation: p.Generation, aside: !p.aside}
+}
+
+// port is the one that one of the Programs binds.
+func (p *Plane) port(program string) int {
+	if program == kubebin.APIServer && p.Fronted() {
+		return p.Ports[backendPort(p.Record.Layout)]
+	}
+	return p.Ports[program]
+}
 
 // Flags returns the command line of one of the Programs.
 func (p *Plane) Flags(program string) []string {
-	pki, listen := p.Dir.PKI(), kubeflags.Listen{IP: loopback, Port: p.Ports[program]}
+	pki, listen := p.Dir.PKI(), kubeflags.Listen{IP: loopback, Port: p.port(program)}
 	if program == kubebin.APIServer {
 		return p.apiServerFlags(listen)
 	}
@@ -73,7 +93,8 @@ func (p *Plane) apiServerFlags(listen kubeflags.Listen) []string {
 	if flags = slices.DeleteFunc(flags, func(f string) bool { return f == shortLeaseReuse }); p.Managed() {
 		flags = append(flags, shortLeaseReuse)
 	}
-	return append(flags, "--advertise-address="+loopback)
+	// The front takes the port over before this one lets go of it.
+	return append(flags, "--advertise-address="+loopback, "--permit-port-sharing")
 }
 
 const shortLeaseReuse = "--lease-reuse-duration-seconds=3"
@@ -101,7 +122,7 @@ func (p *Plane) Items(program string) []credentials.Item {
 func (p *Plane) Endpoints(s shard.Shard) []string {
 	var urls []string
 	for i, m := range p.peers(s) {
-		if !s.Managed() || p.Record.Shard(s.Name).Seats(i) {
+		if !s.Managed() || p.Built(s).Seats(i) {
 			urls = append(urls, m.ClientURL)
 		}
 	}
@@ -139,6 +160,7 @@ func (p *Plane) Member(s shard.Shard, name string) member.Member {
 	return member.Member{
 		Name:          name,
 		Shard:         s.Name,
+		Generation:    s.Generation,
 		Peers:         p.peers(s),
 		Volume:        volume,
 		ListenIP:      loopback,
@@ -150,15 +172,6 @@ func (p *Plane) Member(s shard.Shard, name string) member.Member {
 		TLSMinVersion: p.TLS.EtcdMinVersion(),
 		Ciphers:       p.TLS.Ciphers,
 	}
-}
-
-// ProcessNames lists what the supervisor runs, in the order of starting.
-func (p *Plane) ProcessNames() []string {
-	var names []string
-	for _, s := range p.ManagedShards() {
-		names = append(names, s.MemberNames()...)
-	}
-	return append(names, Programs...)
 }
 
 // ShardNames lists the shards, the default one first.

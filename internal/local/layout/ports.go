@@ -83,7 +83,7 @@ func (p *Plane) AssignPorts() error {
 		}
 		errs = append(errs, err)
 	}
-	for _, s := range p.ManagedShards() {
+	for _, s := range p.Running() {
 		var pinned string
 		if p.Dir.Copies(s).Total() > 0 {
 			pinned = "its shard's data names that port, so stop that program"
@@ -101,6 +101,10 @@ func (p *Plane) AssignPorts() error {
 	assign(kubebin.APIServer, pinned)
 	assign(kubebin.ControllerManager, "")
 	assign(kubebin.Scheduler, "")
+	delete(ports, backendPort(p.Record.Layout))
+	if m := p.Record.Move; m.Undecided() {
+		assign(backendPort(m.Other.Number), "")
+	}
 	if err := errors.Join(errs...); err != nil || maps.Equal(ports, p.Ports) {
 		return err
 	}
@@ -109,8 +113,12 @@ func (p *Plane) AssignPorts() error {
 }
 
 // AssignMemberPorts gives free ports to a member that is about to be added to a running plane.
-func (p *Plane) AssignMemberPorts(member string) (err error) {
-	for _, use := range []string{ClientPort(member), PeerPort(member)} {
+func (p *Plane) AssignMemberPorts(member string) error {
+	return p.assign(ClientPort(member), PeerPort(member))
+}
+
+func (p *Plane) assign(uses ...string) (err error) {
+	for _, use := range uses {
 		if p.Ports[use], err = freePort(p.Ports); err != nil {
 			return err
 		}
@@ -125,10 +133,10 @@ func SharedPortFile(etcdConfig string) string { return etcdConfig + ".shared" }
 // SharePorts tells each member whether to listen on its shard's shared port.
 func (p *Plane) SharePorts() error {
 	var errs []error
-	for _, s := range p.ManagedShards() {
+	for _, s := range p.Running() {
 		for i, name := range s.Widest().MemberNames() {
 			path, want := SharedPortFile(p.Dir.EtcdConfig(name)), address(p.Ports[SharedPort(s)])
-			if !p.Record.Shard(s.Name).Seats(i) {
+			if !p.Built(s).Seats(i) {
 				errs = append(errs, os.RemoveAll(path))
 			} else if have, _ := os.ReadFile(path); string(have) != want {
 				errs = append(errs, replace(path, []byte(want)))

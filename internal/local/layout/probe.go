@@ -32,8 +32,8 @@ func (d Dir) AdminKubeconfig() string {
 	return d.PKI().Path(credentials.Admin, credentials.KubeconfigFile)
 }
 
-// admin returns an administrator's configuration for short requests.
-func (d Dir) admin() (*rest.Config, error) {
+// Admin returns an administrator's configuration for short requests.
+func (d Dir) Admin() (*rest.Config, error) {
 	config, err := clientcmd.BuildConfigFromFlags("", d.AdminKubeconfig())
 	if err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func (d Dir) admin() (*rest.Config, error) {
 
 // API returns an administrator's client for short requests.
 func (p *Plane) API() (kubernetes.Interface, error) {
-	config, err := p.Dir.admin()
+	config, err := p.Dir.Admin()
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func (p *Plane) API() (kubernetes.Interface, error) {
 
 // Probe returns nil when one of the Programs says that it serves.
 func (p *Plane) Probe(ctx context.Context, program string) error {
-	config, err := p.Dir.admin()
+	config, err := p.Dir.Admin()
 	if err != nil {
 		return err
 	}

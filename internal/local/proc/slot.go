@@ -117,9 +117,14 @@ func (s Slot) Stop(ctx context.Context, grace time.Duration) error {
 }
 
 // Thaw lets the slot's process go on, if it is frozen.
-func (s Slot) Thaw() {
+func (s Slot) Thaw() { s.signal(syscall.SIGCONT) }
+
+// Dismiss asks the slot's process to end, and does not wait for that.
+func (s Slot) Dismiss() { s.signal(syscall.SIGTERM) }
+
+func (s Slot) signal(signal syscall.Signal) {
 	if pid, _ := s.Holder(); pid != 0 && s.heldBy(pid) {
-		_ = syscall.Kill(pid, syscall.SIGCONT) // whoever waits for the process reports its silence
+		_ = syscall.Kill(pid, signal) // whoever waits for the process reports its silence
 	}
 }
 

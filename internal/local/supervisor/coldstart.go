@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"errors"
 	"time"
 
 	"github.com/shardplane/shardplane/internal/local/layout"
@@ -14,16 +15,21 @@ func coldStart(dir layout.Dir) error {
 	if err != nil {
 		return err
 	}
-	var refounded bool
-	for _, s := range p.ManagedShards() {
-		if !p.StartsEmpty(s) {
+	changed := p.Record.Moves.Failures > 0
+	p.Record.Moves.Failures = 0
+	for i, s := range p.Running() {
+		view := p
+		if i >= len(p.Shards) {
+			view = p.Other()
+		}
+		if !view.StartsEmpty(s) {
 			continue
 		}
 		if err := layout.Discard(dir.Volumes(s)...); err != nil {
 			return err
 		}
 		// With no data to carry, whatever change was under way is over, and the spec is had at once.
-		built, wish := p.Record.Shard(s.Name), p.Wish(s.Name)
+		built, wish := p.Built(s), view.Wish(s.Name)
 		before := built.ShapeKey()
 		next := built.Incarnation
 		if built.Phase != record.Founding {
@@ -31,13 +37,13 @@ func coldStart(dir layout.Dir) error {
 		}
 		built.Refound(next, wish.Replicas)
 		resize.Follow(built, wish)
-		refounded = refounded || built.ShapeKey() != before
+		changed = changed || built.ShapeKey() != before
 	}
-	if refounded {
+	if changed {
 		if err := dir.SaveRecord(p.Record); err != nil {
 			return err
 		}
 		p.Reshape()
 	}
-	return p.AssignPorts()
+	return errors.Join(dir.DropFront(), p.AssignPorts())
 }

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/atomicfile"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/kubebin"
@@ -28,9 +29,11 @@ type desired struct {
 	keys        *credentials.State
 	// fingerprints has, for each process, a hash of all that it reads only when it starts.
 	fingerprints map[string]string
+	// other is the same on the other side of a move's commit, while anything of that is to run.
+	other *desired
 }
 
-// shard returns one of the plane's shards. Their names are fixed by the record.
+// shard returns one that the plane is known to have.
 func (d *desired) shard(name string) shard.Shard {
 	s, _ := d.Shard(name)
 	return s
@@ -44,7 +47,7 @@ func (s *supervisor) amend(ctx context.Context, change func(*layout.Plane) error
 	want, err := s.reload(ctx, s.want().programs, change)
 	if err == nil {
 		s.update(func() {
-			s.desired = want
+			s.adopt(want)
 			s.announce()
 		})
 	}
@@ -75,11 +78,13 @@ func load(ctx context.Context, dir layout.Dir, programs map[string]string, chang
 	if err := change(p); err != nil {
 		return nil, err
 	}
+	p.Plane = p.Under(p.Record)
+	p.Record.Remember(p.Wanted)
 	for _, s := range p.ManagedShards() {
 		resize.Follow(p.Record.Shard(s.Name), p.Wish(s.Name))
 	}
 	p.Reshape()
-	d := &desired{Plane: p, programs: programs, fingerprints: map[string]string{}}
+	d := &desired{Plane: p, programs: programs}
 	if d.annotations, err = dir.Annotations(); err != nil {
 		return nil, err
 	}
@@ -95,25 +100,37 @@ func load(ctx context.Context, dir layout.Dir, programs map[string]string, chang
 	if err := errors.Join(publishKubeconfig(p, set[credentials.Admin.Name][credentials.KubeconfigFile]), p.SharePorts()); err != nil {
 		return nil, err
 	}
-	p.Record.KeysIssued = true
+	if p.Record.KeysIssued = true; p.Record.Move != nil {
+		p.Record.Move.KeysIssued = true
+	}
 	if now, err := p.Record.Encode(); err != nil || !bytes.Equal(now, stored) {
 		if err := dir.SaveRecord(p.Record); err != nil {
 			return nil, err
 		}
 	}
 
+	d.takeFingerprints()
+	if m := p.Record.Move; m != nil && !m.In(v1alpha1.MoveRetiring) {
+		d.other = &desired{Plane: p.Other(), programs: programs, annotations: d.annotations, keys: d.keys}
+		d.other.takeFingerprints()
+	}
+	return d, p.TakeTraffic()
+}
+
+func (d *desired) takeFingerprints() {
+	p, set := d.Plane, d.keys.Set
+	d.fingerprints = map[string]string{layout.Mover: fmt.Sprint(p.Record.Moves.Layout, p.MoveRate())}
 	for _, s := range p.ManagedShards() {
 		for _, name := range s.MemberNames() {
 			// etcd learns of its peers as it runs, and a new volume takes more than a restart.
 			m := p.Member(s, name)
 			m.Peers, m.Volume, m.NoFsync = nil, "", false
-			d.fingerprints[name] = fingerprint(m, d.annotations[layout.RestartAnnotation(s.Names().Stem)], dir.PKI().Etcd(s).Items, set)
+			d.fingerprints[name] = fingerprint(m, d.annotations[layout.RestartAnnotation(s.Names().Stem)], p.Dir.PKI().Etcd(s).Items, set)
 		}
 	}
 	for _, name := range layout.Programs {
-		d.fingerprints[name] = fingerprint(p.Flags(name), d.annotations[layout.RestartAnnotation(name)], p.Items(name), set)
+		d.fingerprints[p.SlotOf(name)] = fingerprint(p.Flags(name), d.annotations[layout.RestartAnnotation(name)], p.Items(name), set)
 	}
-	return d, nil
 }
 
 // fingerprint takes settings that hold no pointers, so that their text is their value.

@@ -28,6 +28,7 @@ func RunMember(ctx context.Context, configFile string) error {
 	if err != nil {
 		return err
 	}
+	go watchFence(ctx, configFile, config.Name)
 	drained := make(chan error, 1)
 	go func() { drained <- shareShardPort(ctx, etcd, layout.SharedPortFile(configFile)) }()
 	select {

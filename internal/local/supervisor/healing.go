@@ -29,10 +29,10 @@ func (k *keeper) heal(ctx context.Context) {
 	var healer heal.Healer
 	var last heal.Step
 	var looked time.Time
-	for seen := k.s.want(); last.Action != heal.None && ctx.Err() == nil || k.s.pause(ctx, tick); {
-		want := k.s.want()
+	for seen := k.current(); last.Action != heal.None && ctx.Err() == nil || k.s.pause(ctx, tick); {
+		want := k.current()
 		quiet := last.Action == heal.None && !last.UnderWay() && want == seen && k.ready() && time.Since(looked) < checkInterval
-		if quiet || want.Record.Shard(k.shard).Phase == record.Founding {
+		if quiet || !k.serves() || want.Record.Shard(k.shard).Phase == record.Founding {
 			last.Action = heal.None
 			continue
 		}
@@ -62,7 +62,7 @@ type ward struct {
 
 func (w *ward) Shard(context.Context) (heal.Shard, error) {
 	w.s.mu.Lock()
-	w.want, w.request = w.s.desired, w.s.request
+	w.want, w.request = w.desired(), w.s.request
 	w.s.mu.Unlock()
 	target, err := w.want.DefragTarget(w.want.shard(w.shard), defrag.Thresholds{})
 	return heal.Shard{
@@ -128,7 +128,7 @@ func (w *ward) End(_ context.Context, _ heal.Action, m heal.Member) error {
 func (w *ward) Amend(ctx context.Context, next record.Shard) error {
 	return w.s.amend(ctx, func(p *layout.Plane) error {
 		built := p.Record.Shard(w.shard)
-		if !built.Equal(*w.want.Record.Shard(w.shard)) {
+		if built == nil || !built.Equal(*w.want.Record.Shard(w.shard)) {
 			return heal.ErrStale
 		}
 		for _, added := range w.units[built.Replicas:next.Replicas] {

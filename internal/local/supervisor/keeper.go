@@ -16,6 +16,10 @@ import (
 type keeper struct {
 	s     *supervisor
 	shard string
+	// generation is the shard's. Until it serves, and after, its members merely run.
+	generation int
+	// stopLoops ends maintain and heal, and waits for that.
+	stopLoops func()
 	// units has one for each member that the shard can have. The record says how many of them run.
 	units []*unit
 	// seating is shared by members that join or are promoted, and held alone to change the record.
@@ -27,12 +31,19 @@ type keeper struct {
 }
 
 func newKeeper(s *supervisor, sh shard.Shard) *keeper {
-	k := &keeper{s: s, shard: sh.Name}
+	k := &keeper{s: s, shard: sh.Name, generation: sh.Generation}
 	for i, name := range sh.Widest().MemberNames() {
 		k.units = append(k.units, &unit{name: name, role: &memberRole{keeper: k, name: name, ordinal: i}})
 	}
 	return k
 }
+
+// desired is the plane under the layout that has this generation. The caller holds the supervisor's mu.
+func (k *keeper) desired() *desired { return k.units[0].desired }
+
+func (k *keeper) current() *desired { return k.s.wantFor(k.units[0]) }
+
+func (k *keeper) serves() bool { return k.current() == k.s.want() }
 
 // report describes the shard and its members. The caller holds the supervisor's mu.
 func (k *keeper) report(want *desired) (layout.ShardReport, []layout.ProcessReport) {
@@ -44,7 +55,7 @@ func (k *keeper) report(want *desired) (layout.ShardReport, []layout.ProcessRepo
 		if !built.Seats(i) {
 			continue // however it ends, it is meant to
 		}
-		m := u.report(want)
+		m := u.report()
 		m.Shard, m.Outdated = k.shard, m.Outdated || want.Dir.Misplaced(s, u.name)
 		if m.Outdated && s.Holds(i) {
 			m.Outdated, r.Held = false, append(r.Held, u.name)
@@ -57,7 +68,7 @@ func (k *keeper) report(want *desired) (layout.ShardReport, []layout.ProcessRepo
 func (k *keeper) look() (layout.ShardReport, []layout.ProcessReport) {
 	k.s.mu.Lock()
 	defer k.s.mu.Unlock()
-	return k.report(k.s.desired)
+	return k.report(k.desired())
 }
 
 // unsettled reports whether the shard has a change to go through, or members to restart.
@@ -89,7 +100,7 @@ func (v view) processes() []rollout.Process {
 		p := rollout.Process{Name: u.name, Held: s.Holds(i), Leaving: !built.Seats(i), Replace: v.want.Dir.Misplaced(s, u.name)}
 		// A member that is not running needs no restart: it starts with the newest configuration.
 		// One that was restarted is under way until it serves, unless the spec has changed again.
-		p.Outdated = u.report(v.want).Outdated
+		p.Outdated = u.report().Outdated
 		p.InTransit = u.run == nil || u.run.stopping || u.restarting && !p.Outdated
 		if u.run != nil {
 			p.Instance = strconv.Itoa(u.run.pid)
@@ -115,7 +126,7 @@ func (v view) Restart(_ context.Context, p rollout.Process) error {
 	u := v.units[slices.IndexFunc(v.units, func(u *unit) bool { return u.name == p.Name })]
 	volume := v.want.Member(v.want.shard(v.shard), p.Name).Volume
 	v.s.update(func() {
-		if v.s.desired != v.want || u.run == nil || strconv.Itoa(u.run.pid) != p.Instance {
+		if v.desired() != v.want || u.run == nil || strconv.Itoa(u.run.pid) != p.Instance {
 			return // the step was picked for what is no more
 		}
 		if p.Replace {

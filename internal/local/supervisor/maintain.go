@@ -12,14 +12,17 @@ import (
 func (k *keeper) maintain(ctx context.Context) {
 	s := k.s
 	for checked := time.Now(); s.pause(ctx, tick); {
+		if !k.serves() {
+			continue
+		}
 		var err error
-		if want := s.want(); k.unsettled() {
+		if want := k.current(); k.unsettled() && !want.Record.Move.Undecided() {
 			err = k.converge(ctx)
 			k.conclude(want, err)
 		}
 		// Also after a refusal, which a smaller database may lift.
 		if time.Since(checked) >= s.want().Defrag.Interval {
-			err, checked = errors.Join(err, s.defragIfDue(ctx, k.shard)), time.Now()
+			err, checked = errors.Join(err, s.defragIfDue(ctx, k.current(), k.shard)), time.Now()
 		}
 		if err != nil && ctx.Err() == nil {
 			s.log.Warn("maintenance failed and will be tried again", "shard", k.shard, "error", err)
@@ -46,8 +49,7 @@ func (k *keeper) conclude(want *desired, err error) {
 	})
 }
 
-func (s *supervisor) defragIfDue(ctx context.Context, shard string) error {
-	want := s.want()
+func (s *supervisor) defragIfDue(ctx context.Context, want *desired, shard string) error {
 	target, err := want.DefragTarget(want.shard(shard), want.Defrag.Thresholds)
 	if err != nil {
 		return err

@@ -15,10 +15,12 @@ import (
 	"github.com/shardplane/shardplane/internal/record"
 )
 
-// The hidden subcommands through which the CLI must call Run and RunMember, each with one path.
+// The hidden subcommands through which the CLI must call Run, RunMember, RunMover and RunFront, each with one path.
 const (
 	Command       = "supervisor"
 	MemberCommand = "member"
+	MoverCommand  = layout.Mover
+	FrontCommand  = layout.Front
 )
 
 // memberRole runs an etcd member.
@@ -34,7 +36,7 @@ func (r *memberRole) wanted(want *desired) bool { return r.ordinal < int(want.sh
 func (r *memberRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, error) {
 	r.seating.RLock()
 	defer r.seating.RUnlock()
-	if r.s.want().Record.Shard(r.shard).ShapeKey() != want.Record.Shard(r.shard).ShapeKey() {
+	if r.current().Record.Shard(r.shard).ShapeKey() != want.Record.Shard(r.shard).ShapeKey() {
 		return nil, fmt.Errorf("%s waits for a change to shard %s", r.name, r.shard)
 	}
 	if err := r.giveUpVolume(); err != nil {
@@ -88,7 +90,7 @@ func (r *memberRole) giveUpVolume() error {
 func (r *memberRole) settle(ctx context.Context, _ *desired) error {
 	r.seating.RLock()
 	defer r.seating.RUnlock()
-	want := r.s.want()
+	want := r.current()
 	if !want.Record.Shard(r.shard).Seats(r.ordinal) {
 		return fmt.Errorf("%s is leaving shard %s", r.name, r.shard)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/support/shard"
 )
 
 func (d *desired) command(program string) *exec.Cmd {
@@ -24,7 +25,8 @@ func (d *desired) command(program string) *exec.Cmd {
 // apiServerRole runs kube-apiserver.
 type apiServerRole struct{ s *supervisor }
 
-func (apiServerRole) wanted(*desired) bool { return true }
+// wanted is false once the mover has sent the traffic on, which the record learns a moment later.
+func (apiServerRole) wanted(want *desired) bool { return want.Dir.Route().Layout <= want.Record.Layout }
 
 func (r apiServerRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, error) {
 	if err := r.s.markFormed(ctx, want); err != nil {
@@ -39,7 +41,7 @@ func (r apiServerRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, e
 
 // markFormed ends the founding of shards, on disk, once all their founders serve.
 func (s *supervisor) markFormed(ctx context.Context, want *desired) error {
-	var formed []string
+	var formed []shard.Shard
 	for _, sh := range want.ManagedShards() {
 		if want.Record.Shard(sh.Name).Phase != record.Founding {
 			continue
@@ -51,14 +53,16 @@ func (s *supervisor) markFormed(ctx context.Context, want *desired) error {
 		if state := cluster.Observe(ctx); !state.Whole() {
 			return fmt.Errorf("shard %s is being founded: %s", sh.Name, state.Problems())
 		}
-		formed = append(formed, sh.Name)
+		formed = append(formed, sh)
 	}
 	if len(formed) == 0 {
 		return nil
 	}
 	if err := s.amend(ctx, func(p *layout.Plane) error {
-		for _, name := range formed {
-			p.Record.Shard(name).Phase = record.Formed
+		for _, sh := range formed {
+			if built := p.Built(sh); built != nil && built.Phase == record.Founding {
+				built.Phase = record.Formed
+			}
 		}
 		return nil
 	}); err != nil {
@@ -77,8 +81,8 @@ func checkShards(ctx context.Context, want *desired) error {
 	return nil
 }
 
-func (apiServerRole) settle(ctx context.Context, want *desired) error {
-	if err := want.Probe(ctx, kubebin.APIServer); err != nil {
+func (r apiServerRole) settle(ctx context.Context, want *desired) error {
+	if err := want.Probe(ctx, kubebin.APIServer); err != nil || want.Record.Layout != r.s.want().Record.Layout {
 		return err
 	}
 	return ensureGuestObjects(ctx, want)
@@ -94,7 +98,7 @@ func ensureGuestObjects(ctx context.Context, want *desired) error {
 
 // restoreGuestObjects undoes what users did to them since the apiserver started.
 func (s *supervisor) restoreGuestObjects(ctx context.Context, want *desired) {
-	if !s.look(s.apiServer).Ready {
+	if !s.look(s.apiServer()).Ready {
 		return
 	}
 	if err := ensureGuestObjects(ctx, want); err != nil && ctx.Err() == nil {
@@ -125,19 +129,23 @@ func (r controllerRole) settle(ctx context.Context, want *desired) error {
 // updatePrograms restarts the outdated Kubernetes programs, each after what it depends on.
 func (s *supervisor) updatePrograms(ctx context.Context) {
 	for s.pause(ctx, tick) {
-		apiServer := s.look(s.apiServer)
+		if s.want().Record.Move.Undecided() {
+			continue
+		}
+		server := s.apiServer()
+		apiServer := s.look(server)
 		if apiServer.Ready && !apiServer.Outdated {
 			for _, u := range s.controllers {
 				s.restart(u)
 			}
 		}
-		if !apiServer.Outdated || slices.ContainsFunc(s.keepers, (*keeper).unsettled) {
+		if !apiServer.Outdated || slices.ContainsFunc(s.servingKeepers(), (*keeper).unsettled) {
 			continue
 		}
 		if err := checkShards(ctx, s.want()); err != nil {
-			s.update(func() { s.apiServer.waiting = "kube-apiserver could not start again yet: " + err.Error() })
+			s.update(func() { server.waiting = "kube-apiserver could not start again yet: " + err.Error() })
 			continue
 		}
-		s.restart(s.apiServer)
+		s.restart(server)
 	}
 }

@@ -64,8 +64,11 @@ func (r *run) cutOff(want *desired, shard string) bool {
 
 // sight says whether every process has the present keys. The caller holds mu.
 func (s *supervisor) sight() credentials.Sight {
-	for _, u := range s.units() {
-		switch r := u.report(s.desired); {
+	if s.desired.Record.Move != nil {
+		return credentials.Sight{Lagging: "kinds are being moved"}
+	}
+	for _, u := range s.serving() {
+		switch r := u.report(); {
 		case !u.role.wanted(s.desired):
 		case r.Outdated:
 			return credentials.Sight{Lagging: u.name + " has yet to restart"}

@@ -12,14 +12,13 @@ import (
 	"log/slog"
 	"maps"
 	"reflect"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/shardplane/shardplane/internal/heal"
-	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/proc"
+	"github.com/shardplane/shardplane/internal/move"
 )
 
 const (
@@ -32,16 +31,19 @@ const (
 type supervisor struct {
 	dir layout.Dir
 	log *slog.Logger
-	// These are set before any goroutine starts. No spec can change which processes there can be.
-	keepers              []*keeper
-	members, controllers []*unit
-	apiServer            *unit
+	// These are set before any goroutine starts.
+	controllers  []*unit
+	mover, front *unit
 
 	// amending is held to write the record, the keys or the ports. It is taken before mu.
 	amending sync.Mutex
 	// mu guards what follows, and the state of every unit.
-	mu       sync.Mutex
-	desired  *desired
+	mu      sync.Mutex
+	desired *desired
+	// keepers has one for each generation of a shard, and servers one for each layout.
+	keepers  []*keeper
+	servers  map[int]*unit
+	moving   move.Report
 	request  string
 	problem  string
 	reported layout.Report
@@ -61,26 +63,21 @@ func Run(ctx context.Context, dir layout.Dir, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	s := &supervisor{dir: dir, log: log, request: request.ID, changed: make(chan struct{})}
+	s := &supervisor{dir: dir, log: log, request: request.ID, changed: make(chan struct{}), servers: map[int]*unit{}}
+	var want *desired
 	if err = coldStart(dir); err == nil {
-		s.desired, err = load(ctx, dir, request.Programs, unchanged)
+		want, err = load(ctx, dir, request.Programs, unchanged)
 	}
 	if err != nil {
 		return errors.Join(err, dir.SaveReport(layout.Report{Request: request.ID, Error: err.Error()}))
 	}
 	s.declareUnits()
-
-	stopMembers := s.start(s.members...)
-	stopAPIServer := s.start(s.apiServer)
-	stopControllers := s.start(s.controllers...)
+	s.update(func() { s.adopt(want) })
 	upkeep, stopUpkeep := context.WithCancel(ctx)
 	var loops sync.WaitGroup
-	for _, k := range s.keepers {
-		loops.Go(func() { k.maintain(upkeep) })
-		loops.Go(func() { k.heal(upkeep) })
-	}
 	loops.Go(func() { s.updatePrograms(upkeep) })
 	loops.Go(func() { s.rotateAuthorities(upkeep) })
+	loops.Go(func() { s.moveKinds(upkeep) })
 	loops.Go(func() { s.doChores(upkeep) })
 
 	s.follow(ctx, tenancy)
@@ -88,40 +85,9 @@ func Run(ctx context.Context, dir layout.Dir, log *slog.Logger) error {
 	s.update(func() { s.closing = true })
 	stopUpkeep()
 	loops.Wait()
-	// Each goes before what it depends on, so that none waits for an answer that cannot come.
-	stopControllers()
-	stopAPIServer()
-	stopMembers()
+	s.stopAll()
 	log.Info("stopped")
 	return nil
-}
-
-func (s *supervisor) declareUnits() {
-	for _, sh := range s.desired.ManagedShards() {
-		k := newKeeper(s, sh)
-		s.keepers, s.members = append(s.keepers, k), append(s.members, k.units...)
-	}
-	s.apiServer = &unit{name: kubebin.APIServer, role: apiServerRole{s}}
-	for _, name := range []string{kubebin.ControllerManager, kubebin.Scheduler} {
-		s.controllers = append(s.controllers, &unit{name: name, role: controllerRole{name: name}, after: s.apiServer})
-	}
-}
-
-func (s *supervisor) units() []*unit {
-	return slices.Concat(s.members, []*unit{s.apiServer}, s.controllers)
-}
-
-// start keeps the units running, and returns a function that ends them and waits for that.
-func (s *supervisor) start(units ...*unit) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	for _, u := range units {
-		running.Go(func() { s.keepRunning(ctx, u) })
-	}
-	return func() {
-		cancel()
-		running.Wait()
-	}
 }
 
 // follow acts on each new request and annotation, and renews certificates, until it is time to stop.
@@ -146,7 +112,12 @@ func (s *supervisor) follow(ctx context.Context, tenancy *proc.Tenancy) {
 func (s *supervisor) answer(ctx context.Context, request layout.Request, isNew bool) {
 	s.amending.Lock()
 	defer s.amending.Unlock()
-	want, err := s.reload(ctx, request.Programs, unchanged)
+	want, err := s.reload(ctx, request.Programs, func(p *layout.Plane) error {
+		if isNew {
+			p.Record.Moves.Failures = 0 // whoever asks does not wait for the next try
+		}
+		return nil
+	})
 	if err == nil && isNew {
 		s.restoreGuestObjects(ctx, want)
 	}
@@ -157,11 +128,12 @@ func (s *supervisor) answer(ctx context.Context, request layout.Request, isNew b
 			s.problem = err.Error()
 			return
 		}
-		s.desired = want
+		s.adopt(want)
 		if !isNew {
 			return
 		}
-		for _, u := range s.units() {
+		s.moving = move.Report{}
+		for _, u := range s.serving() {
 			u.failure, u.falseStarts = "", 0
 		}
 		for _, k := range s.keepers {
@@ -176,8 +148,8 @@ func (s *supervisor) answer(ctx context.Context, request layout.Request, isNew b
 func (s *supervisor) doChores(ctx context.Context) {
 	for sleep(ctx, choreInterval) {
 		s.restoreGuestObjects(ctx, s.want())
-		for _, name := range append(s.want().ProcessNames(), layout.Supervisor) {
-			if err := rotate(s.dir.Log(name), maxLogBytes); err != nil {
+		for _, process := range s.want().Processes() {
+			if err := rotate(s.dir.Log(process.Slot), maxLogBytes); err != nil {
 				s.log.Warn("cannot rotate a log", "error", err)
 			}
 		}
@@ -200,12 +172,15 @@ func (s *supervisor) update(change func()) {
 	for _, trouble := range keys.Troubles(annotations) {
 		report.Troubles, report.TroubleReason = append(report.Troubles, trouble.Message), cmp.Or(report.TroubleReason, trouble.Reason)
 	}
-	for _, k := range s.keepers {
+	report.Move = move.Status(s.desired.Plane.Plane, s.desired.Generation, s.moving)
+	for _, k := range s.keepersOf(s.desired) {
 		shard, members := k.report(s.desired)
 		report.Shards, report.Processes = append(report.Shards, shard), append(report.Processes, members...)
 	}
-	for _, u := range append([]*unit{s.apiServer}, s.controllers...) {
-		report.Processes = append(report.Processes, u.report(s.desired))
+	for i, u := range s.programs() {
+		process := u.report()
+		process.Name = layout.Programs[i]
+		report.Processes = append(report.Processes, process)
 	}
 	// A supervisor that is closing may have lost its path to another plane.
 	if s.closing || reflect.DeepEqual(report, s.reported) {

@@ -45,11 +45,15 @@ type hopeless struct{ error }
 type unit struct {
 	name string
 	role role
-	// after, if set, must be ready before this one starts.
-	after *unit
+	// after, if set, returns the one that must be ready before this one starts.
+	after func() *unit
+	// stop ends it for good, and done is closed once it has ended.
+	stop context.CancelFunc
+	done chan struct{}
 
 	// The rest is guarded by the supervisor's mu.
-	run              *run // nil between processes
+	desired          *desired // under the layout that has it
+	run              *run     // nil between processes
 	waiting, failure string
 	falseStarts      int
 	// crashes counts the runs in a row that soon gave up by themselves.
@@ -80,24 +84,30 @@ type run struct {
 	stopping bool
 }
 
-func (u *unit) report(want *desired) layout.ProcessReport {
+func (u *unit) report() layout.ProcessReport {
 	r := layout.ProcessReport{Name: u.name, Restarting: u.restarting, Waiting: u.waiting, Failure: u.failure}
 	if u.run != nil {
-		r.Ready, r.Outdated = u.run.ready && !u.run.stopping, u.run.began.fingerprints[u.name] != want.fingerprints[u.name]
+		r.Ready, r.Outdated = u.run.ready && !u.run.stopping, u.run.began.fingerprints[u.name] != u.desired.fingerprints[u.name]
 	}
 	return r
+}
+
+func (s *supervisor) wantFor(u *unit) *desired {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return u.desired
 }
 
 func (s *supervisor) look(u *unit) layout.ProcessReport {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return u.report(s.desired)
+	return u.report()
 }
 
 // restart ends a process gracefully, unless it has been replaced since it was seen to be outdated.
 func (s *supervisor) restart(u *unit) {
 	s.update(func() {
-		if u.report(s.desired).Outdated {
+		if u.report().Outdated {
 			s.end(u, forConfiguration)
 		}
 	})
@@ -117,16 +127,16 @@ func (s *supervisor) end(u *unit, why string) {
 // keepRunning runs the unit's process again and again, until ctx ends.
 func (s *supervisor) keepRunning(ctx context.Context, u *unit) {
 	for backoff := minBackoff; ; {
-		for !u.role.wanted(s.want()) && s.pause(ctx, time.Second) {
+		for !u.role.wanted(s.wantFor(u)) && s.pause(ctx, time.Second) {
 			backoff = minBackoff
 		}
 		var cmd *exec.Cmd
 		var want *desired
 		prepared := s.retry(ctx, u, func() (err error) {
-			if u.after != nil && !s.look(u.after).Ready {
-				return fmt.Errorf("%s waits for %s", u.name, u.after.name)
+			if u.after != nil && !s.look(u.after()).Ready {
+				return fmt.Errorf("%s waits for %s", u.name, u.after().name)
 			}
-			if cmd, want = nil, s.want(); u.role.wanted(want) {
+			if cmd, want = nil, s.wantFor(u); u.role.wanted(want) {
 				cmd, err = u.role.prepare(ctx, want)
 			}
 			return err

@@ -38,7 +38,7 @@ var build = sync.OnceValues(func() (path string, err error) {
 		return "", err
 	}
 	path = filepath.Join(dir, "shardplane")
-	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, mainPackage).CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-tags=failpoints", "-ldflags=-s -w", "-o", path, mainPackage).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build the CLI: %w\n%s", err, out)
 	}
 	return path, touchSources()

@@ -3,17 +3,19 @@ package apiserver
 
 import (
 	"encoding/json"
-	"fmt"
+	"maps"
 	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/assets"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/podinit"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/servers"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/kubeflags"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/component"
 )
 
@@ -30,11 +32,36 @@ type values struct {
 	LivePath, ReadyPath string
 }
 
-// Deployment names the apiservers of the record's layout.
-func Deployment(rec *record.Record) string { return fmt.Sprintf("%s-%d", Name, rec.Layout) }
+// Standby names the component of the apiservers that a move starts beside those that serve.
+const Standby = Name + "-standby"
 
 // New declares the apiservers, which start after every managed shard.
 func New(p *plane.Plane, fleet pod.Fleet) (*component.Component, error) {
+	c, err := declare(Name, p, fleet)
+	if err != nil {
+		return nil, err
+	}
+	if m := p.Record.Move; m.In(v1alpha1.MoveSwitching) {
+		// The mover switches the Service, and the record hears of the commit only afterwards.
+		component.Hook(c, component.Hooks[*corev1.Service]{Adjust: func(wanted, found *corev1.Service) {
+			if next := servers.Selector(m.Other.Number); maps.Equal(found.Spec.Selector, next) {
+				wanted.Spec.Selector = next
+			}
+		}})
+	}
+	return c.With(component.ServesAPI), nil
+}
+
+// NewStandby declares the same pods as New does, with no traffic.
+func NewStandby(p *plane.Plane, fleet pod.Fleet) (*component.Component, error) {
+	c, err := declare(Standby, p, fleet)
+	if err != nil {
+		return nil, err
+	}
+	return c.OnlyIf(false, "service.yaml", "networkpolicy.yaml"), nil
+}
+
+func declare(name string, p *plane.Plane, fleet pod.Fleet) (*component.Component, error) {
 	files := credentials.PodDir.APIServer(p)
 	wait := []string{"--cacert=" + files.Etcd.CA, "--cert=" + files.Etcd.Cert, "--key=" + files.Etcd.Key}
 	var shards []string
@@ -52,8 +79,8 @@ func New(p *plane.Plane, fleet pod.Fleet) (*component.Component, error) {
 	}
 	// Go binds the unspecified IPv4 address for both families.
 	listen := kubeflags.Listen{IP: "0.0.0.0", Port: plane.APIServerPort}
-	return component.New(Name, assets.KubeAPIServer, values{
-		Name:      Deployment(p.Record),
+	return component.New(name, assets.KubeAPIServer, values{
+		Name:      servers.Deployment(p.Record.Layout),
 		Service:   plane.APIServerService,
 		Layout:    strconv.Itoa(p.Record.Layout),
 		Replicas:  p.Replicas(),
@@ -64,7 +91,6 @@ func New(p *plane.Plane, fleet pod.Fleet) (*component.Component, error) {
 		LivePath:  kubeflags.LivePath(p),
 		ReadyPath: kubeflags.ReadyPath(p),
 	}).
-		With(component.ServesAPI).
 		After(shards...).
 		OnlyIf(p.Replicas() > 1, "pdb.yaml"), nil
 }

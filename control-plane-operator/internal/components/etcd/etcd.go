@@ -46,6 +46,9 @@ func New(p *plane.Plane, s shard.Shard, fleet pod.Fleet, quorum bool) *component
 		"--tls-min-version=" + p.TLS.EtcdMinVersion(),
 		"--cipher-suites=" + strings.Join(p.TLS.Ciphers, ","),
 	}
+	if s.Generation > 1 {
+		common = append(common, fmt.Sprint("--generation=", s.Generation))
+	}
 	c := component.New(s.Names().Workload, assets.Etcd, values{
 		Plane:             p.Name,
 		Namespace:         p.Namespace,

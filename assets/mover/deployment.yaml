@@ -1,0 +1,53 @@
+# Not a Job: a new limit or image must reach a move that is under way, and two movers at once are safe.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .Name }}
+spec:
+  replicas: 1
+  revisionHistoryLimit: 0
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {app: {{ .Name }}}
+  template:
+    metadata:
+      labels: {app: {{ .Name }}}
+    spec:
+      serviceAccountName: {{ .Name }}
+      priorityClassName: shardplane-control-plane
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 5
+      imagePullSecrets: {{ .Pod.PullSecrets }}
+      nodeSelector: {{ .Spec.NodeSelector }}
+      tolerations: {{ .Spec.Tolerations }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+      - name: mover
+        image: {{ .Pod.ToolsImage }}
+        command: [control-plane-operator, move]
+        args: {{ .Args }}
+        resources:
+          requests: {cpu: 100m, memory: 128Mi}
+        # One that hangs is replaced before the new apiservers' copy is half a minute old.
+        livenessProbe:
+          httpGet: {path: /livez, port: 9980}
+          periodSeconds: 3
+          timeoutSeconds: 3
+          failureThreshold: 5
+        volumeMounts:
+        - {name: pki, mountPath: {{ .Pod.PKIDir }}, readOnly: true}
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+      volumes:
+      - name: pki
+        projected:
+          defaultMode: 0440
+          sources: {{ .Pod.PKI }}

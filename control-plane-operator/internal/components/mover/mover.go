@@ -1,0 +1,46 @@
+// Package mover declares the pod that carries out a move.
+package mover
+
+import (
+	"fmt"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/assets"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/servers"
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/support/component"
+)
+
+// Name is the component's name, and the app label of its pod. It agrees with assets/etcd.
+const Name = "shardplane-mover"
+
+type values struct {
+	Name, Namespace             string
+	Record, Service, OldServers string
+	Spec                        *v1alpha1.HostedControlPlaneSpec
+	Pod                         pod.Values
+	Args                        []string
+}
+
+// New declares the mover of a plane that has a move.
+func New(p *plane.Plane, fleet pod.Fleet) *component.Component {
+	before, after := p.Record.Layouts()
+	return component.New(Name, assets.Mover, values{
+		Name:       Name,
+		Namespace:  p.Namespace,
+		Record:     record.ConfigMapName,
+		Service:    plane.APIServerService,
+		OldServers: servers.Deployment(before.Number),
+		Spec:       p.Spec,
+		Pod:        pod.New(p, fleet, pod.Image{}, credentials.MoverItems()),
+		Args: []string{
+			"--namespace=" + p.Namespace,
+			fmt.Sprint("--layout=", after.Number),
+			fmt.Sprint("--apiservers=", p.Replicas()),
+			fmt.Sprint("--bytes-per-second=", p.MoveRate()),
+		},
+	})
+}

@@ -1,0 +1,90 @@
+package controller
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
+	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/move"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/resize"
+	"github.com/shardplane/shardplane/internal/status"
+	"github.com/shardplane/shardplane/support/component"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// holdForMove keeps the servers as they are until the verdict. Above all, the apiservers that the
+// mover has dismissed must not be made again before the record hears of the commit.
+func (p *pass) holdForMove(plan *component.Plan) *component.Plan {
+	if m := p.record.Move; m.In(v1alpha1.MoveSwitching) || m.Undecided() && p.facts.API.Ready > 0 {
+		return plan.Holding("the move of kinds to end", kubebin.APIServer, kubebin.ControllerManager, kubebin.Scheduler)
+	}
+	return plan
+}
+
+// keepMoving runs once the record's objects have been applied. It takes the move's own components out of the facts.
+func (p *pass) keepMoving() {
+	var trouble string
+	p.facts.Components = slices.DeleteFunc(slices.Clone(p.facts.Components), func(c component.Status) bool {
+		ofMove := components.OfMove(p.plane, c.Name)
+		if ofMove && !c.Settled && p.record.Move.Undecided() {
+			trouble = cmp.Or(trouble, c.Message)
+		}
+		return ofMove
+	})
+	key := p.key("move")
+	if move.Due(p.plane) {
+		job := tend.Move{Env: p.env, Plane: p.plane.Under(p.record.Copy()), Generation: p.hcp.Generation, Credentials: p.credentials}
+		if p.record.Move == nil {
+			job.Unsettled = p.unsettled()
+		}
+		p.moves.Keep(key, move.Basis(p.record.Record, p.hcp.Generation)+job.Unsettled, job.Advance)
+	} else {
+		p.moves.Stop(p.hcp.Namespace)
+	}
+	report, _ := p.moves.Result(key)
+	report.Problem = cmp.Or(report.Problem, trouble)
+	p.facts.Move = move.Status(p.plane, p.hcp.Generation, report)
+}
+
+// unsettled names a change that must end before a move begins, if there is one.
+func (p *pass) unsettled() string {
+	isNew := func(s shard.Shard) bool { return p.record.Shard(s.Name) == nil }
+	switch {
+	case !p.sharding && slices.ContainsFunc(shard.FromSpec(p.plane.Wanted), isNew):
+		return "no shard is added while the operator's EtcdSharding feature gate is off"
+	case p.record.Trust.Rotating():
+		return "an authority is being rotated"
+	}
+	for _, s := range p.facts.Shards {
+		switch {
+		case s.Report.Problem != "":
+			return fmt.Sprintf("shard %s is not whole: %s", s.Record.Name, s.Report.Problem)
+		case s.Stale || s.Record.Phase != record.Formed || s.Record.Shrinking() || len(s.Backlog.Due) > 0 || s.Report.Resize.Acts() || s.Report.Resize.Action == resize.Wait:
+			return "shard " + s.Record.Name + " is changing"
+		}
+	}
+	if !slices.ContainsFunc(p.facts.Components, func(c component.Status) bool { return c.Name == kubebin.APIServer && c.Settled }) {
+		return kubebin.APIServer + " is rolling out"
+	}
+	return ""
+}
+
+// announceMove records an Event for each phase that the status has just entered.
+func (p *pass) announceMove(before *v1alpha1.MoveStatus) {
+	m := p.hcp.Status.Move
+	if m == nil || before != nil && before.Phase == m.Phase || m.Phase == v1alpha1.MoveBlocked { // Degraded has that one
+		return
+	}
+	kind := corev1.EventTypeNormal
+	if m.Phase == v1alpha1.MoveGivingUp || m.Phase == v1alpha1.MoveGivenUp {
+		kind = corev1.EventTypeWarning
+	}
+	p.event(kind, "Move"+string(m.Phase), status.DescribeMove(m))
+}

@@ -1,0 +1,58 @@
+// Package servers finds the apiserver pods of one layout, and ends them.
+package servers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shardplane/shardplane/internal/kubebin"
+)
+
+// LayoutLabel has the layout's number, on the pods and in the Service's selector.
+const LayoutLabel = "shardplane.io/layout"
+
+// Deployment names the apiservers of a layout.
+func Deployment(layout int) string { return fmt.Sprintf("%s-%d", kubebin.APIServer, layout) }
+
+// Selector agrees with assets/kube-apiserver.
+func Selector(layout int) client.MatchingLabels {
+	return client.MatchingLabels{"app": kubebin.APIServer, LayoutLabel: strconv.Itoa(layout)}
+}
+
+// Pods returns those that may run, by name. The others have been replaced, though they may linger for days.
+func Pods(ctx context.Context, from client.Reader, namespace string, layout int) ([]corev1.Pod, error) {
+	var list corev1.PodList
+	err := from.List(ctx, &list, client.InNamespace(namespace), Selector(layout))
+	slices.SortFunc(list.Items, func(a, b corev1.Pod) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
+		return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+	}), err
+}
+
+// Dismiss has the apiservers of a layout send their clients away after one second, in which the
+// Service's change reaches the nodes. It reports whether their Deployment is gone, which it is only after them.
+func Dismiss(ctx context.Context, c client.Client, namespace string, layout int, pods []corev1.Pod) (gone bool, _ error) {
+	var deletions errgroup.Group
+	for _, pod := range pods {
+		if pod.DeletionTimestamp == nil {
+			deletions.Go(func() error { return client.IgnoreNotFound(c.Delete(ctx, &pod, client.GracePeriodSeconds(1))) })
+		}
+	}
+	// The pods come first, or the garbage collector would give them their whole grace period.
+	if err := deletions.Wait(); err != nil {
+		return false, err
+	}
+	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: Deployment(layout)}}
+	err := c.Delete(ctx, deployment, client.PropagationPolicy(metav1.DeletePropagationForeground))
+	return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
+}

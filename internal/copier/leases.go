@@ -1,0 +1,46 @@
+package copier
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+)
+
+const (
+	// leaseMargin keeps a copy from expiring before its original.
+	leaseMargin = 60
+	// maxLeases bounds the memory of grants. To forget one only costs asking again.
+	maxLeases = 50_000
+)
+
+// leases grants the source's leases again at the destination, under their own IDs.
+type leases struct {
+	source, destination pb.LeaseClient
+	granted             map[int64]time.Time // until when
+}
+
+func (l *leases) ensure(ctx context.Context, id int64) error {
+	if id == 0 || time.Now().Before(l.granted[id]) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	left, err := l.source.LeaseTimeToLive(ctx, &pb.LeaseTimeToLiveRequest{ID: id})
+	if err != nil {
+		return fmt.Errorf("read lease %x: %w", id, rpctypes.Error(err))
+	}
+	seconds := max(left.TTL, 0) // one that has just expired has -1
+	_, err = l.destination.LeaseGrant(ctx, &pb.LeaseGrantRequest{ID: id, TTL: seconds + leaseMargin})
+	if err = rpctypes.Error(err); err != nil && !errors.Is(err, rpctypes.ErrLeaseExist) {
+		return fmt.Errorf("grant lease %x: %w", id, err)
+	}
+	if l.granted == nil || len(l.granted) >= maxLeases {
+		l.granted = map[int64]time.Time{}
+	}
+	l.granted[id] = time.Now().Add(time.Duration(seconds+1) * time.Second)
+	return nil
+}

@@ -1,0 +1,22 @@
+package local
+
+import (
+	"context"
+	"errors"
+
+	"github.com/shardplane/shardplane/internal/manifest"
+	"github.com/shardplane/shardplane/internal/move"
+)
+
+// Plan measures the move that a spec would cause. It changes nothing.
+func (p *Plane) Plan(ctx context.Context, file *manifest.File) (move.Forecast, error) {
+	if !p.running() {
+		return move.Forecast{}, errors.New(stoppedMessage)
+	}
+	stored, err := p.layout.Dir.Spec()
+	if err != nil {
+		return move.Forecast{}, err
+	}
+	stored.Status.Version = p.layout.Record.Version
+	return move.Foresee(ctx, file, stored, p.layout.Record, p.layout.Cluster, move.Processes)
+}

@@ -1,0 +1,119 @@
+package move
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/shardplane/shardplane/internal/census"
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/keyspace"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// Estimate is what a transfer has to carry now.
+type Estimate struct {
+	keyspace.Transfer
+	Keys, Bytes int64
+}
+
+// Proposal is a move that has not begun.
+type Proposal struct {
+	// Record is the plane's as it would be once it has.
+	Record    *record.Record
+	Transfers []Estimate
+	// Waiting is why it cannot begin yet, and Blocked why it cannot until a person acts.
+	Waiting, Blocked string
+}
+
+// Keys is the number to be copied.
+func (p Proposal) Keys() (keys int64) {
+	for _, t := range p.Transfers {
+		keys += t.Keys
+	}
+	return keys
+}
+
+// Clusters returns a way to reach a generation of a shard.
+type Clusters func(shard.Shard) (etcdcluster.Cluster, error)
+
+func propose(p *plane.Plane, now time.Time) Proposal {
+	proposal := Proposal{Record: p.Record.Copy()}
+	proposal.Record.BeginMove(p.Wanted, now)
+	for _, t := range transfers(proposal.Record) {
+		proposal.Transfers = append(proposal.Transfers, Estimate{Transfer: t})
+	}
+	return proposal
+}
+
+func transfers(rec *record.Record) []keyspace.Transfer {
+	before, after := rec.Layouts()
+	return keyspace.Transfers(before, after, rec.KeyPrefix)
+}
+
+// Check measures the move to the layout that the plane's spec wants. It only reads. Every shard must
+// be whole, not just the sources, because a new apiserver does not start without any.
+func Check(ctx context.Context, p *plane.Plane, clusters Clusters, now time.Time) (Proposal, error) {
+	proposal := propose(p, now)
+	for _, s := range p.Shards {
+		cluster, err := clusters(s)
+		if err != nil {
+			return proposal, err
+		}
+		state := cluster.Observe(ctx)
+		switch {
+		case !state.Whole():
+			proposal.Waiting = cmp.Or(proposal.Waiting, fmt.Sprintf("shard %s is not whole: %s", s.Name, state.Problems()))
+		case state.NoSpace():
+			proposal.Blocked = fmt.Sprintf("shard %s is full, and a move has to write to it; raise its quota first", s.Name)
+		}
+		if state.Available() {
+			if err := proposal.measure(ctx, s.Name, cluster, state.Healthy()[0].Member); err != nil {
+				return proposal, fmt.Errorf("measure shard %s: %w", s.Name, err)
+			}
+		}
+	}
+	proposal.Blocked = cmp.Or(proposal.Blocked, proposal.lacksRoom())
+	return proposal, nil
+}
+
+func (p *Proposal) measure(ctx context.Context, source string, cluster etcdcluster.Cluster, m etcdcluster.Member) error {
+	if !slices.ContainsFunc(p.Transfers, func(t Estimate) bool { return t.From.Name == source }) {
+		return nil
+	}
+	kinds, err := census.Take(ctx, cluster, m, p.Record.KeyPrefix)
+	_, after := p.Record.Layouts()
+	for _, kind := range kinds {
+		for i := range p.Transfers {
+			if t := &p.Transfers[i]; t.From.Name == source && t.To.Is(after.Of(kind.Name)) && (t.Kinds == nil || slices.Contains(t.Kinds, kind.Name)) {
+				t.Keys, t.Bytes = t.Keys+kind.Objects, t.Bytes+kind.Bytes
+			}
+		}
+	}
+	return err
+}
+
+// lacksRoom allows for etcd's own bytes beside each key, for pages that are two thirds full, and
+// for a tenth of the quota left free.
+func (p Proposal) lacksRoom() string {
+	const perKey = 64
+	for _, s := range p.Record.Move.Aside {
+		var needed int64
+		for _, t := range p.Transfers {
+			if t.To.Name == s.Name {
+				needed += (t.Bytes + perKey*t.Keys) * 3 / 2
+			}
+		}
+		if needed > s.QuotaBytes-s.QuotaBytes/10 {
+			return fmt.Sprintf("shard %s would need about %s of its quota of %s; raise the quota, or give it fewer kinds",
+				s.Name, humanize.IBytes(uint64(needed)), humanize.IBytes(uint64(s.QuotaBytes)))
+		}
+	}
+	return ""
+}

@@ -1,0 +1,107 @@
+package move
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/fence"
+	"github.com/shardplane/shardplane/internal/record"
+)
+
+const (
+	// startLimit is how long destinations, and then new apiservers, have to start.
+	startLimit = 10 * time.Minute
+	// silenceLimit is how long a mover may say nothing during the copy.
+	silenceLimit = 10 * time.Minute
+	// switchTime is how long the mover has the switch to itself. It is the quicker of the two.
+	switchTime = 10 * time.Second
+	// A move that has failed is tried again after firstRetry, and then ever later up to lastRetry.
+	firstRetry, lastRetry = time.Minute, time.Hour
+
+	reverted = "the spec was set back"
+)
+
+// sight is one look at a move that the record knows no verdict on.
+type sight struct {
+	now  time.Time
+	move *record.Move
+	// reverted is true when the spec wants the layout that serves.
+	reverted bool
+	// unformed says which destinations are not whole. ballot is read only after they all were.
+	unformed string
+	ballot   fence.State
+}
+
+// decision is the phase to be in. A move that may have a mover gets to GivingUp only by a verdict,
+// so abandon asks for one instead.
+type decision struct {
+	phase   v1alpha1.MovePhase
+	failure string
+	abandon bool
+}
+
+// decide is pure.
+func decide(s sight) decision {
+	phase, verdict, age := s.move.Phase, s.ballot.Verdict, s.now.Sub(s.move.Since)
+	abandon := func(format string, args ...any) decision {
+		return decision{phase: phase, failure: strings.TrimSuffix(fmt.Sprintf(format, args...), ": "), abandon: true}
+	}
+	switch {
+	case phase == v1alpha1.MovePreparing && s.reverted:
+		return decision{phase: v1alpha1.MoveRetiring, failure: reverted}
+	case phase == v1alpha1.MovePreparing && s.unformed == "":
+		return decision{phase: v1alpha1.MoveCopying}
+	case phase == v1alpha1.MovePreparing && age > startLimit:
+		return decision{phase: v1alpha1.MoveRetiring, failure: fmt.Sprintf("after %s, %s", startLimit, s.unformed)}
+	case phase == v1alpha1.MovePreparing:
+
+	case verdict != nil && !verdict.Committed:
+		return decision{phase: v1alpha1.MoveGivingUp, failure: verdict.Reason}
+	case verdict != nil && (s.ballot.Progress.Pause > 0 || s.now.Sub(verdict.FencedAt).Abs() > switchTime):
+		return decision{phase: v1alpha1.MoveFinishing}
+	case verdict != nil:
+
+	case s.reverted:
+		return abandon(reverted)
+	case phase == v1alpha1.MoveCopying && s.ballot.Current:
+		return decision{phase: v1alpha1.MoveSwitching}
+	case phase == v1alpha1.MoveCopying && min(age, s.now.Sub(s.ballot.Progress.At)) > silenceLimit:
+		return abandon("the mover said nothing for %s: %s", silenceLimit, s.ballot.Progress.Problem)
+	case phase == v1alpha1.MoveSwitching && !s.ballot.Current:
+		return abandon("the copy fell behind while the new apiservers were running on it")
+	case phase == v1alpha1.MoveSwitching && age > startLimit:
+		return abandon("the new apiservers did not take over within %s: %s", startLimit, s.ballot.Progress.Problem)
+	}
+	return decision{phase: phase}
+}
+
+// retryAt is when a spec whose move has failed gets another, or zero if none has.
+func retryAt(past record.Moves, specGeneration int64) time.Time {
+	if past.Failures == 0 || past.SpecGeneration != specGeneration {
+		return time.Time{}
+	}
+	return past.Last.EndTime.Add(min(firstRetry<<(2*min(past.Failures-1, 4)), lastRetry))
+}
+
+// end closes a move of which nothing is left. retired names the credentials that have been deleted.
+func end(rec *record.Record, retired []string, now time.Time) {
+	m, last := rec.Move, statusOf(rec, Report{})
+	last.Phase, last.Message, last.EndTime = v1alpha1.MoveSucceeded, "", new(metav1.NewTime(now).Rfc3339Copy())
+	if m.Committed || m.SpecGeneration != rec.Moves.SpecGeneration {
+		rec.Moves.Failures = 0
+	}
+	if !m.Committed {
+		last.Phase, last.Message = v1alpha1.MoveGivenUp, m.Failure
+		rec.Moves.Failures++
+	}
+	rec.Workloads = slices.DeleteFunc(rec.Workloads, func(w record.Workload) bool {
+		return slices.ContainsFunc(m.Aside, func(s record.Shard) bool { return s.Built().Names().Workload == w.Name })
+	})
+	rec.Trust.Rotations = slices.DeleteFunc(slices.Clone(rec.Trust.Rotations), func(r record.Rotation) bool { return slices.Contains(retired, r.Authority) })
+	rec.Move, rec.Moves.Last, rec.Moves.SpecGeneration = nil, last, m.SpecGeneration
+}

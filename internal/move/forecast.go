@@ -1,0 +1,98 @@
+package move
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/manifest"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/status"
+)
+
+// The time that a move takes whatever it carries: to start and stop members and apiservers.
+// docs/moves.md says where these figures come from.
+const (
+	Processes = 15 * time.Second
+	Pods      = time.Minute
+)
+
+// A copy with its comparison goes at the slower of these.
+const keysPerSecond, bytesPerSecond = 10_000, 20 << 20
+
+// Forecast is what an edit would move.
+type Forecast struct {
+	Transfers []Shipment `json:"transfers"`
+	// Seconds is for the whole move.
+	Seconds int64 `json:"estimatedSeconds"`
+	// Waiting is why it would not begin at once, and Blocked why it would not begin at all.
+	Waiting string `json:"waiting,omitempty"`
+	Blocked string `json:"blocked,omitempty"`
+}
+
+// Shipment is a transfer and its size.
+type Shipment struct {
+	v1alpha1.Transfer
+	Keys  int64 `json:"keys"`
+	Bytes int64 `json:"bytes"`
+}
+
+// Foresee checks an edit of a running plane as the plane itself would. overhead is Processes or Pods.
+func Foresee(ctx context.Context, edit *manifest.File, running *v1alpha1.HostedControlPlane, rec *record.Record, clusters Clusters, overhead time.Duration) (Forecast, error) {
+	forecast := Forecast{Transfers: []Shipment{}}
+	if edit.Plane.Name != running.Name {
+		return forecast, fmt.Errorf("metadata.name: the file describes plane %s, not %s; name that plane, or another file", edit.Plane.Name, running.Name)
+	}
+	edit.Plane.Namespace = running.Namespace
+	if err := edit.CheckUpdate(&manifest.File{Plane: running}); err != nil {
+		return forecast, err
+	}
+	if rec.Move != nil {
+		return forecast, errors.New("a move is under way, and the edit would wait for it; ask again after `shardplane rollout status`")
+	}
+	p, errs := plane.Resolve(edit.Plane, rec)
+	if len(errs) > 0 {
+		return forecast, errs.ToAggregate()
+	}
+	if !Due(p) {
+		return forecast, nil
+	}
+	proposal, err := Check(ctx, p, clusters, time.Now())
+	var bytes int64
+	for _, t := range proposal.Transfers {
+		bytes += t.Bytes
+		forecast.Transfers = append(forecast.Transfers, Shipment{describe(t.Transfer), t.Keys, t.Bytes})
+	}
+	forecast.Seconds = int64(overhead.Seconds()) + max(proposal.Keys()/keysPerSecond, bytes/min(bytesPerSecond, cmp.Or(p.MoveRate(), bytesPerSecond)))
+	forecast.Waiting, forecast.Blocked = proposal.Waiting, proposal.Blocked
+	return forecast, err
+}
+
+// WriteText writes the form for people.
+func (f Forecast) WriteText(w io.Writer) error {
+	if len(f.Transfers) == 0 {
+		_, err := fmt.Fprintln(w, "Nothing would move: every kind is in the shard that the file gives it.")
+		return err
+	}
+	lines := []string{"FROM\tTO\tKEYS\tSIZE\tKINDS"}
+	for _, t := range f.Transfers {
+		to := t.To
+		if t.From == t.To {
+			to += " (anew)"
+		}
+		lines = append(lines, fmt.Sprintf("%s\t%s\t%d\t%s\t%s", t.From, to, t.Keys, humanize.IBytes(uint64(t.Bytes)), cmp.Or(strings.Join(t.Resources, ", "), "all others")))
+	}
+	lines = append(lines, "", fmt.Sprintf("It should take about %s. Near its end these kinds pause once, for a second or two.", time.Duration(f.Seconds)*time.Second))
+	if f.Waiting != "" {
+		lines = append(lines, "It would wait, because "+f.Waiting+".")
+	}
+	return status.WriteTable(w, lines)
+}

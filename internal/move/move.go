@@ -1,0 +1,190 @@
+// Package move takes a plane from one layout to another, a phase at a time: it checks, writes each
+// phase to the record, and cleans up.
+//
+// A runtime runs what the record calls for: the generations that are aside, the mover, and from
+// Switching on the new apiservers. The verdict is in etcd (package fence), and the record only copies it.
+package move
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/fence"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// Host is a runtime. It serves for one step, on a plane whose record it has acted on.
+type Host interface {
+	Cluster(shard.Shard) (etcdcluster.Cluster, error)
+	// Busy says what must end before a move may begin, if anything must.
+	Busy(ctx context.Context) (string, error)
+	// Amend changes the record, or returns ErrStale if its Stage is another by now.
+	Amend(ctx context.Context, change func(*record.Record)) error
+	// StopServers ends the apiservers of a layout, and names one that is not provably gone.
+	StopServers(ctx context.Context, layout int) (left string, _ error)
+	// Discard deletes the mover, and the members and volumes of generations. It names what is left.
+	Discard(ctx context.Context, shards []shard.Shard) (left string, _ error)
+	// Store has the credentials.
+	Store() credentials.Store
+}
+
+// ErrStale means that a step was picked for what is no more.
+var ErrStale = errors.New("the move has gone on since it was looked at")
+
+// Report is what a step found. It holds for one Basis.
+type Report struct {
+	Basis            string
+	Waiting, Blocked string
+	// The rest is the mover's word.
+	Problem   string
+	Keys, Lag int64
+}
+
+// Basis identifies all that a step is picked for.
+func Basis(rec *record.Record, specGeneration int64) string {
+	return fmt.Sprint(rec.Stage(), " ", specGeneration)
+}
+
+// Due reports whether the plane has a move, or needs one.
+func Due(p *plane.Plane) bool { return p.Record.Move != nil || !p.Record.Now().Fits(p.Wanted) }
+
+type pass struct {
+	Host
+	Report
+	plane          *plane.Plane
+	specGeneration int64
+	now            time.Time
+}
+
+// Advance takes at most one step for a plane that is Due. An error is in the report too.
+func Advance(ctx context.Context, p *plane.Plane, specGeneration int64, host Host) (_ Report, err error) {
+	s := &pass{Host: host, Report: Report{Basis: Basis(p.Record, specGeneration)}, plane: p, specGeneration: specGeneration, now: time.Now()}
+	switch m := p.Record.Move; {
+	case m == nil:
+		err = s.begin(ctx)
+	case m.Undecided():
+		err = s.steer(ctx)
+	case m.In(v1alpha1.MoveRetiring):
+		err = s.retire(ctx)
+	default:
+		err = s.cleanUp(ctx)
+	}
+	if errors.Is(err, ErrStale) {
+		return s.Report, nil
+	}
+	if err != nil {
+		s.Waiting = err.Error()
+	}
+	return s.Report, err
+}
+
+func (s *pass) begin(ctx context.Context) (err error) {
+	rec := s.plane.Record
+	if s.now.Before(retryAt(rec.Moves, s.specGeneration)) {
+		return nil
+	}
+	if s.Waiting, err = s.Busy(ctx); err != nil || s.Waiting != "" {
+		return err
+	}
+	proposal, err := Check(ctx, s.plane, s.Cluster, s.now)
+	if s.Waiting, s.Blocked = proposal.Waiting, proposal.Blocked; err != nil || s.Waiting != "" || s.Blocked != "" {
+		return err
+	}
+	return s.Amend(ctx, func(rec *record.Record) {
+		rec.BeginMove(s.plane.Wanted, s.now)
+		rec.Move.Keys, rec.Move.SpecGeneration = proposal.Keys(), s.specGeneration
+	})
+}
+
+func (s *pass) steer(ctx context.Context) error {
+	rec := s.plane.Record
+	seen := sight{now: s.now, move: rec.Move, reverted: rec.Now().Fits(s.plane.Wanted)}
+	var d decision
+	if rec.Move.In(v1alpha1.MovePreparing) {
+		seen.unformed = s.unformed(ctx)
+		s.Waiting, d = seen.unformed, decide(seen)
+	} else if err := s.withBallot(ctx, func(ballot fence.Ballot, state fence.State) error {
+		seen.ballot = state
+		if d = decide(seen); d.abandon {
+			return ballot.GiveUp(ctx, d.failure)
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	if d.phase == rec.Move.Phase {
+		return nil
+	}
+	return s.Amend(ctx, func(rec *record.Record) {
+		switch d.phase {
+		case v1alpha1.MoveCopying:
+			for i := range rec.Move.Aside {
+				rec.Move.Aside[i].Phase = record.Formed
+			}
+		case v1alpha1.MoveFinishing:
+			*rec = *rec.Other()
+			rec.Move.Keys, rec.Move.Pause = seen.ballot.Progress.Keys, seen.ballot.Progress.Pause
+		default:
+			rec.Move.Failure = d.failure
+		}
+		rec.Move.Enter(d.phase, s.now)
+	})
+}
+
+// unformed says what keeps the destinations from being whole, if anything does.
+func (s *pass) unformed(ctx context.Context) string {
+	for _, destination := range s.plane.Aside() {
+		cluster, err := s.Cluster(destination)
+		if err == nil {
+			if state := cluster.Observe(ctx); !state.Whole() {
+				err = errors.New(state.Problems())
+			} else {
+				err = s.plane.Identity(destination).Check(state.Identity())
+			}
+		}
+		if err != nil {
+			return fmt.Sprintf("the new etcd of shard %s has not formed: %v", destination.Name, err)
+		}
+	}
+	return ""
+}
+
+// with runs use on a connection to one cluster of either layout.
+func (s *pass) with(ctx context.Context, p record.Place, use func(*grpc.ClientConn) error) error {
+	built := s.plane.Record.Generation(p.Name, p.Generation)
+	cluster, err := s.Cluster(built.Built())
+	var conn *grpc.ClientConn
+	if err == nil {
+		conn, err = cluster.Reach(ctx, new(s.plane.Record.Identity(built)))
+	}
+	if err == nil {
+		err = errors.Join(use(conn), conn.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("shard %s: %w", p.Name, err)
+	}
+	return nil
+}
+
+func (s *pass) withBallot(ctx context.Context, use func(fence.Ballot, fence.State) error) error {
+	before, after := s.plane.Record.Layouts()
+	return s.with(ctx, before.Places[0], func(conn *grpc.ClientConn) error {
+		ballot := fence.Ballot{Conn: conn, Layout: after.Number}
+		state, err := ballot.Read(ctx)
+		if err != nil {
+			return err
+		}
+		p := state.Progress
+		s.Problem, s.Keys, s.Lag = p.Problem, p.Keys, p.Lag
+		return use(ballot, state)
+	})
+}

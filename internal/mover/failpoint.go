@@ -1,0 +1,5 @@
+//go:build !failpoints
+
+package mover
+
+func failpoint(step) {}

@@ -1,0 +1,23 @@
+//go:build failpoints
+
+package mover
+
+import (
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+)
+
+// failpoint is only in the program that tests build. It freezes the process before a step if the
+// directory SHARDPLANE_FAILPOINTS has a file of that name, which it renames to NAME.reached.
+func failpoint(s step) {
+	dir := os.Getenv("SHARDPLANE_FAILPOINTS")
+	if file := filepath.Join(dir, string(s)); dir != "" && os.Rename(file, file+".reached") == nil {
+		resumed := make(chan os.Signal, 1)
+		signal.Notify(resumed, syscall.SIGCONT)
+		defer signal.Stop(resumed)
+		_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+		<-resumed // this thread may run on for a moment after the signal
+	}
+}

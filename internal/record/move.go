@@ -1,0 +1,164 @@
+package record
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// Move is the way from one layout to another.
+type Move struct {
+	Phase v1alpha1.MovePhase `json:"phase"`
+	// Began is the start of the move, and Since that of its phase.
+	Began time.Time `json:"began"`
+	Since time.Time `json:"since"`
+	// SpecGeneration is that of the spec which asked for it.
+	SpecGeneration int64 `json:"specGeneration"`
+
+	// Other is the layout that does not serve, and Aside its generations that the serving one lacks.
+	// They are the new ones until Committed, and then the old ones.
+	Other     Layout  `json:"other"`
+	Aside     []Shard `json:"aside,omitempty"`
+	Committed bool    `json:"committed,omitempty"`
+	// KeysIssued is set once the authorities of the shards that are new to the plane exist.
+	KeysIssued bool `json:"keysIssued,omitempty"`
+
+	// Keys is how many are expected, until it is how many were copied.
+	Keys  int64         `json:"keys"`
+	Pause time.Duration `json:"pause,omitempty"`
+	// Failure says why it is given up.
+	Failure string `json:"failure,omitempty"`
+}
+
+// Moves is what outlasts a move.
+type Moves struct {
+	// Layout and Generations, by shard, are the highest numbers that were ever given out.
+	Layout      int            `json:"layout,omitempty"`
+	Generations map[string]int `json:"generations,omitempty"`
+
+	Last *v1alpha1.MoveStatus `json:"last,omitempty"`
+	// Failures counts the moves in a row that were given up for the spec of SpecGeneration.
+	Failures       int   `json:"failures,omitempty"`
+	SpecGeneration int64 `json:"specGeneration,omitempty"`
+}
+
+// Undecided reports whether there is a move that the record knows no verdict on.
+func (m *Move) Undecided() bool {
+	return m.In(v1alpha1.MovePreparing, v1alpha1.MoveCopying, v1alpha1.MoveSwitching)
+}
+
+// In reports whether there is a move in one of the phases.
+func (m *Move) In(phases ...v1alpha1.MovePhase) bool {
+	return m != nil && slices.Contains(phases, m.Phase)
+}
+
+// NeedsMover reports whether the mover is to run. It outlasts the commit, to finish the switch.
+func (m *Move) NeedsMover() bool {
+	return m.In(v1alpha1.MoveCopying, v1alpha1.MoveSwitching, v1alpha1.MoveFinishing)
+}
+
+// Enter begins a phase.
+func (m *Move) Enter(phase v1alpha1.MovePhase, now time.Time) {
+	m.Phase, m.Since = phase, now.UTC().Truncate(time.Second)
+}
+
+// Stage is equal for two records if they are in the same phase of the same move, or after the same move.
+func (r *Record) Stage() string {
+	if r.Move == nil {
+		return fmt.Sprint(r.Layout, r.Moves.Layout)
+	}
+	return fmt.Sprint(r.Layout, r.Moves.Layout, r.Move.Phase, r.Move.KeysIssued)
+}
+
+// Generations returns every etcd cluster that the plane has, whether or not it serves.
+func (r *Record) Generations() []Shard {
+	if r.Move == nil {
+		return r.Shards
+	}
+	return slices.Concat(r.Shards, r.Move.Aside)
+}
+
+// Generation returns one of them, for reading or changing, or nil. Zero stands for the first.
+func (r *Record) Generation(name string, generation int) *Shard {
+	is := func(s Shard) bool { return s.Name == name && s.Generation == max(generation, 1) }
+	if i := slices.IndexFunc(r.Shards, is); i >= 0 {
+		return &r.Shards[i]
+	}
+	if r.Move != nil {
+		if i := slices.IndexFunc(r.Move.Aside, is); i >= 0 {
+			return &r.Move.Aside[i]
+		}
+	}
+	return nil
+}
+
+// Serving returns the record itself, or Other for a generation that is aside.
+func (r *Record) Serving(name string, generation int) *Record {
+	if s := r.Generation(name, generation); s != nil && !r.Now().Has(s.place()) {
+		return r.Other()
+	}
+	return r
+}
+
+// Layouts returns where the move comes from, and where it leads.
+func (r *Record) Layouts() (before, after Layout) {
+	if r.Move.Committed {
+		return r.Move.Other, r.Now()
+	}
+	return r.Now(), r.Move.Other
+}
+
+// Other returns the record as it is on the other side of the move's commit.
+func (r *Record) Other() *Record {
+	other := r.Copy()
+	other.Layout, other.Shards = r.Move.Other.Number, nil
+	for _, p := range r.Move.Other.Places {
+		s := *r.Generation(p.Name, p.Generation)
+		s.Kinds, s.Entry = p.Kinds, p.Entry
+		other.Shards = append(other.Shards, s)
+	}
+	other.Move.Other, other.Move.Committed = r.Now(), !r.Move.Committed
+	other.Move.Aside = slices.DeleteFunc(slices.Clone(r.Shards), func(s Shard) bool { return r.Move.Other.Has(s.place()) })
+	return other
+}
+
+// BeginMove sets out for the spec's layout. A shard that gains a kind gets a new generation,
+// because only a new history can begin above every revision that clients hold of that kind.
+func (r *Record) BeginMove(spec *v1alpha1.HostedControlPlaneSpec, now time.Time) {
+	before, used := r.Now(), map[string]int{}
+	maps.Copy(used, r.Moves.Generations)
+	for _, s := range r.Shards {
+		used[s.Name] = max(used[s.Name], s.Generation)
+	}
+	m := &Move{Other: Layout{Number: max(r.Layout, r.Moves.Layout) + 1}}
+	m.Enter(v1alpha1.MovePreparing, now)
+	wishes := wished(spec)
+	wishes.Remember(spec)
+	gains := map[string]bool{}
+	for _, kind := range shard.Kinds() {
+		name := kind.String()
+		if to := wishes.Now().Of(name); to.Name != before.Of(name).Name {
+			gains[to.Name] = true
+		}
+	}
+	for _, s := range wishes.Shards {
+		if have := r.Shard(s.Name); have != nil && !gains[s.Name] {
+			s.Generation = have.Generation
+			s.Kinds = slices.DeleteFunc(s.Kinds, func(kind string) bool { return !slices.Contains(have.Kinds, kind) })
+		} else {
+			used[s.Name]++
+			s.Generation, s.Phase, s.Incarnation = used[s.Name], Founding, r.NextIncarnation(now)
+			if have != nil {
+				s.Recover = have.Recover // or the request that it answers would seem new
+			}
+			m.Aside = append(m.Aside, s)
+		}
+		m.Other.Places = append(m.Other.Places, s.place())
+	}
+	m.Began, r.Move = m.Since, m
+	r.Moves.Layout, r.Moves.Generations = m.Other.Number, used
+}
