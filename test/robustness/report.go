@@ -17,12 +17,40 @@ type Report struct {
 	Healed map[string][]time.Duration
 	// Traffic is by kind of object.
 	Traffic map[string]Totals
+	// Service has an entry for each round and kind.
+	Service []Service
 	// Unchecked is what the target gave no way to check.
 	Unchecked []string
 }
 
-// Totals count writes by outcome, reads of one key, and what watchers got.
-type Totals struct{ Acknowledged, Refused, Unknown, Reads, Events, Lists int }
+// Totals count writes by outcome, reads of one key, requests that failed, and what watchers got.
+type Totals struct {
+	Acknowledged, Refused, Unknown, Reads, Failed, Events, Lists int
+	LongestGap                                                   time.Duration
+}
+
+// Service is how one kind was served during one fault.
+type Service struct {
+	Fault, Kind string
+	Moved       bool
+	// LongestGap is between two acknowledged writes. The clients' own beat leaves gaps of up to about a second.
+	LongestGap time.Duration
+	Failures   []history.Failure
+}
+
+func longestGap(ops []history.Op) (longest time.Duration) {
+	var acknowledged []time.Duration
+	for _, op := range ops {
+		if op.Acknowledged() {
+			acknowledged = append(acknowledged, op.To)
+		}
+	}
+	slices.Sort(acknowledged)
+	for i := 1; i < len(acknowledged); i++ {
+		longest = max(longest, acknowledged[i]-acknowledged[i-1])
+	}
+	return longest
+}
 
 func newReport(target Target) Report {
 	r := Report{Healed: map[string][]time.Duration{}, Traffic: map[string]Totals{}}
@@ -35,16 +63,18 @@ func newReport(target Target) Report {
 	return r
 }
 
-func (r Report) add(fault Fault, round history.Round) {
+func (r *Report) add(fault Fault, round history.Round) {
 	r.Healed[fault.Kind] = append(r.Healed[fault.Kind], round.Fault.To-round.Fault.From)
 	for _, s := range round.Shards {
 		for _, t := range s.Kinds {
 			r.Traffic[t.Kind] = r.Traffic[t.Kind].plus(t)
+			r.Service = append(r.Service, Service{Fault: fault.Kind, Kind: t.Kind, Moved: t.Moves > 0, LongestGap: longestGap(t.Ops), Failures: t.Failures})
 		}
 	}
 }
 
 func (n Totals) plus(t history.Traffic) Totals {
+	n.Failed, n.LongestGap = n.Failed+len(t.Failures), max(n.LongestGap, longestGap(t.Ops))
 	for _, op := range t.Ops {
 		switch {
 		case op.Verb == history.Read:
@@ -73,10 +103,10 @@ func (r Report) String() string {
 		took := slices.Sorted(slices.Values(r.Healed[kind]))
 		rows = append(rows, fmt.Sprintf("%s\t%d\t%.1fs\t%.1fs", kind, len(took), took[(len(took)-1)/2].Seconds(), took[len(took)-1].Seconds()))
 	}
-	rows = append(rows, "", "KIND\tACKNOWLEDGED\tREFUSED\tUNKNOWN\tREADS\tWATCH EVENTS\tWATCH LISTS")
+	rows = append(rows, "", "KIND\tACKNOWLEDGED\tREFUSED\tUNKNOWN\tREADS\tWATCH EVENTS\tWATCH LISTS\tFAILED\tLONGEST GAP")
 	for _, kind := range slices.Sorted(maps.Keys(r.Traffic)) {
 		n := r.Traffic[kind]
-		rows = append(rows, fmt.Sprintf("%s\t%d\t%d\t%d\t%d\t%d\t%d", kind, n.Acknowledged, n.Refused, n.Unknown, n.Reads, n.Events, n.Lists))
+		rows = append(rows, fmt.Sprintf("%s\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%.1fs", kind, n.Acknowledged, n.Refused, n.Unknown, n.Reads, n.Events, n.Lists, n.Failed, n.LongestGap.Seconds()))
 	}
 	for _, what := range r.Unchecked {
 		rows = append(rows, "not checked: "+what)

@@ -43,6 +43,15 @@ type Fault struct {
 	// MayLose is by shard. A persistent shard cannot be allowed to lose Everything.
 	MayLose           map[string]history.Loss
 	RestartsAPIServer bool
+
+	// Moves has each kind that the fault has copied into a new etcd cluster, once for each time. That
+	// includes the kinds that were already in a shard which gains one. Their objects must keep their
+	// values and UIDs and get higher resourceVersions, and those of other kinds must keep theirs.
+	// The apiservers may restart. The evidence must wait for the end of the last move.
+	Moves []traffic.Kind
+	// Shards, if set, replaces the target's from this fault on, and is what MayLose refers to. It
+	// must have the same kinds.
+	Shards []Shard
 }
 
 // Evidence returns nil once a fault has left its mark, such as a new process or member ID. It is

@@ -17,8 +17,8 @@ type run struct {
 	Target
 	Options
 	epoch time.Time
-	// sources are in the order of the shards and their kinds.
-	sources []*traffic.Source
+	// sources are by the name of their kind.
+	sources map[string]*traffic.Source
 }
 
 // Run gives each fault a round, and stops after the first that fails. What the checker found is in
@@ -28,7 +28,7 @@ func Run(ctx context.Context, target Target, faults []Fault, options Options) (R
 	if err := validate(target, faults); err != nil {
 		return report, err
 	}
-	r := &run{Target: target, Options: options, epoch: time.Now()}
+	r := &run{Target: target, Options: options, epoch: time.Now(), sources: map[string]*traffic.Source{}}
 	r.HealLimit, r.SettleLimit = cmp.Or(r.HealLimit, 3*time.Minute), cmp.Or(r.SettleLimit, 90*time.Second)
 	for _, s := range target.Shards {
 		for _, kind := range s.Kinds {
@@ -37,7 +37,7 @@ func Run(ctx context.Context, target Target, faults []Fault, options Options) (R
 				return report, err
 			}
 			defer source.Stop()
-			r.sources = append(r.sources, source)
+			r.sources[kind.String()] = source
 		}
 	}
 	checker := history.NewChecker(r.SettleLimit)
@@ -67,6 +67,10 @@ func validate(target Target, faults []Fault) error {
 		return errors.New("a run needs a fault, and a shard with a kind")
 	}
 	for _, f := range faults {
+		if err := validateMoves(target.Shards, f); err != nil {
+			return fmt.Errorf("fault %s %w", f.Kind, err)
+		}
+		target.Shards = f.leaves(target.Shards)
 		for name, loss := range f.MayLose {
 			switch i := slices.IndexFunc(target.Shards, func(s Shard) bool { return s.Name == name }); {
 			case i < 0:
@@ -84,8 +88,11 @@ func (r *run) now() time.Duration { return time.Since(r.epoch) }
 // round returns what was seen, even with an error.
 func (r *run) round(ctx context.Context, fault Fault) (round history.Round, err error) {
 	var clients []*traffic.Round
-	for _, source := range r.sources {
-		clients = append(clients, source.Begin(ctx))
+	r.Shards = fault.leaves(r.Shards)
+	for _, s := range r.Shards {
+		for _, kind := range s.Kinds {
+			clients = append(clients, r.sources[kind.String()].Begin(ctx))
+		}
 	}
 	round.Fault, err = r.strike(ctx, fault, clients)
 	round.Aborted = err != nil
@@ -98,7 +105,10 @@ func (r *run) round(ctx context.Context, fault Fault) (round history.Round, err 
 	ended, errs := make([]history.Traffic, len(clients)), make([]error, len(clients))
 	var ending sync.WaitGroup
 	for i, c := range clients {
-		ending.Go(func() { ended[i], errs[i] = c.End(settling) })
+		ending.Go(func() {
+			ended[i], errs[i] = c.End(settling)
+			ended[i].Moves = fault.moves(ended[i].Kind)
+		})
 	}
 	ending.Wait()
 	if !round.Aborted {
@@ -141,7 +151,7 @@ func (r *run) strike(ctx context.Context, fault Fault, clients []*traffic.Round)
 		return lasted, err
 	}
 	after, err := r.apiServers(ctx)
-	if err == nil && after != before && !fault.RestartsAPIServer {
+	if err == nil && after != before && !fault.RestartsAPIServer && len(fault.Moves) == 0 {
 		err = fmt.Errorf("an apiserver restarted: %s became %s", before, after)
 	}
 	return lasted, err

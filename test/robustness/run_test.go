@@ -17,6 +17,8 @@ func TestARunThatCouldShowNothingIsRefused(t *testing.T) {
 	for message, faults := range map[string][]Fault{
 		"needs a fault":          nil,
 		"which the target lacks": {{MayLose: map[string]history.Loss{"dsik": history.ThisRound}}},
+		"leaves the kinds":       {{Shards: []Shard{{Name: "disk"}}}},
+		"Moves lacks it":         {{Shards: []Shard{{Name: "other", Kinds: []traffic.Kind{traffic.Leases}}}}},
 		"lose everything":        {{MayLose: map[string]history.Loss{"disk": history.Everything}}},
 	} {
 		_, err := Run(t.Context(), target, faults, Options{})
@@ -52,4 +54,14 @@ func TestAnAPIServerRestartsOnlyIfTheFaultAsks(t *testing.T) {
 	g.Expect(err).To(MatchError("an apiserver restarted: 1 became 11"))
 	fault.RestartsAPIServer = true
 	g.Expect(r.strike(t.Context(), fault, nil)).Error().NotTo(HaveOccurred())
+}
+
+func TestTheLongestGapIsBetweenAcknowledgedWrites(t *testing.T) {
+	at := func(to time.Duration, verb history.Verb, outcome history.Outcome) history.Op {
+		return history.Op{Span: history.Span{To: to}, Verb: verb, Outcome: outcome}
+	}
+	NewWithT(t).Expect(longestGap([]history.Op{
+		at(21, history.Delete, history.Done), at(10, history.Create, history.Done), at(19, history.Update, history.Done),
+		at(13, history.Read, history.Done), at(15, history.Update, history.Unknown),
+	})).To(Equal(time.Duration(9)))
 }

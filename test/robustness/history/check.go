@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -17,6 +18,8 @@ const (
 	Decidable     Rule = "the check ends in time"
 	OneHistory    Rule = "a shard has one history"
 	WatchInOrder  Rule = "a watcher misses nothing and keeps the order"
+	TrueDeletions Rule = "a watcher sees no false deletion"
+	SameUID       Rule = "an object keeps its UID"
 	WatchCatchUp  Rule = "a watcher's view ends equal to the store"
 	EnoughTraffic Rule = "there is traffic on both sides of a fault"
 )
@@ -50,7 +53,14 @@ type kind struct {
 	keys map[string]*register
 	// replaces has the expected value of each write that may have landed, by the value written.
 	replaces map[string]string
-	views    []view
+	// successors has the same writes and the deletes, by the value expected.
+	successors map[string][]Op
+	// uids are by value, and copied has the values that a move may have given another revision.
+	uids   map[string]string
+	copied map[string]bool
+	// revisions follow the kind from shard to shard.
+	revisions *revisions
+	views     []view
 }
 
 // NewChecker returns a checker that gives up on a key, and fails it, after limit.
@@ -61,25 +71,26 @@ func NewChecker(limit time.Duration) *Checker {
 // Check returns the rules that the next round breaks.
 func (c *Checker) Check(r Round) (found []Violation) {
 	for _, s := range r.Shards {
-		if c.shards[s.Name] == nil {
-			c.shards[s.Name] = &revisions{named: map[int64]change{}}
-		}
 		note := func(where string, rule Rule, details ...string) {
 			// One fault can break a rule for every key.
 			for _, detail := range details[:min(len(details), 2)] {
 				found = append(found, Violation{rule, where, detail})
 			}
 		}
-		note("shard "+s.Name, OneHistory, c.shards[s.Name].check(s)...)
 		note("shard "+s.Name, OneHistory, disagreements(s.Members)...)
 		for _, t := range s.Kinds {
-			k := c.remember(t)
+			k := c.remember(t, r.Fault)
+			note(t.Kind, OneHistory, k.revisions.notRaised(t, r.Fault)...)
+			note(t.Kind, OneHistory, k.revisions.check(c.kinds, t)...)
+			note(t.Kind, SameUID, k.changedUIDs(t)...)
 			illegal, undecided := k.linearize(r, s.MayLose, t, c.limit)
 			note(t.Kind, Linearizable, illegal...)
 			note(t.Kind, Decidable, undecided...)
 			for i, steps := range t.Watchers {
 				watcher := fmt.Sprintf("watcher %d of %s", i, t.Kind)
-				note(watcher, WatchInOrder, k.views[i].follow(steps, k.replaces)...)
+				disorder, deletions := k.views[i].follow(steps, k, s.MayLose)
+				note(watcher, WatchInOrder, disorder...)
+				note(watcher, TrueDeletions, deletions...)
 				if !r.Aborted {
 					note(watcher, WatchCatchUp, k.views[i].differences(t.Stored)...)
 				}
@@ -88,22 +99,63 @@ func (c *Checker) Check(r Round) (found []Violation) {
 				note(t.Kind, EnoughTraffic, thin(t, r.Fault)...)
 			}
 		}
+		note("shard "+s.Name, OneHistory, c.acrossKinds(s)...)
 	}
 	return found
 }
 
-func (c *Checker) remember(t Traffic) *kind {
+// acrossKinds compares the revisions of kinds that spent the whole round in one etcd cluster.
+func (c *Checker) acrossKinds(s Shard) []string {
+	stayed := slices.DeleteFunc(slices.Clone(s.Kinds), func(t Traffic) bool { return t.Moves > 0 })
+	if c.shards[s.Name] == nil || len(stayed) < len(s.Kinds) {
+		c.shards[s.Name] = newRevisions()
+	}
+	if len(stayed) < 2 {
+		return nil
+	}
+	return c.shards[s.Name].check(c.kinds, stayed...)
+}
+
+func (c *Checker) remember(t Traffic, fault Span) *kind {
 	k := c.kinds[t.Kind]
 	if k == nil {
-		k = &kind{keys: map[string]*register{}, replaces: map[string]string{}, views: make([]view, len(t.Watchers))}
+		k = &kind{
+			keys: map[string]*register{}, replaces: map[string]string{}, successors: map[string][]Op{},
+			uids: map[string]string{}, copied: map[string]bool{}, revisions: newRevisions(), views: make([]view, len(t.Watchers)),
+		}
 		c.kinds[t.Kind] = k
 	}
+	if t.Moves > 0 {
+		for value := range k.replaces {
+			k.copied[value] = true
+		}
+	}
 	for _, op := range t.Ops {
-		if op.Verb != Read && op.Verb != Delete && op.Outcome != Refused {
-			k.replaces[op.Value] = op.Expect
+		if op.Verb == Read || op.Outcome == Refused {
+			continue
+		}
+		if op.Verb != Create {
+			k.successors[op.Expect] = append(k.successors[op.Expect], op)
+		}
+		if op.Verb != Delete {
+			k.replaces[op.Value], k.copied[op.Value] = op.Expect, t.Moves > 0 && op.From < fault.To
 		}
 	}
 	return k
+}
+
+// changedUIDs finds a value under two UIDs, or under another than the value that it replaced.
+func (k *kind) changedUIDs(t Traffic) (problems []string) {
+	for s := range t.sightings {
+		if s.Value == Absent {
+			continue
+		}
+		if was := cmp.Or(k.uids[s.Value], k.uids[k.replaces[s.Value]], s.UID); was != s.UID {
+			problems = append(problems, fmt.Sprintf("%s had the UID %s, and as %q has %s", s.key, was, s.Value, s.UID))
+		}
+		k.uids[s.Value] = s.UID
+	}
+	return problems
 }
 
 func thin(t Traffic, fault Span) (problems []string) {

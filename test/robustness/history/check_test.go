@@ -43,7 +43,10 @@ func (s *script) begin() {
 	s.kind = Traffic{Kind: "leases", Watchers: make([][]Step, 1)}
 }
 
-func (s *script) watch(step Step) { s.kind.Watchers[0] = append(s.kind.Watchers[0], step) }
+func (s *script) watch(step Step) {
+	step.At = s.tick().To
+	s.kind.Watchers[0] = append(s.kind.Watchers[0], step)
+}
 
 func (s *script) relist() {
 	s.watch(Step{List: maps.Clone(s.store), Object: Object{Revision: s.revision}})
@@ -53,13 +56,16 @@ func (s *script) relist() {
 func (s *script) send(outcome Outcome) *Op {
 	s.values++
 	op := Op{Span: s.tick(), Verb: Update, Key: s.key, Expect: s.store[s.key].Value, Object: Object{Value: fmt.Sprint("v", s.values)}, Outcome: outcome}
+	if op.ExpectRevision = s.store[s.key].Revision; op.Expect == Absent {
+		op.Verb = Create
+	}
 	s.kind.Ops = append(s.kind.Ops, op)
 	return &s.kind.Ops[len(s.kind.Ops)-1]
 }
 
 func (s *script) land(key, value string) int64 {
 	s.revision++
-	step := Step{Key: key, Object: Object{value, s.revision}}
+	step := Step{Key: key, Object: Object{value, s.revision, "uid-" + key}}
 	s.store = s.store.Apply(step)
 	s.watch(step)
 	return s.revision
@@ -67,7 +73,8 @@ func (s *script) land(key, value string) int64 {
 
 func (s *script) write() Object {
 	op := s.send(Done)
-	op.Revision = s.land(s.key, op.Value)
+	s.land(s.key, op.Value)
+	op.Object = s.store[s.key]
 	return op.Object
 }
 
@@ -133,10 +140,7 @@ func TestTheCheckerPassesAndFails(t *testing.T) {
 		s.write()
 		s.fault(loss, func() { s.restore(earlier) })
 	}
-	for name, c := range map[string]struct {
-		play   func(s *script)
-		breaks []Rule
-	}{
+	judge(t, map[string]story{
 		"nothing goes wrong":           {play: (*script).calm},
 		"an unknown write never lands": {play: func(s *script) { s.fault(Nothing, func() { s.send(Unknown) }) }},
 		"an unknown write lands a round later": {play: func(s *script) {
@@ -161,7 +165,7 @@ func TestTheCheckerPassesAndFails(t *testing.T) {
 		}},
 		"a survivor lacks the last write": {play: func(s *script) { rollBack(s, ThisRound) }},
 
-		"an acknowledged write is lost": {func(s *script) { rollBack(s, Nothing) }, []Rule{Linearizable}},
+		"an acknowledged write is lost": {func(s *script) { rollBack(s, Nothing) }, []Rule{Linearizable, WatchInOrder}},
 		"a survivor lacks an earlier round": {func(s *script) {
 			s.calm()
 			s.next()
@@ -176,7 +180,7 @@ func TestTheCheckerPassesAndFails(t *testing.T) {
 			s.next()
 			s.calm()
 			s.land("key-0", Absent)
-		}, []Rule{Linearizable}},
+		}, []Rule{Linearizable, TrueDeletions}},
 		"lost data comes back": {func(s *script) {
 			lost := maps.Clone(s.store)
 			s.fault(Everything, func() {
@@ -194,7 +198,7 @@ func TestTheCheckerPassesAndFails(t *testing.T) {
 			old := s.write()
 			s.calm()
 			op := s.send(Done)
-			op.Expect, op.Revision = old.Value, s.land(s.key, op.Value)
+			op.Expect, op.ExpectRevision, op.Revision, op.UID = old.Value, old.Revision, s.land(s.key, op.Value), old.UID
 		}, []Rule{Linearizable, WatchInOrder}},
 		"a right swap is refused": {func(s *script) { s.fault(Nothing, func() { s.send(Refused) }) }, []Rule{Linearizable}},
 		"a refused write lands": {func(s *script) {
@@ -213,8 +217,8 @@ func TestTheCheckerPassesAndFails(t *testing.T) {
 		"a revision names two values": {func(s *script) {
 			old := s.write()
 			s.calm()
-			s.read(Object{s.store[s.key].Value, old.Revision})
-		}, []Rule{OneHistory}},
+			s.read(Object{s.store[s.key].Value, old.Revision, old.UID})
+		}, []Rule{OneHistory, Linearizable}},
 		"members are in two clusters": {func(s *script) { s.calm(); s.shard.Members[1].ClusterID++ }, []Rule{OneHistory}},
 		"members' hashes differ":      {func(s *script) { s.calm(); s.shard.Members[1].Hash++ }, []Rule{OneHistory}},
 
@@ -236,7 +240,17 @@ func TestTheCheckerPassesAndFails(t *testing.T) {
 			s.kind.Watchers[0] = nil
 			s.relist()
 		}, []Rule{EnoughTraffic}},
-	} {
+	})
+}
+
+// story is a history, and the rules that it breaks.
+type story struct {
+	play   func(s *script)
+	breaks []Rule
+}
+
+func judge(t *testing.T, stories map[string]story) {
+	for name, c := range stories {
 		t.Run(name, func(t *testing.T) {
 			s := newScript()
 			c.play(s)

@@ -15,6 +15,7 @@ const Absent = ""
 type Object struct {
 	Value    string
 	Revision int64
+	UID      string
 }
 
 // Contents are the objects of one kind, by key.
@@ -51,8 +52,9 @@ type Op struct {
 	Span
 	Verb Verb
 	Key  string
-	// Expect is the value that a write replaces.
-	Expect string
+	// Expect is the value that a write replaces, and ExpectRevision the one that it must have.
+	Expect         string
+	ExpectRevision int64
 	// Object is what was read or written. A delete, and a write that is not Done, have no revision.
 	Object
 	Outcome Outcome
@@ -62,7 +64,7 @@ type Op struct {
 func (o Op) Acknowledged() bool { return o.Verb != Read && o.Outcome == Done }
 
 func (o Op) String() string {
-	what := fmt.Sprintf("%q to %q: %s", o.Expect, o.Value, o.Outcome)
+	what := fmt.Sprintf("%q at %d to %q: %s", o.Expect, o.ExpectRevision, o.Value, o.Outcome)
 	if o.Verb == Read {
 		what = fmt.Sprintf("%q", o.Value)
 	}
@@ -72,8 +74,20 @@ func (o Op) String() string {
 	return fmt.Sprintf("[%.3fs, %.3fs] %s %s %s", o.From.Seconds(), o.To.Seconds(), o.Verb, o.Key, what)
 }
 
+// Failure is a request that was neither answered nor refused. No rule forbids it.
+type Failure struct {
+	Span
+	Verb  Verb
+	Cause string
+}
+
+func (f Failure) String() string {
+	return fmt.Sprintf("[%.3fs, %.3fs] %s: %s", f.From.Seconds(), f.To.Seconds(), f.Verb, f.Cause)
+}
+
 // Step is one thing that a watcher learned: a list, or else an event.
 type Step struct {
+	At time.Duration
 	// List is not nil for a list, which has only a Revision besides.
 	List Contents
 	Key  string
@@ -101,7 +115,7 @@ type Round struct {
 	Aborted bool
 }
 
-// Shard is one shard's part of a round.
+// Shard is one shard's part of a round. It has the kinds that it held at the end.
 type Shard struct {
 	Name    string
 	MayLose Loss
@@ -113,8 +127,11 @@ type Shard struct {
 // Traffic is one kind's part of a round.
 type Traffic struct {
 	Kind string
+	// Moves is how often the fault had the kind copied into a new etcd cluster.
+	Moves int
 	// Ops concern keys that no earlier round used.
-	Ops []Op
+	Ops      []Op
+	Failures []Failure
 	// Watchers has the steps of each watcher since the round before.
 	Watchers [][]Step
 	// Stored has the keys of all rounds, as listed during Listed, after the last op.

@@ -12,15 +12,17 @@ import (
 	"github.com/anishathalye/porcupine"
 )
 
+const never = math.MaxInt64
+
 // register is the history of one key over all rounds.
 type register struct {
-	ops    []Op
-	losses []Span
-	// stored is its value at the end of the latest round.
-	stored string
+	ops           []Op
+	losses, moves []Span
+	// stored is what it held at the end of the latest round.
+	stored Object
 }
 
-// linearize judges the keys of this round, and those of earlier rounds whose value has changed.
+// linearize judges the keys of this round, and those of earlier rounds that have changed or moved.
 func (k *kind) linearize(r Round, loss Loss, t Traffic, limit time.Duration) (illegal, undecided []string) {
 	used := map[string]bool{}
 	for _, op := range t.Ops {
@@ -36,11 +38,16 @@ func (k *kind) linearize(r Round, loss Loss, t Traffic, limit time.Duration) (il
 		if loss == Everything || loss == ThisRound && used[key] {
 			reg.losses = append(reg.losses, r.Fault)
 		}
+		moved := r.Fault
+		if r.Aborted {
+			moved.To = never
+		}
+		reg.moves = append(reg.moves, slices.Repeat([]Span{moved}, t.Moves)...)
 		if !r.Aborted {
-			reg.stored = t.Stored[key].Value
+			reg.stored = t.Stored[key]
 			reg.ops = append(reg.ops, Op{Span: t.Listed, Verb: Read, Key: key, Object: t.Stored[key], Outcome: Done})
 		}
-		if !used[key] && reg.stored == was {
+		if !used[key] && reg.stored == was && t.Moves == 0 {
 			continue
 		}
 		switch porcupine.CheckOperationsTimeout(model.ToModel(), reg.operations(), limit) {
@@ -68,6 +75,9 @@ func (r *register) String() string {
 	for _, loss := range r.losses {
 		fmt.Fprintf(&text, "\n\tit may go back in [%.3fs, %.3fs]", loss.From.Seconds(), loss.To.Seconds())
 	}
+	for _, move := range r.moves {
+		fmt.Fprintf(&text, "\n\tit moves in [%.3fs, %.3fs]", move.From.Seconds(), move.To.Seconds())
+	}
 	return text.String()
 }
 
@@ -76,13 +86,13 @@ func byStart(a, b Op) int { return cmp.Compare(a.From, b.From) }
 // The model's inputs, beside Op.
 type (
 	goBack struct{}
+	move   struct{}
 	// finish follows all that returned. Writes that never landed are placed after it, and only there,
 	// or the search would try every subset of them at every step.
 	finish struct{}
 )
 
 func (r *register) operations() []porcupine.Operation {
-	const never = math.MaxInt64
 	all := []porcupine.Operation{{Input: finish{}, Call: never - 2, Return: never - 1}}
 	for _, op := range r.ops {
 		returned := int64(op.To)
@@ -94,49 +104,8 @@ func (r *register) operations() []porcupine.Operation {
 	for _, loss := range r.losses {
 		all = append(all, porcupine.Operation{Input: goBack{}, Call: int64(loss.From), Return: int64(loss.To)})
 	}
-	return all
-}
-
-// state is a key's values so far, each after a separator. A string can be compared and shared.
-type state string
-
-const (
-	separator       = "\x00"
-	finished  state = "finished"
-)
-
-func (s state) value() string { return string(s[strings.LastIndex(string(s), separator)+1:]) }
-
-func (s state) then(value string) state { return s + separator + state(value) }
-
-var model = porcupine.NondeterministicModel{
-	Init: func() []any { return []any{state("").then(Absent)} },
-	Step: func(current, input, _ any) (next []any) {
-		s := current.(state)
-		switch input := input.(type) {
-		case Op:
-			if after, legal := s.apply(input); legal {
-				next = append(next, after)
-			}
-		case goBack:
-			for ; s != ""; s = s[:strings.LastIndex(string(s), separator)] {
-				next = append(next, s)
-			}
-		case finish:
-			next = append(next, finished)
-		}
-		return next
-	},
-}
-
-func (s state) apply(op Op) (after state, legal bool) {
-	switch {
-	case s == finished:
-		return s, true
-	case op.Verb == Read:
-		return s, s.value() == op.Value
-	case op.Outcome == Refused:
-		return s, s.value() != op.Expect
+	for _, moved := range r.moves {
+		all = append(all, porcupine.Operation{Input: move{}, Call: int64(moved.From), Return: int64(moved.To)})
 	}
-	return s.then(op.Value), s.value() == op.Expect
+	return all
 }

@@ -9,21 +9,33 @@ import (
 // change is what one revision did.
 type change struct{ kind, key, value string }
 
-// revisions is what is remembered of one shard between rounds. No loss excuses a breach here.
+// naming is a change that was seen under a revision. It is alone there unless it may be a move's copy.
+type naming struct {
+	change
+	alone bool
+}
+
+// revisions is what is remembered of one shard or kind between rounds. No loss excuses a breach here.
 type revisions struct {
-	named map[int64]change
+	named map[int64][]naming
 	// highest is the op that saw the highest revision.
 	highest Op
 }
 
-func (r *revisions) check(s Shard) []string {
-	return append(r.wentBack(s), r.reused(s)...)
+func newRevisions() *revisions { return &revisions{named: map[int64][]naming{}} }
+
+func (r *revisions) check(known map[string]*kind, kinds ...Traffic) []string {
+	problems := r.wentBack(kinds)
+	for _, t := range kinds {
+		problems = append(problems, r.reused(t, known[t.Kind].copied)...)
+	}
+	return problems
 }
 
 // wentBack finds writes whose revision is not above all that were seen before they were sent.
-func (r *revisions) wentBack(s Shard) (problems []string) {
+func (r *revisions) wentBack(kinds []Traffic) (problems []string) {
 	var sent []Op
-	for _, t := range s.Kinds {
+	for _, t := range kinds {
 		sent = append(sent, t.Ops...)
 	}
 	slices.SortFunc(sent, byStart)
@@ -47,32 +59,35 @@ func (r *revisions) wentBack(s Shard) (problems []string) {
 	return problems
 }
 
-// reused finds revisions that name two changes.
-func (r *revisions) reused(s Shard) (problems []string) {
-	for _, t := range s.Kinds {
-		see := func(key string, o Object) {
-			now := change{t.Kind, key, o.Value}
-			if was, seen := r.named[o.Revision]; seen && was != now {
-				problems = append(problems, fmt.Sprintf("revision %d names both %q and %q", o.Revision, was, now))
-			}
-			if o.Revision != 0 {
-				r.named[o.Revision] = now
+// notRaised finds objects that a move has left at or below a revision from before it.
+func (r *revisions) notRaised(t Traffic, fault Span) (problems []string) {
+	floor := r.highest.Revision
+	for _, op := range t.Ops {
+		if op.To < fault.From {
+			floor = max(floor, op.Revision)
+		}
+	}
+	for key, o := range t.Stored {
+		if t.Moves > 0 && o.Revision <= floor {
+			problems = append(problems, fmt.Sprintf("%s has revision %d after a move, and clients saw %d before it", key, o.Revision, floor))
+		}
+	}
+	return problems
+}
+
+// reused finds revisions that name two changes. Only copies may share one, and only with each other.
+func (r *revisions) reused(t Traffic, copied map[string]bool) (problems []string) {
+	for s := range t.sightings {
+		now := naming{change{t.Kind, s.key, s.Value}, s.written || !copied[s.Value]}
+		if slices.Contains(r.named[s.Revision], now) {
+			continue
+		}
+		for _, was := range r.named[s.Revision] {
+			if was.change != now.change && (was.alone || now.alone) {
+				problems = append(problems, fmt.Sprintf("revision %d names both %q and %q", s.Revision, was.change, now.change))
 			}
 		}
-		seeAll := func(contents Contents) {
-			for key, o := range contents {
-				see(key, o)
-			}
-		}
-		for _, op := range t.Ops {
-			see(op.Key, op.Object)
-		}
-		for _, step := range slices.Concat(t.Watchers...) {
-			if seeAll(step.List); step.List == nil {
-				see(step.Key, step.Object)
-			}
-		}
-		seeAll(t.Stored)
+		r.named[s.Revision] = append(r.named[s.Revision], now)
 	}
 	return problems
 }

@@ -25,14 +25,35 @@ type view struct {
 	revision int64
 }
 
-func (v *view) follow(steps []Step, replaces map[string]string) (problems []string) {
+func (v *view) follow(steps []Step, k *kind, loss Loss) (disorder, deletions []string) {
 	for _, step := range steps {
-		if problem := v.objection(step, replaces); problem != "" {
-			problems = append(problems, problem)
+		if problem := v.objection(step, k.replaces); problem != "" {
+			disorder = append(disorder, problem)
+		}
+		for _, key := range slices.Sorted(maps.Keys(v.contents)) {
+			held, listed := v.contents[key], step.List[key]
+			gone := step.Key == key && step.Value == Absent
+			if step.List != nil && loss == Nothing {
+				if gone = listed.Value == Absent; !gone && listed.Revision < held.Revision {
+					disorder = append(disorder, fmt.Sprintf("a list took %s back from %+v to %+v", key, held, listed))
+				}
+			}
+			if gone && !k.deleted(held.Value, step) {
+				deletions = append(deletions, fmt.Sprintf("%s, held as %q, was gone at revision %d (%.3fs), but nobody had deleted it", key, held.Value, step.Revision, step.At.Seconds()))
+			}
 		}
 		v.contents, v.revision = v.contents.Apply(step), step.Revision
 	}
-	return problems
+	return disorder, deletions
+}
+
+// deleted reports whether a delete can have landed on a value by the time of a step. A list may
+// have skipped the values between.
+func (k *kind) deleted(value string, by Step) bool {
+	return slices.ContainsFunc(k.successors[value], func(op Op) bool {
+		inTime := op.From <= by.At && op.ExpectRevision < by.Revision
+		return inTime && (op.Verb == Delete || by.List != nil && k.deleted(op.Value, by))
+	})
 }
 
 func (v *view) objection(step Step, replaces map[string]string) string {

@@ -2,7 +2,6 @@ package traffic
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -27,17 +26,17 @@ type Round struct {
 	mu  sync.Mutex
 	ops []history.Op
 	// seen has the versions of each key that clients have met, the latest last.
-	seen    map[string][]version
-	failure error
+	seen     map[string][]history.Object
+	failures []history.Failure
 }
 
 // Begin starts the next round. The caller must End it.
 func (s *Source) Begin(ctx context.Context) *Round {
 	s.rounds++
-	r := &Round{source: s, done: make(chan struct{}), seen: map[string][]version{}}
+	r := &Round{source: s, done: make(chan struct{}), seen: map[string][]history.Object{}}
 	for i := range keys {
 		key := fmt.Sprintf("robustness-%s-%d-%d", s.store.run, s.rounds, i)
-		r.keys, r.seen[key] = append(r.keys, key), []version{{}}
+		r.keys, r.seen[key] = append(r.keys, key), []history.Object{{}}
 	}
 	for client := range clients {
 		random, prefix := rand.New(rand.NewPCG(s.random.Uint64(), 0)), fmt.Sprintf("%d.%d.", s.rounds, client)
@@ -80,8 +79,8 @@ func (r *Round) request(ctx context.Context, random *rand.Rand, value string) {
 func (r *Round) get(ctx context.Context, key string) {
 	from := r.source.now()
 	got, err := r.source.store.get(ctx, key)
-	if r.succeeded(err) {
-		r.record(from, history.Op{Verb: history.Read, Key: key, Object: got.Object, Outcome: history.Done})
+	if r.succeeded(from, history.Read, err) {
+		r.record(from, history.Op{Verb: history.Read, Key: key, Object: got, Outcome: history.Done})
 		r.learn(key, got)
 	}
 }
@@ -89,20 +88,20 @@ func (r *Round) get(ctx context.Context, key string) {
 func (r *Round) list(ctx context.Context) {
 	from := r.source.now()
 	listed, _, err := r.source.store.list(ctx, "")
-	if r.succeeded(err) {
+	if r.succeeded(from, history.Read, err) {
 		for _, key := range r.keys {
 			r.record(from, history.Op{Verb: history.Read, Key: key, Object: listed[key], Outcome: history.Done})
 		}
 	}
 }
 
-func (r *Round) write(ctx context.Context, key string, old version, value string) {
+func (r *Round) write(ctx context.Context, key string, old history.Object, value string) {
 	from := r.source.now()
 	verb, written, err := r.source.store.swap(ctx, key, old, value)
-	r.record(from, history.Op{Verb: verb, Key: key, Expect: old.Value, Object: written.Object, Outcome: outcome(err)})
+	r.record(from, history.Op{Verb: verb, Key: key, Expect: old.Value, ExpectRevision: old.Revision, Object: written, Outcome: outcome(err)})
 	if outcome(err) == history.Refused {
 		r.get(ctx, key)
-	} else if r.succeeded(err) {
+	} else if r.succeeded(from, verb, err) {
 		r.learn(key, written)
 	}
 }
@@ -114,17 +113,17 @@ func (r *Round) record(from time.Duration, op history.Op) {
 	r.ops = append(r.ops, op)
 }
 
-func (r *Round) learn(key string, v version) {
+func (r *Round) learn(key string, v history.Object) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.seen[key] = append(r.seen[key], v)
 }
 
-func (r *Round) succeeded(err error) bool {
+func (r *Round) succeeded(from time.Duration, verb history.Verb, err error) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err != nil {
-		r.failure = err
+		r.failures = append(r.failures, history.Failure{Span: history.Span{From: from, To: r.source.now()}, Verb: verb, Cause: err.Error()})
 	}
 	return err == nil
 }
@@ -140,7 +139,7 @@ func (r *Round) Flowing(since time.Duration) error {
 		}
 	}
 	if writes < history.MinWrites {
-		return errors.Join(fmt.Errorf("only %d writes of %s were acknowledged", writes, r.source.store.kind), r.failure)
+		return fmt.Errorf("only %d writes of %s were acknowledged; the last failure: %v", writes, r.source.store.kind, r.failures[max(0, len(r.failures)-1):])
 	}
 	for i, w := range r.source.watchers {
 		if steps, _ := w.look(nil); !history.HasEvent(steps) {
@@ -156,7 +155,7 @@ func (r *Round) End(ctx context.Context) (history.Traffic, error) {
 	close(r.done)
 	r.working.Wait()
 	s := r.source
-	t := history.Traffic{Kind: s.store.kind.String(), Ops: r.ops, Watchers: make([][]history.Step, len(s.watchers))}
+	t := history.Traffic{Kind: s.store.kind.String(), Ops: r.ops, Failures: r.failures, Watchers: make([][]history.Step, len(s.watchers))}
 	var err error
 	// A write of unknown outcome may yet land, so the store is listed anew each time.
 	for ; ; pause(ctx, retryPause) {

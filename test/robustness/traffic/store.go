@@ -52,14 +52,8 @@ func (s sendOnce) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// version is an object with all that a write needs to replace just it.
-type version struct {
-	history.Object
-	uid types.UID
-}
-
-func versionOf(u *unstructured.Unstructured) version {
-	return version{history.Object{Value: u.GetAnnotations()[valueAnnotation], Revision: revision(u.GetResourceVersion())}, u.GetUID()}
+func objectOf(u *unstructured.Unstructured) history.Object {
+	return history.Object{Value: u.GetAnnotations()[valueAnnotation], Revision: revision(u.GetResourceVersion()), UID: string(u.GetUID())}
 }
 
 // revision makes zero of what is no number, which the checker finds too low.
@@ -70,17 +64,17 @@ func revision(resourceVersion string) int64 {
 
 func (s store) selector() string { return runLabel + "=" + s.run }
 
-func (s store) get(ctx context.Context, key string) (version, error) {
+func (s store) get(ctx context.Context, key string) (history.Object, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	u, err := s.api.Get(ctx, key, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return version{}, nil
+		return history.Object{}, nil
 	case err != nil:
-		return version{}, err
+		return history.Object{}, err
 	}
-	return versionOf(u), nil
+	return objectOf(u), nil
 }
 
 // list is consistent if notOlderThan is empty.
@@ -93,18 +87,18 @@ func (s store) list(ctx context.Context, notOlderThan string) (history.Contents,
 	}
 	contents := history.Contents{}
 	for _, u := range list.Items {
-		contents[u.GetName()] = versionOf(&u).Object
+		contents[u.GetName()] = objectOf(&u)
 	}
 	return contents, list.GetResourceVersion(), nil
 }
 
 // swap replaces old with value, either of which may be absent.
-func (s store) swap(ctx context.Context, key string, old version, value string) (history.Verb, version, error) {
+func (s store) swap(ctx context.Context, key string, old history.Object, value string) (history.Verb, history.Object, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	expected := strconv.FormatInt(old.Revision, 10)
 	if value == history.Absent {
-		return history.Delete, version{}, s.api.Delete(ctx, key, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &expected}})
+		return history.Delete, history.Object{}, s.api.Delete(ctx, key, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &expected}})
 	}
 	u := s.kind.blank()
 	u.SetName(key)
@@ -117,13 +111,13 @@ func (s store) swap(ctx context.Context, key string, old version, value string) 
 	} else {
 		verb = history.Update
 		u.SetResourceVersion(expected)
-		u.SetUID(old.uid) // or an update would create a missing Lease or Event
+		u.SetUID(types.UID(old.UID)) // or an update would create a missing Lease or Event
 		u, err = s.api.Update(ctx, u, metav1.UpdateOptions{})
 	}
 	if err != nil {
-		return verb, version{Object: history.Object{Value: value}}, err
+		return verb, history.Object{Value: value}, err
 	}
-	return verb, versionOf(u), nil
+	return verb, objectOf(u), nil
 }
 
 func outcome(err error) history.Outcome {

@@ -34,7 +34,7 @@ func Start(ctx context.Context, config *rest.Config, kind Kind, seed uint64, epo
 	s := &Source{store: store, epoch: epoch, random: rand.New(rand.NewPCG(seed, 0))}
 	ctx, s.cancel = context.WithCancel(ctx)
 	for _, cached := range []bool{false, true} {
-		w := &watcher{store: store, cached: cached}
+		w := &watcher{store: store, now: s.now, cached: cached}
 		s.watchers = append(s.watchers, w)
 		s.watching.Go(func() { w.run(ctx) })
 	}

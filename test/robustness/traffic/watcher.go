@@ -20,6 +20,7 @@ const retryPause = 250 * time.Millisecond
 // watcher keeps a view as a reflector does. It never ends a watch itself, which would cure a stale one.
 type watcher struct {
 	store store
+	now   func() time.Duration
 	// cached lets the apiserver answer a repeated list from its cache.
 	cached bool
 
@@ -59,7 +60,7 @@ func (w *watcher) watch(ctx context.Context, from string) (seen string, resumabl
 			return seen, false
 		}
 		seen = u.GetResourceVersion()
-		step := history.Step{Key: u.GetName(), Object: versionOf(u).Object}
+		step := history.Step{Key: u.GetName(), Object: objectOf(u)}
 		if event.Type == watch.Deleted {
 			step.Value = history.Absent
 		}
@@ -73,6 +74,7 @@ func (w *watcher) watch(ctx context.Context, from string) (seen string, resumabl
 func (w *watcher) take(step history.Step) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	step.At = w.now()
 	w.view, w.steps = w.view.Apply(step), append(w.steps, step)
 }
 
