@@ -3,6 +3,7 @@ package copier
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -11,8 +12,9 @@ import (
 	"github.com/shardplane/shardplane/internal/keyspace"
 )
 
-// erasePage keeps each deletion short, because etcd applies nothing else meanwhile.
-const erasePage = 500
+// A deletion is short, because etcd applies nothing else meanwhile. A look is long, because etcd
+// counts all that is left each time.
+const keysPerDeletion, keysPerLook = 500, 10_000
 
 // Erase deletes the ranges from a cluster that goes on serving other keys.
 func Erase(ctx context.Context, conn *grpc.ClientConn, ranges keyspace.Ranges) error {
@@ -30,11 +32,16 @@ func Erase(ctx context.Context, conn *grpc.ClientConn, ranges keyspace.Ranges) e
 func eraseFirst(ctx context.Context, kv pb.KVClient, rest *keyspace.Range) (more bool, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	got, err := kv.Range(ctx, &pb.RangeRequest{Key: []byte(rest.Start), RangeEnd: []byte(rest.End), Limit: erasePage, KeysOnly: true})
-	if err != nil || len(got.Kvs) == 0 {
+	request := &pb.RangeRequest{Key: []byte(rest.Start), RangeEnd: []byte(rest.End), Limit: keysPerLook, KeysOnly: true}
+	got, err := kv.Range(ctx, request, grpc.MaxCallRecvMsgSize(maxPageBytes))
+	if err != nil {
 		return false, err
 	}
-	rest.Start = string(got.Kvs[len(got.Kvs)-1].Key) + "\x00"
-	_, err = kv.DeleteRange(ctx, &pb.DeleteRangeRequest{Key: got.Kvs[0].Key, RangeEnd: []byte(rest.Start)})
-	return got.More, err
+	for keys := range slices.Chunk(got.Kvs, keysPerDeletion) {
+		rest.Start = string(keys[len(keys)-1].Key) + "\x00"
+		if _, err := kv.DeleteRange(ctx, &pb.DeleteRangeRequest{Key: keys[0].Key, RangeEnd: []byte(rest.Start)}); err != nil {
+			return false, err
+		}
+	}
+	return got.More, nil
 }

@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -40,6 +41,14 @@ func (l Layout) Of(kind string) Place {
 
 // Has reports whether an etcd cluster is part of the layout.
 func (l Layout) Has(p Place) bool { return slices.ContainsFunc(l.Places, p.Is) }
+
+func (l Layout) String() string {
+	var shards []string
+	for _, p := range l.Places[1:] {
+		shards = append(shards, fmt.Sprintf("%s (%s)", p.Name, strings.Join(p.Kinds, ", ")))
+	}
+	return "the shards " + strings.Join(append(shards, shard.Default), ", ")
+}
 
 // Now returns the layout that serves.
 func (r *Record) Now() Layout {

@@ -62,8 +62,7 @@ func TestConflicts(t *testing.T) {
 		{"etcd:", "etcd:\n  keyPrefix: kubernetes.io", "spec.etcd.keyPrefix"},
 		{"managed:", "managed:\n    version: v3.6.9", "spec.etcd.managed.version: Forbidden: the plane has run etcd v3.6.17"},
 		{"managed:", "managed:\n    version: v3.8.0", "go to v3.7 first"},
-		{"name: noisy", "name: quiet", "shards [default noisy], which cannot change to shards [default quiet]"},
-		{"resource: events", "resource: pods", "kinds [leases.coordination.k8s.io pods]"},
+		{"resource: events", "resource: pods", "shards[0].storage.allowDataLoss: Required value: in memory, pods would be lost"},
 	} {
 		spec := &testshard.Spec(t, strings.Replace(format1Spec, c.old, c.new, 1)).Spec
 		g.Expect(stored(g).Conflicts(spec).ToAggregate()).To(MatchError(ContainSubstring(c.want)))
@@ -93,5 +92,8 @@ func TestIdentityCheck(t *testing.T) {
 	g.Expect(with(func(id *record.Identity) { id.Plane = "OTHER" })).To(MatchError(ContainSubstring("plane OTHER")))
 	g.Expect(with(func(id *record.Identity) { id.Shard = "default" })).To(MatchError(ContainSubstring("shard default")))
 	g.Expect(with(func(id *record.Identity) { id.Generation = 2 })).To(MatchError(ContainSubstring("generation 2")))
+	g.Expect(with(func(id *record.Identity) { id.Kinds = append([]string{"configmaps"}, id.Kinds...) })).To(Succeed(), "a kind is leaving")
+	g.Expect(with(func(id *record.Identity) { id.Kinds = id.Kinds[1:] })).To(MatchError(ContainSubstring("holds the kinds")))
+	g.Expect(with(func(id *record.Identity) { id.Layout++ })).To(MatchError(ContainSubstring("kinds of layout 2")))
 	g.Expect(want.Check(nil)).To(MatchError(ContainSubstring("has no key")))
 }

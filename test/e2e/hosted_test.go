@@ -130,13 +130,14 @@ func (p *hosted) replacePod(g *WithT, name string) {
 	}).Should(Succeed())
 }
 
-// shard is a shard as the test wrote it, but with the members, storage and quota that it has now.
+// shard is a shard as the test wrote it, but with the generation, members, storage and quota that it has now.
 func (p *hosted) shard(name string) shard.Shard {
-	shards := shard.FromSpec(&p.hcp.Spec)
-	s := shards[slices.IndexFunc(shards, func(s shard.Shard) bool { return s.Name == name })]
+	s, shards := shard.Shard{Name: name}, shard.FromSpec(&p.hcp.Spec)
+	if i := slices.IndexFunc(shards, func(s shard.Shard) bool { return s.Name == name }); i >= 0 {
+		s = shards[i]
+	}
 	if rec, err := p.store().LoadRecord(p.ctx); err == nil && rec != nil && rec.Shard(name) != nil && s.Managed() {
-		built := rec.Shard(name).Built()
-		s.Replicas, s.Storage, s.QuotaBytes = built.Replicas, built.Storage, built.QuotaBytes
+		s = rec.Shard(name).Shape(s)
 	}
 	return s
 }
@@ -186,7 +187,7 @@ func (p *hosted) dump(t *testing.T) {
 		_ = kube.List(p.ctx, &pods, client.InNamespace(ns))
 		for _, pod := range pods.Items {
 			t.Logf("pod %s on %s: %s, ready %t", pod.Name, pod.Spec.NodeName, pod.Status.Phase, isReady(pod))
-			if isReady(pod) && ns == p.ns {
+			if isReady(pod) && ns == p.ns && pod.Labels["app"] != moverName {
 				continue
 			}
 			for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {

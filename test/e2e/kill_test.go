@@ -4,15 +4,18 @@ package e2e
 
 import (
 	"bytes"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/remotecommand"
@@ -91,4 +94,19 @@ func (p *hosted) runIn(pod client.ObjectKey, container string, command ...string
 	var out bytes.Buffer
 	err = executor.StreamWithContext(p.ctx, remotecommand.StreamOptions{Stdout: &out})
 	return out.String(), err
+}
+
+func (p *hosted) scale(g Gomega, key client.ObjectKey, replicas int) {
+	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
+	g.Expect(kube.Patch(p.ctx, deployment, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, replicas)))).To(Succeed())
+	if replicas == 0 {
+		g.Eventually((&hosted{ctx: p.ctx, ns: key.Namespace}).pods).WithArguments(key.Name).Should(BeEmpty())
+	}
+}
+
+// stopOperator returns once none runs.
+func (p *hosted) stopOperator(g Gomega) (start func()) {
+	key := client.ObjectKey{Namespace: operatorNamespace, Name: operatorName}
+	p.scale(g, key, 0)
+	return func() { p.scale(g, key, 1) }
 }

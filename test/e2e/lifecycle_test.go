@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -13,12 +12,9 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
-	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
@@ -48,13 +44,7 @@ func settledPlaneIsLeftAlone(g *WithT, p *hosted) {
 }
 
 func operatorWorksFromOutside(g *WithT, p *hosted) {
-	scale := func(replicas int) {
-		operator := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: operatorNamespace, Name: "control-plane-operator"}}
-		g.Expect(kube.Patch(p.ctx, operator, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, replicas)))).To(Succeed())
-	}
-	scale(0)
-	defer scale(1)
-	g.Eventually((&hosted{ctx: p.ctx, ns: operatorNamespace}).pods).WithArguments("control-plane-operator").Should(BeEmpty())
+	defer p.stopOperator(g)()
 
 	outside := exec.CommandContext(p.ctx, "../../bin/control-plane-operator")
 	outside.Env = append(os.Environ(), "KUBECONFIG="+os.Getenv("E2E_KUBECONFIG"))

@@ -97,7 +97,8 @@ func TestOnlyCredentialsThatAreReadAtStartRollPods(t *testing.T) {
 		"etcd-client-tls":           nil,
 		"kube-apiserver-tls":        nil,
 		"etcd-events-trust":         {"etcd-events"},
-		"etcd-ca":                   {"kube-apiserver-1"},
+		"etcd-ca":                   nil,
+		"etcd-ca-1":                 {"kube-apiserver-1"},
 		"kube-scheduler-kubeconfig": {"kube-scheduler"},
 	} {
 		h := newHistory(t, twoShards)

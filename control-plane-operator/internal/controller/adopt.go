@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
@@ -51,6 +52,10 @@ func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Rec
 		return nil, nil
 	}
 	resolved, errs := components.Resolve(p.hcp, rec.Record)
+	// Other shards than the data's are more likely another plane's than a wish to move.
+	if spec := &p.hcp.Spec; !returning && !rec.Now().Fits(spec) && (rec.Move == nil || !rec.Move.Other.Fits(spec)) {
+		errs = append(errs, field.Forbidden(field.NewPath("spec", "etcd", "managed", "shards"), fmt.Sprintf("the data has %s; edit them once it runs", rec.Now())))
+	}
 	if len(errs) > 0 {
 		p.refuse(verdict.ReasonInvalidSpec, "the spec does not fit the retained data; create the plane again with one that does: %v", errs.ToAggregate())
 		return nil, nil

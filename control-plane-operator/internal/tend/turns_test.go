@@ -9,8 +9,10 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/move"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/internal/testshard"
 )
 
 func TestAFleetReplacesOnlySoManyAtOnce(t *testing.T) {
@@ -21,7 +23,7 @@ func TestAFleetReplacesOnlySoManyAtOnce(t *testing.T) {
 	rec.Shards[0].Replacing = record.Replacement{Member: "etcd-1", Stranded: true, Since: now}
 	g.Expect(kubestore.Store{Namespace: "default", Client: kube, Live: kube}.SaveRecord(ctx, &kubestore.Record{Record: rec})).To(Succeed())
 
-	fleet := Replacements{Limit: 2, Records: kube}
+	fleet := ReplacementTurns(2, kube)
 	shard := func(namespace string) client.ObjectKey {
 		return client.ObjectKey{Namespace: namespace, Name: "default"}
 	}
@@ -31,4 +33,32 @@ func TestAFleetReplacesOnlySoManyAtOnce(t *testing.T) {
 	g.Expect(fleet.Enter(ctx, shard("b"), now)).To(BeTrue())
 	g.Expect(fleet.Full(ctx, now)).To(BeTrue())
 	g.Expect(fleet.Full(ctx, now.Add(turnLimit+time.Second))).To(BeFalse(), "one that never ends gives way")
+}
+
+func TestAFleetMovesOnlySoManyAtOnce(t *testing.T) {
+	g, ctx, now := NewWithT(t), t.Context(), time.Now()
+	kube, err := client.New(testenv.APIServer(t, testenv.Options{}), client.Options{})
+	g.Expect(err).NotTo(HaveOccurred())
+	sharded := &testshard.Spec(t, `etcd: {managed: {shards: [{name: a, replicas: 1, resources: [{resource: events}]}]}}`).Spec
+	env := &Env{Client: kube, Live: kube, Moves: MoveTurns(1, kube)}
+	planeIn := func(namespace string) Move {
+		p := testshard.Plane(t, "{}")
+		p.Namespace = namespace
+		m := Move{Env: env, Plane: p}
+		g.Expect(m.store().SaveRecord(ctx, &kubestore.Record{Record: p.Record})).To(Succeed())
+		return m
+	}
+	first, second := planeIn("default"), planeIn("kube-public")
+	begin := func(rec *record.Record) { rec.BeginMove(sharded, now) }
+
+	g.Expect(first.Amend(ctx, begin)).To(Succeed())
+	g.Expect(first.Amend(ctx, begin)).To(MatchError(move.ErrStale), "that step has been taken")
+	g.Expect(second.Amend(ctx, begin)).To(MatchError(move.ErrStale))
+	env.Moves = MoveTurns(1, kube)
+	g.Expect(second.Busy(ctx)).To(ContainSubstring("--max-moves"), "under a new operator too")
+
+	begin(first.Plane.Record)
+	g.Expect(first.Amend(ctx, func(rec *record.Record) { rec.Move.Enter(v1alpha1.MoveGivingUp, now) })).To(Succeed())
+	g.Expect(second.Busy(ctx)).To(BeEmpty())
+	g.Expect(second.Amend(ctx, begin)).To(Succeed())
 }

@@ -71,7 +71,7 @@ func TestRefusals(t *testing.T) {
 		shards := n.hcp.Spec.Etcd.Managed.Shards
 		n.hcp.Spec.AdoptRetainedData, n.hcp.Spec.DeletionPolicy, n.hcp.Spec.Etcd.Managed.Shards = true, v1alpha1.DeleteData, shards[:1]
 		n.create()
-		n.Eventually(n.condition(valid)).Should(ContainSubstring("has shards [default events leases]"))
+		n.Eventually(n.condition(valid)).Should(ContainSubstring("the data has the shards events (events), leases (leases.coordination.k8s.io), default"))
 		n.delete()
 		n.Expect(n.objects(n)).To(Equal(kept))
 

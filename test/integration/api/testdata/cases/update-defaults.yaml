@@ -13,7 +13,6 @@ cases:
   set: {spec.etcd.managed.version: v3.7.4}
 - name: shards added
   set: {spec.etcd.managed.shards: [{name: pods, replicas: 1, resources: [{apiGroup: "", resource: pods}]}]}
-  refused: 'spec.etcd.managed.shards: keep the shards []'
 - name: an empty class added
   set: {spec.etcd.managed.storage.persistentVolume.storageClassName: ""}
 - name: a size added

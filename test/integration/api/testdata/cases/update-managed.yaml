@@ -40,35 +40,40 @@ cases:
   set: {spec.configuration.apiServer.tlsSecurityProfile: {type: Modern}}
 
 - name: a kind added
+  set: {spec.etcd.managed.shards.1.resources.2: {apiGroup: "", resource: pods}}
+- name: a durable kind added to memory
   set: {spec.etcd.managed.shards.0.resources.1: {apiGroup: "", resource: pods}}
-  refused: 'spec.etcd.managed.shards[0].resources: a rerouted kind would seem empty; keep ['
-- name: a kind replaced
-  set: {spec.etcd.managed.shards.0.resources.0.resource: pods}
-  refused: 'spec.etcd.managed.shards[0].resources: after creation'
+  refused: 'spec.etcd.managed.shards: storage.allowDataLoss to true'
+- name: a durable kind added to memory, knowingly
+  set: {spec.etcd.managed.shards.0.resources.1: {apiGroup: "", resource: pods}, spec.etcd.managed.shards.0.storage.allowDataLoss: true}
+- name: leases moved to memory
+  set: {spec.etcd.managed.shards.0.resources.1: {apiGroup: coordination.k8s.io, resource: leases}, spec.etcd.managed.shards.1.resources.0: null}
 - name: a shard added
   set: {spec.etcd.managed.shards.2: {name: pods, replicas: 1, resources: [{apiGroup: "", resource: pods}]}}
-  refused: 'spec.etcd.managed.shards: keep the shards ['
 - name: a shard removed
   set: {spec.etcd.managed.shards.1: null}
-  refused: 'spec.etcd.managed.shards: after creation'
 - name: a shard renamed
   set: {spec.etcd.managed.shards.0.name: noisy}
-  refused: 'spec.etcd.managed.shards: after creation'
 - name: all shards dropped
   set: {spec.etcd.managed.shards: null}
-  refused: 'spec.etcd.managed.shards: after creation'
 - name: the etcd block dropped
   set: {spec.etcd: null}
-  refused: 'spec.etcd.managed.shards: after creation'
 - name: the spec dropped
   set: {spec: null}
-  refused: 'spec.etcd.managed.shards: after creation'
+- name: a limit for moves
+  set: {spec.etcd.managed.moves.bytesPerSecond: 10Mi}
+- name: a limit that no move would end under
+  set: {spec.etcd.managed.moves.bytesPerSecond: 0}
+  refused: 'spec.etcd.managed.moves.bytesPerSecond: from 1Ki'
 - name: members
   set: {spec.etcd.managed.shards.0.replicas: 3}
 - name: a shard's storage dropped
   set: {spec.etcd.managed.shards.0.storage: null}
 - name: a shard's storage added
+  set: {spec.etcd.managed.shards.1.storage: {type: EmptyDir, allowDataLoss: true}}
+- name: a shard with a durable kind put into memory
   set: {spec.etcd.managed.shards.1.storage: {type: EmptyDir}}
+  refused: 'spec.etcd.managed.shards: storage.allowDataLoss to true'
 - name: a shard's class
   set: {spec.etcd.managed.shards.1.storage: {type: PersistentVolume, persistentVolume: {storageClassName: slow}}}
 - name: the size

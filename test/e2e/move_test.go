@@ -1,0 +1,174 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"google.golang.org/grpc"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/fence"
+	"github.com/shardplane/shardplane/support/shard"
+	seeding "github.com/shardplane/shardplane/test/internal/seed"
+	"github.com/shardplane/shardplane/test/robustness/traffic"
+)
+
+const leasesKind = "leases.coordination.k8s.io"
+
+// TestMoves edits the shards of a plane that has three of everything.
+func TestMoves(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes minutes")
+	}
+	newHosted(t, "testdata/unsharded.yaml").live(t, []step{
+		{name: "starts with one shard", run: becomesAvailable},
+		{name: "gets a shard for Leases", run: leasesGetAShard},
+		{name: "refuses a shard without room", run: lackOfRoomBlocks},
+		{name: "adds a shard and a kind while parts of it are killed", run: movesThroughKills},
+		{name: "lifts a fence with mover and operator dead, and gives up", run: deadlineHoldsAlone},
+		{name: "moves a kind between shards and removes one, with no operator at the switch", run: switchesWithoutOperator},
+	})
+}
+
+func leasesGetAShard(g *WithT, p *hosted) {
+	edit, members := withShards(apart("hot", leasesKind)), p.uids(g, "etcd")
+	edited := p.hcp.DeepCopy()
+	edit(&edited.Spec)
+	text, err := yaml.Marshal(edited)
+	g.Expect(err).NotTo(HaveOccurred())
+	file := filepath.Join(p.t.TempDir(), "plane.yaml")
+	g.Expect(os.WriteFile(file, text, 0o600)).To(Succeed())
+	g.Expect(shardplane(p.ctx, "plan", p.hcp.Name, "-n", p.ns, "-f", file)).To(MatchRegexp(`default +hot +[1-9]\d* .* leases`))
+
+	var standby map[string]types.UID
+	p.reshard(g, reshard{edit: edit, moves: []traffic.Kind{traffic.Leases}, meanwhile: func() {
+		p.awaitMove(g, v1alpha1.MoveFinishing)
+		standby = p.uids(g, "kube-apiserver")
+		g.Expect(shardplane(p.ctx, "rollout", "status", p.hcp.Name, "-n", p.ns)).To(ContainSubstring("shard hot: Complete"))
+	}})
+	g.Expect(p.uids(g, "etcd")).To(Equal(members), "a source is not restarted")
+	for name := range p.uids(g, "kube-apiserver") {
+		g.Expect(standby).To(HaveKey(name), "the new apiservers do not roll once they serve")
+	}
+	done := p.move(g)
+	g.Expect(done.KeysCopied).To(BeNumerically(">=", 5))
+	g.Expect(p.events(g, "MoveSucceeded")).To(ConsistOf(ContainSubstring("with a pause of " + done.Pause.Duration.String())))
+	metrics, err := kubernetes.NewForConfigOrDie(config).CoreV1().Pods(operatorNamespace).ProxyGet("http", p.leadingOperator(g), "8080", "metrics", nil).DoRaw(p.ctx)
+	g.Expect(string(metrics), err).To(ContainSubstring(`shardplane_move_pause_seconds{namespace=%q,plane=%q} %v`, p.ns, p.hcp.Name, done.Pause.Seconds()))
+}
+
+// ballast makes the copy of ConfigMaps last, under a limit.
+var ballast = seeding.ConfigMaps{Namespace: metav1.NamespacePublic, Count: 150, Size: 100 << 10}
+
+func limitedTo(rate string) specEdit {
+	return func(spec *v1alpha1.HostedControlPlaneSpec) {
+		spec.Etcd.Managed.Moves.BytesPerSecond = new(resource.MustParse(rate))
+	}
+}
+
+func (p *hosted) plant(g Gomega, objects seeding.ConfigMaps) {
+	cluster := p.etcd(g, p.savedRecord(g).Now().Of("configmaps").Name)
+	g.Expect(cluster.Call(cluster.Members[0], func(conn *grpc.ClientConn) error { return objects.Write(p.ctx, conn, "/registry") })).To(Succeed())
+}
+
+func lackOfRoomBlocks(g *WithT, p *hosted) {
+	p.plant(g, ballast)
+	was, small := p.current(g).Spec.Etcd.Managed.Shards, apart("maps", "configmaps")
+	small.Quota = new(resource.MustParse("16Mi"))
+	p.edit(g, withShards(was[0], small))
+	g.Eventually(p.condition(v1alpha1.ConditionDegraded)).Should(MatchRegexp("^True MoveBlocked: .*shard maps would need about .* raise the quota"))
+	p.expectNothingLeft(g)
+	p.edit(g, withShards(was...))
+	p.awaitSettled(g)
+}
+
+func (p *hosted) awaitCopying(g *WithT) {
+	g.Eventually(p.move).WithPolling(closely).Should(And(HaveField("Phase", v1alpha1.MoveCopying), HaveField("KeysCopied", BeNumerically(">", 10))))
+}
+
+func (p *hosted) crash(g Gomega, selector client.MatchingLabels) {
+	var pods corev1.PodList
+	g.Expect(kube.List(p.ctx, &pods, client.InNamespace(p.ns), selector)).To(Succeed())
+	g.Expect(pods.Items).NotTo(BeEmpty())
+	g.Expect(kube.Delete(p.ctx, &pods.Items[0], client.GracePeriodSeconds(1))).To(Succeed())
+}
+
+func movesThroughKills(g *WithT, p *hosted) {
+	p.reshard(g, reshard{
+		edit:  allEdits(limitedTo("512Ki"), withShards(apart("hot", leasesKind, "configmaps"), inMemory(apart("noisy", "events")))),
+		moves: []traffic.Kind{traffic.Leases, traffic.ConfigMaps, traffic.Events},
+		meanwhile: func() {
+			p.awaitCopying(g)
+			for _, app := range []string{moverName, "etcd", "etcd2-hot"} {
+				p.crash(g, client.MatchingLabels{"app": app})
+			}
+			p.killOperator(g)
+			p.awaitMove(g, v1alpha1.MoveSwitching)
+			for _, layout := range []string{"2", "3"} {
+				g.Eventually(func(g Gomega) { p.crash(g, client.MatchingLabels{"shardplane.io/layout": layout}) }).Should(Succeed())
+			}
+		},
+	})
+	g.Expect(ballast.Check(p.ctx, p.api(g))).To(Succeed())
+}
+
+func deadlineHoldsAlone(g *WithT, p *hosted) {
+	was := p.current(g).Spec.Etcd.Managed.Shards
+	p.reshard(g, reshard{givenUp: true, edit: allEdits(limitedTo("128Ki"), withShards(apart("hot", leasesKind), was[1], apart("maps", "configmaps"))), meanwhile: func() {
+		p.awaitCopying(g)
+		defer p.stopOperator(g)()
+		p.scale(g, p.key(moverName), 0)
+
+		// The test stands in for a mover that dies with its fence up.
+		reach := func(name string) *grpc.ClientConn {
+			conn, err := p.etcd(g, name).Reach(p.ctx, nil)
+			g.Expect(err).NotTo(HaveOccurred())
+			p.t.Cleanup(func() { _ = conn.Close() })
+			return conn
+		}
+		api, layout, source := p.api(g), p.savedRecord(g).Move.Other.Number, reach("hot")
+		term, err := fence.Ballot{Conn: reach(shard.Default), Layout: layout}.Claim(p.ctx)
+		g.Expect(err).NotTo(HaveOccurred())
+		ticket, err := term.Open(p.ctx)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(fence.Fence{Conn: source, Layout: layout}.Raise(p.ctx)).Error().NotTo(HaveOccurred())
+		began := time.Now()
+		g.Expect(configMaps.write(p.ctx, api, "fenced")).To(MatchError(ContainSubstring("permission denied")))
+		g.Expect(leases.write(p.ctx, api, "not-fenced")).To(Succeed())
+		g.Eventually(configMaps.write).WithArguments(p.ctx, api, "fenced").WithPolling(closely).Should(Succeed())
+		p.t.Logf("the fence fell after %s", time.Since(began).Round(100*time.Millisecond))
+		g.Expect(ticket.Commit(p.ctx, fence.Verdict{Committed: true})).To(MatchError(fence.ErrOvertaken))
+		p.edit(g, withShards(was...))
+	}})
+}
+
+func switchesWithoutOperator(g *WithT, p *hosted) {
+	p.reshard(g, reshard{
+		edit:  allEdits(limitedTo("1Gi"), withShards(inMemory(apart("noisy", "events", leasesKind)))),
+		moves: []traffic.Kind{traffic.Leases, traffic.ConfigMaps, traffic.Events, traffic.PodTemplates},
+		meanwhile: func() {
+			p.awaitMove(g, v1alpha1.MoveSwitching)
+			defer p.stopOperator(g)()
+			rec := p.savedRecord(g)
+			g.Eventually(p.namesOf).WithArguments("apps/v1", "Deployment").ShouldNot(ContainElement(fmt.Sprint("kube-apiserver-", rec.Layout)))
+			g.Eventually(configMaps.write).WithArguments(p.ctx, p.api(g), "switched").Should(Succeed())
+			g.Expect(p.savedRecord(g).Move.Committed).To(BeFalse(), "the operator was there after all")
+		},
+	})
+	g.Expect(ballast.Check(p.ctx, p.api(g))).To(Succeed())
+	g.Expect(shardplane(p.ctx, "rollout", "restart", p.hcp.Name, "-n", p.ns, "--shard", shard.Default)).To(ContainSubstring("Complete"))
+	g.Expect(p.events(g, "RestartingMember")).To(ContainElement(ContainSubstring("etcd2-0")))
+}

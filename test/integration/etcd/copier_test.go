@@ -1,0 +1,165 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+
+	"github.com/shardplane/shardplane/internal/copier"
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/keyspace"
+	"github.com/shardplane/shardplane/internal/testenv"
+)
+
+// pair is a source and a destination, and the range that is copied between them.
+type pair struct {
+	*WithT
+	ctx      context.Context
+	from, to *grpc.ClientConn
+	ranges   keyspace.Ranges
+}
+
+func connect(t *testing.T, cluster etcdcluster.Cluster) *grpc.ClientConn {
+	conn, err := cluster.Reach(t.Context(), nil)
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+func newPair(t *testing.T) pair {
+	plain := func() *grpc.ClientConn {
+		return connect(t, etcdcluster.Cluster{Members: []etcdcluster.Member{{ClientURL: testenv.Etcd(t)}}})
+	}
+	return pair{NewWithT(t), t.Context(), plain(), plain(), keyspace.Union(keyspace.Folder("/r/a"), keyspace.Folder("/r/c"))}
+}
+
+func (p pair) write(conn *grpc.ClientConn, ops ...*pb.RequestOp) int64 {
+	done, err := pb.NewKVClient(conn).Txn(p.ctx, &pb.TxnRequest{Success: ops})
+	p.Expect(err).NotTo(HaveOccurred())
+	return done.Header.Revision
+}
+
+func (p pair) stream(term int64) *copier.Stream {
+	destination, err := copier.Claim(p.ctx, p.to, term)
+	p.Expect(err).NotTo(HaveOccurred())
+	return &copier.Stream{Name: "s", Source: p.from, To: destination, Ranges: p.ranges}
+}
+
+// contents has a digest of each value and its lease, so that a failure is readable.
+func (p pair) contents(conn *grpc.ClientConn, such func(string) bool) map[string]string {
+	got, err := pb.NewKVClient(conn).Range(p.ctx, &pb.RangeRequest{Key: []byte("/"), RangeEnd: []byte("0")}, grpc.MaxCallRecvMsgSize(1<<30))
+	p.Expect(err).NotTo(HaveOccurred())
+	all := map[string]string{}
+	for _, kv := range got.Kvs {
+		if such(string(kv.Key)) {
+			all[string(kv.Key)] = fmt.Sprintf("%x %d", crc32.ChecksumIEEE(kv.Value), kv.Lease)
+		}
+	}
+	return all
+}
+
+func (p pair) expectCopied() {
+	p.Expect(p.contents(p.to, func(string) bool { return true })).To(And(Not(BeEmpty()), Equal(p.contents(p.from, p.ranges.Has))))
+}
+
+func (p pair) churn(random *rand.Rand, writes int) {
+	for range writes {
+		key := fmt.Sprintf("/r/%s/%d", []string{"a", "a.example.com", "b", "c"}[random.IntN(4)], random.IntN(400))
+		if random.IntN(4) == 0 {
+			p.write(p.from, etcdcluster.Delete(key))
+		} else {
+			p.write(p.from, etcdcluster.Put(key, fmt.Append(nil, random.Uint64()), 0))
+		}
+	}
+}
+
+func TestACopyEndsEqualWhereverItIsCutOff(t *testing.T) {
+	p, random := newPair(t), rand.New(rand.NewPCG(1, 0))
+	p.churn(random, 2000)
+	for term := range int64(40) {
+		s := p.stream(term)
+		ctx, cut := context.WithTimeout(p.ctx, time.Duration(random.IntN(15_000))*time.Microsecond)
+		var copying sync.WaitGroup
+		copying.Go(func() {
+			if s.Fill(ctx) == nil {
+				_ = s.Follow(ctx) // it ends with ctx
+			}
+		})
+		p.churn(random, 100)
+		if term%8 == 7 {
+			p.Expect(pb.NewKVClient(p.from).Compact(p.ctx, &pb.CompactionRequest{Revision: p.write(p.from, etcdcluster.Put("x", nil, 0))})).Error().NotTo(HaveOccurred())
+		}
+		copying.Wait()
+		cut()
+	}
+	p.Eventually(func() error { return p.catchUp(p.stream(time.Now().UnixMilli())) }).Should(Succeed(), "the first try may find its history gone")
+	p.expectCopied()
+}
+
+func (p pair) catchUp(s *copier.Stream) error {
+	ctx, stop := context.WithCancelCause(p.ctx)
+	defer stop(nil)
+	if err := s.Fill(ctx); err != nil {
+		return err
+	}
+	go func() { stop(s.Follow(ctx)) }()
+	return s.CatchUp(ctx)
+}
+
+func TestTheLargestValuesAndRevisionsAreCopied(t *testing.T) {
+	p := newPair(t)
+	// As large as an apiserver can create one, whose request names the key twice.
+	largest := func(key string) {
+		for size := 1536 << 10; ; size -= 8 {
+			request := &pb.TxnRequest{Compare: []*pb.Compare{etcdcluster.WrittenAt(key, 0)}, Success: []*pb.RequestOp{etcdcluster.Put(key, make([]byte, size), 0)}}
+			if _, err := pb.NewKVClient(p.from).Txn(p.ctx, request); !errors.Is(rpctypes.Error(err), rpctypes.ErrRequestTooLarge) {
+				p.Expect(err).NotTo(HaveOccurred())
+				return
+			}
+		}
+	}
+	lease, err := pb.NewLeaseClient(p.from).LeaseGrant(p.ctx, &pb.LeaseGrantRequest{TTL: 600})
+	p.Expect(err).NotTo(HaveOccurred())
+	for i := range 1000 {
+		p.write(p.from, etcdcluster.Put(fmt.Sprint("/r/a/expiring-", i), nil, lease.ID))
+	}
+	for i := range 25 {
+		largest(fmt.Sprint("/r/a/namespace/large-", i))
+	}
+	p.Expect(p.catchUp(p.stream(1))).To(Succeed())
+	p.expectCopied()
+	p.Expect(pb.NewLeaseClient(p.to).LeaseTimeToLive(p.ctx, &pb.LeaseTimeToLiveRequest{ID: lease.ID})).To(HaveField("GrantedTTL", BeNumerically("~", 630, 30)))
+
+	largest("/r/c/namespace/later")
+	p.Expect(pb.NewLeaseClient(p.from).LeaseRevoke(p.ctx, &pb.LeaseRevokeRequest{ID: lease.ID})).Error().NotTo(HaveOccurred())
+	p.Expect(p.catchUp(p.stream(2))).To(Succeed())
+	p.expectCopied()
+
+	p.write(p.from, etcdcluster.Put("/r/a.example.com/stays", nil, 0))
+	p.Expect(copier.Erase(p.ctx, p.from, p.ranges)).To(Succeed())
+	p.Expect(p.contents(p.from, func(string) bool { return true })).To(And(HaveLen(1), HaveKey("/r/a.example.com/stays")))
+}
+
+func TestACopierThatWakesLateWritesNothing(t *testing.T) {
+	p := newPair(t)
+	p.write(p.from, etcdcluster.Put("/r/a/x", []byte("old"), 0))
+	stalled := p.stream(1)
+	p.Expect(p.catchUp(p.stream(2))).To(Succeed())
+	p.write(p.to, etcdcluster.Put("/r/a/x", []byte("written after the switch"), 0))
+	p.write(p.from, etcdcluster.Put("/r/a/x", []byte("stale"), 0))
+
+	p.Expect(stalled.Fill(p.ctx)).To(Or(Succeed(), MatchError(copier.ErrSuperseded)))
+	p.Expect(stalled.Follow(p.ctx)).To(MatchError(copier.ErrSuperseded))
+	p.Expect(copier.Claim(p.ctx, p.to, 1)).Error().To(MatchError(copier.ErrSuperseded))
+	p.Expect(etcdcluster.Get(p.ctx, p.to, "/r/a/x")).To(HaveField("Value", BeEquivalentTo("written after the switch")))
+}
