@@ -17,7 +17,7 @@ import (
 
 // bench is the settings of a run.
 type bench struct {
-	cli, spec string
+	cli, etcdctl, spec string
 	// work holds the directories of all planes.
 	work    string
 	runs    int
@@ -28,13 +28,14 @@ type bench struct {
 func main() {
 	var b bench
 	flag.StringVar(&b.cli, "cli", "bin/shardplane", "the CLI to measure")
+	flag.StringVar(&b.etcdctl, "etcdctl", "etcdctl", "the program whose make-mirror is the baseline of a move")
 	flag.StringVar(&b.spec, "spec", "examples/sharded.yaml", "the sharded plane, with a shard called events")
 	flag.IntVar(&b.runs, "runs", 5, "the runs of each side, of which the median counts")
 	flag.IntVar(&b.senders, "senders", 200, "the Events under way at once in the storm")
 	flag.DurationVar(&b.window, "window", 8*time.Second, "how long ConfigMaps are written in each run, at most 2m")
-	only := flag.String("only", "", "run one benchmark: startup, storm or heal")
+	only := flag.String("only", "", "run one benchmark: startup, storm, heal or move")
 	flag.Parse()
-	if flag.NArg() > 0 || b.runs < 1 || b.senders < 1 || b.window <= 0 || b.window > 2*time.Minute || !slices.Contains([]string{"", "startup", "storm", "heal"}, *only) {
+	if flag.NArg() > 0 || b.runs < 1 || b.senders < 1 || b.window <= 0 || b.window > 2*time.Minute || !slices.Contains([]string{"", "startup", "storm", "heal", "move"}, *only) {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -65,6 +66,11 @@ func (b bench) run(only string) (err error) {
 	if only == "" || only == "heal" {
 		if err := b.heal(ctx); err != nil {
 			return fmt.Errorf("heal: %w", err)
+		}
+	}
+	if only == "" || only == "move" {
+		if err := b.move(ctx); err != nil {
+			return fmt.Errorf("move: %w", err)
 		}
 	}
 	return nil

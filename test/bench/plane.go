@@ -6,10 +6,15 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"time"
 
+	"sigs.k8s.io/yaml"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/local/layout"
+	"github.com/shardplane/shardplane/internal/manifest"
 )
 
 // withPlane starts a new plane, and stops it after use, which is told how long the start took.
@@ -37,6 +42,24 @@ func (b bench) measure(ctx context.Context, spec string, use func(p *layout.Plan
 		return err
 	}
 	return os.RemoveAll(string(p.Dir))
+}
+
+// editedSpec writes a variant of the spec, and returns its path.
+func (b bench) editedSpec(name string, edit func(*v1alpha1.ManagedEtcdSpec)) (string, error) {
+	file, err := manifest.ReadFile(b.spec, nil)
+	if err != nil {
+		return "", err
+	}
+	if file.Plane.Spec.Etcd.Managed == nil {
+		return "", errors.New("the spec must have managed shards")
+	}
+	edit(file.Plane.Spec.Etcd.Managed)
+	edited, err := yaml.Marshal(file.Plane)
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(b.work, name)
+	return path, os.WriteFile(path, edited, 0o600)
 }
 
 func (b bench) shardplane(ctx context.Context, args ...string) error {

@@ -4,18 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
-	"sigs.k8s.io/yaml"
 
+	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/local/layout"
-	"github.com/shardplane/shardplane/internal/manifest"
 	"github.com/shardplane/shardplane/test/internal/tenant"
 )
 
@@ -36,22 +33,11 @@ type stormSide struct {
 
 // storm compares ConfigMap writes amid Events on the sharded plane, and on the same plane without shards.
 func (b bench) storm(ctx context.Context) error {
-	file, err := manifest.ReadFile(b.spec, nil)
+	plain, err := b.editedSpec("unsharded.yaml", func(etcd *v1alpha1.ManagedEtcdSpec) { etcd.Shards = nil })
 	if err != nil {
 		return err
 	}
-	if file.Plane.Spec.Etcd.Managed == nil {
-		return errors.New("the spec must have managed shards")
-	}
-	file.Plane.Spec.Etcd.Managed.Shards = nil
-	plain, err := yaml.Marshal(file.Plane)
-	if err != nil {
-		return err
-	}
-	sharded, unsharded := &stormSide{name: "sharded", spec: b.spec}, &stormSide{name: "unsharded", spec: filepath.Join(b.work, "unsharded.yaml")}
-	if err := os.WriteFile(unsharded.spec, plain, 0o600); err != nil {
-		return err
-	}
+	sharded, unsharded := &stormSide{name: "sharded", spec: b.spec}, &stormSide{name: "unsharded", spec: plain}
 	run := func(side *stormSide) func() error {
 		return func() error {
 			return b.measure(ctx, side.spec, func(p *layout.Plane, _ time.Duration) error { return b.stormOnce(ctx, p, side) })
