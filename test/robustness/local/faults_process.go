@@ -20,7 +20,7 @@ import (
 // restarted is evidence that another process has taken the place of pid.
 func (p Plane) restarted(process string, pid int) robustness.Evidence {
 	return func(ctx context.Context) error {
-		now, err := p.pid(ctx, process)
+		now, err := p.PID(ctx, process)
 		if now == pid {
 			return fmt.Errorf("%s is still process %d", process, pid)
 		}
@@ -68,7 +68,7 @@ func (p Plane) awaitDegraded(ctx context.Context, patterns ...*regexp.Regexp) er
 }
 
 func (p Plane) killAPIServer(ctx context.Context, _ Shard, _ int) (robustness.Evidence, error) {
-	pid, err := p.pid(ctx, apiServer)
+	pid, err := p.PID(ctx, apiServer)
 	if err != nil {
 		return nil, err
 	}

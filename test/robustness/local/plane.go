@@ -43,13 +43,22 @@ const (
 const apiServer, supervisor = "kube-apiserver", "supervisor"
 
 // Plane is a directory, and the program that runs it.
-type Plane struct{ CLI, Dir string }
+type Plane struct {
+	CLI, Dir string
+	// Layout, if set, takes the place of Spec.
+	Layout *Layout
+}
 
-// Run calls the CLI on the plane, and returns its output. A file called - is Spec.
+// Run calls the CLI on the plane, and returns its output. A file called - is its spec.
 func (p Plane) Run(ctx context.Context, args ...string) ([]byte, error) {
 	var stderr bytes.Buffer
+	spec := Spec
+	if p.Layout != nil {
+		spec = p.Layout.spec()
+	}
 	cmd := exec.CommandContext(ctx, p.CLI, append(args, "--dir", p.Dir)...)
-	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = strings.NewReader(Spec), &stderr, 30*time.Second
+	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = strings.NewReader(spec), &stderr, 30*time.Second
+	cmd.Env = append(cmd.Environ(), "SHARDPLANE_FAILPOINTS="+p.failpoints())
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	out, err := cmd.Output()
 	if err != nil {
@@ -58,7 +67,7 @@ func (p Plane) Run(ctx context.Context, args ...string) ([]byte, error) {
 	return out, nil
 }
 
-// Up starts the plane with Spec.
+// Up has the plane serve its spec.
 func (p Plane) Up(ctx context.Context) error {
 	_, err := p.Run(ctx, "local", "up", "-f", "-", "--timeout=5m")
 	return err
@@ -73,17 +82,21 @@ func (p Plane) Down(ctx context.Context) error {
 // Target describes the plane once it is up.
 func (p Plane) Target() (robustness.Target, error) {
 	config, err := clientcmd.BuildConfigFromFlags("", filepath.Join(p.Dir, "kubeconfig"))
+	shards := []robustness.Shard{
+		{Name: Persistent, Kinds: []traffic.Kind{traffic.ConfigMaps}},
+		{Name: Memory, InMemory: true, Kinds: []traffic.Kind{traffic.Leases, traffic.PodTemplates}},
+		{Name: Single, InMemory: true, Kinds: []traffic.Kind{traffic.Events}},
+	}
+	if p.Layout != nil {
+		shards = p.Layout.shards()
+	}
 	return robustness.Target{
-		Config: config,
-		Shards: []robustness.Shard{
-			{Name: Persistent, Kinds: []traffic.Kind{traffic.ConfigMaps}},
-			{Name: Memory, InMemory: true, Kinds: []traffic.Kind{traffic.Leases, traffic.PodTemplates}},
-			{Name: Single, InMemory: true, Kinds: []traffic.Kind{traffic.Events}},
-		},
+		Config:  config,
+		Shards:  shards,
 		Healed:  p.Healed,
 		Members: p.hashes,
 		APIServers: func(ctx context.Context) (string, error) {
-			pid, err := p.pid(ctx, apiServer)
+			pid, err := p.PID(ctx, apiServer)
 			return fmt.Sprint("process ", pid), err
 		},
 	}, err
@@ -122,10 +135,11 @@ func (p Plane) status(ctx context.Context) (s status.Plane, err error) {
 	return s, err
 }
 
-func (p Plane) pid(ctx context.Context, process string) (int, error) {
+// PID returns that of a process, by its name in the status.
+func (p Plane) PID(ctx context.Context, process string) (int, error) {
 	s, err := p.status(ctx)
-	if i := slices.IndexFunc(s.Processes, func(p status.Process) bool { return p.Name == process }); i >= 0 {
-		return s.Processes[i].PID, nil
+	if pid := pidIn(s, process); pid != 0 {
+		return pid, nil
 	}
 	return 0, errors.Join(fmt.Errorf("%s does not run", process), err)
 }

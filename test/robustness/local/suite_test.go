@@ -21,7 +21,7 @@ import (
 )
 
 var (
-	soak   = flag.Bool("soak", false, "also run the soak and the mutants")
+	soak   = flag.Bool("soak", false, "also run the soak, every fault in mid-move, and the mutants")
 	seed   = flag.Uint64("seed", 0, "the seed of the schedule; by default fixed for the short run, and random for the soak")
 	faults = flag.Int("faults", 200, "how many faults the soak injects")
 	only   = flag.String("only", "", "the kinds of fault that the soak draws, with commas between; by default all")
@@ -58,9 +58,11 @@ func needSoak(t *testing.T) {
 	}
 }
 
-// start brings up a plane. If the test fails, its logs are kept.
-func start(t *testing.T, program string) local.Plane {
-	p := local.Plane{CLI: program, Dir: filepath.Join(t.TempDir(), "plane")}
+func start(t *testing.T, program string) local.Plane { return startWith(t, program, nil) }
+
+// startWith brings up a plane. If the test fails, its logs are kept.
+func startWith(t *testing.T, program string, layout *local.Layout) local.Plane {
+	p := local.Plane{CLI: program, Dir: filepath.Join(t.TempDir(), "plane"), Layout: layout}
 	t.Cleanup(func() {
 		logs := filepath.Join(p.Dir, "logs")
 		if t.Failed() {
@@ -81,6 +83,11 @@ func start(t *testing.T, program string) local.Plane {
 }
 
 func run(t *testing.T, p local.Plane, recipes []robustness.Recipe, count int, options robustness.Options) error {
+	_, err := inject(t, p, robustness.Schedule(options.Seed, count, recipes), options)
+	return err
+}
+
+func inject(t *testing.T, p local.Plane, faults []robustness.Fault, options robustness.Options) (robustness.Report, error) {
 	target, err := p.Target()
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	// The plane is detached, so it would outlive a test that is interrupted or runs out of time.
@@ -92,7 +99,7 @@ func run(t *testing.T, p local.Plane, recipes []robustness.Recipe, count int, op
 	}
 	t.Log("seed", options.Seed)
 	options.Logf = t.Logf
-	report, err := robustness.Run(ctx, target, robustness.Schedule(options.Seed, count, recipes), options)
+	report, err := robustness.Run(ctx, target, faults, options)
 	t.Logf("\n%s", report)
-	return err
+	return report, err
 }

@@ -29,6 +29,9 @@ var (
 
 func (k Kind) String() string { return k.resource.Resource }
 
+// Resource is where the API serves the kind.
+func (k Kind) Resource() schema.GroupVersionResource { return k.resource }
+
 func (k Kind) blank() *unstructured.Unstructured {
 	u := &unstructured.Unstructured{Object: runtime.DeepCopyJSON(k.required)}
 	u.SetGroupVersionKind(k.resource.GroupVersion().WithKind(k.kind))
