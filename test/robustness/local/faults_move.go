@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -74,6 +75,14 @@ func Kill(v Victim, step string) Mishap {
 			return err
 		}
 		return awaitEnd(ctx, pid)
+	}}
+}
+
+// Linger holds the mover for less than the fence's deadline, so that clients are sure to write meanwhile.
+func Linger(step string) Mishap {
+	return Mishap{"slow-mover", step, func(context.Context, *move) error {
+		time.Sleep(1500 * time.Millisecond)
+		return nil
 	}}
 }
 

@@ -45,6 +45,11 @@ func TestEveryEditUnderTraffic(t *testing.T) {
 	}, robustness.Options{Seed: 1})
 	logService(t, report)
 	g.Expect(err).NotTo(HaveOccurred())
+	for _, s := range report.Service {
+		if !s.Moved {
+			g.Expect(s.Failures).NotTo(ContainElement(HaveField("Cause", ContainSubstring("etcdserver"))), "%s fenced %s", s.Fault, s.Kind)
+		}
+	}
 	informers.check(t)
 	g.Expect(p.PID(t.Context(), "kube-controller-manager")).To(Equal(controllers))
 }

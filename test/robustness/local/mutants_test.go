@@ -3,9 +3,11 @@ package local_test
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,12 +16,26 @@ import (
 
 	"github.com/shardplane/shardplane/test/robustness"
 	"github.com/shardplane/shardplane/test/robustness/history"
+	"github.com/shardplane/shardplane/test/robustness/local"
+	"github.com/shardplane/shardplane/test/robustness/traffic"
 )
 
 const moduleRoot = "../../.."
 
 // mutant is the CLI with one piece of its source replaced, and the fault that shows it.
 type mutant struct{ name, file, text, replacement, fault string }
+
+// moveMutants are shown by a move, and are listed by the rule that they break.
+var moveMutants = map[history.Rule]mutant{
+	history.Linearizable: {
+		name: "no fence",
+		file: "internal/mover/pause.go", text: "f.Raise(ctx)", replacement: "func(context.Context) error { return nil }, ctx.Err()",
+	},
+	history.OneHistory: {
+		name: "no higher revision",
+		file: "internal/record/move.go", text: "r.NextIncarnation(now)", replacement: "r.Shards[0].Incarnation",
+	},
+}
 
 var mutants = []mutant{
 	{
@@ -46,9 +62,23 @@ func TestMutantsAreCaught(t *testing.T) {
 	}
 }
 
+func TestMutantsOfAMoveAreCaught(t *testing.T) {
+	needSoak(t)
+	for rule, m := range moveMutants {
+		t.Run(m.name, func(t *testing.T) {
+			e := newEditor(t, m.build(t), local.Layout{})
+			p := e.Plane
+			fault := e.Disturb(local.Linger("committing"), local.Layout{place("alpha", 1, traffic.ConfigMaps, traffic.PodTemplates)})
+			_, err := inject(t, p, []robustness.Fault{fault}, robustness.Options{Seed: 1, SettleLimit: 20 * time.Second})
+			t.Log(err)
+			NewWithT(t).Expect(errors.Is(err, rule)).To(BeTrue(), "the checker found no breach of %v", rule)
+		})
+	}
+}
+
 // This keeps a change of the source from going unnoticed until the next soak.
 func TestEveryMutationFindsItsText(t *testing.T) {
-	for _, m := range mutants {
+	for _, m := range slices.AppendSeq(slices.Clone(mutants), maps.Values(moveMutants)) {
 		m.mutate(t)
 	}
 }
@@ -68,7 +98,7 @@ func (m mutant) build(t *testing.T) string {
 	replace, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{m.file: mutated}})
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(os.WriteFile(overlay, replace, 0o600)).To(Succeed())
-	build := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-overlay", overlay, "-o", program, "./cmd/shardplane")
+	build := exec.CommandContext(t.Context(), "go", "build", "-tags=failpoints", "-ldflags=-s -w", "-overlay", overlay, "-o", program, "./cmd/shardplane")
 	build.Dir = moduleRoot
 	out, err := build.CombinedOutput()
 	g.Expect(err).NotTo(HaveOccurred(), string(out))
