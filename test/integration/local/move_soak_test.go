@@ -1,0 +1,60 @@
+//go:build soak
+
+package local_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// An apiserver frees an address that is a minute old and has no Service in its store. One that stands
+// by on a copy which has stopped would thus free those of all new Services.
+func TestAStoppedMoverCostsNoServiceItsAddress(t *testing.T) {
+	const stopped = 2 * time.Minute
+	p, failpoints := newPlane(t), t.TempDir()
+	p.env = []string{"SHARDPLANE_FAILPOINTS=" + failpoints}
+	p.wantShards()
+	p.up()
+	api := p.api()
+	// The apiserver that serves would make a deleted address again, under another UID.
+	addresses := map[string]types.UID{}
+	create := func() {
+		service, err := api.CoreV1().Services(namespace).Create(p.ctx(), nodePortService(fmt.Sprint("service-", len(addresses)), 0), metav1.CreateOptions{})
+		p.Expect(err).NotTo(HaveOccurred())
+		address, err := api.NetworkingV1().IPAddresses().Get(p.ctx(), service.Spec.ClusterIP, metav1.GetOptions{})
+		p.Expect(err).NotTo(HaveOccurred())
+		addresses[address.Name] = address.UID
+	}
+	create()
+
+	p.wantShards(shardOf("services", "", "services"))
+	p.Expect(os.WriteFile(filepath.Join(failpoints, "fencing"), nil, 0o600)).To(Succeed())
+	// An attached `local up` would set the spec back, and so end the danger by itself.
+	p.interrupt(p.upUntil(func() bool {
+		_, err := os.Stat(filepath.Join(failpoints, "fencing.reached"))
+		return err == nil
+	}))
+	pids := p.pids()
+	p.Expect(pids).To(HaveKey("kube-apiserver-aside"))
+	for began := time.Now(); time.Since(began) < stopped; time.Sleep(time.Second) {
+		create()
+	}
+	p.Expect(alive(pids["kube-apiserver-aside"])).To(BeFalse())
+	if alive(pids["mover"]) {
+		p.signal(pids["mover"], syscall.SIGCONT)
+	}
+	p.up()
+	p.Expect(p.keysWith("services", "/services/specs/default/service-")).To(HaveLen(len(addresses)))
+	for name, uid := range addresses {
+		p.Expect(api.NetworkingV1().IPAddresses().Get(p.ctx(), name, metav1.GetOptions{})).To(HaveField("UID", uid))
+	}
+	t.Logf("%d Services kept their addresses", len(addresses))
+}
