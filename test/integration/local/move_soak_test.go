@@ -27,8 +27,15 @@ func TestAStoppedMoverCostsNoServiceItsAddress(t *testing.T) {
 	// The apiserver that serves would make a deleted address again, under another UID.
 	addresses := map[string]types.UID{}
 	create := func() {
-		service, err := api.CoreV1().Services(namespace).Create(p.ctx(), nodePortService(fmt.Sprint("service-", len(addresses)), 0), metav1.CreateOptions{})
-		p.Expect(err).NotTo(HaveOccurred())
+		service := nodePortService(fmt.Sprint("service-", len(addresses)), 0)
+		// The plane gives the move up and tries again by itself, and a create fails in that move's pause.
+		p.Eventually(func() error {
+			created, err := api.CoreV1().Services(namespace).Create(p.ctx(), service, metav1.CreateOptions{})
+			if err == nil {
+				service = created
+			}
+			return err
+		}).Should(Succeed())
 		address, err := api.NetworkingV1().IPAddresses().Get(p.ctx(), service.Spec.ClusterIP, metav1.GetOptions{})
 		p.Expect(err).NotTo(HaveOccurred())
 		addresses[address.Name] = address.UID
