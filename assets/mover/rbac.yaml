@@ -19,7 +19,7 @@ rules:
   verbs: [patch]
 - apiGroups: [apps]
   resources: [deployments]
-  resourceNames: [{{ .OldServers }}]
+  resourceNames: {{ .Servers }}
   verbs: [delete]
 - apiGroups: [""]
   resources: [pods]

@@ -12,3 +12,7 @@ $(ETCDCTL):
 bench: cli $(ETCDCTL) ## Measure start-up, isolation, healing and moves, each beside a baseline (BENCH_FLAGS=-h for options)
 	@go build -ldflags=-s -o '$(TOOLS)/bench' ./test/bench
 	@exec '$(TOOLS)/bench' -cli bin/shardplane -etcdctl '$(ETCDCTL)' -spec examples/sharded.yaml $(BENCH_FLAGS)
+
+.PHONY: bench-pods
+bench-pods: ## Measure the gap of a move on real pods, in the cluster of `make e2e` (needs root)
+	$(MAKE) e2e E2E_FLAGS='-run TestBenchOfMoves -bench-moves 3'

@@ -1,5 +1,5 @@
 CLUSTER := $(TOOLS)/cluster
-E2E_TEST = env E2E_IMAGE='$(IMAGE)' go test -v -count=1 -timeout 90m -tags e2e $(E2E_SHORT) ./test/e2e $(E2E_FLAGS)
+E2E_TEST = env E2E_IMAGE='$(IMAGE)' go test -v -count=1 -timeout 2h -tags e2e $(E2E_SHORT) ./test/e2e $(E2E_FLAGS)
 
 # Phony, because Go knows better than make whether the program is stale.
 .PHONY: cluster-tool

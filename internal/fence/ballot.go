@@ -23,6 +23,9 @@ const Deadline = 5 * time.Second
 // stands by on older Services would, after a minute, free the addresses of those that it lacks.
 const staleAfter = 30 * time.Second
 
+// Stale is the reason to give up a move whose copy is not current once its apiservers run.
+const Stale = "the copy fell behind while the new apiservers were running on it"
+
 // callTimeout is for one request that is small.
 const callTimeout = 5 * time.Second
 

@@ -30,6 +30,8 @@ type Proposal struct {
 	Transfers []Estimate
 	// Waiting is why it cannot begin yet, and Blocked why it cannot until a person acts.
 	Waiting, Blocked string
+	// revision is the highest of any shard. The record may not know of a shard's latest history.
+	revision int64
 }
 
 // Keys is the number to be copied.
@@ -71,9 +73,10 @@ func Check(ctx context.Context, p *plane.Plane, clusters Clusters, now time.Time
 		case !state.Whole():
 			proposal.Waiting = cmp.Or(proposal.Waiting, fmt.Sprintf("shard %s is not whole: %s", s.Name, state.Problems()))
 		case state.NoSpace():
-			proposal.Blocked = fmt.Sprintf("shard %s is full, and a move has to write to it; raise its quota first", s.Name)
+			proposal.Blocked = fmt.Sprintf("shard %s is full, and a move has to write to it; take the edit back, and raise its quota first", s.Name)
 		}
 		if state.Available() {
+			proposal.revision = max(proposal.revision, state.Healthy()[0].Revision)
 			if err := proposal.measure(ctx, s.Name, cluster, state.Healthy()[0].Member); err != nil {
 				return proposal, fmt.Errorf("measure shard %s: %w", s.Name, err)
 			}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -28,7 +29,7 @@ func (s *pass) cleanUp(ctx context.Context) (err error) {
 	if committed {
 		// The mover may have died before it opened them.
 		for _, p := range keyspace.Destinations(all) {
-			err = errors.Join(err, s.with(ctx, p, func(conn *grpc.ClientConn) error { return fence.Fence{Conn: conn, Layout: after.Number}.Remove(ctx) }))
+			err = errors.Join(err, s.unfence(ctx, p, after.Number))
 		}
 	}
 	// An old apiserver would tell its watchers that every moved object was deleted.
@@ -65,6 +66,10 @@ func (s *pass) cleanUp(ctx context.Context) (err error) {
 		rec.Move.Pause = pause
 		rec.Move.Enter(v1alpha1.MoveRetiring, s.now)
 	})
+}
+
+func (s *pass) unfence(ctx context.Context, p record.Place, layout int) error {
+	return s.with(ctx, p, func(conn *grpc.ClientConn) error { return fence.Fence{Conn: conn, Layout: layout}.Remove(ctx) })
 }
 
 // handOver has a source say that its kinds are fewer, so that no apiserver of an earlier layout
@@ -115,6 +120,15 @@ func (s *pass) retire(ctx context.Context) error {
 	if err != nil || left != "" {
 		s.Waiting = left + " has yet to go"
 		return err
+	}
+	// No mover is left now. One that woke late may have put a fence back.
+	_, after := s.plane.Record.Layouts()
+	for _, t := range transfers(s.plane.Record) {
+		for _, p := range slices.DeleteFunc([]record.Place{t.From, t.To}, func(p record.Place) bool { return !s.plane.Record.Now().Has(p) }) {
+			if err := s.unfence(ctx, p, after.Number); err != nil {
+				return err
+			}
+		}
 	}
 	retired, err := credentials.Retire(ctx, s.Store(), s.plane)
 	if err != nil {

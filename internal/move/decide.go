@@ -22,16 +22,14 @@ const (
 	switchTime = 10 * time.Second
 	// A move that has failed is tried again after firstRetry, and then ever later up to lastRetry.
 	firstRetry, lastRetry = time.Minute, time.Hour
-
-	reverted = "the spec was set back"
 )
 
 // sight is one look at a move that the record knows no verdict on.
 type sight struct {
 	now  time.Time
 	move *record.Move
-	// reverted is true when the spec wants the layout that serves.
-	reverted bool
+	// withdrawn says why the move is no longer wanted, if it is not.
+	withdrawn string
 	// unformed says which destinations are not whole. ballot is read only after they all were.
 	unformed string
 	ballot   fence.State
@@ -52,8 +50,8 @@ func decide(s sight) decision {
 		return decision{phase: phase, failure: strings.TrimSuffix(fmt.Sprintf(format, args...), ": "), abandon: true}
 	}
 	switch {
-	case phase == v1alpha1.MovePreparing && s.reverted:
-		return decision{phase: v1alpha1.MoveRetiring, failure: reverted}
+	case phase == v1alpha1.MovePreparing && s.withdrawn != "":
+		return decision{phase: v1alpha1.MoveRetiring, failure: s.withdrawn}
 	case phase == v1alpha1.MovePreparing && s.unformed == "":
 		return decision{phase: v1alpha1.MoveCopying}
 	case phase == v1alpha1.MovePreparing && age > startLimit:
@@ -66,14 +64,14 @@ func decide(s sight) decision {
 		return decision{phase: v1alpha1.MoveFinishing}
 	case verdict != nil:
 
-	case s.reverted:
-		return abandon(reverted)
+	case s.withdrawn != "":
+		return abandon("%s", s.withdrawn)
 	case phase == v1alpha1.MoveCopying && s.ballot.Current:
 		return decision{phase: v1alpha1.MoveSwitching}
 	case phase == v1alpha1.MoveCopying && min(age, s.now.Sub(s.ballot.Progress.At)) > silenceLimit:
 		return abandon("the mover said nothing for %s: %s", silenceLimit, s.ballot.Progress.Problem)
 	case phase == v1alpha1.MoveSwitching && !s.ballot.Current:
-		return abandon("the copy fell behind while the new apiservers were running on it")
+		return abandon(fence.Stale)
 	case phase == v1alpha1.MoveSwitching && age > startLimit:
 		return abandon("the new apiservers did not take over within %s: %s", startLimit, s.ballot.Progress.Problem)
 	}
@@ -90,7 +88,7 @@ func retryAt(past record.Moves, specGeneration int64) time.Time {
 
 // end closes a move of which nothing is left. retired names the credentials that have been deleted.
 func end(rec *record.Record, retired []string, now time.Time) {
-	m, last := rec.Move, statusOf(rec, Report{})
+	m, last := rec.Move, UnderWay(rec, Report{})
 	last.Phase, last.Message, last.EndTime = v1alpha1.MoveSucceeded, "", new(metav1.NewTime(now).Rfc3339Copy())
 	if m.Committed || m.SpecGeneration != rec.Moves.SpecGeneration {
 		rec.Moves.Failures = 0

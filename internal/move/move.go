@@ -71,8 +71,10 @@ func Advance(ctx context.Context, p *plane.Plane, specGeneration int64, host Hos
 	switch m := p.Record.Move; {
 	case m == nil:
 		err = s.begin(ctx)
+	case m.Undecided() && p.Record.Now().Fits(p.Wanted):
+		err = s.steer(ctx, "the spec was set back")
 	case m.Undecided():
-		err = s.steer(ctx)
+		err = s.steer(ctx, "")
 	case m.In(v1alpha1.MoveRetiring):
 		err = s.retire(ctx)
 	default:
@@ -85,6 +87,17 @@ func Advance(ctx context.Context, p *plane.Plane, specGeneration int64, host Hos
 		s.Waiting = err.Error()
 	}
 	return s.Report, err
+}
+
+// Halt is Advance for a plane whose spec is not acted on, and of which only the Record is needed. It
+// gets the move a verdict, and ends the apiservers of one that is given up. The rest can wait.
+func Halt(ctx context.Context, p *plane.Plane, why string, host Host) (err error) {
+	if m := p.Record.Move; m.Undecided() {
+		err = (&pass{Host: host, plane: p, now: time.Now()}).steer(ctx, why)
+	} else if m.In(v1alpha1.MoveGivingUp) {
+		_, err = host.StopServers(ctx, m.Other.Number)
+	}
+	return err
 }
 
 func (s *pass) begin(ctx context.Context) (err error) {
@@ -102,15 +115,20 @@ func (s *pass) begin(ctx context.Context) (err error) {
 	return s.Amend(ctx, func(rec *record.Record) {
 		rec.BeginMove(s.plane.Wanted, s.now)
 		rec.Move.Keys, rec.Move.SpecGeneration = proposal.Keys(), s.specGeneration
+		for i, destination := range rec.Move.Aside {
+			rec.Move.Aside[i].Incarnation = destination.Incarnation.Above(proposal.revision)
+		}
 	})
 }
 
-func (s *pass) steer(ctx context.Context) error {
+func (s *pass) steer(ctx context.Context, withdrawn string) error {
 	rec := s.plane.Record
-	seen := sight{now: s.now, move: rec.Move, reverted: rec.Now().Fits(s.plane.Wanted)}
+	seen := sight{now: s.now, move: rec.Move, withdrawn: withdrawn}
 	var d decision
 	if rec.Move.In(v1alpha1.MovePreparing) {
-		seen.unformed = s.unformed(ctx)
+		if withdrawn == "" {
+			seen.unformed = s.unformed(ctx)
+		}
 		s.Waiting, d = seen.unformed, decide(seen)
 	} else if err := s.withBallot(ctx, func(ballot fence.Ballot, state fence.State) error {
 		seen.ballot = state

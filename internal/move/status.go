@@ -23,7 +23,7 @@ func Status(p *plane.Plane, specGeneration int64, report Report) *v1alpha1.MoveS
 		return rec.Moves.Last
 	}
 	if rec.Move != nil {
-		return statusOf(rec, report)
+		return UnderWay(rec, report)
 	}
 	status := &v1alpha1.MoveStatus{Phase: v1alpha1.MoveBlocked, Message: report.Blocked, Transfers: describeAll(transfers(propose(p, time.Time{}).Record))}
 	switch retry := retryAt(rec.Moves, specGeneration); {
@@ -46,7 +46,8 @@ var doing = map[v1alpha1.MovePhase]string{
 	v1alpha1.MoveRetiring:  "what is no longer used is being deleted",
 }
 
-func statusOf(rec *record.Record, report Report) *v1alpha1.MoveStatus {
+// UnderWay describes the move that a record has.
+func UnderWay(rec *record.Record, report Report) *v1alpha1.MoveStatus {
 	m := rec.Move
 	status := &v1alpha1.MoveStatus{
 		Phase: m.Phase, Message: doing[m.Phase], Transfers: describeAll(transfers(rec)), StartTime: new(metav1.NewTime(m.Began)),

@@ -26,8 +26,10 @@ type attempt struct {
 	conns        map[string]*grpc.ClientConn // by workload
 	destinations map[string]*copier.Destination
 	streams      []*copier.Stream
-	caches       caches
-	paused       bool
+	// ceilings has, for each stream, the revision that its destination began at.
+	ceilings []int64
+	caches   caches
+	paused   bool
 	// advanced is true if it has copied anything, or has had a current copy.
 	advanced, filled atomic.Bool
 
@@ -77,15 +79,17 @@ func (a *attempt) close() {
 	}
 }
 
-func (a *attempt) fences(ctx context.Context, places []record.Place) (all []fence.Fence, _ error) {
+// eachFence goes on after a cluster that fails, because clients of the others may be waiting.
+func (a *attempt) eachFence(ctx context.Context, places []record.Place, do func(fence.Fence) error) error {
+	var errs []error
 	for _, p := range places {
 		conn, err := a.reach(ctx, p)
-		if err != nil {
-			return nil, err
+		if err == nil {
+			err = do(fence.Fence{Conn: conn, Layout: a.after.Number})
 		}
-		all = append(all, fence.Fence{Conn: conn, Layout: a.after.Number})
+		errs = append(errs, err)
 	}
-	return all, nil
+	return errors.Join(errs...)
 }
 
 func (a *attempt) sources() (places []record.Place) {
@@ -103,12 +107,7 @@ func (a *attempt) run(ctx context.Context) (err error) {
 	if a.ballot.Conn, err = a.reach(ctx, a.before.Places[0]); err != nil {
 		return err
 	}
-	if reason := a.hopeless(); reason != "" {
-		if err := a.ballot.GiveUp(ctx, reason); err != nil {
-			return err
-		}
-	}
-	state, err := a.ballot.Read(ctx)
+	state, err := a.judge(ctx)
 	switch {
 	case err != nil:
 		return err
@@ -120,25 +119,41 @@ func (a *attempt) run(ctx context.Context) (err error) {
 		return a.finish(ctx, verdict)
 	case !state.Verdict.Committed:
 		a.Log.Warn("the move has been given up", "cause", state.Verdict.Reason)
-		return a.lift(ctx)
+		return errors.Join(a.lift(ctx), a.Servers.Withdraw(ctx))
 	case state.Progress.Step != string(finished):
 		a.progress = state.Progress
 		return a.finish(ctx, *state.Verdict)
 	}
-	return nil
+	return a.open(ctx) // this mover may have woken late, and protected them again
+}
+
+// judge reads the ballot, and first gives the move up if it must be.
+func (a *attempt) judge(ctx context.Context) (fence.State, error) {
+	state, err := a.ballot.Read(ctx)
+	if err != nil || state.Verdict != nil {
+		return state, err
+	}
+	reason := a.hopeless()
+	if reason == "" && !state.Current {
+		if _, err := a.Servers.Standby(ctx); err == nil {
+			reason = fence.Stale
+		}
+	}
+	if reason == "" {
+		return state, nil
+	}
+	if err := a.ballot.GiveUp(ctx, reason); err != nil {
+		return state, errors.Join(err, a.lift(ctx))
+	}
+	return a.ballot.Read(ctx)
 }
 
 // lift spares clients the wait for the watchdogs.
 func (a *attempt) lift(ctx context.Context) error {
-	var errs []error
-	for _, source := range a.sources() {
-		conn, err := a.reach(ctx, source)
-		if err == nil {
-			_, err = fence.Fence{Conn: conn, Layout: a.after.Number}.Lift(ctx, a.ballot)
-		}
-		errs = append(errs, err)
-	}
-	return errors.Join(errs...)
+	return a.eachFence(ctx, a.sources(), func(f fence.Fence) error {
+		_, err := f.Lift(ctx, a.ballot)
+		return err
+	})
 }
 
 // carry returns once it has committed.
@@ -212,6 +227,7 @@ func (a *attempt) prepare(ctx context.Context, term fence.Term) error {
 		}
 		for _, t := range a.transfers {
 			if t.From.Is(s.Place) {
+				a.ceilings = append(a.ceilings, a.Record.Generation(t.To.Name, t.To.Generation).Incarnation.StartRevision)
 				a.streams = append(a.streams, &copier.Stream{Name: s.Name, Source: conn, To: a.destinations[t.To.Name], Ranges: t.Ranges, Limit: limit, Changed: a.caches.changed})
 			}
 		}
@@ -234,8 +250,17 @@ func (a *attempt) fill(ctx context.Context, run func(func(context.Context) error
 	return nil
 }
 
+// catchUp also holds the rule of every move: each revision that a client can have seen lies below the destination's.
 func (a *attempt) catchUp(ctx context.Context) error {
-	return each(ctx, a.streams, func(ctx context.Context, s *copier.Stream) error { return s.CatchUp(ctx) })
+	if err := each(ctx, a.streams, func(ctx context.Context, s *copier.Stream) error { return s.CatchUp(ctx) }); err != nil {
+		return err
+	}
+	for i, s := range a.streams {
+		if s.Applied() >= a.ceilings[i] {
+			return fmt.Errorf("shard %s: %w", s.Name, errOutrun)
+		}
+	}
+	return nil
 }
 
 // each runs do for all at once, and returns the first error.

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -27,6 +26,8 @@ type Servers interface {
 	Standby(ctx context.Context) ([]*rest.Config, error)
 	// Switch sends all traffic to them, and returns once the old ones take no more. It may be repeated.
 	Switch(ctx context.Context) error
+	// Withdraw ends those of the new layout, which must not run on a copy that nobody keeps up.
+	Withdraw(ctx context.Context) error
 }
 
 // Job is one move.
@@ -70,7 +71,12 @@ type mover struct {
 	// problem is why the last attempt failed, and failing since when none has got anywhere.
 	problem string
 	failing time.Time
+	// doomed is true once an attempt has failed in a way that no other can mend.
+	doomed bool
 }
+
+// errOutrun means that a source has begun a new history since its destination did.
+var errOutrun = errors.New("its revisions are no longer below its destination's, as after a rebuild or an empty start")
 
 // Run returns once the move has been given up, or committed and switched, or ctx ends.
 func Run(ctx context.Context, job Job) error {
@@ -94,6 +100,7 @@ func Run(ctx context.Context, job Job) error {
 		if m.problem = err.Error(); m.failing.IsZero() || a.advanced.Load() {
 			m.failing = time.Now()
 		}
+		m.doomed = m.doomed || errors.Is(err, errOutrun) || errors.Is(err, rpctypes.ErrNoSpace)
 		if delay = time.Second; a.paused {
 			delay = 0 // a fence may be standing
 		}
@@ -108,8 +115,8 @@ func (m *mover) hopeless() string {
 		return fmt.Sprintf("%d pauses ended without a commit, the last because %s", m.pauses, m.problem)
 	case !m.failing.IsZero() && time.Since(m.failing) > patience:
 		return fmt.Sprintf("for %s the mover failed with: %s", patience, m.problem)
-	case strings.Contains(m.problem, rpctypes.ErrNoSpace.Error()):
-		return "a shard reached its quota: " + m.problem
+	case m.doomed:
+		return m.problem
 	}
 	return ""
 }

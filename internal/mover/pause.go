@@ -78,8 +78,11 @@ func (a *attempt) warm(ctx context.Context) error {
 
 // pause is the only time in which clients cannot use the moving kinds.
 func (a *attempt) pause(ctx context.Context, term fence.Term, stopCopying func()) (verdict fence.Verdict, _ error) {
-	fences, err := a.fences(ctx, a.sources())
-	if err != nil {
+	var fences []fence.Fence
+	if err := a.eachFence(ctx, a.sources(), func(f fence.Fence) error {
+		fences = append(fences, f)
+		return nil
+	}); err != nil {
 		return verdict, err
 	}
 	// The clock runs while the process is frozen, so one that wakes late sends nothing more.
@@ -135,15 +138,7 @@ func (a *attempt) pause(ctx context.Context, term fence.Term, stopCopying func()
 // the other kinds need.
 func (a *attempt) finish(ctx context.Context, verdict fence.Verdict) error {
 	a.enter(switching)
-	var errs []error
-	for _, p := range keyspace.Destinations(a.transfers) {
-		conn, err := a.reach(ctx, p)
-		if err == nil {
-			err = fence.Fence{Conn: conn, Layout: a.after.Number}.Open(ctx)
-		}
-		errs = append(errs, err)
-	}
-	if err := errors.Join(append(errs, a.Servers.Switch(ctx))...); err != nil {
+	if err := errors.Join(a.open(ctx), a.Servers.Switch(ctx)); err != nil {
 		return err
 	}
 	pause := time.Since(verdict.FencedAt)
@@ -155,6 +150,10 @@ func (a *attempt) finish(ctx context.Context, verdict fence.Verdict) error {
 		}
 		p.Keys, p.Lag, p.Problem, p.Pause = max(p.Keys, keys), 0, "", pause
 	}))
+}
+
+func (a *attempt) open(ctx context.Context) error {
+	return a.eachFence(ctx, keyspace.Destinations(a.transfers), func(f fence.Fence) error { return f.Open(ctx) })
 }
 
 // AwaitClosed returns once nothing accepts connections at the addresses, as with an apiserver that

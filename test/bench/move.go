@@ -16,6 +16,7 @@ import (
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/support/shard"
 	"github.com/shardplane/shardplane/test/internal/seed"
+	"github.com/shardplane/shardplane/test/internal/writers"
 	"github.com/shardplane/shardplane/test/robustness"
 )
 
@@ -39,9 +40,9 @@ type kindSide struct {
 	acked, failed int
 }
 
-func (k *kindSide) add(w *writes) {
-	k.gap = append(k.gap, w.longest.length.Seconds())
-	k.acked, k.failed = k.acked+len(w.acked), k.failed+len(w.failures)
+func (k *kindSide) add(w *writers.Writes) {
+	k.gap = append(k.gap, w.Longest.Length.Seconds())
+	k.acked, k.failed = k.acked+len(w.Acked), k.failed+len(w.Failures)
 }
 
 func objects(count int) seed.ConfigMaps {
@@ -81,7 +82,7 @@ func (b bench) moveOnce(ctx context.Context, p *layout.Plane, after string, side
 	}
 	var peakKiB int64
 	var took time.Duration
-	t, err := underWrites(ctx, config, func() (err error) {
+	t, err := writers.During(ctx, config, func() (err error) {
 		began := time.Now()
 		peakKiB, err = peakMemory(p.Dir.Slot(layout.Mover), func() error {
 			return b.shardplane(ctx, "local", "up", "-f", after, "--dir", string(p.Dir), "--timeout", moveLimit.String())
@@ -103,15 +104,15 @@ func (b bench) moveOnce(ctx context.Context, p *layout.Plane, after string, side
 	side.whole, side.pause = append(side.whole, took.Seconds()), append(side.pause, move.Pause.Seconds())
 	side.keysPerSecond = append(side.keysPerSecond, float64(move.KeysCopied)/steps.following.Sub(steps.copying).Seconds())
 	side.peakMiB = append(side.peakMiB, float64(peakKiB)/1024)
-	side.moving.add(t.moving)
-	side.staying.add(t.staying)
+	side.moving.add(t.Moving)
+	side.staying.add(t.Staying)
 
 	fmt.Fprintf(os.Stderr, "  %d objects, in seconds from the fence: the copy ran from %+.2f to %+.2f\n",
 		side.objects.Count, steps.copying.Sub(steps.fencing).Seconds(), steps.following.Sub(steps.fencing).Seconds())
-	for _, w := range []*writes{t.moving, t.staying} {
-		fmt.Fprintf(os.Stderr, "    %+.2f %s: the longest gap, of %.2f\n", w.longest.from.Sub(steps.fencing).Seconds(), w.resource, w.longest.length.Seconds())
-		for _, f := range w.failures {
-			fmt.Fprintf(os.Stderr, "    %+.2f %s: %v\n", f.at.Sub(steps.fencing).Seconds(), w.resource, f.cause)
+	for _, w := range []*writers.Writes{t.Moving, t.Staying} {
+		fmt.Fprintf(os.Stderr, "    %+.2f %s: the longest gap, of %.2f\n", w.Longest.From.Sub(steps.fencing).Seconds(), w.Resource, w.Longest.Length.Seconds())
+		for _, f := range w.Failures {
+			fmt.Fprintf(os.Stderr, "    %+.2f %s: %v\n", f.At.Sub(steps.fencing).Seconds(), w.Resource, f.Cause)
 		}
 	}
 	return side.objects.Check(ctx, api)

@@ -18,6 +18,7 @@ import (
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/support/shard"
 	"github.com/shardplane/shardplane/test/internal/seed"
+	"github.com/shardplane/shardplane/test/internal/writers"
 )
 
 // handSide has one value a run. Times are in seconds.
@@ -54,7 +55,7 @@ func (b bench) moveByHand(ctx context.Context, p bare, side *handSide) error {
 	}
 	kind, _ := shard.LookupKind(v1alpha1.ShardResource{Resource: "configmaps"}) // the plane routes it
 	ranges := keyspace.Union(keyspace.Of(kind, p.Record.KeyPrefix)...)
-	t, err := underWrites(ctx, config, func() error {
+	t, err := writers.During(ctx, config, func() error {
 		return onShard(p.Plane, destination, func(to *grpc.ClientConn) error {
 			rate, err := b.mirror(ctx, &p, keyspace.Root(p.Record.KeyPrefix)+kind.Prefix, to, side.objects.Count)
 			if err != nil {
@@ -71,7 +72,7 @@ func (b bench) moveByHand(ctx context.Context, p bare, side *handSide) error {
 	if err != nil {
 		return err
 	}
-	side.moving.add(t.moving)
+	side.moving.add(t.Moving)
 	return await(ctx, func() error { return side.objects.Check(ctx, api) })
 }
 

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/shardplane/shardplane/test/internal/writers"
 )
 
 const gapBarSeconds, speedBar, memoryBarMiB = 1.0, 10.0, 200.0
@@ -14,7 +16,7 @@ func printMoves(few, many *moveSide, byHand *handSide) error {
 	}
 	gap, speedup := many.moving.gap.median(), many.keysPerSecond.median()/byHand.mirrorKeysPerSecond.median()
 	// Within the smaller size's range and the writers' resolution, growth cannot be told from noise.
-	steady := slices.Max(few.moving.gap) + writeInterval.Seconds()
+	steady := slices.Max(few.moving.gap) + writers.Interval.Seconds()
 	memory := slices.Max(slices.Concat(few.peakMiB, many.peakMiB))
 	return errors.Join(
 		printTable("A live move of ConfigMaps of 1 KiB under writes, with every object and acknowledged write found afterwards",

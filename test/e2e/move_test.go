@@ -39,6 +39,7 @@ func TestMoves(t *testing.T) {
 		{name: "refuses a shard without room", run: lackOfRoomBlocks},
 		{name: "adds a shard and a kind while parts of it are killed", run: movesThroughKills},
 		{name: "lifts a fence with mover and operator dead, and gives up", run: deadlineHoldsAlone},
+		{name: "gives up when it is paused", run: pauseGivesUp},
 		{name: "moves a kind between shards and removes one, with no operator at the switch", run: switchesWithoutOperator},
 	})
 }
@@ -153,6 +154,21 @@ func deadlineHoldsAlone(g *WithT, p *hosted) {
 		g.Expect(ticket.Commit(p.ctx, fence.Verdict{Committed: true})).To(MatchError(fence.ErrOvertaken))
 		p.edit(g, withShards(was...))
 	}})
+}
+
+func pauseGivesUp(g *WithT, p *hosted) {
+	was := p.current(g).Spec.Etcd.Managed.Shards
+	p.edit(g, allEdits(limitedTo("1Gi"), withShards(was[0], was[1], inMemory(apart("templates", "podtemplates"))), func(spec *v1alpha1.HostedControlPlaneSpec) {
+		spec.Etcd.Managed.Shards[2].Storage.AllowDataLoss = true
+	}))
+	p.awaitMove(g, v1alpha1.MoveSwitching)
+	p.edit(g, func(spec *v1alpha1.HostedControlPlaneSpec) { spec.PausedUntil = "true" })
+	g.Expect(p.awaitMove(g, v1alpha1.MoveGivingUp).Message).To(ContainSubstring("the plane was paused"))
+	g.Eventually(p.pods).WithArguments("kube-apiserver").Should(HaveLen(3), "those that stood by are gone")
+	p.edit(g, allEdits(withShards(was...), func(spec *v1alpha1.HostedControlPlaneSpec) { spec.PausedUntil = "" }))
+	p.awaitMove(g, v1alpha1.MoveGivenUp)
+	p.awaitSettled(g)
+	p.expectNothingLeft(g)
 }
 
 func switchesWithoutOperator(g *WithT, p *hosted) {

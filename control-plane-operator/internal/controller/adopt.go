@@ -83,10 +83,11 @@ func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Rec
 			s.Recover = v1alpha1.RequestStatus{Request: request, Phase: v1alpha1.RequestFailed, Message: "it is from before the plane came back; ask again"}
 		}
 	}
-	if m := rec.Move; rec.Restored() && m.Undecided() {
-		// Its copy and its sources are of different moments, whatever etcd says of the verdict.
-		m.Failure = "the plane came back from a backup"
-		m.Enter(v1alpha1.MoveGivingUp, p.now)
+	// The ballot decides a move that was under way. Should its destinations come to serve, they too are of different moments.
+	for _, s := range rec.Generations()[len(rec.Shards):] {
+		if rec.Restored() && onVolumes(s) {
+			rec.Generation(s.Name, s.Generation).Halt(record.Restored, v1alpha1.RecoverFromNewest, p.now)
+		}
 	}
 	rec.Owner, rec.Home, rec.Completed = p.owner(), "", false
 	return rec, nil

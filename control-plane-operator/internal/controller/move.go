@@ -12,12 +12,15 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/move"
+	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/resize"
 	"github.com/shardplane/shardplane/internal/status"
 	"github.com/shardplane/shardplane/support/component"
 	"github.com/shardplane/shardplane/support/shard"
 )
+
+const moveJob = "move"
 
 // holdForMove keeps the servers as they are until the verdict. Above all, the apiservers that the
 // mover has dismissed must not be made again before the record hears of the commit.
@@ -38,7 +41,7 @@ func (p *pass) keepMoving() {
 		}
 		return ofMove
 	})
-	key := p.key("move")
+	key := p.key(moveJob)
 	if move.Due(p.plane) {
 		job := tend.Move{Env: p.env, Plane: p.plane.Under(p.record.Copy()), Generation: p.hcp.Generation, Credentials: p.credentials}
 		if p.record.Move == nil {
@@ -51,6 +54,34 @@ func (p *pass) keepMoving() {
 	report, _ := p.moves.Result(key)
 	report.Problem = cmp.Or(report.Problem, trouble)
 	p.facts.Move = move.Status(p.plane, p.hcp.Generation, report)
+}
+
+// haltMove is for a pass that applies nothing. The mover would otherwise commit with nobody to heal
+// the new shards, or stall with nobody to stop the new apiservers.
+func (p *pass) haltMove() {
+	why, m := "the plane was paused", p.record.Move
+	if p.facts.Refused != nil {
+		why = "the spec was refused"
+	}
+	if m == nil || p.facts.Refused == nil && p.facts.PausedUntil == "" {
+		p.moves.Stop(p.hcp.Namespace)
+		return
+	}
+	key := p.key(moveJob)
+	if m.Undecided() || m.In(v1alpha1.MoveGivingUp) {
+		job := tend.Move{Env: p.env, Plane: &plane.Plane{Namespace: p.hcp.Namespace, Record: p.record.Copy()}, Credentials: p.store}
+		p.moves.Keep(key, p.record.Stage()+why, job.Halt(why))
+	} else {
+		p.moves.Stop(p.hcp.Namespace)
+	}
+	report, _ := p.moves.Result(key)
+	p.facts.Move = move.UnderWay(p.record.Record, move.Report{Waiting: cmp.Or(report.Waiting, "the rest waits until the spec is acted on")})
+}
+
+// waitsForMove reports whether a shard's other changes do. Those of a sick shard do not: a higher
+// quota or limit may be its cure, without which the move can get no verdict.
+func (p *pass) waitsForMove(report tend.ShardReport) bool {
+	return p.record.Move.Undecided() && report.Available && !report.Finding.Fault()
 }
 
 // unsettled names a change that must end before a move begins, if there is one.

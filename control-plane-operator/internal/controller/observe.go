@@ -115,8 +115,9 @@ func (p *pass) observeShard(ctx context.Context, s record.Shard) (facts verdict.
 	}
 	facts.Status, facts.Backlog, facts.SmallestVolume = w.Status(), target.Backlog(w), w.SmallestVolume()
 	if p.plane != nil {
-		if p.fresh(facts.Report, s) && facts.Report.Shaped() && !p.record.Move.Undecided() {
-			p.restarts.Keep(key, fmt.Sprint(trigger, p.record.Stage(), facts.Report.Whole, target.Full), target.Restart)
+		target.Urgent = p.record.Move.Undecided() && !p.waitsForMove(facts.Report)
+		if p.fresh(facts.Report, s) && facts.Report.Shaped() {
+			p.restarts.Keep(key, fmt.Sprint(trigger, p.record.Stage(), target.Urgent, facts.Report.Whole, target.Full), target.Restart)
 		}
 		facts.Delay, _ = p.restarts.Result(key)
 	}

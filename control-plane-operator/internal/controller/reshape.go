@@ -14,7 +14,7 @@ import (
 // reshape moves one shard's record towards its spec.
 func (p *pass) reshape(name string, report tend.ShardReport) {
 	built, wish := p.record.Shard(name), p.plane.Wish(name)
-	if !wish.Managed() || p.record.Move.Undecided() {
+	if !wish.Managed() || p.waitsForMove(report) {
 		return
 	}
 	if step := report.Resize; step.Acts() && p.fresh(report, *built) {

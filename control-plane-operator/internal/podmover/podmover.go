@@ -145,3 +145,8 @@ func (a *apiServers) Switch(ctx context.Context) error {
 	mover.AwaitClosed(ctx, addresses...)
 	return nil
 }
+
+func (a *apiServers) Withdraw(ctx context.Context) error {
+	_, err := servers.Dismiss(ctx, a.client, a.namespace, a.next, nil)
+	return err
+}

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/shardplane/shardplane/control-plane-operator/internal/background"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/mover"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/servers"
 	"github.com/shardplane/shardplane/internal/credentials"
@@ -28,7 +29,7 @@ type Move struct {
 	Plane      *plane.Plane
 	Generation int64
 	// Credentials are the plane's, and Unsettled what keeps a move from beginning.
-	Credentials credentials.Set
+	Credentials credentials.Getter
 	Unsettled   string
 }
 
@@ -45,6 +46,18 @@ func (m Move) Advance(ctx context.Context, previous move.Report) (move.Report, t
 		return report, whileChanging
 	}
 	return report, time.Second
+}
+
+// Halt returns the job for a move whose plane's spec is not acted on.
+func (m Move) Halt(why string) background.Job[move.Report] {
+	return func(ctx context.Context, _ move.Report) (report move.Report, _ time.Duration) {
+		if _, err := m.load(ctx); err == nil {
+			if err := move.Halt(ctx, m.Plane, why, m); err != nil {
+				report.Waiting = err.Error()
+			}
+		}
+		return report, whileChanging
+	}
 }
 
 func (m Move) store() kubestore.Store {

@@ -103,7 +103,7 @@ func (s Shard) look(ctx context.Context) (pods, error) {
 	if err != nil {
 		return pods{}, err
 	}
-	if rec == nil || rec.Move.Undecided() || rec.Shard(s.Built.Name) == nil || rec.Shard(s.Built.Name).ShapeKey() != s.Built.ShapeKey() {
+	if rec == nil || rec.Move.Undecided() && !s.Urgent || rec.Shard(s.Built.Name) == nil || rec.Shard(s.Built.Name).ShapeKey() != s.Built.ShapeKey() {
 		return pods{}, errReshaped
 	}
 	return pods{s, w}, nil

@@ -65,6 +65,8 @@ type Shard struct {
 	Policy  heal.Policy
 	// Full marks the members whose volumes had no room at the last look.
 	Full [shard.MaxReplicas]bool
+	// Urgent lets members restart during a move.
+	Urgent bool
 	// Event records an Event on the plane.
 	Event func(kind, reason, message string)
 }

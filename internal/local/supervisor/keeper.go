@@ -45,6 +45,14 @@ func (k *keeper) current() *desired { return k.s.wantFor(k.units[0]) }
 
 func (k *keeper) serves() bool { return k.current() == k.s.want() }
 
+// waitsForMove reports whether the shard's other changes do. Those of a sick shard do not: a higher
+// quota may be its cure, without which the move can get no verdict.
+func (k *keeper) waitsForMove() bool {
+	k.s.mu.Lock()
+	defer k.s.mu.Unlock()
+	return k.desired().Record.Move.Undecided() && !k.finding.Fault()
+}
+
 // report describes the shard and its members. The caller holds the supervisor's mu.
 func (k *keeper) report(want *desired) (layout.ShardReport, []layout.ProcessReport) {
 	s, built := want.shard(k.shard), want.Record.Shard(k.shard)

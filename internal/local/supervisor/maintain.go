@@ -16,7 +16,7 @@ func (k *keeper) maintain(ctx context.Context) {
 			continue
 		}
 		var err error
-		if want := k.current(); k.unsettled() && !want.Record.Move.Undecided() {
+		if want := k.current(); k.unsettled() && !k.waitsForMove() {
 			err = k.converge(ctx)
 			k.conclude(want, err)
 		}

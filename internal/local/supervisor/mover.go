@@ -90,6 +90,11 @@ func (a apiServers) Switch(ctx context.Context) error {
 	return nil
 }
 
+func (a apiServers) Withdraw(context.Context) error {
+	a.next.Dir.Slot(a.next.SlotOf(kubebin.APIServer)).Dismiss()
+	return nil
+}
+
 // watchFence runs the watchdog of the member that a configuration file is for, until ctx ends.
 func watchFence(ctx context.Context, configFile, name string) {
 	dir := layout.Dir(filepath.Dir(filepath.Dir(configFile)))

@@ -25,7 +25,7 @@ func (k *keeper) converge(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	for (k.unsettled() || !k.ready()) && k.serves() && !k.current().Record.Move.Undecided() {
+	for (k.unsettled() || !k.ready()) && k.serves() && !k.waitsForMove() {
 		if err := k.advance(ctx); err != nil {
 			return err
 		}
@@ -93,7 +93,7 @@ func (k *keeper) resize(ctx context.Context, want *desired, cluster etcdcluster.
 	}
 	return step, k.s.amend(ctx, func(p *layout.Plane) error {
 		built := p.Record.Shard(k.shard)
-		if built == nil || p.Record.Move.Undecided() || p.Generation != want.Generation || built.ShapeKey() != want.Record.Shard(k.shard).ShapeKey() {
+		if built == nil || p.Record.Stage() != want.Record.Stage() || p.Generation != want.Generation || built.ShapeKey() != want.Record.Shard(k.shard).ShapeKey() {
 			return nil // the next look is at the new spec
 		}
 		k.s.log.Info("reshaping", "shard", k.shard, "step", step.String())

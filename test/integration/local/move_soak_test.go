@@ -4,8 +4,6 @@ package local_test
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
@@ -43,12 +41,7 @@ func TestAStoppedMoverCostsNoServiceItsAddress(t *testing.T) {
 	create()
 
 	p.wantShards(shardOf("services", "", "services"))
-	p.Expect(os.WriteFile(filepath.Join(failpoints, "fencing"), nil, 0o600)).To(Succeed())
-	// An attached `local up` would set the spec back, and so end the danger by itself.
-	p.interrupt(p.upUntil(func() bool {
-		_, err := os.Stat(filepath.Join(failpoints, "fencing.reached"))
-		return err == nil
-	}))
+	p.stopMoverBefore("fencing", failpoints) // an attached `local up` would set the spec back, and so end the danger by itself
 	pids := p.pids()
 	p.Expect(pids).To(HaveKey("kube-apiserver-aside"))
 	for began := time.Now(); time.Since(began) < stopped; time.Sleep(time.Second) {

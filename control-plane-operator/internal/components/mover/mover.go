@@ -18,24 +18,25 @@ import (
 const Name = "shardplane-mover"
 
 type values struct {
-	Name, Namespace             string
-	Record, Service, OldServers string
-	Spec                        *v1alpha1.HostedControlPlaneSpec
-	Pod                         pod.Values
-	Args                        []string
+	Name, Namespace string
+	Record, Service string
+	Servers         []string
+	Spec            *v1alpha1.HostedControlPlaneSpec
+	Pod             pod.Values
+	Args            []string
 }
 
 // New declares the mover of a plane that has a move.
 func New(p *plane.Plane, fleet pod.Fleet) *component.Component {
 	before, after := p.Record.Layouts()
 	return component.New(Name, assets.Mover, values{
-		Name:       Name,
-		Namespace:  p.Namespace,
-		Record:     record.ConfigMapName,
-		Service:    plane.APIServerService,
-		OldServers: servers.Deployment(before.Number),
-		Spec:       p.Spec,
-		Pod:        pod.New(p, fleet, pod.Image{}, credentials.MoverItems()),
+		Name:      Name,
+		Namespace: p.Namespace,
+		Record:    record.ConfigMapName,
+		Service:   plane.APIServerService,
+		Servers:   []string{servers.Deployment(before.Number), servers.Deployment(after.Number)},
+		Spec:      p.Spec,
+		Pod:       pod.New(p, fleet, pod.Image{}, credentials.MoverItems()),
 		Args: []string{
 			"--namespace=" + p.Namespace,
 			fmt.Sprint("--layout=", after.Number),

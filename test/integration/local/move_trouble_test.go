@@ -1,0 +1,73 @@
+package local_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/shardplane/shardplane/internal/status"
+)
+
+// stopMoverBefore begins a move with no command attached, and returns the frozen mover.
+func (p *plane) stopMoverBefore(step, failpoints string) (pid int) {
+	p.t.Helper()
+	file := filepath.Join(failpoints, step)
+	p.Expect(errors.Join(os.RemoveAll(file+".reached"), os.WriteFile(file, nil, 0o600))).To(Succeed())
+	p.interrupt(p.upUntil(func() bool {
+		_, err := os.Stat(file + ".reached")
+		return err == nil
+	}))
+	return p.pids()["mover"]
+}
+
+func (p *plane) revision(shard string) int64 {
+	p.t.Helper()
+	got, err := p.etcd(shard).Get(p.ctx(), "any")
+	p.Expect(err).NotTo(HaveOccurred())
+	return got.Header.Revision
+}
+
+func TestAMoveWhoseShardsGetIntoTrouble(t *testing.T) {
+	p, failpoints := newPlane(t), t.TempDir()
+	p.env = []string{"SHARDPLANE_FAILPOINTS=" + failpoints}
+	p.edit("    managed:\n", "    managed:\n      quota: 16Mi\n")
+	p.wantShards(shardOf("first", "storage: {type: EmptyDir}", "events"))
+	p.up()
+
+	t.Log("a source that starts anew is above its destination, so the move takes another")
+	p.wantShards(shardOf("second", "storage: {type: EmptyDir}", "events"))
+	mover, former := p.stopMoverBefore("copying", failpoints), p.member("etcd-first-0").PID
+	p.loseData("etcd-first-0")
+	p.Eventually(func() status.Member { return p.member("etcd-first-0") }).Should(And(HaveField("Healthy", true), HaveField("PID", Not(Equal(former)))))
+	reborn := p.revision("first")
+	p.signal(mover, syscall.SIGCONT)
+	p.Eventually(p.status).Should(HaveField("Move.Message", MatchRegexp("it was given up, because .*no longer below its destination's")))
+	p.up()
+	p.Expect(p.revision("second")).To(BeNumerically(">", reborn))
+
+	t.Log("a default shard that fills up can take no verdict, so its quota does not wait for one")
+	p.wantShards(shardOf("third", "storage: {type: EmptyDir}", "events"))
+	mover = p.stopMoverBefore("copying", failpoints)
+	etcd, filled := p.etcd("default"), 0
+	p.Eventually(func() error {
+		filled++
+		_, err := etcd.Put(p.ctx(), fmt.Sprint("/filler/", filled), strings.Repeat("x", 1<<20))
+		return err
+	}).WithPolling(time.Millisecond).Should(MatchError(rpctypes.ErrNoSpace))
+	p.Eventually(p.text).Should(ContainSubstring("QuotaExceeded"))
+	p.signal(mover, syscall.SIGKILL)
+	p.edit("quota: 16Mi", "quota: 128Mi")
+	p.Eventually(func() error {
+		_, _, err := p.try(upArgs...) // the first may find the move given up, and go back
+		return err
+	}).Should(Succeed())
+	p.Expect(p.status().Shards).To(ConsistOf(And(HaveField("QuotaBytes", int64(128<<20)), HaveField("Problem", "")), HaveField("Name", "third")))
+}
