@@ -5,7 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// The rules that managed and unmanaged shards share (names, routes, endpoints, the set of shards)
+// The rules that managed and unmanaged shards share (names, routes, endpoints)
 // are in hack/crdgen, which writes them into the CRD once for each list.
 
 // ManagedEtcdShard is an etcd cluster that holds some kinds apart from the rest.

@@ -21,6 +21,9 @@ rules:
   resources: [deployments]
   resourceNames: {{ .Servers }}
   verbs: [delete]
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [deletecollection]
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, delete]

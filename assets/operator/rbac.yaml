@@ -65,7 +65,10 @@ rules:
 # off are deleted, and so are the apiservers that a move has replaced.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [get, list, watch, patch, delete]
+  verbs: [get, list, watch, patch, delete, deletecollection]
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [list, deletecollection]
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]

@@ -31,7 +31,10 @@ func TestBenchOfMoves(t *testing.T) {
 	for _, count := range []int{10_000, 100_000} {
 		steps = append(steps, step{name: fmt.Sprint(count, " objects"), run: func(g *WithT, p *hosted) { measureMoves(g, p, count) }})
 	}
-	newHosted(t, "testdata/unsharded.yaml").live(t, steps)
+	// One of everything, as in the local benchmark. Three would measure the lack of processors.
+	p := newHosted(t, "testdata/unsharded.yaml")
+	p.hcp.Spec.ControllerAvailabilityPolicy = v1alpha1.SingleReplica
+	p.live(t, steps)
 }
 
 func measureMoves(g *WithT, p *hosted, count int) {
@@ -46,8 +49,11 @@ func measureMoves(g *WithT, p *hosted, count int) {
 	for run := range *benchRuns {
 		var done v1alpha1.MoveStatus
 		seen, err := timed.During(p.ctx, admin, func() error {
-			p.edit(g, withShards(apart(fmt.Sprintf("maps-%d-%d", count, run), "configmaps")))
-			done = p.awaitMove(g, v1alpha1.MoveSucceeded)
+			destination := apart(fmt.Sprintf("maps-%d-%d", count, run), "configmaps")
+			destination.Replicas = 1
+			p.edit(g, withShards(destination))
+			g.Eventually(p.move).Should(HaveField("Phase", v1alpha1.MoveSucceeded))
+			done = p.move(g)
 			return nil
 		})
 		g.Expect(err).NotTo(HaveOccurred())

@@ -174,6 +174,7 @@ func (p *hosted) expectNothingLeft(g *WithT) {
 		g.Expect(append(p.namesOf(g, "apps/v1", "StatefulSet"), p.namesOf(g, "apps/v1", "Deployment")...)).To(ConsistOf(wanted))
 		g.Expect(p.namesOf(g, "v1", "PersistentVolumeClaim")).To(ConsistOf(claims))
 		g.Expect(slices.DeleteFunc(p.namesOf(g, "v1", "Secret"), func(name string) bool { return !strings.Contains(name, "-peer-") })).To(ConsistOf(certificates))
+		g.Expect(p.namesOf(g, "apps/v1", "ReplicaSet")).To(HaveLen(3))
 		g.Expect(p.namesOf(g, "v1", "Service")).To(HaveLen(1 + 2*len(rec.Shards)))
 		g.Expect(p.namesOf(g, "rbac.authorization.k8s.io/v1", "Role")).To(HaveLen(len(rec.Shards)))
 	}, time.Minute).Should(Succeed())

@@ -79,7 +79,7 @@ func run(ctx context.Context, job mover.Job, api *apiServers) (err error) {
 	return nil
 }
 
-// newClient knows its three kinds beforehand, so that no discovery falls into the pause.
+// newClient knows its kinds beforehand, so that no discovery falls into the pause.
 func newClient() (client.Client, error) {
 	config, err := rest.InClusterConfig()
 	if err != nil {
@@ -88,7 +88,8 @@ func newClient() (client.Client, error) {
 	config.Timeout, config.QPS = 10*time.Second, -1
 	kinds := meta.NewDefaultRESTMapper(nil)
 	for _, kind := range []schema.GroupVersionKind{
-		corev1.SchemeGroupVersion.WithKind("Pod"), corev1.SchemeGroupVersion.WithKind("Service"), appsv1.SchemeGroupVersion.WithKind("Deployment"),
+		corev1.SchemeGroupVersion.WithKind("Pod"), corev1.SchemeGroupVersion.WithKind("Service"),
+		appsv1.SchemeGroupVersion.WithKind("Deployment"), appsv1.SchemeGroupVersion.WithKind("ReplicaSet"),
 	} {
 		kinds.Add(kind, meta.RESTScopeNamespace)
 	}
@@ -129,10 +130,7 @@ func (a *apiServers) Switch(ctx context.Context) error {
 	if err := a.client.Patch(ctx, service, patch); err != nil {
 		return fmt.Errorf("switch Service %s: %w", service.Name, err)
 	}
-	pods, err := servers.Pods(ctx, a.client, a.namespace, a.old)
-	if err == nil {
-		_, err = servers.Dismiss(ctx, a.client, a.namespace, a.old, pods)
-	}
+	pods, err := servers.Dismiss(ctx, a.client, a.client, a.namespace, a.old)
 	if err != nil {
 		return fmt.Errorf("end the old apiservers: %w", err)
 	}
@@ -147,6 +145,6 @@ func (a *apiServers) Switch(ctx context.Context) error {
 }
 
 func (a *apiServers) Withdraw(ctx context.Context) error {
-	_, err := servers.Dismiss(ctx, a.client, a.namespace, a.next, nil)
+	_, err := servers.Dismiss(ctx, a.client, a.client, a.namespace, a.next)
 	return err
 }

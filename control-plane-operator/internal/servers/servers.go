@@ -40,19 +40,39 @@ func Pods(ctx context.Context, from client.Reader, namespace string, layout int)
 }
 
 // Dismiss has the apiservers of a layout send their clients away after one second, in which the
-// Service's change reaches the nodes. It reports whether their Deployment is gone, which it is only after them.
-func Dismiss(ctx context.Context, c client.Client, namespace string, layout int, pods []corev1.Pod) (gone bool, _ error) {
+// Service's change reaches the nodes. It returns their pods.
+func Dismiss(ctx context.Context, c client.Client, live client.Reader, namespace string, layout int) ([]corev1.Pod, error) {
+	// The owners go first and alone. They would make the pods again, and the garbage collector
+	// would give them their whole grace period.
+	alone := client.PropagationPolicy(metav1.DeletePropagationOrphan)
+	err := c.Delete(ctx, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: Deployment(layout)}}, alone)
+	if client.IgnoreNotFound(err) == nil {
+		err = c.DeleteAllOf(ctx, &appsv1.ReplicaSet{}, client.InNamespace(namespace), Selector(layout), alone)
+	}
+	if err != nil {
+		return nil, err
+	}
+	pods, err := Pods(ctx, live, namespace, layout)
+	if err != nil {
+		return nil, err
+	}
 	var deletions errgroup.Group
 	for _, pod := range pods {
 		if pod.DeletionTimestamp == nil {
 			deletions.Go(func() error { return client.IgnoreNotFound(c.Delete(ctx, &pod, client.GracePeriodSeconds(1))) })
 		}
 	}
-	// The pods come first, or the garbage collector would give them their whole grace period.
-	if err := deletions.Wait(); err != nil {
-		return false, err
+	return pods, deletions.Wait()
+}
+
+// Owner names what could still make a pod of the layout, if anything could.
+func Owner(ctx context.Context, live client.Reader, namespace string, layout int) (string, error) {
+	if err := live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: Deployment(layout)}, &appsv1.Deployment{}); !apierrors.IsNotFound(err) {
+		return "Deployment " + Deployment(layout), err
 	}
-	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: Deployment(layout)}}
-	err := c.Delete(ctx, deployment, client.PropagationPolicy(metav1.DeletePropagationForeground))
-	return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
+	var sets appsv1.ReplicaSetList
+	if err := live.List(ctx, &sets, client.InNamespace(namespace), Selector(layout)); err != nil || len(sets.Items) == 0 {
+		return "", err
+	}
+	return "ReplicaSet " + sets.Items[0].Name, nil
 }

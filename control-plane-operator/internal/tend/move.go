@@ -114,21 +114,19 @@ func (m Move) Amend(ctx context.Context, change func(*record.Record)) error {
 // StopServers takes a pod for gone only once it has left the API, which on a node that is out of
 // reach it does not.
 func (m Move) StopServers(ctx context.Context, layout int) (left string, _ error) {
-	pods, err := servers.Pods(ctx, m.Live, m.Plane.Namespace, layout)
+	owner, err := servers.Owner(ctx, m.Live, m.Plane.Namespace, layout)
 	if err != nil {
 		return "", err
 	}
-	gone, err := servers.Dismiss(ctx, m.Client, m.Plane.Namespace, layout, pods)
-	if err == nil && gone {
-		pods, err = servers.Pods(ctx, m.Live, m.Plane.Namespace, layout) // none can be made any more
-	}
-	switch {
-	case len(pods) > 0:
+	pods, err := servers.Dismiss(ctx, m.Client, m.Live, m.Plane.Namespace, layout)
+	if len(pods) > 0 {
 		return fmt.Sprintf("pod %s on node %s", pods[0].Name, pods[0].Spec.NodeName), err
-	case !gone:
-		return "Deployment " + servers.Deployment(layout), err
 	}
-	return "", err
+	if err == nil && owner == "" {
+		// Those that have ended have no owner left to take them along.
+		err = m.Client.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(m.Plane.Namespace), servers.Selector(layout))
+	}
+	return owner, err
 }
 
 // Discard deletes what pruning spares.

@@ -62,7 +62,7 @@ func TestAMoveWhoseShardsGetIntoTrouble(t *testing.T) {
 		_, err := etcd.Put(p.ctx(), fmt.Sprint("/filler/", filled), strings.Repeat("x", 1<<20))
 		return err
 	}).WithPolling(time.Millisecond).Should(MatchError(rpctypes.ErrNoSpace))
-	p.Eventually(p.text).Should(ContainSubstring("QuotaExceeded"))
+	p.Eventually(p.status).Should(HaveField("Shards", ContainElement(HaveField("Healing", HaveValue(HaveField("Reason", "QuotaExceeded"))))))
 	p.signal(mover, syscall.SIGKILL)
 	p.edit("quota: 16Mi", "quota: 128Mi")
 	p.Eventually(func() error {
