@@ -93,6 +93,10 @@ func (h moveHost) Amend(ctx context.Context, change func(*record.Record)) error 
 }
 
 func (h moveHost) StopServers(_ context.Context, number int) (string, error) {
+	// The mover has told it to end, and on a second signal it would drop its clients.
+	if m, left := h.want.Record.Move, h.left(layout.APIServerSlot(number)); left != "" && m.Pause > 0 && time.Since(m.Since).Abs() < stopGrace {
+		return left, nil
+	}
 	var server *unit
 	h.s.update(func() {
 		server = h.s.servers[number]
