@@ -141,3 +141,6 @@ cases:
 - name: a platform without its block
   set: {spec.etcd.managed.backup: {platform: Azure}}
   refused: 'spec.etcd.managed.backup.azure: is required when platform is Azure'
+- name: a limit that no move would end under
+  set: {spec.etcd.managed.moves.bytesPerSecond: 0}
+  refused: 'spec.etcd.managed.moves.bytesPerSecond: from 1Ki'

@@ -62,9 +62,6 @@ cases:
   set: {spec: null}
 - name: a limit for moves
   set: {spec.etcd.managed.moves.bytesPerSecond: 10Mi}
-- name: a limit that no move would end under
-  set: {spec.etcd.managed.moves.bytesPerSecond: 0}
-  refused: 'spec.etcd.managed.moves.bytesPerSecond: from 1Ki'
 - name: members
   set: {spec.etcd.managed.shards.0.replicas: 3}
 - name: a shard's storage dropped
