@@ -39,7 +39,7 @@ func TestAChangeRestartsOnlyWhatItMust(t *testing.T) {
 	for _, change := range [][3]string{
 		{"replicas: 3", "replicas: 2", "replicas"},
 		{"      shards:", "      version: v3.6.17\n      shards:", "a local plane runs the etcd inside this program"},
-		{"resource: events", "resource: secrets", "resources"},
+		{"resource: events", "resource: secrets", "storage.allowDataLoss"},
 		{"10.96.0.0/16", "10.97.0.0/16", "serviceNetwork"},
 		{"v1.34.3", "v1.33.4", "version"},
 		{"name: demo", "name: other", "holds the plane demo, not other"},

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	. "github.com/onsi/gomega"
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"k8s.io/utils/ptr"
 
+	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/status"
 )
 
@@ -57,12 +57,13 @@ func TestAMoveWhoseShardsGetIntoTrouble(t *testing.T) {
 	p.wantShards(shardOf("third", "storage: {type: EmptyDir}", "events"))
 	mover = p.stopMoverBefore("copying", failpoints)
 	etcd, filled := p.etcd("default"), 0
-	p.Eventually(func() error {
-		filled++
-		_, err := etcd.Put(p.ctx(), fmt.Sprint("/filler/", filled), strings.Repeat("x", 1<<20))
-		return err
-	}).WithPolling(time.Millisecond).Should(MatchError(rpctypes.ErrNoSpace))
-	p.Eventually(p.status).Should(HaveField("Shards", ContainElement(HaveField("Healing", HaveValue(HaveField("Reason", "QuotaExceeded"))))))
+	// The first alarms may be cured by a defragmentation.
+	p.Eventually(func() string {
+		for err := error(nil); err == nil; filled++ {
+			_, err = etcd.Put(p.ctx(), fmt.Sprint("/filler/", filled), strings.Repeat("x", 256<<10))
+		}
+		return ptr.Deref(p.status().Shards[0].Healing, v1alpha1.HealingStatus{}).Reason
+	}).Should(Equal("QuotaExceeded"))
 	p.signal(mover, syscall.SIGKILL)
 	p.edit("quota: 16Mi", "quota: 128Mi")
 	p.Eventually(func() error {

@@ -3,6 +3,7 @@ package local_test
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -89,7 +90,9 @@ func TestAnEditThatIsNotCarriedOutSaysSo(t *testing.T) {
 
 	t.Log("a partition holds members back until something else ends them")
 	p.edit("quota: 100Mi", "quota: 128Mi\n        updateStrategy: {rollingUpdate: {partition: 2}}")
-	p.Expect(p.restartedBy()).To(ConsistOf("etcd-leases-2"))
+	// The controllers may yet lose their Leases, which they could not renew while the shard was full.
+	isController := func(name string) bool { return name == "kube-controller-manager" || name == "kube-scheduler" }
+	p.Expect(slices.DeleteFunc(p.restartedBy(), isController)).To(ConsistOf("etcd-leases-2"))
 	p.signal(p.member("etcd-leases-1").PID, syscall.SIGKILL)
 	p.edit("{rollingUpdate: {partition: 2}}", "{type: OnDelete}")
 	p.edit("size: 8Gi", "size: 8Gi\n          storageClassName: fast")
