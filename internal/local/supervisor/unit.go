@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/proc"
 )
@@ -239,7 +240,8 @@ func (u *unit) ended(r *run, cause error, logPath string) {
 		return
 	}
 	u.waiting = fmt.Sprintf("%s ended: %v; its log is %s", u.name, cause, logPath)
-	if !r.ready {
+	// A controller cannot start in a move's pause, and the move has a limit of its own.
+	if !r.ready && !u.desired.Record.Move.In(v1alpha1.MoveSwitching) {
 		u.falseStarts++
 	}
 	limit := falseStartLimit

@@ -33,7 +33,8 @@ var moveMutants = map[history.Rule]mutant{
 	},
 	history.OneHistory: {
 		name: "no higher revision",
-		file: "internal/record/move.go", text: "r.NextIncarnation(now)", replacement: "r.Shards[0].Incarnation",
+		// In the member, because the mover would refuse a record that said so.
+		file: "internal/member/member.go", text: "Incarnation = s.Incarnation", replacement: "Incarnation = rec.Shards[0].Incarnation",
 	},
 }
 
