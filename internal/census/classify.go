@@ -44,7 +44,7 @@ var builtIn = func() map[string]Kind {
 		"apiregistration.k8s.io/apiservices":             {Name: "apiservices.apiregistration.k8s.io", Class: Unroutable},
 	}
 	for _, k := range shard.Kinds() {
-		kinds[k.Prefix] = Kind{Name: strings.TrimSuffix(k.Resource+"."+k.APIGroup, "."), Class: Routable}
+		kinds[k.Prefix] = Kind{Name: k.String(), Class: Routable}
 	}
 	return kinds
 }()
