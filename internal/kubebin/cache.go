@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -18,21 +19,22 @@ import (
 // cache is the directory that holds the programs of one version.
 type cache struct {
 	dir      string
+	product  string
 	version  string
 	progress io.Writer
 }
 
-func openCache(version string, progress io.Writer) (cache, error) {
+func openCache(product, version string, progress io.Writer) (cache, error) {
 	root := os.Getenv(cacheEnv)
 	if root == "" {
 		base, err := os.UserCacheDir()
 		if err != nil {
-			return cache{}, fmt.Errorf("no place to keep Kubernetes programs: %w; set %s to a directory", err, cacheEnv)
+			return cache{}, fmt.Errorf("no place to keep %s programs: %w; set %s to a directory", product, err, cacheEnv)
 		}
 		root = filepath.Join(base, "shardplane")
 	}
-	dir, err := filepath.Abs(filepath.Join(root, "kubernetes", version+"-"+runtime.GOOS+"-"+runtime.GOARCH))
-	return cache{dir: dir, version: version, progress: progress}, err
+	dir, err := filepath.Abs(filepath.Join(root, strings.ToLower(product), version+"-"+runtime.GOOS+"-"+runtime.GOARCH))
+	return cache{dir: dir, product: product, version: version, progress: progress}, err
 }
 
 func (c cache) path(name string) string { return filepath.Join(c.dir, name) }
@@ -48,8 +50,11 @@ func (c cache) lacks(names []string) []string {
 	})
 }
 
+// fetcher puts programs into the cache, by way of a staging directory.
+type fetcher func(ctx context.Context, staging string, names []string) error
+
 // fill fetches what the cache lacks. A full cache is not written to, so it may be read-only.
-func (c cache) fill(ctx context.Context, names []string) error {
+func (c cache) fill(ctx context.Context, names []string, fetch fetcher) error {
 	if len(c.lacks(names)) == 0 {
 		return nil
 	}
@@ -73,7 +78,7 @@ func (c cache) fill(ctx context.Context, names []string) error {
 	if err != nil {
 		return err
 	}
-	return c.fetch(ctx, staging, names)
+	return fetch(ctx, staging, names)
 }
 
 func (c cache) lock(ctx context.Context) (*flock.Flock, error) {
@@ -87,7 +92,7 @@ func (c cache) lock(ctx context.Context) (*flock.Flock, error) {
 		return nil, fmt.Errorf("%w; set %s to a directory that you can write to", err, cacheEnv)
 	}
 	if !locked {
-		c.say("Waiting for another process that is fetching Kubernetes %s", c.version)
+		c.say("Waiting for another process that is fetching %s %s", c.product, c.version)
 		if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
 			return nil, fmt.Errorf("wait for %s: %w", lock.Path(), err)
 		}
@@ -119,6 +124,10 @@ func (c cache) admit(ctx context.Context, staged string) error {
 	if err := checkVersion(ctx, staged, c.version); err != nil {
 		return err
 	}
+	return c.keep(staged)
+}
+
+func (c cache) keep(staged string) error {
 	// Without the flush, a power cut could leave a torn file under a trusted name.
 	f, err := os.Open(staged)
 	if err != nil {

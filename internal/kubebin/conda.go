@@ -31,18 +31,9 @@ func (c cache) install(ctx context.Context, micromamba, staging string, names []
 	}
 	slices.Sort(packages)
 	packages = slices.Compact(packages)
-	c.say("Fetching %s from conda-forge", strings.Join(packages, " and "))
-
-	// A root of our own needs no privileges, and leaves the user's environments alone.
-	root, env := filepath.Join(staging, "mamba"), filepath.Join(staging, "env")
-	cmd := exec.CommandContext(ctx, micromamba, append([]string{
-		"create", "--yes", "--quiet", "--root-prefix", root, "--prefix", env,
-		"--override-channels", "--channel", "conda-forge", "--no-deps",
-	}, packages...)...)
-	cmd.Env = append(os.Environ(), "CONDA_PKGS_DIRS="+filepath.Join(root, "pkgs"), "MAMBA_REGISTER_ENVS=false")
-	cmd.WaitDelay = time.Second
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("micromamba: %w: %s", err, bytes.TrimSpace(out))
+	env, err := c.createEnv(ctx, micromamba, staging, packages...)
+	if err != nil {
+		return err
 	}
 
 	for _, name := range c.lacks(programs) {
@@ -56,4 +47,22 @@ func (c cache) install(ctx context.Context, micromamba, staging string, names []
 		}
 	}
 	return nil
+}
+
+// createEnv unpacks packages into an environment below staging, and returns its directory.
+func (c cache) createEnv(ctx context.Context, micromamba, staging string, packages ...string) (string, error) {
+	c.say("Fetching %s from conda-forge", strings.Join(packages, " and "))
+
+	// A root of our own needs no privileges, and leaves the user's environments alone.
+	root, env := filepath.Join(staging, "mamba"), filepath.Join(staging, "env")
+	cmd := exec.CommandContext(ctx, micromamba, append([]string{
+		"create", "--yes", "--quiet", "--root-prefix", root, "--prefix", env,
+		"--override-channels", "--channel", "conda-forge", "--no-deps",
+	}, packages...)...)
+	cmd.Env = append(os.Environ(), "CONDA_PKGS_DIRS="+filepath.Join(root, "pkgs"), "MAMBA_REGISTER_ENVS=false")
+	cmd.WaitDelay = time.Second
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("micromamba: %w: %s", err, bytes.TrimSpace(out))
+	}
+	return env, nil
 }

@@ -60,11 +60,11 @@ func Find(ctx context.Context, version string, progress io.Writer, names ...stri
 		return paths, nil
 	}
 
-	c, err := openCache(version, progress)
+	c, err := openCache("Kubernetes", version, progress)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.fill(ctx, missing); err != nil {
+	if err := c.fill(ctx, missing, c.fetch); err != nil {
 		return nil, fmt.Errorf("get Kubernetes %s: %w", version, err)
 	}
 	for _, name := range missing {

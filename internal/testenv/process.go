@@ -13,13 +13,17 @@ type process struct {
 }
 
 func startProcess(path string, args []string, logPath string) (*process, error) {
+	return startCommand(exec.Command(path, args...), logPath)
+}
+
+func startCommand(cmd *exec.Cmd, logPath string) (*process, error) {
 	log, err := os.Create(logPath)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = log.Close() }()
 
-	p := &process{cmd: exec.Command(path, args...), logPath: logPath, exited: make(chan struct{})}
+	p := &process{cmd: cmd, logPath: logPath, exited: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr = log, log
 	p.cmd.SysProcAttr = dieWithParent()
 	if err := p.cmd.Start(); err != nil {
