@@ -69,10 +69,16 @@ func (b *bucket) Get(ctx context.Context, name string) (io.ReadCloser, error) {
 	}
 	ctx, release := operation(ctx)
 	explain := func(err error) error { return failure("read", b.at, name, b.explain(ctx, err)) }
-	content, _, _, err := b.client.GetObject(ctx, b.at.Name, b.key(name), minio.GetObjectOptions{})
+	content, info, _, err := b.client.GetObject(ctx, b.at.Name, b.key(name), minio.GetObjectOptions{})
 	if err != nil {
 		defer release()
 		return nil, explain(err)
+	}
+	if info.Size == 0 && info.ETag == "" {
+		// This is how SeaweedFS answers for a prefix. An empty object has an ETag.
+		defer release()
+		_ = content.Close()
+		return nil, failure("read", b.at, name, errAbsent)
 	}
 	return body{ctx, content, explain, release}, nil
 }
@@ -116,6 +122,10 @@ func (b *bucket) Delete(ctx context.Context, name string) error {
 	return failure("delete", b.at, name, err)
 }
 
+func (b *bucket) errNoBucket() error {
+	return fmt.Errorf("there is no bucket %q at %s; create it, or correct the name or the endpoint", b.at.Name, b.endpoint)
+}
+
 // explain turns the library's error into a cause and a fix. It returns nil for nil.
 func (b *bucket) explain(ctx context.Context, err error) error {
 	if err == nil {
@@ -131,7 +141,7 @@ func (b *bucket) explain(ctx context.Context, err error) error {
 	case answer.Code == minio.NoSuchKey:
 		return errAbsent
 	case answer.Code == minio.NoSuchBucket:
-		return fmt.Errorf("there is no bucket %q at %s; create it, or correct the name or the endpoint", b.at.Name, b.endpoint)
+		return b.errNoBucket()
 	case answer.Code == "RequestTimeTooSkewed":
 		return errors.New("this machine's clock is too far from the store's; set it right")
 	case answer.Region != "" && (answer.StatusCode == http.StatusMovedPermanently ||

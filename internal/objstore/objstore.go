@@ -91,7 +91,7 @@ func (b body) Read(p []byte) (int, error) {
 		return 0, b.explain(context.Cause(b.ctx))
 	}
 	n, err := b.from.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // only the bare EOF is the end
 		err = b.explain(err)
 	}
 	return n, err

@@ -5,8 +5,10 @@ import (
 	"context"
 	"crypto/md5"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -29,7 +31,14 @@ func (b *bucket) Put(ctx context.Context, name string, from io.Reader) error {
 	}
 	ctx, release := operation(ctx)
 	defer release()
-	return failure("write", b.at, name, b.put(ctx, b.key(name), from))
+	err := b.put(ctx, b.key(name), from)
+	// SeaweedFS refuses a write to a missing bucket as a denied attempt to make it.
+	if refusal, ok := err.(classified); ok && errors.Is(refusal, fs.ErrPermission) { //nolint:errorlint // one that from wraps is not ours
+		if exists, headErr := b.client.BucketExists(ctx, b.at.Name); headErr == nil && !exists {
+			err = b.errNoBucket()
+		}
+	}
+	return failure("write", b.at, name, err)
 }
 
 func (b *bucket) put(ctx context.Context, key string, from io.Reader) error {
