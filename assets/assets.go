@@ -16,6 +16,7 @@ var (
 	Etcd           = folder("etcd")
 	KubeAPIServer  = folder("kube-apiserver")
 	KubeController = folder("kube-controller")
+	Backup         = folder("backup")
 	Monitoring     = folder("monitoring")
 	Mover          = folder("mover")
 	Operator       = folder("operator")

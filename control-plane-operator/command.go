@@ -25,6 +25,7 @@ import (
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/controller"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/podbackup"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/podinit"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/podmover"
 	"github.com/shardplane/shardplane/internal/podnet"
@@ -40,7 +41,7 @@ type options struct {
 	metricsAddr, healthAddr string
 }
 
-// Command returns the program, with the init containers and the mover as its subcommands.
+// Command returns the program, with the containers of its own as its subcommands.
 func Command() *cobra.Command {
 	o := options{inCluster: os.Getenv("KUBERNETES_SERVICE_HOST") != "" && os.Getenv("KUBECONFIG") == ""}
 	o.Sharding = true
@@ -67,10 +68,11 @@ func Command() *cobra.Command {
 	flags.DurationVar(&o.RestartTimeout, "restart-timeout", 5*time.Minute, "how long a restarted etcd member has to come back before its new pod template is withdrawn")
 	flags.IntVar(&o.MaxReplacements, "max-replacements", 5, "how many etcd members whose node or volume is gone are replaced at once, over all planes; 0 replaces none")
 	flags.IntVar(&o.MaxMoves, "max-moves", 3, "how many planes move kinds between shards at once; 0 lets none begin")
+	flags.IntVar(&o.MaxBackups, "max-backups", 10, "how many planes are backed up at once; 0 lets none begin")
 	flags.BoolVar(&o.leaderElect, "leader-elect", true, "act only while holding the Lease in --namespace")
 	flags.StringVar(&o.metricsAddr, "metrics-bind-address", metrics, `where to serve /metrics, or "0"`)
 	flags.StringVar(&o.healthAddr, "health-probe-bind-address", health, `where to serve /healthz and /readyz, or "0"`)
-	cmd.AddCommand(podinit.PrepareMember(), podinit.WaitForEtcd(), podmover.Command())
+	cmd.AddCommand(podinit.PrepareMember(), podinit.WaitForEtcd(), podmover.Command(), podbackup.Backup(), podbackup.Restore())
 	return cmd
 }
 

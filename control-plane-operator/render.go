@@ -19,15 +19,11 @@ import (
 // Render writes the objects that an operator with default flags makes for hcp, as YAML documents.
 //
 // The same spec gives the same bytes. What is random in a real plane is left out: credentials and
-// the record appear by name only, and the plane's ID is a placeholder.
+// the record appear by name only, and the plane's ID is a placeholder. A restore's pod, which
+// comes and goes, is left out too.
 func Render(w io.Writer, hcp *v1alpha1.HostedControlPlane) error {
-	if hcp.Spec.Etcd.Managed != nil {
-		// The caller reports it as unsupported. Without a record, these objects start no member, empty or not.
-		hcp = hcp.DeepCopy()
-		hcp.Spec.Etcd.Managed.Storage.RestoreSnapshotURL = nil
-	}
 	rec := record.New(record.Owner{Name: hcp.Name}, &hcp.Spec, time.Time{})
-	rec.ID = "CHOSEN-AT-CREATION"
+	rec.ID, rec.Restore = "CHOSEN-AT-CREATION", nil
 	p, errs := components.Resolve(hcp, rec)
 	if len(errs) > 0 {
 		return errs.ToAggregate()

@@ -1,37 +1,120 @@
 package v1alpha1
 
-// EtcdBackup is HyperShift's key for encrypting backups.
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// BackupRequestAnnotation asks for a backup now. Each new value is a new request, answered in
+// status.backups.request. A value that begins with a brace is a BackupRequest in JSON.
+const BackupRequestAnnotation = "backup.shardplane.io/request"
+
+// ConditionBackupOverdue is true while the schedule has not been met. Only a plane with a schedule has it.
+const ConditionBackupOverdue = "BackupOverdue"
+
+// Backups says where the plane's backups go, and when they are taken.
 //
-// +kubebuilder:validation:XValidation:rule=`self.platform != 'AWS' || has(self.aws)`,message=`is required when platform is AWS; give its kmsKeyARN`,fieldPath=`.aws`
-// +kubebuilder:validation:XValidation:rule=`self.platform == 'AWS' || !has(self.aws)`,message=`is allowed only when platform is AWS; remove it or change platform`,fieldPath=`.aws`
-// +kubebuilder:validation:XValidation:rule=`self.platform != 'Azure' || has(self.azure)`,message=`is required when platform is Azure; give its encryptionKeyURL`,fieldPath=`.azure`
-// +kubebuilder:validation:XValidation:rule=`self.platform == 'Azure' || !has(self.azure)`,message=`is allowed only when platform is Azure; remove it or change platform`,fieldPath=`.azure`
-type EtcdBackup struct {
-	// Platform is the cloud that holds the key.
-	// +kubebuilder:validation:Enum=AWS;Azure
-	Platform string `json:"platform"`
+// +kubebuilder:validation:XValidation:rule=`!has(self.schedule) || has(self.to)`,message=`is required with a schedule; write s3://BUCKET/PREFIX or pvc://CLAIM`,fieldPath=`.to`
+// +kubebuilder:validation:XValidation:rule=`!has(self.to) || has(self.recipients) || self.?unencrypted.orValue(false)`,message=`is required, because a backup holds every Secret and the plane's keys; list an age public key, or set unencrypted to true`,fieldPath=`.recipients`
+// +kubebuilder:validation:XValidation:rule=`!has(self.recipients) || !self.?unencrypted.orValue(false)`,message=`contradicts recipients; remove one of the two`,fieldPath=`.unencrypted`
+type Backups struct {
+	BackupSettings `json:",inline"`
 
-	// AWS locates a key in AWS KMS. It goes with the platform AWS.
+	// Schedule is five cron fields in UTC, @hourly, @daily, @weekly, or @every and a duration. Each
+	// plane is late by a fixed time of its own, of up to an hour, which spreads a fleet's backups.
 	// +optional
-	AWS *AWSBackupKey `json:"aws,omitempty"`
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=128
+	Schedule string `json:"schedule,omitempty"`
 
-	// Azure locates a key in Azure Key Vault. It goes with the platform Azure.
+	// Keep is how many whole scheduled backups stay. The default is 7. Those taken on request all stay.
 	// +optional
-	Azure *AzureBackupKey `json:"azure,omitempty"`
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=10000
+	Keep int32 `json:"keep,omitempty"`
+
+	// ServiceAccountAnnotations go on the accounts shardplane-backup and shardplane-restore, for workload identity.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=16
+	ServiceAccountAnnotations map[string]string `json:"serviceAccountAnnotations,omitempty"`
 }
 
-// AWSBackupKey locates a key in AWS KMS.
-type AWSBackupKey struct {
-	// KMSKeyARN is the key's ARN.
-	// +kubebuilder:validation:MaxLength=256
-	// +kubebuilder:validation:XValidation:rule=`self.matches('^arn:aws(-cn|-us-gov)?:kms:[a-z0-9-]+:[0-9]{12}:key/[a-zA-Z0-9-]+$')`,message=`is not the ARN of a KMS key; write arn:aws:kms:REGION:ACCOUNT:key/ID`
-	KMSKeyARN string `json:"kmsKeyARN"`
+// BackupSettings say what one backup holds, and where it goes.
+type BackupSettings struct {
+	// To is s3://BUCKET/PREFIX or pvc://CLAIM/DIR, or for a local plane an absolute directory.
+	// Each backup is a folder in NAMESPACE/NAME below it.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=768
+	To string `json:"to,omitempty"`
+
+	// SecretName names a Secret with the store's AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and
+	// optionally AWS_SESSION_TOKEN, AWS_REGION, AWS_ENDPOINT_URL and a private authority as ca.crt.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	SecretName string `json:"secretName,omitempty"`
+
+	// Recipients are age public keys. The identity of any one of them opens the backup.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=8
+	// +kubebuilder:validation:items:MaxLength=2048
+	Recipients []string `json:"recipients,omitempty"`
+
+	// Unencrypted stores every Secret and the plane's keys in the clear.
+	// +optional
+	Unencrypted bool `json:"unencrypted,omitempty"`
+
+	// IncludeMemory adds the shards that are kept in memory.
+	// +optional
+	IncludeMemory bool `json:"includeMemory,omitempty"`
 }
 
-// AzureBackupKey locates a key in Azure Key Vault.
-type AzureBackupKey struct {
-	// EncryptionKeyURL is the key's URL, with or without a version.
-	// +kubebuilder:validation:MaxLength=210
-	// +kubebuilder:validation:XValidation:rule=`self.matches('^https://[a-zA-Z0-9-]+[.](vault|managedhsm)[.](azure[.]net|usgovcloudapi[.]net|azure[.]cn|microsoftazure[.]de|sovcloud-api[.]fr)/keys/[a-zA-Z0-9-]+(/[a-zA-Z0-9]+)?$')`,message=`is not the URL of a Key Vault key; write https://NAME.vault.azure.net/keys/KEY`
-	EncryptionKeyURL string `json:"encryptionKeyURL"`
+// BackupRequest is the long form of BackupRequestAnnotation. What it leaves out is as in spec.backups.
+type BackupRequest struct {
+	BackupSettings `json:",inline"`
+
+	// ID is any text that tells two requests apart.
+	// +optional
+	ID string `json:"id,omitempty"`
+}
+
+// BackupsStatus is the state of the plane's backups.
+type BackupsStatus struct {
+	// LastSuccess is the latest backup that was completed.
+	// +optional
+	LastSuccess *BackupOutcome `json:"lastSuccess,omitempty"`
+
+	// LastFailure is the latest that was not, unless one has been since.
+	// +optional
+	LastFailure *BackupOutcome `json:"lastFailure,omitempty"`
+
+	// Due is when the schedule wants the next. It is in the past until that one has succeeded.
+	// +optional
+	Due *metav1.Time `json:"due,omitempty"`
+
+	// Message says what is under way or waited for, if anything.
+	// +optional
+	Message string `json:"message,omitempty"`
+
+	// Request answers the latest request for a backup. After a success its message is the URL.
+	// +optional
+	Request *RequestStatus `json:"request,omitempty"`
+}
+
+// BackupOutcome is how one backup ended.
+type BackupOutcome struct {
+	// Time is when the snapshots were taken, or when it failed.
+	Time metav1.Time `json:"time"`
+
+	// URL is where a completed backup is.
+	// +optional
+	URL string `json:"url,omitempty"`
+
+	// Bytes is its size in the store.
+	// +optional
+	Bytes int64 `json:"bytes,omitempty"`
+
+	// Message says why it failed, or why older backups were not removed.
+	// +optional
+	Message string `json:"message,omitempty"`
 }

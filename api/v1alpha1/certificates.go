@@ -40,6 +40,11 @@ type Certificates struct {
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:XValidation:rule=`self.all(a, self.exists_one(b, b.secretName == a.secretName))`,message=`each authority needs a Secret of its own, or the clients of one would be admitted by the other`
 	Authorities []SuppliedAuthority `json:"authorities,omitempty"`
+
+	// ServiceAccountKey is an existing cluster's private key for signing tokens, in PEM. It is copied
+	// once, when the plane is created. A backup's own key comes first.
+	// +optional
+	ServiceAccountKey *SecretKeyReference `json:"serviceAccountKey,omitempty"`
 }
 
 // SuppliedAuthority takes one of the plane's authorities from a Secret.

@@ -54,7 +54,7 @@ type ManagedEtcdSpec struct {
 	Storage ManagedEtcdStorage `json:"storage,omitzero"`
 
 	// Backup names HyperShift's key for encrypting backups. The schema accepts it, and the plane
-	// reports it as unsupported.
+	// reports it as unsupported. Backups are set up in spec.backups.
 	// +optional
 	Backup *EtcdBackup `json:"backup,omitempty"`
 
@@ -115,8 +115,8 @@ type ManagedEtcdStorage struct {
 	// +kubebuilder:default={}
 	PersistentVolume *EtcdPersistentVolume `json:"persistentVolume,omitempty"`
 
-	// RestoreSnapshotURL is a snapshot for the default shard to start from. The schema accepts it,
-	// and the plane reports it as unsupported rather than start empty.
+	// RestoreSnapshotURL is a snapshot or a backup that a new plane starts from, split into its
+	// shards. It is HyperShift's form of spec.restore.from.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=1

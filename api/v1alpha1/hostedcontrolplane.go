@@ -52,6 +52,8 @@ type HostedControlPlaneList struct {
 // hack/crdgen adds the rules that depend on the table of routable kinds or on foreign types.
 //
 // +kubebuilder:validation:XValidation:rule=`!has(self.version) || !self.version.startsWith('v1.33.') || self.networking.serviceNetwork.all(n, !isCIDR(n.cidr) || cidr(n.cidr).prefixLength() >= (n.cidr.contains(':') ? 108 : 12))`,message=`kube-apiserver 1.33 refuses a range of more than 2^20 addresses; use at most a /12 for IPv4 and a /108 for IPv6`,fieldPath=`.networking.serviceNetwork`
+// +kubebuilder:validation:XValidation:rule=`!has(self.restore) || has(oldSelf.restore) || oldSelf.?etcd.?managed.?storage.?restoreSnapshotURL.hasValue()`,message=`applies only to a new plane; use shardplane restore to replace the data of this one`,fieldPath=`.restore`
+// +kubebuilder:validation:XValidation:rule=`!self.?certificates.?serviceAccountKey.hasValue() || oldSelf.?certificates.?serviceAccountKey.hasValue()`,message=`applies only to a new plane, because issued tokens are signed with the key that it has; remove it`,fieldPath=`.certificates.serviceAccountKey`
 type HostedControlPlaneSpec struct {
 	// Version is the Kubernetes version, from v1.33.0 to v1.37.x. Without it a new plane takes
 	// the release's default and keeps that.
@@ -109,6 +111,19 @@ type HostedControlPlaneSpec struct {
 	// Healing says how far the managed shards may go to heal themselves.
 	// +optional
 	Healing Healing `json:"healing,omitzero"`
+
+	// Backups says where the plane's backups go, and when they are taken.
+	// +optional
+	Backups Backups `json:"backups,omitzero"`
+
+	// Restore gives a new plane the data of a backup or a snapshot. Once that is in place, it has no effect.
+	// +optional
+	Restore *Restore `json:"restore,omitempty"`
+
+	// Quiesced stops the API server and the controllers, and keeps etcd running. A backup that is
+	// then taken has every write, as the last one before a relocation must.
+	// +optional
+	Quiesced bool `json:"quiesced,omitempty"`
 
 	// Images overrides where container images come from.
 	// +optional

@@ -10,6 +10,11 @@ const (
 	// is Degraded's while they cannot get there.
 	ReasonMoving      = "Moving"
 	ReasonMoveBlocked = "MoveBlocked"
+	// ReasonRestoring is Progressing's during a restore, and ReasonRestoreFailed is Degraded's while a new plane's fails.
+	ReasonRestoring     = "Restoring"
+	ReasonRestoreFailed = "RestoreFailed"
+	// ReasonQuiesced is Available's once spec.quiesced has ended every apiserver.
+	ReasonQuiesced = "Quiesced"
 	// These are Degraded's while something must be restored.
 	ReasonAwaitingRestore = "AwaitingRestore"
 	ReasonRecordLost      = "RecordLost"

@@ -30,7 +30,8 @@ type HostedControlPlaneStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Conditions are Available, Progressing, Degraded, ValidConfiguration and EtcdAvailable.
+	// Conditions are Available, Progressing, Degraded, ValidConfiguration and EtcdAvailable, and
+	// where they apply, BackupOverdue and EtcdSnapshotRestored.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
@@ -66,6 +67,14 @@ type HostedControlPlaneStatus struct {
 	// Move is the move of kinds between shards that is wanted, under way, or ended last.
 	// +optional
 	Move *MoveStatus `json:"move,omitempty"`
+
+	// Backups is the state of the plane's backups.
+	// +optional
+	Backups BackupsStatus `json:"backups,omitzero"`
+
+	// Restore is the restore that is under way or ended last, and how to confirm another.
+	// +optional
+	Restore RestoreStatus `json:"restore,omitzero"`
 
 	// Certificates is the state of the plane's authorities and certificates.
 	// +optional

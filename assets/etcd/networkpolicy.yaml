@@ -13,6 +13,7 @@ spec:
   - from:
     - podSelector: {matchLabels: {app: kube-apiserver}}
     - podSelector: {matchLabels: {app: shardplane-mover}}
+    - podSelector: {matchLabels: {app: shardplane-backup}}
     {{- if eq .Shard.Name "default" }}
     # Every sidecar asks this shard whether a move's fence must stand.
     - podSelector: {matchExpressions: [{key: shardplane.io/shard, operator: Exists}]}

@@ -14,6 +14,9 @@ spec:
   template:
     metadata:
       labels: {app: {{ .Name }}}
+      {{- if .Restored }}
+      annotations: {shardplane.io/restored: {{ print .Restored }}}
+      {{- end }}
     spec:
       priorityClassName: shardplane-control-plane
       automountServiceAccountToken: false

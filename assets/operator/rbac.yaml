@@ -23,6 +23,9 @@ rules:
 - apiGroups: [apps]
   resources: [statefulsets, deployments]
   verbs: *applied
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: *applied
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: *applied

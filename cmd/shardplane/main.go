@@ -45,7 +45,7 @@ func newRoot(program string) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}, newValidate(), newRender(), newLocal(), newInstall(), newStatus(), newKubeconfig(), newDefrag(), newRecover(), newRotate(), newRollout(), newExport(),
-		newTop(), newAdvise(), newPlan(), newVersion(), newSupervisor(), newMember(), newMover(), newFront())
+		newBackup(), newRestore(), newTop(), newAdvise(), newPlan(), newVersion(), newSupervisor(), newMember(), newMover(), newFront())
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		group(completion)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/load"
 	"github.com/shardplane/shardplane/internal/local"
 	"github.com/shardplane/shardplane/internal/manifest"
@@ -29,6 +30,7 @@ type livePlane interface {
 	Kubeconfig(ctx context.Context) ([]byte, error)
 	Defrag(ctx context.Context, shard string, step func(string)) (summary string, err error)
 	Recover(ctx context.Context, shard, from string, step func(string)) (summary string, err error)
+	Backup(ctx context.Context, settings v1alpha1.BackupSettings, step func(string)) (url string, err error)
 	Rollouts(ctx context.Context) ([]status.Rollout, error)
 	Restart(ctx context.Context, parts []status.Rollout) error
 	rotate.Plane

@@ -133,7 +133,7 @@ func (s *State) authority(item Item) *authority {
 func (e *ensurer) syncSigningKey(ctx context.Context) error {
 	return e.derive(ctx, signingKey, func(have Files) (Files, error) {
 		if len(have) == 0 && !e.plane.Record.KeysIssued {
-			return newSigningKey()
+			return e.firstSigningKey(ctx)
 		}
 		if len(have) == 0 {
 			return nil, &LostError{Item: signingKey.Name, Cause: errMissing, Cure: cureSigningKey}

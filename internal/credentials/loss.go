@@ -39,7 +39,8 @@ const (
 // of the record, so it must come to the same result when it finds what that Sync has written.
 func (e *ensurer) mend(ctx context.Context, a *authority) error {
 	r := &a.rotation
-	if !e.plane.Record.KeysIssued || slices.Contains(e.catalog.unborn, a.item.Name) {
+	// A new plane has a rotation only if that came with a backup.
+	if !e.plane.Record.KeysIssued && r.Step == "" || slices.Contains(e.catalog.unborn, a.item.Name) {
 		return nil
 	}
 	if a.current != nil && r.Lost && overlaps(r.Step) {

@@ -124,8 +124,12 @@ func (s Set) Get(_ context.Context, item Item) (Files, error) { return s[item.Na
 
 // RootTLS returns the configuration with which our own tools talk to a shard.
 func RootTLS(ctx context.Context, from Getter, s shard.Shard) (*tls.Config, error) {
+	return tlsOf(ctx, from, itemsOf(s).trust, serverCA, etcdRootTLS)
+}
+
+func tlsOf(ctx context.Context, from Getter, trust Item, authorities string, leaf Item) (*tls.Config, error) {
 	var found []Files
-	for _, item := range []Item{itemsOf(s).trust, etcdRootTLS} {
+	for _, item := range []Item{trust, leaf} {
 		files, err := from.Get(ctx, item)
 		if err != nil {
 			return nil, err
@@ -135,5 +139,5 @@ func RootTLS(ctx context.Context, from Getter, s shard.Shard) (*tls.Config, erro
 		}
 		found = append(found, files)
 	}
-	return etcdcluster.ClientTLS(found[0][serverCA], found[1][etcdRootTLS.Files[0]], found[1][etcdRootTLS.Files[1]])
+	return etcdcluster.ClientTLS(found[0][authorities], found[1][leaf.Files[0]], found[1][leaf.Files[1]])
 }

@@ -8,17 +8,22 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/client-go/util/keyutil"
+
 	"github.com/shardplane/shardplane/internal/plane"
 )
 
-// UnusableError says why a user's Secret cannot be one of the plane's authorities. Sync returns it
-// only for an authority that has yet to be made. Any other stays as it is.
+// UnusableError says why a user's Secret cannot be one of the plane's authorities, or with no
+// Authority, its signing key. Sync returns it only for one that has yet to be made. Any other stays as it is.
 type UnusableError struct {
 	Authority, Secret string
 	Cause             error
 }
 
 func (e *UnusableError) Error() string {
+	if e.Authority == "" {
+		return fmt.Sprintf("spec.certificates.serviceAccountKey: Secret %s: %v", e.Secret, e.Cause)
+	}
 	return fmt.Sprintf("spec.certificates.authorities: Secret %s cannot be %s: %v", e.Secret, e.Authority, e.Cause)
 }
 
@@ -29,6 +34,22 @@ func SuppliedAuthorities(p *plane.Plane) []Item {
 		items = append(items, Item{Name: a.SecretName, Files: []string{tlsCert, tlsKey}})
 	}
 	return items
+}
+
+// firstSigningKey returns the user's key, or else a new one.
+func (e *ensurer) firstSigningKey(ctx context.Context) (Files, error) {
+	ref := e.plane.Spec.Certificates.ServiceAccountKey
+	if ref == nil {
+		return newSigningKey()
+	}
+	files, err := e.store.Foreign(ctx, Item{Name: ref.Name, Files: []string{ref.Key}})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", ref.Name, err)
+	}
+	if _, err := keyutil.ParsePrivateKeyPEM(files[ref.Key]); err != nil {
+		return nil, &UnusableError{Secret: ref.Name, Cause: fmt.Errorf("it does not exist, or has no private key in %s; put the cluster's sa.key there", ref.Key)}
+	}
+	return Files{signingKeyFile: files[ref.Key]}, nil
 }
 
 // Reserved reports whether Shardplane may itself write an item of that name.

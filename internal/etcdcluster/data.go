@@ -68,9 +68,10 @@ func (c Cluster) Hashes(ctx context.Context, members State) (map[string]uint32, 
 	return hashes, nil
 }
 
-// Snapshot writes m's database, followed by its checksum. It needs no quorum.
+// Snapshot writes m's database, followed by its checksum. It needs no quorum. It takes as long as
+// to does, and ends by the connection's keepalive if the member freezes.
 func (c Cluster) Snapshot(ctx context.Context, m Member, to io.Writer) error {
-	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	return c.Call(m, func(conn *grpc.ClientConn) error {
 		stream, err := pb.NewMaintenanceClient(conn).Snapshot(ctx, &pb.SnapshotRequest{})

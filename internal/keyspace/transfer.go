@@ -13,6 +13,9 @@ import (
 // apiserver's note of its last compaction.
 var own = []Range{Folder("shardplane"), Key("compact_rev_key")}
 
+// Own reports whether a key describes its etcd cluster.
+func Own(key string) bool { return Ranges(own).Has(key) }
+
 // Root is a key prefix as kube-apiserver spells it in keys.
 func Root(prefix string) string { return "/" + strings.Trim(prefix, "/") + "/" }
 

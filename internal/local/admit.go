@@ -14,6 +14,7 @@ import (
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/supervisor"
 	"github.com/shardplane/shardplane/internal/manifest"
@@ -29,6 +30,10 @@ type admission struct {
 	spec, former *v1alpha1.HostedControlPlane
 	// supplied is nil unless there are new files for unmanaged shards.
 	supplied *suppliedFiles
+
+	// earlier is the restore of a new plane that was cut short, and carried has the keys of a backup.
+	earlier *record.Restore
+	carried credentials.Set
 
 	unclaimed, newRecord bool
 }
@@ -51,17 +56,20 @@ func checkLocal(o UpOptions) error {
 }
 
 // admit checks a spec against all that the directory holds, and writes nothing.
-func admit(ctx context.Context, dir layout.Dir, o UpOptions) (*admission, error) {
+func admit(ctx context.Context, dir layout.Dir, o UpOptions, earlier *record.Restore) (*admission, error) {
 	hcp := o.File.Plane
-	a := &admission{dir: dir}
+	a := &admission{dir: dir, earlier: earlier}
 	err := dir.Check()
 	if a.unclaimed = errors.Is(err, layout.ErrNoPlane); err != nil && !a.unclaimed {
 		return nil, err
 	}
 	a.record, err = dir.Record()
-	if a.newRecord = errors.Is(err, layout.ErrNoPlane); a.newRecord {
+	if a.newRecord = errors.Is(err, layout.ErrNoPlane) || earlier != nil; a.newRecord {
 		a.record = record.New(record.Owner{Name: hcp.Name}, &hcp.Spec, time.Now())
 	} else if err != nil {
+		return nil, err
+	}
+	if err := a.chooseSource(o); err != nil {
 		return nil, err
 	}
 	running := a.record.EtcdVersion
@@ -81,7 +89,7 @@ func admit(ctx context.Context, dir layout.Dir, o UpOptions) (*admission, error)
 	if len(errs) > 0 {
 		return nil, refusal(fmt.Sprintf("the plane in %s was left as it is, because the spec does not fit its data", dir), errs)
 	}
-	if err := checkQuotas(ctx, dir, p); err != nil {
+	if err := checkQuotas(ctx, dir, p); err != nil && !a.newRecord {
 		return nil, err
 	}
 	if a.spec != nil {
@@ -105,7 +113,7 @@ func (a *admission) compare(file *manifest.File) error {
 		next.Namespace = stored.Namespace // a manifest with no namespace goes wherever the plane is
 	}
 	switch {
-	case errors.Is(err, layout.ErrNoPlane):
+	case errors.Is(err, layout.ErrNoPlane) || a.earlier != nil:
 	case err != nil:
 		return err
 	case stored.Namespace == next.Namespace && equality.Semantic.DeepEqual(stored.Spec, next.Spec):
@@ -136,11 +144,17 @@ func (a *admission) store(ctx context.Context) error {
 	if a.unclaimed {
 		err = a.dir.Claim()
 	}
+	if err == nil && a.earlier != nil {
+		err = a.dir.Wipe()
+	}
 	if err == nil {
 		err = a.dir.MakeSubdirs()
 	}
 	if err == nil && a.newRecord {
 		err = a.dir.SaveRecord(a.record)
+	}
+	if err == nil && a.carried != nil {
+		err = credentials.Install(ctx, a.dir.Keys(), a.carried, &a.spec.Spec)
 	}
 	if err == nil && a.supplied != nil {
 		err = a.supplied.store(ctx, a.dir)

@@ -82,6 +82,9 @@ func (l *launch) await(ctx context.Context) (*layout.Plane, error) {
 
 // pendingIn returns the first process that is not done, or the failure of any.
 func pendingIn(report layout.Report) (pending, error) {
+	if r := report.Restore; r.Phase == v1alpha1.RequestRunning && r.Request != "" {
+		return pending{step: status.RestoreStep(r), detail: r.Message}, nil // it may cure the failures below
+	}
 	for _, p := range report.Processes {
 		if p.Failure != "" {
 			return pending{}, errors.New(p.Failure)

@@ -57,11 +57,11 @@ func certificateNotes(report layout.Report) (notes []string) {
 // goes bad later leaves the plane with the authority that it has.
 func checkAuthorities(ctx context.Context, dir layout.Dir, p *plane.Plane, former *v1alpha1.HostedControlPlane) error {
 	named := p.Spec.Certificates.Authorities
-	if len(named) == 0 || former != nil && slices.Equal(named, former.Spec.Certificates.Authorities) {
+	if len(named) == 0 && p.Spec.Certificates.ServiceAccountKey == nil || former != nil && slices.Equal(named, former.Spec.Certificates.Authorities) {
 		return nil
 	}
 	refuse := func(why string) error {
-		return fmt.Errorf("%s\n  Nothing was changed. For a local plane, a Secret is a directory of its name in %s, with tls.crt and tls.key", why, dir.Secrets())
+		return fmt.Errorf("%s\n  Nothing was changed. For a local plane, a Secret is a directory of its name in %s, with a file for each key", why, dir.Secrets())
 	}
 	state, err := credentials.Sync(ctx, dryRun{dir.Keys()}, p, "", time.Now())
 	if unusable, is := errors.AsType[*credentials.UnusableError](err); is {

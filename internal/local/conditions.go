@@ -16,8 +16,6 @@ import (
 	"github.com/shardplane/shardplane/internal/status"
 )
 
-const stoppedMessage = "the plane is stopped; start it with `shardplane local up`"
-
 // finding is what turns a condition from its good state, if it has a message.
 type finding struct{ reason, message string }
 
@@ -37,11 +35,13 @@ func (o observation) conditions(unsupported field.ErrorList, generation int64) [
 		degraded = finding{o.report.TroubleReason, join(o.report.Troubles...)}
 	}
 	switch {
+	case o.supervised && o.quiesced:
+		unavailable = finding{v1alpha1.ReasonQuiesced, "no apiserver runs until spec.quiesced is removed"}
 	case o.supervised:
-	case unavailable.message == "":
+	case unavailable.message == "" && !o.quiesced:
 		degraded = finding{"SupervisorGone", "the supervisor has ended, so nothing restarts what fails; run `shardplane local up`"}
 	default:
-		unavailable, degraded = finding{"Stopped", stoppedMessage}, finding{}
+		unavailable, degraded = finding{"Stopped", layout.ErrStopped.Error()}, finding{}
 	}
 	if degraded.message != "" {
 		degraded.message = runbook.Link(degraded.reason, degraded.message)
@@ -55,6 +55,8 @@ func (o observation) conditions(unsupported field.ErrorList, generation int64) [
 		progressing = finding{"Converging", next.detail}
 		if status.Moving(o.report.Move) {
 			progressing.reason = v1alpha1.ReasonMoving
+		} else if o.report.Restore.Phase == v1alpha1.RequestRunning {
+			progressing.reason = v1alpha1.ReasonRestoring
 		}
 	}
 

@@ -8,12 +8,13 @@ import (
 	"github.com/shardplane/shardplane/internal/census"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/load"
+	"github.com/shardplane/shardplane/internal/local/layout"
 )
 
 // LoadTarget returns the way to measure each shard.
 func (p *Plane) LoadTarget(context.Context) (load.Target, error) {
 	if !p.running() {
-		return load.Target{}, errors.New(stoppedMessage)
+		return load.Target{}, layout.ErrStopped
 	}
 	target := load.Target{Prefix: census.PrefixOf(p.layout.Record.KeyPrefix), Spec: p.layout.Spec}
 	for _, s := range p.layout.Shards {

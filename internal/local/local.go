@@ -6,7 +6,6 @@ package local
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -100,7 +99,7 @@ func (p *Plane) Defrag(ctx context.Context, shard string, step func(string)) (su
 	case !s.Managed():
 		return "", fmt.Errorf("shard %s is unmanaged; whoever runs its etcd defragments it", shard)
 	case !p.running():
-		return "", errors.New(stoppedMessage)
+		return "", layout.ErrStopped
 	}
 	unlock, err := p.layout.Dir.LockShard(ctx, shard, func() { step("Waiting for other maintenance of shard " + shard) })
 	if err != nil {

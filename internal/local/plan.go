@@ -2,8 +2,8 @@ package local
 
 import (
 	"context"
-	"errors"
 
+	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/manifest"
 	"github.com/shardplane/shardplane/internal/move"
 )
@@ -11,7 +11,7 @@ import (
 // Plan measures the move that a spec would cause. It changes nothing.
 func (p *Plane) Plan(ctx context.Context, file *manifest.File) (move.Forecast, error) {
 	if !p.running() {
-		return move.Forecast{}, errors.New(stoppedMessage)
+		return move.Forecast{}, layout.ErrStopped
 	}
 	stored, err := p.layout.Dir.Spec()
 	if err != nil {

@@ -30,6 +30,7 @@ func podOnlyNote(hcp, former *v1alpha1.HostedControlPlane) string {
 	add(len(spec.Tolerations) > 0, "tolerations")
 	add(spec.Images != v1alpha1.Images{}, "images")
 	add(spec.Components != v1alpha1.Components{}, "components")
+	add(len(spec.Backups.ServiceAccountAnnotations) > 0, "backups.serviceAccountAnnotations")
 	add(spec.PullSecret != nil, "pullSecret")
 	add(spec.PausedUntil != "", "pausedUntil")
 	add(spec.DeletionPolicy == v1alpha1.DeleteData, "deletionPolicy")

@@ -18,7 +18,7 @@ import (
 // report returns the word of a supervisor that runs and acts on what it is given.
 func (p *Plane) report() (layout.Report, error) {
 	if !p.running() {
-		return layout.Report{}, errors.New(stoppedMessage)
+		return layout.Report{}, layout.ErrStopped
 	}
 	report := p.layout.Dir.Report()
 	switch {

@@ -5,12 +5,15 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
+	"github.com/shardplane/shardplane/internal/backup"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/move"
 	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/restore"
 	"github.com/shardplane/shardplane/internal/status"
 	"github.com/shardplane/shardplane/support/shard"
 )
@@ -28,6 +31,13 @@ func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
 		// A stopped plane shows them as its last supervisor left them.
 		Certificates: p.layout.Dir.Report().Certificates,
 		Processes:    []status.Process{},
+	}
+	backups := backup.Plan{Plane: p.layout.Plane, Now: time.Now()}
+	out.Backups, out.Restore = backups.Status(), cmp.Or(o.report.Restore, restore.Status(p.layout.Record, ""))
+	out.Restore.Confirmation = "" // a local plane takes no annotation
+	if c := backups.Overdue(); c != nil {
+		c.ObservedGeneration = p.layout.Generation
+		out.Conditions = append(out.Conditions, *c)
 	}
 	for _, s := range o.report.Shards {
 		if i := slices.Index(p.ShardNames(), s.Name); i >= 0 {
@@ -48,6 +58,7 @@ func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
 // observation is one look at a local plane.
 type observation struct {
 	supervised bool
+	quiesced   bool
 	report     layout.Report
 	shards     []status.Shard
 	// programs says what is wrong with each of layout.Programs, in that order.
@@ -59,13 +70,16 @@ func observe(ctx context.Context, p *layout.Plane) observation {
 	if o.supervised = p.Dir.Slot(layout.Supervisor).Running(); o.supervised {
 		o.report = p.Dir.Report()
 	}
+	o.quiesced = p.Quiesced()
 	var asked sync.WaitGroup
 	for i, s := range p.Shards {
 		asked.Go(func() { o.shards[i] = o.observeShard(ctx, p, s) })
 	}
 	for i, name := range layout.Programs {
 		asked.Go(func() {
-			if !p.Dir.Slot(p.SlotOf(name)).Running() {
+			if running := p.Dir.Slot(p.SlotOf(name)).Running(); o.quiesced && !running {
+				return
+			} else if !running {
 				o.programs[i] = cmp.Or(o.reported(name).Waiting, name+" is not running")
 			} else if err := p.Probe(ctx, name); err != nil {
 				o.programs[i] = err.Error()

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 
+	"filippo.io/age"
+
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
@@ -22,11 +24,18 @@ type UpOptions struct {
 	File *manifest.File
 	// EtcdTLSDir holds the files of an unmanaged plane's client Secret. Only the first start needs it.
 	EtcdTLSDir string
+	// Restore is the URL of a backup or a snapshot that a new plane starts from, and Identities open it.
+	Restore    string
+	Identities []age.Identity
 	Progress   Progress
 }
 
 // Started says how to reach a plane that serves.
-type Started struct{ Name, Server, Kubeconfig string }
+type Started struct {
+	Name, Server, Kubeconfig string
+	// Quiesced is true when only etcd runs, as the spec asks.
+	Quiesced bool
+}
 
 // Up returns once the plane in the directory serves the spec, and leaves it running.
 //
@@ -48,12 +57,19 @@ func Up(ctx context.Context, o UpOptions) (*Started, error) {
 	}
 	defer unlock()
 
-	a, err := admit(ctx, dir, o)
+	earlier, err := cutShort(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	a, err := admit(ctx, dir, o, earlier)
 	if err != nil {
 		return nil, err
 	}
 	if note := podOnlyNote(o.File.Plane, a.former); note != "" {
 		o.Progress.Note("note: " + note)
+	}
+	if err := a.readSource(ctx, o); err != nil {
+		return nil, err
 	}
 	programs, err := kubebin.Find(ctx, a.record.Version, o.Progress, layout.Programs...)
 	if err != nil {
@@ -63,6 +79,9 @@ func Up(ctx context.Context, o UpOptions) (*Started, error) {
 		return nil, err
 	}
 	l := launch{dir: dir, progress: o.Progress, request: layout.Request{Programs: programs}}
+	if a.newRecord {
+		l.request.Restore = a.record.Restore
+	}
 	p, err := l.run(ctx, a.former)
 	if err != nil {
 		return nil, err
@@ -73,7 +92,7 @@ func Up(ctx context.Context, o UpOptions) (*Started, error) {
 	for _, note := range leftToDo(dir.Report()) {
 		o.Progress.Note("note: " + note)
 	}
-	return &Started{Name: p.Name, Server: p.URL(kubebin.APIServer), Kubeconfig: dir.Kubeconfig()}, nil
+	return &Started{Name: p.Name, Server: p.URL(kubebin.APIServer), Kubeconfig: dir.Kubeconfig(), Quiesced: p.Quiesced()}, nil
 }
 
 // leftToDo lists what waits for a person in a plane that serves.

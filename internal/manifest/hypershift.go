@@ -6,13 +6,11 @@ import (
 	"strings"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/record"
 )
 
-// What HyperShift uses when its manifest is silent, where our defaults differ.
-const (
-	hyperShiftKeyPrefix      = "kubernetes.io"
-	hyperShiftServiceNetwork = "172.31.0.0/16"
-)
+// hyperShiftServiceNetwork is what HyperShift uses when its manifest is silent.
+const hyperShiftServiceNetwork = "172.31.0.0/16"
 
 // sharedFields have the same shape and meaning in HyperShift's spec and in ours.
 var sharedFields = []string{
@@ -56,7 +54,7 @@ func convertHyperShift(plane object) []string {
 		delete(spec, "pullSecret")
 	}
 	setDefault(spec, "etcd", object{"managed": object{}})
-	setDefault(block(spec, "etcd"), "keyPrefix", hyperShiftKeyPrefix)
+	setDefault(block(spec, "etcd"), "keyPrefix", record.HyperShiftKeyPrefix)
 	setDefault(block(spec, "networking"), "serviceNetwork", []any{object{"cidr": hyperShiftServiceNetwork}})
 	return notes
 }

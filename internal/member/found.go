@@ -18,6 +18,8 @@ import (
 	"github.com/shardplane/shardplane/internal/atomicfile"
 	"github.com/shardplane/shardplane/internal/defrag"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcdfile"
+	"github.com/shardplane/shardplane/internal/keyspace"
 	"github.com/shardplane/shardplane/internal/record"
 )
 
@@ -35,6 +37,8 @@ type founding struct {
 	founders []etcdcluster.Member
 	// source is the member whose data it has, if any.
 	source string
+	// restoreID is that of the restore whose data it has, if any.
+	restoreID string
 	// stillWanted is asked at the end, because a large copy takes minutes.
 	stillWanted func() error
 }
@@ -42,7 +46,7 @@ type founding struct {
 // found makes the data directory of a new incarnation. Every founder gets the same contents, so
 // they form one cluster in any order.
 func (m Member) found(ctx context.Context, f founding) (err error) {
-	defer survive(&err)()
+	defer etcdfile.Survive(&err)()
 	identity := f.identity
 	if identity.Incarnation.Token == "" {
 		return fmt.Errorf("the plane's record gives shard %s no incarnation", m.Shard)
@@ -74,6 +78,11 @@ func (m Member) found(ctx context.Context, f founding) (err error) {
 	if err := errors.Join(incarnate(databaseFile(restored), from.entries, identity), writeLabel(restored, identity)); err != nil {
 		return fmt.Errorf("make the data directory of %s: %w", m.Name, err)
 	}
+	if f.restoreID != "" {
+		if err := m.graft(ctx, f.restoreID, filepath.Join(work, "restored.db"), databaseFile(restored)); err != nil {
+			return err
+		}
+	}
 	if err := f.stillWanted(); err != nil {
 		return err
 	}
@@ -81,6 +90,18 @@ func (m Member) found(ctx context.Context, f founding) (err error) {
 		return err
 	}
 	return m.finishFounding()
+}
+
+// graft puts the data of a restore into the database of a new incarnation. What the data's own etcd
+// said of itself is left out: a later move would take the verdict of an earlier one for its own.
+func (m Member) graft(ctx context.Context, restoreID, scratch, database string) error {
+	if err := m.Seed(ctx, restoreID, scratch); err != nil {
+		return fmt.Errorf("get the restored data of shard %s: %w", m.Shard, err)
+	}
+	if err := etcdfile.Graft(scratch, database, func(key []byte) bool { return keyspace.Own(string(key)) }); err != nil {
+		return fmt.Errorf("give %s the restored data: %w", m.Name, err)
+	}
+	return atomicfile.Rename(scratch, database)
 }
 
 // foundedDir holds a finished data directory while the former one is set aside, so that no crash

@@ -41,6 +41,9 @@ type Member struct {
 	TLSMinVersion        string
 	Ciphers              []string
 
+	// Seed writes the shard's part of a restore to a new file. It is needed only while the record has one.
+	Seed func(ctx context.Context, restoreID, file string) error
+
 	// ticket is that of the Waiter, if there is one.
 	ticket string
 }
@@ -153,7 +156,9 @@ func (m Member) fill(ctx context.Context, start Start, rec *record.Record, read 
 	case Join:
 		return m.join(ctx, f.identity, f.founders)
 	case Found:
-		f.identity.Incarnation = s.Incarnation
+		if f.identity.Incarnation = s.Incarnation; rec.Seeds(s) {
+			f.restoreID = rec.Restore.ID
+		}
 	case Refound:
 		f.identity.Incarnation = rec.NextIncarnation(time.Now())
 	case Rebuild:

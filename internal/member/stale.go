@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcdfile"
 )
 
 const admissionTime = 15 * time.Second
@@ -51,7 +52,7 @@ func (m Member) glance(ctx context.Context) etcdcluster.State {
 
 // readMetadata returns the IDs with which every segment of a log begins, after its checksum.
 func readMetadata(segment string) (_ *pb.Metadata, err error) {
-	defer survive(&err)()
+	defer etcdfile.Survive(&err)()
 	file, err := os.Open(segment)
 	if err != nil {
 		return nil, err

@@ -6,18 +6,17 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime/debug"
-	"time"
 
 	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/api/v3/mvccpb"
-	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.etcd.io/etcd/server/v3/storage/schema"
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/shardplane/shardplane/internal/etcdfile"
 )
 
 // stored is the data of a member that does not run.
@@ -32,7 +31,7 @@ type stored struct {
 
 // readStored reads all of a data directory, and fails if any of it is damaged. It writes nothing.
 func readStored(dataDir string) (s stored, err error) {
-	defer survive(&err)()
+	defer etcdfile.Survive(&err)()
 	snapshots, err := wal.ValidSnapshotEntries(quiet, logDir(dataDir))
 	if err != nil || len(snapshots) == 0 {
 		return s, errors.Join(errors.New("its log cannot be read"), err)
@@ -54,8 +53,8 @@ func readStored(dataDir string) (s stored, err error) {
 		s.database = databaseFile(dataDir)
 	}
 	var applied uint64
-	if err := view(s.database, func(tx *bbolt.Tx) error {
-		s.revision, applied = revisionIn(tx), binary.BigEndian.Uint64(tx.Bucket(schema.Meta.Name()).Get(schema.MetaConsistentIndexKeyName))
+	if err := etcdfile.View(s.database, func(tx *bbolt.Tx) error {
+		s.revision, applied = etcdfile.Revision(tx), binary.BigEndian.Uint64(tx.Bucket(schema.Meta.Name()).Get(schema.MetaConsistentIndexKeyName))
 		return walk(tx)
 	}); err != nil {
 		return s, fmt.Errorf("its database cannot be read: %w", err)
@@ -75,30 +74,10 @@ func readStored(dataDir string) (s stored, err error) {
 
 // StoredRevision is that of the database of a member that does not run, or zero.
 func (m Member) StoredRevision() (revision int64) {
-	_ = view(databaseFile(m.DataDir()), func(tx *bbolt.Tx) error {
-		revision = revisionIn(tx)
+	_ = etcdfile.View(databaseFile(m.DataDir()), func(tx *bbolt.Tx) error {
+		revision = etcdfile.Revision(tx)
 		return nil
 	})
-	return revision
-}
-
-func view(database string, read func(*bbolt.Tx) error) (err error) {
-	defer survive(&err)()
-	db, err := bbolt.Open(database, 0o600, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, db.Close()) }()
-	return db.View(read)
-}
-
-func revisionIn(tx *bbolt.Tx) (revision int64) {
-	if last, _ := tx.Bucket(schema.Key.Name()).Cursor().Last(); last != nil {
-		revision = mvcc.BytesToRev(last).Main
-	}
-	if compacted := tx.Bucket(schema.Meta.Name()).Get(schema.ScheduledCompactKeyName); compacted != nil {
-		revision = max(revision, mvcc.BytesToRev(compacted).Main)
-	}
 	return revision
 }
 
@@ -116,14 +95,3 @@ func walk(tx *bbolt.Tx) error {
 
 // quiet is the logger for etcd's libraries. What they call fatal would otherwise end the process without a word.
 var quiet = zap.NewNop().WithOptions(zap.WithFatalHook(zapcore.WriteThenPanic))
-
-// survive makes an error of the panics and memory faults with which etcd's libraries meet damaged files.
-func survive(err *error) (deferred func()) {
-	before := debug.SetPanicOnFault(true)
-	return func() {
-		debug.SetPanicOnFault(before)
-		if cause := recover(); cause != nil {
-			*err = fmt.Errorf("%v", cause)
-		}
-	}
-}

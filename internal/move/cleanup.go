@@ -123,8 +123,9 @@ func (s *pass) retire(ctx context.Context) error {
 	}
 	// No mover is left now. One that woke late may have put a fence back.
 	_, after := s.plane.Record.Layouts()
-	for _, t := range transfers(s.plane.Record) {
-		for _, p := range slices.DeleteFunc([]record.Place{t.From, t.To}, func(p record.Place) bool { return !s.plane.Record.Now().Has(p) }) {
+	for _, p := range s.plane.Record.Now().Places {
+		touched := func(t keyspace.Transfer) bool { return t.From.Is(p) || t.To.Is(p) }
+		if !m.Restore && slices.ContainsFunc(transfers(s.plane.Record), touched) {
 			if err := s.unfence(ctx, p, after.Number); err != nil {
 				return err
 			}

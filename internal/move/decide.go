@@ -88,6 +88,20 @@ func retryAt(past record.Moves, specGeneration int64) time.Time {
 
 // end closes a move of which nothing is left. retired names the credentials that have been deleted.
 func end(rec *record.Record, retired []string, now time.Time) {
+	m := rec.Move
+	if m.Restore {
+		endRestore(rec)
+	} else {
+		remember(rec, now)
+	}
+	rec.Workloads = slices.DeleteFunc(rec.Workloads, func(w record.Workload) bool {
+		return slices.ContainsFunc(m.Aside, func(s record.Shard) bool { return s.Built().Names().Workload == w.Name })
+	})
+	rec.Trust.Rotations = slices.DeleteFunc(slices.Clone(rec.Trust.Rotations), func(r record.Rotation) bool { return slices.Contains(retired, r.Authority) })
+	rec.Move = nil
+}
+
+func remember(rec *record.Record, now time.Time) {
 	m, last := rec.Move, UnderWay(rec, Report{})
 	last.Phase, last.Message, last.EndTime = v1alpha1.MoveSucceeded, "", new(metav1.NewTime(now).Rfc3339Copy())
 	if m.Committed || m.SpecGeneration != rec.Moves.SpecGeneration {
@@ -97,9 +111,5 @@ func end(rec *record.Record, retired []string, now time.Time) {
 		last.Phase, last.Message = v1alpha1.MoveGivenUp, m.Failure
 		rec.Moves.Failures++
 	}
-	rec.Workloads = slices.DeleteFunc(rec.Workloads, func(w record.Workload) bool {
-		return slices.ContainsFunc(m.Aside, func(s record.Shard) bool { return s.Built().Names().Workload == w.Name })
-	})
-	rec.Trust.Rotations = slices.DeleteFunc(slices.Clone(rec.Trust.Rotations), func(r record.Rotation) bool { return slices.Contains(retired, r.Authority) })
-	rec.Move, rec.Moves.Last, rec.Moves.SpecGeneration = nil, last, m.SpecGeneration
+	rec.Moves.Last, rec.Moves.SpecGeneration = last, m.SpecGeneration
 }

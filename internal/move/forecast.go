@@ -56,7 +56,7 @@ func Foresee(ctx context.Context, edit *manifest.File, running *v1alpha1.HostedC
 		return forecast, err
 	}
 	if rec.Move != nil {
-		return forecast, errors.New("a move is under way, and the edit would wait for it; ask again after `shardplane rollout status`")
+		return forecast, errors.New("a move or a restore is under way, and the edit would wait for it; ask again after `shardplane rollout status`")
 	}
 	p, errs := plane.Resolve(edit.Plane, rec)
 	if len(errs) > 0 {

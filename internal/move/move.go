@@ -31,6 +31,8 @@ type Host interface {
 	Amend(ctx context.Context, change func(*record.Record)) error
 	// StopServers ends the apiservers of a layout, and names one that is not provably gone.
 	StopServers(ctx context.Context, layout int) (left string, _ error)
+	// Unready says why no apiserver of a layout serves, if none does.
+	Unready(ctx context.Context, layout int) (string, error)
 	// Discard deletes the mover, and the members and volumes of generations. It names what is left.
 	Discard(ctx context.Context, shards []shard.Shard) (left string, _ error)
 	// Store has the credentials.
@@ -71,6 +73,8 @@ func Advance(ctx context.Context, p *plane.Plane, specGeneration int64, host Hos
 	switch m := p.Record.Move; {
 	case m == nil:
 		err = s.begin(ctx)
+	case m.Restore:
+		err = s.restore(ctx, "")
 	case m.Undecided() && p.Record.Now().Fits(p.Wanted):
 		err = s.steer(ctx, "the spec was set back")
 	case m.Undecided():
@@ -89,12 +93,15 @@ func Advance(ctx context.Context, p *plane.Plane, specGeneration int64, host Hos
 	return s.Report, err
 }
 
-// Halt is Advance for a plane whose spec is not acted on, and of which only the Record is needed. It
-// gets the move a verdict, and ends the apiservers of one that is given up. The rest can wait.
-func Halt(ctx context.Context, p *plane.Plane, why string, host Host) (err error) {
-	if m := p.Record.Move; m.Undecided() {
-		err = (&pass{Host: host, plane: p, now: time.Now()}).steer(ctx, why)
-	} else if m.In(v1alpha1.MoveGivingUp) {
+// Halt is Advance for a plane whose spec is not acted on. It gets the move a verdict, and
+// ends the apiservers of one that is given up. The rest can wait.
+func Halt(ctx context.Context, rec *record.Record, why string, host Host) (err error) {
+	switch m, s := rec.Move, (&pass{Host: host, plane: &plane.Plane{Record: rec}, now: time.Now()}); {
+	case m.Undecided() && m.Restore:
+		err = s.restore(ctx, why)
+	case m.Undecided():
+		err = s.steer(ctx, why)
+	case m.In(v1alpha1.MoveGivingUp):
 		_, err = host.StopServers(ctx, m.Other.Number)
 	}
 	return err
@@ -103,6 +110,10 @@ func Halt(ctx context.Context, p *plane.Plane, why string, host Host) (err error
 func (s *pass) begin(ctx context.Context) (err error) {
 	rec := s.plane.Record
 	if s.now.Before(retryAt(rec.Moves, s.specGeneration)) {
+		return nil
+	}
+	if rec.Restore != nil || s.plane.Spec.Quiesced {
+		s.Waiting = "the plane is being restored, or is quiesced"
 		return nil
 	}
 	if s.Waiting, err = s.Busy(ctx); err != nil || s.Waiting != "" {
@@ -143,19 +154,25 @@ func (s *pass) steer(ctx context.Context, withdrawn string) error {
 		return nil
 	}
 	return s.Amend(ctx, func(rec *record.Record) {
-		switch d.phase {
-		case v1alpha1.MoveCopying:
-			for i := range rec.Move.Aside {
-				rec.Move.Aside[i].Phase = record.Formed
-			}
-		case v1alpha1.MoveFinishing:
-			*rec = *rec.Other()
+		if d.phase == v1alpha1.MoveFinishing {
 			rec.Move.Keys, rec.Move.Pause = seen.ballot.Progress.Keys, seen.ballot.Progress.Pause
-		default:
-			rec.Move.Failure = d.failure
 		}
-		rec.Move.Enter(d.phase, s.now)
+		enter(rec, d, s.now)
 	})
+}
+
+// enter writes a decision to the record. Finishing is the first phase under the new layout.
+func enter(rec *record.Record, d decision, now time.Time) {
+	if rec.Move.In(v1alpha1.MovePreparing) && d.failure == "" {
+		for i := range rec.Move.Aside {
+			rec.Move.Aside[i].Phase = record.Formed
+		}
+	}
+	if d.phase == v1alpha1.MoveFinishing {
+		*rec = *rec.Other()
+	}
+	rec.Move.Failure = d.failure
+	rec.Move.Enter(d.phase, now)
 }
 
 // unformed says what keeps the destinations from being whole, if anything does.

@@ -19,7 +19,7 @@ func Status(p *plane.Plane, specGeneration int64, report Report) *v1alpha1.MoveS
 	if report.Basis != Basis(rec, specGeneration) {
 		report = Report{}
 	}
-	if !Due(p) {
+	if !Due(p) || rec.Restore.InPlace() {
 		return rec.Moves.Last
 	}
 	if rec.Move != nil {

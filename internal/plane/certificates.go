@@ -3,6 +3,7 @@ package plane
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
@@ -42,6 +43,11 @@ func checkCertificates(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
 		}
 		if slices.Contains(names, a.SecretName) {
 			errs = append(errs, field.Invalid(path.Child("secretName"), a.SecretName, "Shardplane keeps its own copy under that name; choose another"))
+		}
+	}
+	if key, path := spec.Certificates.ServiceAccountKey, field.NewPath("spec", "certificates", "serviceAccountKey"); key != nil {
+		for _, problem := range slices.Concat(validation.IsDNS1123Subdomain(key.Name), validation.IsConfigMapKey(key.Key)) {
+			errs = append(errs, field.Invalid(path, key.Name+"/"+key.Key, "must name a Secret and one of its keys: "+problem))
 		}
 	}
 	return errs

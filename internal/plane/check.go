@@ -15,7 +15,7 @@ import (
 // Check lists what is wrong with a spec that the CRD admits.
 func Check(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
 	_, tlsErrs := resolveTLS(spec)
-	return slices.Concat(shard.Check(spec), tlsErrs, checkServed(spec), checkCertificates(spec), checkEtcdPods(spec))
+	return slices.Concat(shard.Check(spec), tlsErrs, checkServed(spec), checkCertificates(spec), checkEtcdPods(spec), checkBackups(spec), checkRestore(spec))
 }
 
 func checkEtcdPods(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
@@ -47,24 +47,13 @@ func checkServed(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
 	return errs
 }
 
-// Unsupported lists the valid fields that this release cannot honour. The plane runs without
-// them, unless it asks for a restore.
+// Unsupported lists the valid fields that this release cannot honour. The plane runs without them.
 func Unsupported(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
-	errs := restore(spec)
-	if m := spec.Etcd.Managed; m != nil && m.Backup != nil {
-		errs = append(errs, field.Forbidden(managedPath.Child("backup"),
-			"backups are unsupported in this release, so none is taken or encrypted; remove this field"))
-	}
-	return errs
-}
-
-func restore(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
-	if m := spec.Etcd.Managed; m == nil || len(m.Storage.RestoreSnapshotURL) == 0 {
+	if m := spec.Etcd.Managed; m == nil || m.Backup == nil {
 		return nil
 	}
-	return field.ErrorList{field.Forbidden(managedPath.Child("storage", "restoreSnapshotURL"),
-		"restoring is unsupported in this release, and the plane will not start empty in its place; "+
-			"for an empty plane, create it without this field")}
+	return field.ErrorList{field.Forbidden(managedPath.Child("backup"),
+		"a cloud's KMS key is unsupported, so this has no effect; remove it, and set spec.backups with an age key")}
 }
 
 var managedPath = field.NewPath("spec", "etcd", "managed")

@@ -38,7 +38,7 @@ type Defrag struct {
 // Resolve returns the plane that hcp describes, or every reason why it cannot be run on rec's data.
 func Resolve(hcp *v1alpha1.HostedControlPlane, rec *record.Record) (*Plane, field.ErrorList) {
 	spec := &hcp.Spec
-	if errs := slices.Concat(Check(spec), restore(spec), rec.Conflicts(spec)); len(errs) > 0 {
+	if errs := slices.Concat(Check(spec), rec.Conflicts(spec)); len(errs) > 0 {
 		return nil, errs
 	}
 	tls, _ := resolveTLS(spec) // Check has reported its errors

@@ -22,6 +22,9 @@ func (r *Record) Conflicts(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorLis
 		}
 	}
 	want, path := wished(spec), field.NewPath("spec")
+	if r.Restores.First != "" {
+		want.fillDefaultsFrom(r)
+	}
 	if want.Version != "" {
 		fixed(path.Child("version"), r.Version, want.Version)
 	}

@@ -28,17 +28,20 @@ func newIncarnation(highestKnown int64, now time.Time) Incarnation {
 }
 
 // NextIncarnation returns a new history for a shard whose data is gone.
-//
-// No shard takes a write each microsecond, so a start revision plus its age in microseconds
-// bounds the revisions since. The bound grows with time, so two calls on the same record differ.
+// The bound grows with time, so two calls on the same record differ.
 func (r *Record) NextIncarnation(now time.Time) Incarnation {
 	var highest int64
 	for _, s := range r.Generations() {
 		if in := s.Incarnation; in.Token != "" {
-			highest = max(highest, in.StartRevision+max(0, now.Sub(in.Since).Microseconds()))
+			highest = max(highest, in.Bound(now))
 		}
 	}
 	return newIncarnation(highest, now)
+}
+
+// Bound is above every revision of the incarnation so far, because no shard takes a write each microsecond.
+func (in Incarnation) Bound(now time.Time) int64 {
+	return in.StartRevision + max(0, now.Sub(in.Since).Microseconds())
 }
 
 // Above returns the incarnation, raised if need be above a revision that the record did not know of.

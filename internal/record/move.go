@@ -24,6 +24,9 @@ type Move struct {
 	Other     Layout  `json:"other"`
 	Aside     []Shard `json:"aside,omitempty"`
 	Committed bool    `json:"committed,omitempty"`
+	// Restore is true when the new generations get the record's Restore, and nothing from the old.
+	// There is then no mover, and the record itself has the verdict.
+	Restore bool `json:"restore,omitempty"`
 	// KeysIssued is set once the authorities of the shards that are new to the plane exist.
 	KeysIssued bool `json:"keysIssued,omitempty"`
 
@@ -58,7 +61,7 @@ func (m *Move) In(phases ...v1alpha1.MovePhase) bool {
 
 // NeedsMover reports whether the mover is to run. It outlasts the commit, to finish the switch.
 func (m *Move) NeedsMover() bool {
-	return m.In(v1alpha1.MoveCopying, v1alpha1.MoveSwitching, v1alpha1.MoveFinishing)
+	return m.In(v1alpha1.MoveCopying, v1alpha1.MoveSwitching, v1alpha1.MoveFinishing) && !m.Restore
 }
 
 // Enter begins a phase.
@@ -66,12 +69,16 @@ func (m *Move) Enter(phase v1alpha1.MovePhase, now time.Time) {
 	m.Phase, m.Since = phase, now.UTC().Truncate(time.Second)
 }
 
-// Stage is equal for two records if they are in the same phase of the same move, or after the same move.
+// Stage is equal for two records if they are in the same phase of the same move or restore, or after the same move.
 func (r *Record) Stage() string {
-	if r.Move == nil {
-		return fmt.Sprint(r.Layout, r.Moves.Layout)
+	stage := fmt.Sprint(r.Layout, r.Moves.Layout)
+	if r.Move != nil {
+		stage = fmt.Sprint(stage, " ", r.Move.Phase, " ", r.Move.KeysIssued)
 	}
-	return fmt.Sprint(r.Layout, r.Moves.Layout, r.Move.Phase, r.Move.KeysIssued)
+	if r.Restore != nil {
+		stage = fmt.Sprint(stage, " ", r.Restore.ID, r.Restore.Withdrawn)
+	}
+	return stage
 }
 
 // Generations returns every etcd cluster that the plane has, whether or not it serves.
@@ -129,24 +136,27 @@ func (r *Record) Other() *Record {
 // BeginMove sets out for the spec's layout. A shard that gains a kind gets a new generation,
 // because only a new history can begin above every revision that clients hold of that kind.
 func (r *Record) BeginMove(spec *v1alpha1.HostedControlPlaneSpec, now time.Time) {
-	before, used := r.Now(), map[string]int{}
-	maps.Copy(used, r.Moves.Generations)
-	for _, s := range r.Shards {
-		used[s.Name] = max(used[s.Name], s.Generation)
-	}
-	m := &Move{Other: Layout{Number: max(r.Layout, r.Moves.Layout) + 1}}
-	m.Enter(v1alpha1.MovePreparing, now)
-	wishes := wished(spec)
+	before, wishes, gains := r.Now(), wished(spec), map[string]bool{}
 	wishes.Remember(spec)
-	gains := map[string]bool{}
 	for _, kind := range shard.Kinds() {
 		name := kind.String()
 		if to := wishes.Now().Of(name); to.Name != before.Of(name).Name {
 			gains[to.Name] = true
 		}
 	}
-	for _, s := range wishes.Shards {
-		if have := r.Shard(s.Name); have != nil && !gains[s.Name] {
+	r.beginMove(wishes.Shards, func(shard string) bool { return gains[shard] }, now)
+}
+
+func (r *Record) beginMove(wishes []Shard, anew func(shard string) bool, now time.Time) {
+	used := map[string]int{}
+	maps.Copy(used, r.Moves.Generations)
+	for _, s := range r.Shards {
+		used[s.Name] = max(used[s.Name], s.Generation)
+	}
+	m := &Move{Other: Layout{Number: max(r.Layout, r.Moves.Layout) + 1}}
+	m.Enter(v1alpha1.MovePreparing, now)
+	for _, s := range wishes {
+		if have := r.Shard(s.Name); have != nil && !anew(s.Name) {
 			s.Generation = have.Generation
 			s.Kinds = slices.DeleteFunc(s.Kinds, func(kind string) bool { return !slices.Contains(have.Kinds, kind) })
 		} else {

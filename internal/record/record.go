@@ -38,6 +38,9 @@ const (
 	defaultServiceCIDR = "10.96.0.0/16"
 )
 
+// HyperShiftKeyPrefix is the default for HyperShift's manifests.
+const HyperShiftKeyPrefix = "kubernetes.io"
+
 // Record is what must not drift over a plane's life.
 type Record struct {
 	Format int `json:"format"`
@@ -67,6 +70,11 @@ type Record struct {
 	Move *Move `json:"move,omitempty"`
 	// Moves is what is remembered of those that have ended.
 	Moves Moves `json:"moves,omitzero"`
+
+	// Restore is set until the data of a backup or a snapshot serves.
+	Restore  *Restore `json:"restore,omitempty"`
+	Restores Restores `json:"restores,omitzero"`
+	Backups  Backups  `json:"backups,omitzero"`
 
 	Workloads []Workload `json:"workloads,omitempty"`
 	Trust     Trust      `json:"trust,omitzero"`
@@ -146,6 +154,9 @@ func New(owner Owner, spec *v1alpha1.HostedControlPlaneSpec, now time.Time) *Rec
 			s.Phase, s.Incarnation = Founding, newIncarnation(0, now)
 			r.EtcdVersion = cmp.Or(r.EtcdVersion, defaultEtcdVersion)
 		}
+	}
+	if source, ok := SourceOf(spec); ok {
+		r.Restore = NewRestore(source, now)
 	}
 	r.Remember(spec)
 	return r

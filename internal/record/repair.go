@@ -86,13 +86,16 @@ func (s Shard) Equal(other Shard) bool {
 	return errA == nil && errB == nil && bytes.Equal(a, b)
 }
 
-// Copy returns a record whose Shards and Move stay as they are now.
+// Copy returns a record whose Shards, Move and Restore stay as they are now.
 func (r *Record) Copy() *Record {
 	c := *r
 	c.Shards, c.Workloads = slices.Clone(r.Shards), slices.Clone(r.Workloads)
 	if r.Move != nil {
 		c.Move = new(*r.Move)
 		c.Move.Aside = slices.Clone(r.Move.Aside)
+	}
+	if r.Restore != nil {
+		c.Restore = new(*r.Restore)
 	}
 	return &c
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/discovery"
+	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -25,7 +26,6 @@ import (
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/kubestore"
-	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/podnet"
 	"github.com/shardplane/shardplane/internal/status"
 	"github.com/shardplane/shardplane/support/shard"
@@ -37,6 +37,7 @@ type Plane struct {
 	client client.Client
 	store  kubestore.Store
 	dial   podnet.Dial
+	leases coordination.LeasesGetter
 
 	discovery *discovery.DiscoveryClient
 }
@@ -59,12 +60,17 @@ func Open(config *rest.Config, namespace, name string) (*Plane, error) {
 	if err != nil {
 		return nil, err
 	}
+	leases, err := coordination.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
 	dial, err := podnet.Forward(config)
 	return &Plane{
 		key:    client.ObjectKey{Namespace: namespace, Name: name},
 		client: c,
 		store:  kubestore.Store{Namespace: namespace, Client: c, Live: c},
 		dial:   dial,
+		leases: leases,
 
 		discovery: kinds,
 	}, err
@@ -93,6 +99,7 @@ func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
 	view := &status.Plane{
 		Name: hcp.Name, Namespace: hcp.Namespace, Version: hcp.Status.Version, Endpoint: hcp.Status.Endpoint,
 		Conditions: hcp.Status.Conditions, Shards: make([]status.Shard, len(shards)), Certificates: hcp.Status.Certificates, Move: hcp.Status.Move,
+		Backups: hcp.Status.Backups, Restore: hcp.Status.Restore,
 	}
 	var asked sync.WaitGroup
 	for i, s := range shards {
@@ -109,7 +116,7 @@ func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
 // shards are those that the operator reports. Any other was never made: the members there may be another plane's.
 func (p *Plane) shards(ctx context.Context, hcp *v1alpha1.HostedControlPlane) []shard.Shard {
 	spec := &hcp.Spec
-	if status.Moving(hcp.Status.Move) {
+	if status.Moving(hcp.Status.Move) || hcp.Status.Restore.Phase == v1alpha1.RequestRunning {
 		if rec, err := p.record(ctx); err == nil {
 			spec = rec.Served(spec)
 		}
@@ -123,8 +130,7 @@ func (p *Plane) shards(ctx context.Context, hcp *v1alpha1.HostedControlPlane) []
 }
 
 func (p *Plane) cluster(ctx context.Context, s shard.Shard) (etcdcluster.Cluster, error) {
-	tls, err := credentials.RootTLS(ctx, p.store, s)
-	return etcdcluster.Cluster{Members: plane.PodMembers(s, p.key.Namespace), TLS: tls, Dial: p.dial.Members(p.key.Namespace)}, err
+	return p.dial.Cluster(ctx, p.store, s, p.key.Namespace)
 }
 
 // workloadOf names the StatefulSet that serves a shard now.

@@ -53,13 +53,32 @@ func (p *Plane) await(ctx context.Context, complaint string, done func(*v1alpha1
 
 // awaitAnswer returns the message with which a request about a shard has succeeded.
 func (p *Plane) awaitAnswer(ctx context.Context, shard, annotation, request string, answerIn func(*v1alpha1.ShardStatus) *v1alpha1.RequestStatus) (string, error) {
+	message, err := p.awaitOutcome(ctx, annotation, request, request, func(hcp *v1alpha1.HostedControlPlane) *v1alpha1.RequestStatus {
+		if s := reported(hcp, shard); s != nil {
+			return answerIn(s)
+		}
+		return nil
+	})
+	if errors.As(err, new(refusal)) {
+		return "", fmt.Errorf("shard %s: %w", shard, err)
+	}
+	return message, err
+}
+
+// refusal is the message of a request that has failed.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+// awaitOutcome returns the message with which a request has succeeded. id is its value as status repeats it.
+func (p *Plane) awaitOutcome(ctx context.Context, annotation, value, id string, answerIn func(*v1alpha1.HostedControlPlane) *v1alpha1.RequestStatus) (string, error) {
 	var answer *v1alpha1.RequestStatus
 	takenUp := func(hcp *v1alpha1.HostedControlPlane) (bool, error) {
-		if s := reported(hcp, shard); s != nil && answerIn(s) != nil && answerIn(s).Request == request {
-			answer = answerIn(s)
+		if found := answerIn(hcp); found != nil && found.Request == id {
+			answer = found
 			return true, nil
 		}
-		if hcp.Annotations[annotation] != request {
+		if hcp.Annotations[annotation] != value {
 			return false, errors.New("another request has replaced this one; its answer will be in the plane's status")
 		}
 		return false, nil
@@ -75,7 +94,7 @@ func (p *Plane) awaitAnswer(ctx context.Context, shard, annotation, request stri
 	case err != nil:
 		return "", err
 	case answer.Phase == v1alpha1.RequestFailed:
-		return "", fmt.Errorf("shard %s: %s", shard, answer.Message)
+		return "", refusal(answer.Message)
 	}
 	return answer.Message, nil
 }

@@ -23,7 +23,10 @@ type Plane struct {
 	Conditions []metav1.Condition `json:"conditions"`
 	Shards     []Shard            `json:"shards"`
 	// Move is the move of kinds that is wanted, under way, or ended last.
-	Move *v1alpha1.MoveStatus `json:"move,omitempty"`
+	Move    *v1alpha1.MoveStatus   `json:"move,omitempty"`
+	Backups v1alpha1.BackupsStatus `json:"backups,omitzero"`
+	// Restore is the one that is under way or ended last.
+	Restore v1alpha1.RestoreStatus `json:"restore,omitzero"`
 	// Certificates is empty until the plane has keys.
 	Certificates v1alpha1.CertificatesStatus `json:"certificates,omitzero"`
 	// Processes are those that run for a local plane. It is nil only for a plane in a cluster.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -52,6 +53,7 @@ func (p Plane) WriteText(w io.Writer) error {
 	} else if m != nil && !Moving(m) {
 		note("Last move", DescribeMove(m))
 	}
+	p.noteBackups(note, time.Now())
 	for _, a := range p.Certificates.Authorities {
 		if r := a.Rotation; r != nil {
 			lines = append(lines, strings.TrimSuffix(fmt.Sprintf("Rotation of %s (%s): %s", a.Name, r.Phase, r.Message), ": "))

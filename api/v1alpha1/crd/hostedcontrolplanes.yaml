@@ -80,6 +80,75 @@ spec:
                   AdoptRetainedData lets this plane take over the volumes, keys and record that a
                   deleted plane left in the namespace.
                 type: boolean
+              backups:
+                description: Backups says where the plane's backups go, and when they
+                  are taken.
+                properties:
+                  includeMemory:
+                    description: IncludeMemory adds the shards that are kept in memory.
+                    type: boolean
+                  keep:
+                    description: Keep is how many whole scheduled backups stay. The
+                      default is 7. Those taken on request all stay.
+                    format: int32
+                    maximum: 10000
+                    minimum: 1
+                    type: integer
+                  recipients:
+                    description: Recipients are age public keys. The identity of any
+                      one of them opens the backup.
+                    items:
+                      maxLength: 2048
+                      type: string
+                    maxItems: 8
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  schedule:
+                    description: |-
+                      Schedule is five cron fields in UTC, @hourly, @daily, @weekly, or @every and a duration. Each
+                      plane is late by a fixed time of its own, of up to an hour, which spreads a fleet's backups.
+                    maxLength: 128
+                    minLength: 1
+                    type: string
+                  secretName:
+                    description: |-
+                      SecretName names a Secret with the store's AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and
+                      optionally AWS_SESSION_TOKEN, AWS_REGION, AWS_ENDPOINT_URL and a private authority as ca.crt.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  serviceAccountAnnotations:
+                    additionalProperties:
+                      type: string
+                    description: ServiceAccountAnnotations go on the accounts shardplane-backup
+                      and shardplane-restore, for workload identity.
+                    maxProperties: 16
+                    type: object
+                  to:
+                    description: |-
+                      To is s3://BUCKET/PREFIX or pvc://CLAIM/DIR, or for a local plane an absolute directory.
+                      Each backup is a folder in NAMESPACE/NAME below it.
+                    maxLength: 768
+                    minLength: 1
+                    type: string
+                  unencrypted:
+                    description: Unencrypted stores every Secret and the plane's keys
+                      in the clear.
+                    type: boolean
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .to
+                  message: is required with a schedule; write s3://BUCKET/PREFIX or
+                    pvc://CLAIM
+                  rule: '!has(self.schedule) || has(self.to)'
+                - fieldPath: .recipients
+                  message: is required, because a backup holds every Secret and the
+                    plane's keys; list an age public key, or set unencrypted to true
+                  rule: '!has(self.to) || has(self.recipients) || self.?unencrypted.orValue(false)'
+                - fieldPath: .unencrypted
+                  message: contradicts recipients; remove one of the two
+                  rule: '!has(self.recipients) || !self.?unencrypted.orValue(false)'
               certificates:
                 description: Certificates says where the plane's authorities come
                   from, and how long certificates last.
@@ -129,6 +198,21 @@ spec:
                       rule: self.matches('^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')
                         && self != '' && duration(self) >= duration('1h') && duration(self)
                         <= duration('87600h')
+                  serviceAccountKey:
+                    description: |-
+                      ServiceAccountKey is an existing cluster's private key for signing tokens, in PEM. It is copied
+                      once, when the plane is created. A backup's own key comes first.
+                    properties:
+                      key:
+                        description: Key is the key of the value.
+                        type: string
+                      name:
+                        description: Name is the Secret's name.
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
                 type: object
               components:
                 description: Components adjusts the pods of each part of the plane.
@@ -854,7 +938,7 @@ spec:
                       backup:
                         description: |-
                           Backup names HyperShift's key for encrypting backups. The schema accepts it, and the plane
-                          reports it as unsupported.
+                          reports it as unsupported. Backups are set up in spec.backups.
                         properties:
                           aws:
                             description: AWS locates a key in AWS KMS. It goes with
@@ -1721,8 +1805,8 @@ spec:
                             type: object
                           restoreSnapshotURL:
                             description: |-
-                              RestoreSnapshotURL is a snapshot for the default shard to start from. The schema accepts it,
-                              and the plane reports it as unsupported rather than start empty.
+                              RestoreSnapshotURL is a snapshot or a backup that a new plane starts from, split into its
+                              shards. It is HyperShift's form of spec.restore.from.
                             items:
                               maxLength: 1024
                               type: string
@@ -2323,6 +2407,43 @@ spec:
                 - name
                 type: object
                 x-kubernetes-map-type: atomic
+              quiesced:
+                description: |-
+                  Quiesced stops the API server and the controllers, and keeps etcd running. A backup that is
+                  then taken has every write, as the last one before a relocation must.
+                type: boolean
+              restore:
+                description: Restore gives a new plane the data of a backup or a snapshot.
+                  Once that is in place, it has no effect.
+                properties:
+                  aboveRevision:
+                    description: |-
+                      AboveRevision is a resource version that clients may hold. Those of the restored plane are higher.
+                      It is needed only where the clock has been set back since they got it.
+                    format: int64
+                    maximum: 8000000000000000
+                    minimum: 1
+                    type: integer
+                  from:
+                    description: |-
+                      From is the URL of a backup, or of a snapshot that etcdctl saved of any cluster's etcd. It starts
+                      with s3://, pvc:// or https://, or for a local plane is a path. Without it, restoreSnapshotURL is read.
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                  identitySecretName:
+                    description: IdentitySecretName names a Secret whose key "identity"
+                      is the age identity that opens the backup.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  secretName:
+                    description: SecretName names a Secret like that of spec.backups,
+                      which is also the default.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                type: object
               tolerations:
                 description: Tolerations apply to every pod of the plane.
                 items:
@@ -2383,6 +2504,14 @@ spec:
               rule: '!has(self.version) || !self.version.startsWith(''v1.33.'') ||
                 self.networking.serviceNetwork.all(n, !isCIDR(n.cidr) || cidr(n.cidr).prefixLength()
                 >= (n.cidr.contains('':'') ? 108 : 12))'
+            - fieldPath: .restore
+              message: applies only to a new plane; use shardplane restore to replace
+                the data of this one
+              rule: '!has(self.restore) || has(oldSelf.restore) || oldSelf.?etcd.?managed.?storage.?restoreSnapshotURL.hasValue()'
+            - fieldPath: .certificates.serviceAccountKey
+              message: applies only to a new plane, because issued tokens are signed
+                with the key that it has; remove it
+              rule: '!self.?certificates.?serviceAccountKey.hasValue() || oldSelf.?certificates.?serviceAccountKey.hasValue()'
             - fieldPath: .etcd.managed.shards
               message: a kind is newer than spec.version; remove it or choose a later
                 version
@@ -2428,6 +2557,85 @@ spec:
           status:
             description: Status is what the operator last saw.
             properties:
+              backups:
+                description: Backups is the state of the plane's backups.
+                properties:
+                  due:
+                    description: Due is when the schedule wants the next. It is in
+                      the past until that one has succeeded.
+                    format: date-time
+                    type: string
+                  lastFailure:
+                    description: LastFailure is the latest that was not, unless one
+                      has been since.
+                    properties:
+                      bytes:
+                        description: Bytes is its size in the store.
+                        format: int64
+                        type: integer
+                      message:
+                        description: Message says why it failed, or why older backups
+                          were not removed.
+                        type: string
+                      time:
+                        description: Time is when the snapshots were taken, or when
+                          it failed.
+                        format: date-time
+                        type: string
+                      url:
+                        description: URL is where a completed backup is.
+                        type: string
+                    required:
+                    - time
+                    type: object
+                  lastSuccess:
+                    description: LastSuccess is the latest backup that was completed.
+                    properties:
+                      bytes:
+                        description: Bytes is its size in the store.
+                        format: int64
+                        type: integer
+                      message:
+                        description: Message says why it failed, or why older backups
+                          were not removed.
+                        type: string
+                      time:
+                        description: Time is when the snapshots were taken, or when
+                          it failed.
+                        format: date-time
+                        type: string
+                      url:
+                        description: URL is where a completed backup is.
+                        type: string
+                    required:
+                    - time
+                    type: object
+                  message:
+                    description: Message says what is under way or waited for, if
+                      anything.
+                    type: string
+                  request:
+                    description: Request answers the latest request for a backup.
+                      After a success its message is the URL.
+                    properties:
+                      message:
+                        description: Message says what was done, or why not.
+                        type: string
+                      phase:
+                        description: Phase is Running, Succeeded or Failed.
+                        enum:
+                        - Running
+                        - Succeeded
+                        - Failed
+                        type: string
+                      request:
+                        description: Request is the annotation's value.
+                        type: string
+                    required:
+                    - phase
+                    - request
+                    type: object
+                type: object
               certificates:
                 description: Certificates is the state of the plane's authorities
                   and certificates.
@@ -2556,8 +2764,9 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               conditions:
-                description: Conditions are Available, Progressing, Degraded, ValidConfiguration
-                  and EtcdAvailable.
+                description: |-
+                  Conditions are Available, Progressing, Degraded, ValidConfiguration and EtcdAvailable, and
+                  where they apply, BackupOverdue and EtcdSnapshotRestored.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -2721,6 +2930,35 @@ spec:
                   this status describes.
                 format: int64
                 type: integer
+              restore:
+                description: Restore is the restore that is under way or ended last,
+                  and how to confirm another.
+                properties:
+                  confirmation:
+                    description: Confirmation is what a request to restore in place
+                      must now say.
+                    type: string
+                  from:
+                    description: From is the backup or snapshot, without the query
+                      of an https URL.
+                    type: string
+                  message:
+                    description: Message says what it does, what it did, or why it
+                      failed.
+                    type: string
+                  phase:
+                    description: Phase is Running, Succeeded or Failed. A new plane's
+                      is tried again after a failure.
+                    enum:
+                    - Running
+                    - Succeeded
+                    - Failed
+                    type: string
+                  request:
+                    description: Request is the annotation's value, or its digest.
+                      It is empty for the restore of a new plane.
+                    type: string
+                type: object
               shards:
                 description: Shards lists every shard, the default one first.
                 items:

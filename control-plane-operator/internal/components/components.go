@@ -18,6 +18,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/apiserver"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/controllers"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/errands"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/monitoring"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/mover"
@@ -53,6 +54,8 @@ type Input struct {
 	Credentials credentials.Set
 	// Quorate names the shards that have a quorum.
 	Quorate sets.Set[string]
+	// OnlyRestore is for a new plane whose source has yet to be read.
+	OnlyRestore bool
 	// Earlier holds, by component, the template that the record wants in place of the spec's.
 	Earlier map[string]*corev1.PodTemplateSpec
 }
@@ -77,7 +80,26 @@ func Build(in Input) (*component.Plan, []record.Workload, error) {
 // build hands each pod template to finish, with its component's name and settings.
 func build(in Input, finish func(string, podsettings.Pod, *corev1.PodTemplateSpec) error) (*component.Plan, error) {
 	p := in.Plane
+	builder := component.Builder{
+		Scheme:    in.Scheme,
+		Namespace: p.Namespace,
+		Labels:    map[string]string{kubestore.ManagedByLabel: kubestore.ManagedBy, PlaneLabel: p.Name},
+		External:  readAtStart(p, in.Credentials),
+	}
 	var all []*component.Component
+	if errands.NeedsRestore(p.Record) {
+		all = append(all, errands.Restore(p, in.Fleet))
+	}
+	if in.OnlyRestore {
+		return builder.Build(all...)
+	}
+	if p.Record.Backups.Running != nil {
+		job, err := errands.Backup(p, in.Fleet)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, job)
+	}
 	addShard := func(p *plane.Plane, s shard.Shard, quorum bool) {
 		all = append(all, component.Adapt(etcd.New(p, s, in.Fleet, quorum), "statefulset.yaml",
 			func(set *appsv1.StatefulSet) error { return finish(set.Name, shardSettings(p, s), &set.Spec.Template) }))
@@ -93,7 +115,7 @@ func build(in Input, finish func(string, podsettings.Pod, *corev1.PodTemplateSpe
 		return nil, err
 	}
 	deployed := func(name string, c *component.Component, settings podsettings.Pod) *component.Component {
-		return component.Adapt(c, "deployment.yaml", func(d *appsv1.Deployment) error { return finish(name, settings, &d.Spec.Template) })
+		return component.Adapt(c.OnlyIf(!p.Quiesced(), "deployment.yaml"), "deployment.yaml", func(d *appsv1.Deployment) error { return finish(name, settings, &d.Spec.Template) })
 	}
 	own := p.Spec.Components
 	all = append(all,
@@ -113,12 +135,7 @@ func build(in Input, finish func(string, podsettings.Pod, *corev1.PodTemplateSpe
 		}
 		all = append(all, deployed(apiserver.Standby, standby, serverSettings(next, "kubeAPIServer", own.KubeAPIServer)))
 	}
-	return component.Builder{
-		Scheme:    in.Scheme,
-		Namespace: p.Namespace,
-		Labels:    map[string]string{kubestore.ManagedByLabel: kubestore.ManagedBy, PlaneLabel: p.Name},
-		External:  readAtStart(p, in.Credentials),
-	}.Build(all...)
+	return builder.Build(all...)
 }
 
 // OfMove reports whether a component is there only for the plane's move.

@@ -12,6 +12,8 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/podsettings"
+	"github.com/shardplane/shardplane/internal/kubebackup"
+	"github.com/shardplane/shardplane/internal/location"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/shard"
@@ -57,6 +59,9 @@ func shardSettings(p *plane.Plane, s shard.Shard) podsettings.Pod {
 // Resolve is plane.Resolve, and also refuses what CheckSettings does.
 func Resolve(hcp *v1alpha1.HostedControlPlane, rec *record.Record) (*plane.Plane, field.ErrorList) {
 	p, errs := plane.Resolve(hcp, rec)
+	if len(errs) == 0 {
+		errs = checkLocations(&hcp.Spec, rec)
+	}
 	if len(errs) == 0 && !rec.Now().Fits(p.Wanted) {
 		errs = CheckSettings(plane.Draft(hcp))
 	}
@@ -67,6 +72,19 @@ func Resolve(hcp *v1alpha1.HostedControlPlane, rec *record.Record) (*plane.Plane
 		return nil, errs
 	}
 	return p, nil
+}
+
+func checkLocations(spec *v1alpha1.HostedControlPlaneSpec, rec *record.Record) (errs field.ErrorList) {
+	check := func(path *field.Path, url string) {
+		if l, err := location.Parse(url); err == nil && kubebackup.Reachable(l) != nil {
+			errs = append(errs, field.Forbidden(path, kubebackup.Reachable(l).Error()))
+		}
+	}
+	check(field.NewPath("spec", "backups", "to"), spec.Backups.To)
+	if spec.Restore != nil && rec.Unborn() {
+		check(field.NewPath("spec", "restore", "from"), spec.Restore.From)
+	}
+	return errs
 }
 
 // CheckSettings lists what is wrong with the pods that the spec's settings make. It looks at each

@@ -29,6 +29,9 @@ func (p *pass) admit(ctx context.Context) error {
 	if p.facts.PausedUntil != "" {
 		return nil
 	}
+	if err := p.followRestore(ctx, resolved); err != nil {
+		return err
+	}
 	state, err := p.syncCredentials(ctx, resolved)
 	if unusable, ok := errors.AsType[*credentials.UnusableError](err); ok {
 		p.refuse(credentials.ReasonUnusable, "%v", unusable)

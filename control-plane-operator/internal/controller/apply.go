@@ -8,6 +8,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
+	"github.com/shardplane/shardplane/internal/restore"
 	"github.com/shardplane/shardplane/support/component"
 )
 
@@ -27,6 +28,10 @@ func (p *pass) apply(ctx context.Context) error {
 		if s.Report.Available {
 			in.Quorate.Insert(s.Record.Name)
 		}
+	}
+	restore.Conclude(p.record.Record)
+	if err := p.followBackups(ctx); err != nil {
+		return err
 	}
 	p.record.Remember(p.plane.Wanted)
 	p.plane.Reshape()
@@ -58,8 +63,10 @@ func (p *pass) apply(ctx context.Context) error {
 	for _, change := range report.Changes {
 		ctrl.LoggerFrom(ctx).Info(change.String())
 	}
-	p.facts.Components = report.Components
+	p.facts.Components, p.facts.Quiesced = report.Components, p.plane.Quiesced()
 	p.keepMoving()
+	p.noteRestore(ctx)
+	p.noteBackups(ctx)
 	for i := range p.facts.Shards {
 		s := &p.facts.Shards[i]
 		if j := slices.IndexFunc(report.Components, func(c component.Status) bool { return c.Name == s.Workload.Name }); j >= 0 {

@@ -108,17 +108,25 @@ func (p *pass) begin(ctx context.Context) (*kubestore.Record, error) {
 			record.ConfigMapName, dataAnnotation)}
 		return nil, nil
 	}
+	if rec := p.newRecord(); rec != nil {
+		return &kubestore.Record{Record: rec}, nil
+	}
+	return nil, nil
+}
+
+// newRecord returns nil, and says why in the facts, for a spec that no new plane may have.
+func (p *pass) newRecord() *record.Record {
 	rec := record.New(p.owner(), &p.hcp.Spec, p.now)
 	_, errs := components.Resolve(p.hcp, rec)
-	if len(shards) > 1 && !p.sharding {
+	if len(rec.Shards) > 1 && !p.sharding {
 		errs = append(errs, field.Forbidden(field.NewPath("spec", "etcd"),
 			"new shards are refused while the operator's EtcdSharding feature gate is off; turn it on, or create the plane without shards"))
 	}
 	if len(errs) > 0 {
 		p.refuse(verdict.ReasonInvalidSpec, "%v", errs.ToAggregate())
-		return nil, nil
+		return nil
 	}
-	return &kubestore.Record{Record: rec}, nil
+	return rec
 }
 
 // leftover names a key or a volume that a new record would be wrong about.

@@ -38,7 +38,8 @@ func (p *pass) delete(ctx context.Context) (gone bool, err error) {
 		p.again(2 * time.Second)
 		return false, err
 	}
-	if wipe && p.owns(rec) {
+	// A new plane that never came to serve holds nothing that its source does not.
+	if p.owns(rec) && (wipe || rec.Restore != nil && !rec.Restore.InPlace()) {
 		if err := p.deleteData(ctx, rec); err != nil {
 			return false, err
 		}

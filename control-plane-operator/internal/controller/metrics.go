@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
@@ -23,7 +24,17 @@ var (
 	moveExpected = moveDesc("expected_keys", "The keys that the move expects to copy.")
 	moveLag      = moveDesc("lag_revisions", "How far the move's copy is behind its sources.")
 	movePause    = moveDesc("pause_seconds", "How long the moved kinds were not served.")
+
+	backupSuccess = backupDesc("last_success_timestamp_seconds", "When the snapshots of the latest completed backup were taken.")
+	backupAge     = backupDesc("last_success_age_seconds", "How long ago that was.")
+	backupBytes   = backupDesc("last_success_bytes", "The size of that backup in its store.")
+	backupFailure = backupDesc("last_failure_timestamp_seconds", "When a backup last failed, unless one has succeeded since.")
+	backupOverdue = backupDesc("overdue", "1 while a plane's schedule has not been met, and else 0.")
 )
+
+func backupDesc(name, help string) *prometheus.Desc {
+	return prometheus.NewDesc("shardplane_backup_"+name, help, []string{"namespace", "plane"}, nil)
+}
 
 func moveDesc(name, help string) *prometheus.Desc {
 	return prometheus.NewDesc("shardplane_move_"+name, help, []string{"namespace", "plane"}, nil)
@@ -33,7 +44,8 @@ func moveDesc(name, help string) *prometheus.Desc {
 type statusMetrics struct{ planes client.Reader }
 
 func (statusMetrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{authorityExpiry, leafExpiry, movePhase, moveStart, moveCopied, moveExpected, moveLag, movePause} {
+	for _, desc := range []*prometheus.Desc{authorityExpiry, leafExpiry, movePhase, moveStart, moveCopied, moveExpected, moveLag, movePause,
+		backupSuccess, backupAge, backupBytes, backupFailure, backupOverdue} {
 		out <- desc
 	}
 }
@@ -51,6 +63,7 @@ func (e statusMetrics) Collect(out chan<- prometheus.Metric) {
 		for _, a := range hcp.Status.Certificates.Authorities {
 			out <- prometheus.MustNewConstMetric(authorityExpiry, prometheus.GaugeValue, float64(a.Expires.Unix()), hcp.Namespace, hcp.Name, a.Name)
 		}
+		collectBackups(out, hcp)
 		if m := hcp.Status.Move; m != nil {
 			collectMove(out, hcp, m)
 		}
@@ -60,10 +73,32 @@ func (e statusMetrics) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func collectMove(out chan<- prometheus.Metric, hcp *v1alpha1.HostedControlPlane, m *v1alpha1.MoveStatus) {
-	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+// gaugesOf returns a way to give out one plane's series.
+func gaugesOf(out chan<- prometheus.Metric, hcp *v1alpha1.HostedControlPlane) func(*prometheus.Desc, float64, ...string) {
+	return func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{hcp.Namespace, hcp.Name}, labels...)...)
 	}
+}
+
+func collectBackups(out chan<- prometheus.Metric, hcp *v1alpha1.HostedControlPlane) {
+	gauge := gaugesOf(out, hcp)
+	if last := hcp.Status.Backups.LastSuccess; last != nil {
+		gauge(backupSuccess, float64(last.Time.Unix()))
+		gauge(backupAge, time.Since(last.Time.Time).Seconds())
+		gauge(backupBytes, float64(last.Bytes))
+	}
+	if last := hcp.Status.Backups.LastFailure; last != nil {
+		gauge(backupFailure, float64(last.Time.Unix()))
+	}
+	if meta.IsStatusConditionTrue(hcp.Status.Conditions, v1alpha1.ConditionBackupOverdue) {
+		gauge(backupOverdue, 1)
+	} else if hcp.Status.Backups.Due != nil {
+		gauge(backupOverdue, 0)
+	}
+}
+
+func collectMove(out chan<- prometheus.Metric, hcp *v1alpha1.HostedControlPlane, m *v1alpha1.MoveStatus) {
+	gauge := gaugesOf(out, hcp)
 	gauge(movePhase, 1, string(m.Phase))
 	gauge(moveCopied, float64(m.KeysCopied))
 	gauge(moveExpected, float64(m.KeysTotal))

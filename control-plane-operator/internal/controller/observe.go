@@ -166,6 +166,7 @@ func (p *pass) observeAPI(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	api.Left = len(listed)
 	var pods []*corev1.Pod
 	for i := range listed {
 		pod := &listed[i]

@@ -68,6 +68,8 @@ type pass struct {
 	facts verdict.Facts
 	// notices become Events once the record that they speak of is saved.
 	notices []notice
+	// restoreFailure is why the restore's pod could not read its source.
+	restoreFailure string
 	// unseen is true while a job has yet to report, so that a restarted operator keeps the status it finds.
 	unseen bool
 	next   time.Duration
@@ -128,9 +130,15 @@ func (p *pass) run(ctx context.Context, neighbours []v1alpha1.HostedControlPlane
 
 func (p *pass) converge(ctx context.Context, neighbours []v1alpha1.HostedControlPlane) error {
 	p.facts.Unsupported = plane.Unsupported(&p.hcp.Spec)
+	p.facts.Restore.Status, p.facts.Backups.Status = p.hcp.Status.Restore, p.hcp.Status.Backups // until more is known
 	p.checkPause()
 	if err := p.claim(ctx, neighbours); err != nil || p.record == nil {
 		return err
+	}
+	if p.record.Unborn() {
+		if err := p.awaitSource(ctx); err != nil || p.record.Unborn() {
+			return err
+		}
 	}
 	p.facts.Record, p.facts.Move = p.record.Record, p.hcp.Status.Move
 	// A plane whose spec cannot be acted on is still looked at, so that its status stays true.
@@ -140,6 +148,8 @@ func (p *pass) converge(ctx context.Context, neighbours []v1alpha1.HostedControl
 			p.restarts.Stop(p.hcp.Namespace)
 			p.haltMove()
 		}
+		p.noteRestore(ctx)
+		p.noteBackups(ctx)
 		return errors.Join(admitErr, err)
 	}
 	return p.apply(ctx)
@@ -172,6 +182,7 @@ func (p *pass) writeStatus(ctx context.Context) error {
 		return client.IgnoreNotFound(err)
 	}
 	p.announceMove(before.Move)
+	p.announceRestore(before.Restore)
 	for _, c := range p.hcp.Status.Conditions {
 		old := meta.FindStatusCondition(before.Conditions, c.Type)
 		switch {
@@ -201,4 +212,5 @@ func (r *reconciler) stopJobs(namespace string) {
 	r.apis.Stop(namespace)
 	r.moves.Stop(namespace)
 	r.env.Moves.Leave(client.ObjectKey{Namespace: namespace})
+	r.env.Backups.Leave(client.ObjectKey{Namespace: namespace})
 }

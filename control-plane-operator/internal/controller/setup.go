@@ -10,6 +10,7 @@ import (
 
 	monitoringv1 "github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -60,7 +61,9 @@ type Options struct {
 	MaxReplacements int
 	// MaxMoves is how many planes move kinds at once.
 	MaxMoves int
-	Dial     podnet.Dial
+	// MaxBackups is how many planes are backed up at once.
+	MaxBackups int
+	Dial       podnet.Dial
 }
 
 // optional are the kinds that are applied only while their CRD exists.
@@ -122,6 +125,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Leases: kube.CoordinationV1(), Dial: o.Dial,
 			Holder: "control-plane-operator_" + rand.Text()[:8], RestartTimeout: o.RestartTimeout,
 			Replacements: tend.ReplacementTurns(o.MaxReplacements, mgr.GetClient()), Moves: tend.MoveTurns(o.MaxMoves, mgr.GetClient()),
+			Backups: tend.BackupTurns(o.MaxBackups, mgr.GetClient()),
 		},
 		engine: &component.Engine[*v1alpha1.HostedControlPlane]{
 			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), FieldManager: fieldManager, Optional: optional,
@@ -150,7 +154,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 	for _, kind := range []client.Object{
 		&v1alpha1.HostedControlPlane{}, &appsv1.StatefulSet{}, &appsv1.Deployment{}, &corev1.Pod{}, &corev1.Service{},
 		&corev1.Secret{}, &corev1.ConfigMap{}, &corev1.ServiceAccount{}, &rbacv1.Role{}, &rbacv1.RoleBinding{},
-		&policyv1.PodDisruptionBudget{}, &networkingv1.NetworkPolicy{}, &corev1.PersistentVolumeClaim{},
+		&policyv1.PodDisruptionBudget{}, &networkingv1.NetworkPolicy{}, &corev1.PersistentVolumeClaim{}, &batchv1.Job{},
 	} {
 		b = b.Watches(kind, byNamespace)
 	}

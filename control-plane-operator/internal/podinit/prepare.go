@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shardplane/shardplane/control-plane-operator/internal/seeds"
 	"github.com/shardplane/shardplane/internal/member"
 	"github.com/shardplane/shardplane/internal/memberpod"
 	"github.com/shardplane/shardplane/internal/plane"
@@ -28,7 +29,7 @@ func PrepareMember() *cobra.Command {
 		Short: "Ready an etcd member's volume and configuration (an init container)",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return leaveLastWords(prepare(cmd.Context(), &pod, quota))
+			return LeaveLastWords(prepare(cmd.Context(), &pod, quota))
 		},
 	}
 	pod.AddFlags(cmd.Flags())
@@ -59,6 +60,9 @@ func prepare(ctx context.Context, pod *memberpod.Pod, quota int64) error {
 		Client:        files.Root,
 		TLSMinVersion: pod.TLSMinVersion,
 		Ciphers:       pod.Ciphers,
+		Seed: func(ctx context.Context, restoreID, file string) error {
+			return seeds.Fetch(ctx, pod.Namespace, restoreID, pod.Shard.Name, file)
+		},
 	}
 	var waiter member.Waiter
 	stop, err := serveDisk(ctx, pod.UID, &waiter)

@@ -40,15 +40,19 @@ func retry(ctx context.Context, attempt func() (final bool, err error)) error {
 	}
 }
 
-// leaveLastWords makes err the container's termination message.
-func leaveLastWords(err error) error {
-	if err == nil {
-		return nil
-	}
-	// Kubelet has made the file. Anywhere else there is none, and none is wanted.
-	if f, openErr := os.OpenFile(corev1.TerminationMessagePathDefault, os.O_WRONLY|os.O_TRUNC, 0); openErr == nil {
-		_, _ = f.WriteString(err.Error()) // failing that, kubelet takes the end of the log
-		_ = f.Close()
+// LeaveLastWords makes err the container's termination message.
+func LeaveLastWords(err error) error {
+	if err != nil {
+		Say(err.Error())
 	}
 	return err
+}
+
+// Say writes the container's termination message.
+func Say(message string) {
+	// Kubelet has made the file. Anywhere else there is none, and none is wanted.
+	if f, err := os.OpenFile(corev1.TerminationMessagePathDefault, os.O_WRONLY|os.O_TRUNC, 0); err == nil {
+		_, _ = f.WriteString(message) // failing that, kubelet takes the end of the log
+		_ = f.Close()
+	}
 }

@@ -37,7 +37,7 @@ func WaitForEtcd() *cobra.Command {
 					return fmt.Errorf("--shard: %w", err)
 				}
 				if err := await(cmd.Context(), s, files); err != nil {
-					return leaveLastWords(err)
+					return LeaveLastWords(err)
 				}
 			}
 			return nil

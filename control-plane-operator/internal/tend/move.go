@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,7 @@ import (
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/shard"
+	"github.com/shardplane/shardplane/support/stateful"
 )
 
 // Move is the move.Host of a plane in pods. Its Plane's record must be one whose objects have been
@@ -52,7 +54,7 @@ func (m Move) Advance(ctx context.Context, previous move.Report) (move.Report, t
 func (m Move) Halt(why string) background.Job[move.Report] {
 	return func(ctx context.Context, _ move.Report) (report move.Report, _ time.Duration) {
 		if _, err := m.load(ctx); err == nil {
-			if err := move.Halt(ctx, m.Plane, why, m); err != nil {
+			if err := move.Halt(ctx, m.Plane.Record, why, m); err != nil {
 				report.Waiting = err.Error()
 			}
 		}
@@ -77,8 +79,7 @@ func (m Move) Store() credentials.Store { return m.store() }
 
 // Cluster reaches a generation's pods.
 func (m Move) Cluster(s shard.Shard) (etcdcluster.Cluster, error) {
-	tls, err := credentials.RootTLS(context.Background(), m.Credentials, s)
-	return etcdcluster.Cluster{Members: plane.PodMembers(s, m.Plane.Namespace), TLS: tls, Dial: m.Dial.Members(m.Plane.Namespace)}, err
+	return m.Dial.Cluster(context.Background(), m.Credentials, s, m.Plane.Namespace)
 }
 
 // Busy also counts the fleet's other moves.
@@ -127,6 +128,18 @@ func (m Move) StopServers(ctx context.Context, layout int) (left string, _ error
 		err = m.Client.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(m.Plane.Namespace), servers.Selector(layout))
 	}
 	return owner, err
+}
+
+// Unready goes by the pods, because the Service may be another layout's.
+func (m Move) Unready(ctx context.Context, layout int) (string, error) {
+	pods, err := servers.Pods(ctx, m.Live, m.Plane.Namespace, layout)
+	if err != nil || slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return ready(&pod) }) {
+		return "", err
+	}
+	if len(pods) == 0 {
+		return servers.Deployment(layout) + " has no pod", nil
+	}
+	return pods[0].Name + " " + cmp.Or(stateful.Trouble(&pods[0]), "is not ready"), nil
 }
 
 // Discard deletes what pruning spares.

@@ -36,8 +36,8 @@ type Env struct {
 	// Holder is this process's name in a Lease.
 	Holder string
 	// RestartTimeout is how long a restarted member has to come back.
-	RestartTimeout      time.Duration
-	Replacements, Moves *Turns
+	RestartTimeout               time.Duration
+	Replacements, Moves, Backups *Turns
 }
 
 // Shard is one managed shard of one plane.

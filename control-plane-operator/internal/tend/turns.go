@@ -44,10 +44,20 @@ const turnLimit = 15 * time.Minute
 // MoveTurns last from a move's check to its verdict. They have no name within a namespace.
 func MoveTurns(limit int, records client.Reader) *Turns {
 	return &Turns{limit: limit, records: records, held: func(rec *record.Record) map[string]time.Time {
-		if !rec.Move.Undecided() {
+		if !rec.Move.Undecided() || rec.Move.Restore {
 			return nil
 		}
 		return map[string]time.Time{"": rec.Move.Began}
+	}}
+}
+
+// BackupTurns keep a fleet from backing up all at once after an outage. A slow one does not hold up the rest.
+func BackupTurns(limit int, records client.Reader) *Turns {
+	return &Turns{limit: limit, longest: turnLimit, records: records, held: func(rec *record.Record) map[string]time.Time {
+		if rec.Backups.Running == nil {
+			return nil
+		}
+		return map[string]time.Time{"": rec.Backups.Running.Since}
 	}}
 }
 

@@ -44,6 +44,10 @@ type Facts struct {
 	API          API
 	Certificates Certificates
 	Move         *v1alpha1.MoveStatus
+	Restore      Restore
+	Backups      Backups
+	// Quiesced is true when the objects that were applied have no apiserver.
+	Quiesced bool
 	// Components is nil when nothing was applied.
 	Components []component.Status
 }
@@ -70,6 +74,8 @@ type Shard struct {
 // API is what is known of the apiservers.
 type API struct {
 	Ready int32
+	// Left counts the pods that may serve, those that are ending too.
+	Left int
 	// Trouble says why one of their pods cannot run.
 	Trouble string
 	Report  tend.APIReport

@@ -27,11 +27,11 @@ var conditions = []struct {
 	rules     []rule
 }{
 	{v1alpha1.ConditionAvailable, metav1.ConditionTrue, Problem{"AsExpected", "the API serves"},
-		[]rule{deleting, notBuilt, eachShard(defaultShardDown), noAPIServer, firstStart}},
+		[]rule{deleting, awaitingData, notBuilt, quiesced, eachShard(defaultShardDown), noAPIServer, firstStart}},
 	{v1alpha1.ConditionProgressing, metav1.ConditionFalse, Problem{"AsExpected", "nothing is under way"},
-		[]rule{deleting, whileActing(eachShard(founding), eachShard(healing), moving, eachShard(unlessStalled(reshaping)), eachShard(unlessStalled(restarting)), eachShard(memberStarting), eachShard(unseen), rotating, unsettled, firstStart)}},
+		[]rule{deleting, whileActing(restoring, quiescing, eachShard(founding), eachShard(healing), moving, eachShard(unlessStalled(reshaping)), eachShard(unlessStalled(restarting)), eachShard(memberStarting), eachShard(unseen), rotating, unsettled, starting)}},
 	{v1alpha1.ConditionDegraded, metav1.ConditionFalse, Problem{"AsExpected", "nothing is failing"},
-		[]rule{failed, certificatesExpired, eachShard(wrongData), eachShard(dire), eachShard(rolledBack), eachShard(faulty), eachShard(changeBlocked), eachShard(shardFailing), moveBlocked, apiServerFailing, componentDown, certificatesFailing}},
+		[]rule{failed, restoreFailed, certificatesExpired, eachShard(wrongData), eachShard(dire), eachShard(rolledBack), eachShard(faulty), eachShard(changeBlocked), eachShard(shardFailing), moveBlocked, apiServerFailing, componentDown, certificatesFailing}},
 	{v1alpha1.ConditionValidConfiguration, metav1.ConditionTrue, Problem{"AsExpected", "the spec is valid"},
 		[]rule{refused, unsupported}},
 	{v1alpha1.ConditionEtcdAvailable, metav1.ConditionTrue, Problem{"QuorumAvailable", "every shard has a quorum"},

@@ -67,6 +67,7 @@ func Status(hcp *v1alpha1.HostedControlPlane, f Facts) v1alpha1.HostedControlPla
 		condition.ObservedGeneration = hcp.Generation
 		meta.SetStatusCondition(&status.Conditions, condition)
 	}
+	setBackups(&status, f)
 	return status
 }
 
@@ -97,6 +98,7 @@ func messageOf(condition string, p Problem) string {
 // Alarming reports whether a condition calls for a person.
 func Alarming(c metav1.Condition) bool {
 	return c.Type == v1alpha1.ConditionDegraded && (c.Status == metav1.ConditionTrue || c.Reason == string(heal.QuotaAlmostFull)) ||
+		c.Type == v1alpha1.ConditionBackupOverdue && c.Status == metav1.ConditionTrue ||
 		c.Type == v1alpha1.ConditionValidConfiguration && c.Status == metav1.ConditionFalse
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/heal"
+	"github.com/shardplane/shardplane/internal/record"
 )
 
 // Request asks the supervisor to read the spec again and to retry at once whatever has failed.
@@ -13,6 +14,8 @@ type Request struct {
 	ID string `json:"id"`
 	// Programs are the paths of the Kubernetes programs, by name.
 	Programs map[string]string `json:"programs"`
+	// Restore is one whose seeds are ready.
+	Restore *record.Restore `json:"restore,omitempty"`
 }
 
 // Report is the supervisor's answer, which it keeps up to date.
@@ -25,7 +28,8 @@ type Report struct {
 	Processes []ProcessReport `json:"processes,omitempty"`
 	Shards    []ShardReport   `json:"shards,omitempty"`
 	// Move is the one that is wanted, under way, or ended last.
-	Move *v1alpha1.MoveStatus `json:"move,omitempty"`
+	Move    *v1alpha1.MoveStatus   `json:"move,omitempty"`
+	Restore v1alpha1.RestoreStatus `json:"restore,omitzero"`
 	// Annotations are those that the rest takes into account.
 	Annotations  Annotations                 `json:"annotations,omitempty"`
 	Certificates v1alpha1.CertificatesStatus `json:"certificates,omitzero"`

@@ -171,6 +171,7 @@ func (p *Plane) Member(s shard.Shard, name string) member.Member {
 		Client:        files.Root,
 		TLSMinVersion: p.TLS.EtcdMinVersion(),
 		Ciphers:       p.TLS.Ciphers,
+		Seed:          func(_ context.Context, restoreID, file string) error { return p.Dir.seed(s, restoreID, file) },
 	}
 }
 

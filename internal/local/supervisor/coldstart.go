@@ -10,12 +10,16 @@ import (
 )
 
 // coldStart readies the directory of a plane of which nothing runs.
-func coldStart(dir layout.Dir) error {
+func coldStart(dir layout.Dir, request layout.Request) error {
 	p, err := dir.Load()
 	if err != nil {
 		return err
 	}
-	changed := p.Record.Moves.Failures > 0
+	changed, err := dropRestore(p.Record, request)
+	if err != nil {
+		return err
+	}
+	changed = changed || p.Record.Moves.Failures > 0
 	p.Record.Moves.Failures = 0
 	for i, s := range p.Running() {
 		view := p

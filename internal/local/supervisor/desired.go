@@ -18,6 +18,7 @@ import (
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/resize"
+	"github.com/shardplane/shardplane/internal/restore"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -63,8 +64,6 @@ func (s *supervisor) reload(ctx context.Context, programs map[string]string, cha
 	return load(ctx, s.dir, programs, change)
 }
 
-func unchanged(*layout.Plane) error { return nil }
-
 // load reads the spec, and brings the record and the credentials up to date with it and with the clock.
 func load(ctx context.Context, dir layout.Dir, programs map[string]string, change func(*layout.Plane) error) (*desired, error) {
 	p, err := dir.Load()
@@ -75,9 +74,14 @@ func load(ctx context.Context, dir layout.Dir, programs map[string]string, chang
 	if err != nil {
 		return nil, err
 	}
+	restoring := p.Record.Restore
 	if err := change(p); err != nil {
 		return nil, err
 	}
+	if restore.Conclude(p.Record); restoring != nil && p.Record.Restore == nil {
+		_ = os.RemoveAll(dir.Seeds(restoring.ID)) // else the next restore deletes them
+	}
+	backupsOf(p).Follow()
 	p.Plane = p.Under(p.Record)
 	p.Record.Remember(p.Wanted)
 	for _, s := range p.ManagedShards() {
@@ -124,12 +128,16 @@ func (d *desired) takeFingerprints() {
 		for _, name := range s.MemberNames() {
 			// etcd learns of its peers as it runs, and a new volume takes more than a restart.
 			m := p.Member(s, name)
-			m.Peers, m.Volume, m.NoFsync = nil, "", false
+			m.Peers, m.Volume, m.NoFsync, m.Seed = nil, "", false, nil
 			d.fingerprints[name] = fingerprint(m, d.annotations[layout.RestartAnnotation(s.Names().Stem)], p.Dir.PKI().Etcd(s).Items, set)
 		}
 	}
 	for _, name := range layout.Programs {
-		d.fingerprints[p.SlotOf(name)] = fingerprint(p.Flags(name), d.annotations[layout.RestartAnnotation(name)], p.Items(name), set)
+		restart := d.annotations[layout.RestartAnnotation(name)]
+		if name != kubebin.APIServer {
+			restart += fmt.Sprint(" ", p.Record.Restores.Layout) // after a restore, what they assume of objects is untrue
+		}
+		d.fingerprints[p.SlotOf(name)] = fingerprint(p.Flags(name), restart, p.Items(name), set)
 	}
 }
 

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/move"
 	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/restore"
 	"github.com/shardplane/shardplane/internal/status"
 	"github.com/shardplane/shardplane/support/shard"
 )
@@ -27,7 +29,7 @@ func (s *supervisor) moveKinds(ctx context.Context) {
 			continue
 		}
 		report, err := move.Advance(ctx, want.Plane.Plane, want.Generation, moveHost{s, want})
-		if err != nil && ctx.Err() == nil {
+		if err = errors.Join(err, s.checkRestore(ctx, want)); err != nil && ctx.Err() == nil {
 			s.log.Warn("a step of the move failed and will be tried again", "error", err)
 			sleep(ctx, time.Second)
 		}
@@ -36,8 +38,11 @@ func (s *supervisor) moveKinds(ctx context.Context) {
 		}
 		s.update(func() { s.moving = report })
 		if now := s.want(); now.Record.Stage() != want.Record.Stage() {
-			described := move.Status(now.Plane.Plane, now.Generation, move.Report{})
-			s.log.Info(status.DescribeMove(described), "phase", described.Phase)
+			if described := move.Status(now.Plane.Plane, now.Generation, move.Report{}); want.Record.Restore == nil && now.Record.Restore == nil && described != nil {
+				s.log.Info(status.DescribeMove(described), "phase", described.Phase)
+			} else {
+				s.log.Info("restoring", "step", restore.Status(now.Record, "").Message)
+			}
 			if now.Record.Move.In(v1alpha1.MoveRetiring) {
 				s.restoreGuestObjects(ctx, now)
 			}
@@ -106,6 +111,17 @@ func (h moveHost) StopServers(_ context.Context, number int) (string, error) {
 		dismiss(server)
 	}
 	return h.left(layout.APIServerSlot(number)), nil
+}
+
+func (h moveHost) Unready(_ context.Context, number int) (string, error) {
+	h.s.mu.Lock()
+	defer h.s.mu.Unlock()
+	if server := h.s.servers[number]; server != nil && server.report().Ready {
+		return "", nil
+	} else if server != nil && server.waiting != "" {
+		return server.waiting, nil
+	}
+	return layout.APIServerSlot(number) + " is starting", nil
 }
 
 func (h moveHost) Discard(_ context.Context, shards []shard.Shard) (string, error) {

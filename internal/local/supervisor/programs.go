@@ -32,6 +32,9 @@ func (r apiServerRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, e
 	if err := r.s.markFormed(ctx, want); err != nil {
 		return nil, err
 	}
+	if want.Quiesced() {
+		return nil, errors.New("the plane is quiesced")
+	}
 	err := checkShards(ctx, want)
 	if errors.Is(err, etcdcluster.ErrWrongShard) {
 		return nil, hopeless{fmt.Errorf("%w; put the shard's own volumes back in %s", err, want.Dir)}
@@ -126,10 +129,24 @@ func (r controllerRole) settle(ctx context.Context, want *desired) error {
 	return want.CheckController(ctx, r.name)
 }
 
+// quiesce ends the Kubernetes programs. The apiserver does not start again, and the others wait for it.
+func (s *supervisor) quiesce() {
+	s.update(func() {
+		for _, u := range s.programs() {
+			if u.run != nil {
+				s.end(u, "once the plane is no longer quiesced")
+			}
+		}
+	})
+}
+
 // updatePrograms restarts the outdated Kubernetes programs, each after what it depends on.
 func (s *supervisor) updatePrograms(ctx context.Context) {
 	for s.pause(ctx, tick) {
-		if s.want().Record.Move.Undecided() {
+		if want := s.want(); want.Record.Move.Undecided() {
+			continue
+		} else if want.Quiesced() {
+			s.quiesce()
 			continue
 		}
 		server := s.apiServer()

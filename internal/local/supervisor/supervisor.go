@@ -19,6 +19,7 @@ import (
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/proc"
 	"github.com/shardplane/shardplane/internal/move"
+	"github.com/shardplane/shardplane/internal/restore"
 )
 
 const (
@@ -65,8 +66,8 @@ func Run(ctx context.Context, dir layout.Dir, log *slog.Logger) error {
 	}
 	s := &supervisor{dir: dir, log: log, request: request.ID, changed: make(chan struct{}), servers: map[int]*unit{}}
 	var want *desired
-	if err = coldStart(dir); err == nil {
-		want, err = load(ctx, dir, request.Programs, unchanged)
+	if err = coldStart(dir, request); err == nil {
+		want, err = load(ctx, dir, request.Programs, func(p *layout.Plane) error { return takeRestore(p, request) })
 	}
 	if err != nil {
 		return errors.Join(err, dir.SaveReport(layout.Report{Request: request.ID, Error: err.Error()}))
@@ -78,6 +79,7 @@ func Run(ctx context.Context, dir layout.Dir, log *slog.Logger) error {
 	loops.Go(func() { s.updatePrograms(upkeep) })
 	loops.Go(func() { s.rotateAuthorities(upkeep) })
 	loops.Go(func() { s.moveKinds(upkeep) })
+	loops.Go(func() { s.takeBackups(upkeep) })
 	loops.Go(func() { s.doChores(upkeep) })
 
 	s.follow(ctx, tenancy)
@@ -113,10 +115,11 @@ func (s *supervisor) answer(ctx context.Context, request layout.Request, isNew b
 	s.amending.Lock()
 	defer s.amending.Unlock()
 	want, err := s.reload(ctx, request.Programs, func(p *layout.Plane) error {
-		if isNew {
-			p.Record.Moves.Failures = 0 // whoever asks does not wait for the next try
+		if !isNew {
+			return nil
 		}
-		return nil
+		p.Record.Moves.Failures = 0 // whoever asks does not wait for the next try
+		return takeRestore(p, request)
 	})
 	if err == nil && isNew {
 		s.restoreGuestObjects(ctx, want)
@@ -173,13 +176,16 @@ func (s *supervisor) update(change func()) {
 		report.Troubles, report.TroubleReason = append(report.Troubles, trouble.Message), cmp.Or(report.TroubleReason, trouble.Reason)
 	}
 	report.Move = move.Status(s.desired.Plane.Plane, s.desired.Generation, s.moving)
+	report.Restore = restore.Status(s.desired.Record, s.moving.Waiting)
 	for _, k := range s.keepersOf(s.desired) {
 		shard, members := k.report(s.desired)
 		report.Shards, report.Processes = append(report.Shards, shard), append(report.Processes, members...)
 	}
 	for i, u := range s.programs() {
 		process := u.report()
-		process.Name = layout.Programs[i]
+		if process.Name = layout.Programs[i]; s.desired.Quiesced() {
+			process = layout.ProcessReport{Name: process.Name, Ready: u.run == nil && s.desired.Record.Restore == nil}
+		}
 		report.Processes = append(report.Processes, process)
 	}
 	// A supervisor that is closing may have lost its path to another plane.

@@ -15,6 +15,8 @@ type values struct {
 	Name     string
 	Port     int
 	Replicas int32
+	// Restored restarts them after a restore in place, because what they assume of objects is then untrue.
+	Restored int
 	Spec     *v1alpha1.HostedControlPlaneSpec
 	Pod      pod.Values
 	Args     []string
@@ -48,6 +50,7 @@ func (c controller) declare(p *plane.Plane, fleet pod.Fleet) *component.Componen
 		Name:     c.name,
 		Port:     c.port,
 		Replicas: p.Replicas(),
+		Restored: p.Record.Restores.Layout,
 		Spec:     p.Spec,
 		Pod:      pod.New(p, fleet, pod.Image{Override: c.image, Name: c.name, Tag: p.Record.Version}, c.files.Items),
 		Args:     pod.Literal(c.flags(p, credentials.PodDir, kubeflags.Listen{IP: "0.0.0.0", Port: c.port})),

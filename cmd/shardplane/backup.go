@@ -1,0 +1,68 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/progress"
+	"github.com/shardplane/shardplane/internal/seal"
+)
+
+func newBackup() *cobra.Command {
+	return group(&cobra.Command{
+		Use:   "backup",
+		Short: "Back up a plane, and list and check backups",
+		Long: `Back up a plane, and list and check backups.
+
+This program reaches S3 with the AWS_ variables of its environment, AWS_ENDPOINT_URL and AWS_CA_BUNDLE
+among them, or with the shared credentials file. A URL may end in ?endpoint=URL&region=NAME.`,
+	}, newBackupCreate(), newBackupList(), newBackupVerify(), newBackupSpec())
+}
+
+func newBackupCreate() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "create " + targetUsage + " [--to URL (--recipient KEY | --unencrypted)]",
+		Short: "Back up every persistent shard, with the spec and the keys",
+		Long: `Back up every persistent shard, with the spec and the keys, and print the backup's URL.
+
+Without --to it goes where spec.backups says. A plane in a cluster writes to s3:// and pvc:// from its
+own namespace. A directory is on this machine. It waits for a move or a restore to end.`,
+		Example: `  shardplane backup create --dir ./demo --to ./backups --recipient "$(age-keygen -y key.txt)"
+  shardplane backup create demo -n demo --to s3://backups/fleet --secret s3 --recipient age1...`,
+	}
+	var asked v1alpha1.BackupSettings
+	target, limit := targetFlags(cmd), timeoutFlag(cmd, time.Hour)
+	to := locationFlag(cmd, "to", "the `URL` below which it goes: s3://BUCKET/PREFIX, pvc://CLAIM or a directory")
+	secret := textFlag(cmd, "secret", "", "the `NAME` of the plane's Secret with the store's credentials (default spec.backups.secretName)")
+	namesFlag(cmd, &asked.Recipients, "recipient", "an age public `KEY` to encrypt it to; repeat it for several")
+	cmd.Flags().BoolVar(&asked.Unencrypted, "unencrypted", false, "store every Secret and the plane's keys in the clear")
+	cmd.Flags().BoolVar(&asked.IncludeMemory, "include-memory", false, "also back up the shards that are kept in memory")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if encrypted := len(asked.Recipients) > 0; encrypted == asked.Unencrypted && (encrypted || to.String() != "") {
+			return errors.New("a backup holds every Secret and the plane's keys; give either --recipient KEY or --unencrypted")
+		}
+		_, err := seal.ParseRecipients(asked.Recipients)
+		return err
+	}
+	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
+		plane, err := target.open(args)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := limit.apply(cmd.Context())
+		defer cancel()
+		asked.To, asked.SecretName = to.String(), secret.String()
+		display := progress.New(cmd.ErrOrStderr())
+		url, err := plane.Backup(ctx, asked, display.Step)
+		if display.End(err); err != nil {
+			return err
+		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), url)
+		return err
+	})
+	return cmd
+}

@@ -1,0 +1,150 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/errands"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/seeds"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/kubebackup"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/restore"
+	"github.com/shardplane/shardplane/support/component"
+	"github.com/shardplane/shardplane/support/stateful"
+)
+
+// awaitSource is the pass over a new plane whose restore has yet to be read. Nothing else is made for
+// it meanwhile, so its spec may still change freely.
+func (p *pass) awaitSource(ctx context.Context) error {
+	if p.record.Owner.Generation != p.hcp.Generation && p.facts.PausedUntil == "" {
+		anew := p.newRecord()
+		if anew == nil {
+			return nil
+		}
+		anew.ID, anew.Home, anew.Owner.Generation = p.record.ID, p.record.Home, p.hcp.Generation
+		*p.record.Record = *anew
+		if err := p.store.SaveRecord(ctx, p.record); err != nil || !p.record.Unborn() {
+			return err
+		}
+	}
+	resolved, errs := components.Resolve(p.hcp, p.record.Record)
+	if len(errs) > 0 {
+		p.refuse(verdict.ReasonInvalidSpec, "%v", errs.ToAggregate())
+	}
+	if len(errs) > 0 || p.facts.PausedUntil != "" {
+		return nil
+	}
+	if err := p.takeReport(ctx, &p.hcp.Spec); err != nil || !p.record.Unborn() {
+		return err
+	}
+	plan, _, err := components.Build(components.Input{Scheme: p.env.Client.Scheme(), Plane: resolved, Fleet: p.fleet, OnlyRestore: true})
+	if err != nil {
+		return err
+	}
+	report, err := p.engine.Apply(ctx, p.hcp, plan)
+	p.facts.Components = report.Components
+	p.noteRestore(ctx)
+	return err
+}
+
+// followRestore brings the record of a plane that has keys up to date with the request and the report.
+// It comes before the credentials, which the generations of a restore in place need.
+func (p *pass) followRestore(ctx context.Context, resolved *plane.Plane) error {
+	restore.Consider(resolved, p.hcp.Annotations[v1alpha1.RestoreRequestAnnotation], kubebackup.Reachable, p.now)
+	// A presigned URL may have run out. The digest keeps other contents out.
+	if source, ok := record.SourceOf(&p.hcp.Spec); ok && p.record.Restore != nil && !p.record.Restore.InPlace() {
+		p.record.Restore.Source = source
+	}
+	return p.takeReport(ctx, resolved.Wanted)
+}
+
+// takeReport acts on what the restore's pod has said, if anything.
+func (p *pass) takeReport(ctx context.Context, spec *v1alpha1.HostedControlPlaneSpec) error {
+	r := p.record.Restore
+	report, err := seeds.Receive(ctx, p.env.Client, p.hcp, r)
+	if err != nil || r == nil {
+		return err
+	}
+	if p.restoreFailure = report.Failure; report.Origin != nil && r.Origin == nil {
+		if errs := p.record.Misfits(report.Origin, spec); len(errs) > 0 {
+			p.restoreFailure = errs.ToAggregate().Error()
+		}
+	}
+	switch {
+	case p.restoreFailure != "" && r.InPlace():
+		restore.Withdraw(p.record.Record, p.restoreFailure)
+	case p.restoreFailure != "" || report.Origin == nil || r.Origin != nil:
+		return nil
+	case r.InPlace():
+		p.record.TakeOrigin(report.Origin, spec, p.now)
+	default:
+		live := p.store
+		live.Uncached = true
+		if err := credentials.Install(ctx, live, report.Keys, spec); err != nil {
+			return err
+		}
+		p.record.TakeOrigin(report.Origin, spec, p.now)
+	}
+	return p.store.SaveRecord(ctx, p.record)
+}
+
+// noteRestore puts the restore into the facts, in place of its component.
+func (p *pass) noteRestore(ctx context.Context) {
+	detail := p.restoreFailure
+	if r := p.record.Restore; r != nil {
+		_, trouble := p.errand(ctx, seeds.Name, r.ID)
+		move, _ := p.moves.Result(p.key(moveJob))
+		if detail = cmp.Or(detail, trouble); p.record.Move != nil {
+			detail = cmp.Or(detail, move.Waiting)
+		}
+	}
+	p.facts.Restore = verdict.Restore{Status: restore.Status(p.record.Record, detail), First: p.record.Restores.First != "" || p.record.Unborn()}
+	if p.restoreFailure != "" && p.record.Restore != nil && !p.record.Restore.InPlace() {
+		p.facts.Restore.Status.Phase, p.facts.Restore.Status.Message = v1alpha1.RequestFailed, p.restoreFailure
+	}
+}
+
+// errand takes a backup's or a restore's component out of the facts, and returns its newest pod and
+// what keeps that from running.
+func (p *pass) errand(ctx context.Context, name, id string) (newest *corev1.Pod, trouble string) {
+	p.facts.Components = slices.DeleteFunc(slices.Clone(p.facts.Components), func(c component.Status) bool {
+		if c.Name == name {
+			trouble = c.Message
+		}
+		return c.Name == name
+	})
+	var pods corev1.PodList
+	if err := p.env.Client.List(ctx, &pods, client.InNamespace(p.hcp.Namespace), client.MatchingLabels{errands.IDLabel: id}); err != nil {
+		return nil, err.Error()
+	}
+	if len(pods.Items) == 0 {
+		return nil, trouble
+	}
+	newest = new(slices.MaxFunc(pods.Items, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }))
+	if trouble = stateful.Trouble(newest); trouble != "" {
+		trouble = "pod " + newest.Name + " " + trouble
+	}
+	return newest, trouble
+}
+
+// announceRestore records an Event when a restore has begun or ended.
+func (p *pass) announceRestore(before v1alpha1.RestoreStatus) {
+	switch now := p.hcp.Status.Restore; {
+	case now.Phase == before.Phase && now.Request == before.Request:
+	case now.Phase == v1alpha1.RequestRunning:
+		p.event(corev1.EventTypeNormal, v1alpha1.ReasonRestoring, "restoring from "+now.From)
+	case now.Phase == v1alpha1.RequestSucceeded:
+		p.event(corev1.EventTypeNormal, "Restored", now.Message)
+	case now.Phase == v1alpha1.RequestFailed && now.Request != "": // Degraded has a new plane's
+		p.event(corev1.EventTypeWarning, v1alpha1.ReasonRestoreFailed, now.Message)
+	}
+}

@@ -1,0 +1,66 @@
+package archive
+
+import (
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Listing is what `shardplane backup list` says.
+type Listing struct {
+	Backups []Listed `json:"backups"`
+}
+
+// Listed is one backup. Without a manifest it has only its URL and its Problem.
+type Listed struct {
+	URL       string    `json:"url"`
+	Complete  bool      `json:"complete"`
+	Problem   string    `json:"problem,omitempty"`
+	Namespace string    `json:"namespace,omitempty"`
+	Name      string    `json:"name,omitempty"`
+	Time      time.Time `json:"time,omitzero"`
+	Bytes     int64     `json:"bytes,omitempty"`
+	// Shards are those that it has a snapshot of.
+	Shards    []string `json:"shards,omitempty"`
+	Scheduled bool     `json:"scheduled"`
+	Encrypted bool     `json:"encrypted"`
+}
+
+// ListingOf describes entries.
+func ListingOf(entries []Entry) Listing {
+	listing := Listing{Backups: []Listed{}}
+	for _, e := range entries {
+		l := Listed{URL: e.Location.String(), Complete: e.Problem == "", Problem: e.Problem}
+		if m := e.Manifest; m != nil {
+			l.Namespace, l.Name, l.Time, l.Bytes, l.Scheduled, l.Encrypted = m.Plane.Namespace, m.Plane.Name, m.Time, m.Bytes(), m.Scheduled, m.Encrypted
+			for _, s := range m.Shards {
+				if s.Snapshot != nil {
+					l.Shards = append(l.Shards, s.Name)
+				}
+			}
+		}
+		listing.Backups = append(listing.Backups, l)
+	}
+	return listing
+}
+
+// Lines returns a table whose cells tabs part, and then what is wrong with any backup.
+func (l Listing) Lines() []string {
+	lines, problems := []string{"TIME\tSIZE\tSHARDS\tSTATE\tURL"}, []string{}
+	for _, b := range l.Backups {
+		if !b.Complete {
+			lines, problems = append(lines, "-\t-\t-\tincomplete\t"+b.URL), append(problems, b.URL+": "+b.Problem)
+			continue
+		}
+		state := "unencrypted"
+		if b.Encrypted {
+			state = "encrypted"
+		}
+		if b.Scheduled {
+			state += ", scheduled"
+		}
+		lines = append(lines, strings.Join([]string{b.Time.Format(time.RFC3339), humanize.IBytes(uint64(b.Bytes)), strings.Join(b.Shards, ","), state, b.URL}, "\t"))
+	}
+	return append(lines, problems...)
+}

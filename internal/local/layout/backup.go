@@ -1,0 +1,73 @@
+package layout
+
+import (
+	"context"
+	"errors"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/backup"
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// ErrStopped means that no supervisor runs.
+var ErrStopped = errors.New("the plane is stopped; start it with `shardplane local up`")
+
+// BackupHost is the backup.Host of a local plane.
+type BackupHost struct{ Dir Dir }
+
+// Describe fails for a plane that is stopped.
+func (h BackupHost) Describe(context.Context) (*v1alpha1.HostedControlPlane, *record.Record, error) {
+	if !h.Dir.Slot(Supervisor).Running() {
+		return nil, nil, ErrStopped
+	}
+	hcp, err := h.Dir.Spec()
+	if err != nil {
+		return nil, nil, err
+	}
+	rec, err := h.Dir.Record()
+	return hcp, rec, err
+}
+
+// Cluster reads the ports anew, which a move may have changed.
+func (h BackupHost) Cluster(_ context.Context, s shard.Shard) (etcdcluster.Cluster, error) {
+	p, err := h.Dir.Load()
+	if err != nil {
+		return etcdcluster.Cluster{}, err
+	}
+	return p.Cluster(s)
+}
+
+// Hold takes the shard's lock.
+func (h BackupHost) Hold(ctx context.Context, s shard.Shard, work func(context.Context) error) error {
+	unlock, err := h.Dir.LockShard(ctx, s.Name, func() {})
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return work(ctx)
+}
+
+// Keys are those in the directory.
+func (h BackupHost) Keys() credentials.Getter { return h.Dir.PKI() }
+
+// ServerLeft looks for the process.
+func (h BackupHost) ServerLeft(context.Context) (string, error) {
+	rec, err := h.Dir.Record()
+	if err == nil && h.Dir.Slot(APIServerSlot(rec.Layout)).Running() {
+		return kubebin.APIServer, nil
+	}
+	return "", err
+}
+
+// Take takes one backup, with the Secret that it names or else with the environment's credentials.
+func (h BackupHost) Take(ctx context.Context, run record.BackupRun, step func(string)) (*v1alpha1.BackupOutcome, error) {
+	access, err := backup.Access(ctx, h.Dir.Keys(), run.Settings.SecretName, false)
+	if err != nil {
+		return nil, err
+	}
+	return backup.Job{Host: h, Run: run, Access: access, Step: step}.Take(ctx)
+}

@@ -1,0 +1,45 @@
+package layout
+
+import (
+	"errors"
+	"os"
+
+	"github.com/shardplane/shardplane/internal/atomicfile"
+	"github.com/shardplane/shardplane/internal/restore"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// Seeds is the directory in which a command leaves a restore's seeds for the supervisor. They are not
+// synced, so only the supervisor that is handed the restore uses them.
+func (d Dir) Seeds(restoreID string) string { return d.path(runDir, "seeds", restoreID) }
+
+// seed gives a member its shard's. A sole member takes the file itself, if it lies on the same file system.
+func (d Dir) seed(s shard.Shard, restoreID, file string) error {
+	path := restore.SeedFile(d.Seeds(restoreID), s.Name)
+	if s.Replicas == 1 && os.Rename(path, file) == nil {
+		return nil
+	}
+	seed, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(atomicfile.Create(file, seed), seed.Close())
+}
+
+// Wipe deletes a plane that has never served, and keeps its logs, its seeds and the user's Secrets.
+// The record stays until another replaces it.
+func (d Dir) Wipe() error {
+	return d.remove(specFile, portsFile, annotationsFile, "kubeconfig", pkiDir, volumesDir, emptyDirsDir)
+}
+
+// Unclaim leaves a directory that never had a record as it was before Claim.
+func (d Dir) Unclaim() error { return d.remove(runDir, logsDir, volumesDir, emptyDirsDir, markerFile) }
+
+func (d Dir) remove(names ...string) error {
+	for _, name := range names {
+		if err := os.RemoveAll(d.path(name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

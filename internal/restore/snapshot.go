@@ -1,0 +1,110 @@
+package restore
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.etcd.io/bbolt"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/shardplane/shardplane/internal/etcdfile"
+	"github.com/shardplane/shardplane/internal/keyspace"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/seal"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// stageSnapshot imports one cluster from the snapshot of an etcd that may hold several, and other things too.
+func (j Job) stageSnapshot(ctx context.Context, from io.Reader) (*record.Origin, error) {
+	j.Step("Reading the snapshot")
+	p, origin := piece{database: filepath.Join(j.Dir, "snapshot.db")}, &record.Origin{}
+	if err := download(p.database, func(to io.Writer) error {
+		snapshot := etcdfile.NewSnapshotWriter(to)
+		err := cmp.Or(seal.Open(snapshot, from, j.Identities), snapshot.Check())
+		origin.Digest = snapshot.Digest()
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	if err := etcdfile.View(p.database, func(tx *bbolt.Tx) error {
+		all, err := findTenants(ctx, tx)
+		if err != nil {
+			return err
+		}
+		chosen, err := all.choose(j.Record.KeyPrefix)
+		if err != nil {
+			return err
+		}
+		p.only, origin.KeyPrefix, origin.Revision = all.keysOf(chosen), chosen, etcdfile.Revision(tx)
+		found, err := survey(ctx, tx, chosen, p.only)
+		origin.ServiceCIDRs, origin.Summary = found.serviceCIDRs, fmt.Sprintf("the snapshot's %d keys under %s", found.keys, chosen)
+		if len(all) > 1 {
+			origin.Summary += fmt.Sprintf(", which is one of its %d clusters", len(all))
+		}
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	if err := j.fits(origin); err != nil {
+		return nil, err
+	}
+	return origin, j.split(ctx, record.Layout{Places: []record.Place{{Name: shard.Default}}}, origin.KeyPrefix, map[string]piece{shard.Default: p})
+}
+
+// findings are what one cluster's keys tell of it.
+type findings struct {
+	keys         int
+	serviceCIDRs []string
+}
+
+// encryptedMagic begins a value that kube-apiserver has encrypted.
+const encryptedMagic = "k8s:enc:"
+
+func survey(ctx context.Context, tx *bbolt.Tx, prefix string, its func(key string) bool) (found findings, _ error) {
+	var allocated []string
+	err := etcdfile.Live(ctx, tx, func(key []byte) bool { return its(string(key)) }, func(e etcdfile.Entry) error {
+		if found.keys++; bytes.HasPrefix(e.Value, []byte(encryptedMagic)) {
+			return fmt.Errorf("%q is encrypted at rest, and a plane cannot be given that key; have the cluster store its objects unencrypted, and take another snapshot", e.Key)
+		}
+		switch strings.TrimPrefix(string(e.Key), keyspace.Root(prefix)) {
+		case "servicecidrs/kubernetes":
+			if cidr := new(networkingv1.ServiceCIDR); decode(e.Value, "ServiceCIDR", cidr) {
+				found.serviceCIDRs = cidr.Spec.CIDRs
+			}
+		case "ranges/serviceips":
+			if r := new(corev1.RangeAllocation); decode(e.Value, "RangeAllocation", r) && r.Range != "" {
+				allocated = slices.Insert(allocated, 0, r.Range)
+			}
+		case "ranges/secondaryserviceips":
+			if r := new(corev1.RangeAllocation); decode(e.Value, "RangeAllocation", r) && r.Range != "" {
+				allocated = append(allocated, r.Range)
+			}
+		}
+		return nil
+	})
+	if found.serviceCIDRs == nil {
+		found.serviceCIDRs = allocated // before Kubernetes 1.33
+	}
+	return found, err
+}
+
+// protobufMagic begins a value that kube-apiserver has stored as protobuf.
+const protobufMagic = "k8s\x00"
+
+// decode reads a stored object of a kind, in whichever version: those that it is used for are alike.
+func decode(value []byte, kind string, into interface{ Unmarshal([]byte) error }) bool {
+	var stored runtime.Unknown
+	if wrapped, is := bytes.CutPrefix(value, []byte(protobufMagic)); is {
+		return stored.Unmarshal(wrapped) == nil && stored.Kind == kind && into.Unmarshal(stored.Raw) == nil
+	}
+	return json.Unmarshal(value, &stored.TypeMeta) == nil && stored.Kind == kind && json.Unmarshal(value, into) == nil
+}
