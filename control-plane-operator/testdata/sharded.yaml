@@ -353,6 +353,9 @@ spec:
         matchLabels:
           app: shardplane-mover
     - podSelector:
+        matchLabels:
+          app: shardplane-backup
+    - podSelector:
         matchExpressions:
         - key: shardplane.io/shard
           operator: Exists
@@ -564,6 +567,9 @@ spec:
     - podSelector:
         matchLabels:
           app: shardplane-mover
+    - podSelector:
+        matchLabels:
+          app: shardplane-backup
     ports:
     - port: 2379
       protocol: TCP
@@ -772,6 +778,9 @@ spec:
     - podSelector:
         matchLabels:
           app: shardplane-mover
+    - podSelector:
+        matchLabels:
+          app: shardplane-backup
     ports:
     - port: 2379
       protocol: TCP

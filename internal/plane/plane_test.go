@@ -2,13 +2,11 @@ package plane_test
 
 import (
 	"testing"
-	"time"
 
 	. "github.com/onsi/gomega"
 	cliflag "k8s.io/component-base/cli/flag"
 
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/testshard"
 )
 
@@ -50,13 +48,4 @@ func TestCheck(t *testing.T) {
 func TestBackupIsReportedButDoesNotStopThePlane(t *testing.T) {
 	p := testshard.Plane(t, "etcd: {managed: {backup: {platform: AWS}}}")
 	NewWithT(t).Expect(plane.Unsupported(p.Spec)).To(ConsistOf(HaveField("Field", "spec.etcd.managed.backup")))
-}
-
-func TestRestoreIsValidButStartsNothing(t *testing.T) {
-	g, hcp := NewWithT(t), testshard.Spec(t, "etcd: {managed: {storage: {restoreSnapshotURL: [https://example.com/snapshot]}}}")
-	refusal := ConsistOf(MatchError(ContainSubstring("will not start empty")))
-	g.Expect(plane.Check(&hcp.Spec)).To(BeEmpty())
-	g.Expect(plane.Unsupported(&hcp.Spec)).To(refusal)
-	_, errs := plane.Resolve(hcp, record.New(record.Owner{}, &hcp.Spec, time.Now()))
-	g.Expect(errs).To(refusal)
 }

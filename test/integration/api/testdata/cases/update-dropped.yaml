@@ -9,7 +9,7 @@ spec:
     keyPrefix: kubernetes.io
     managed:
       version: v3.7.4
-      storage: {persistentVolume: {size: 16Gi}, restoreSnapshotURL: ["s3://a/b"]}
+      storage: {persistentVolume: {size: 16Gi}, restoreSnapshotURL: ["s3://bucket/b"]}
 cases:
 - name: version
   set: {spec: null}

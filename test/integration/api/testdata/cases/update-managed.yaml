@@ -80,7 +80,7 @@ cases:
 - name: the storage dropped
   set: {spec.etcd.managed.storage: null}
 - name: a restore added
-  set: {spec.etcd.managed.storage.restoreSnapshotURL: ["s3://a/b"]}
+  set: {spec.etcd.managed.storage.restoreSnapshotURL: ["s3://bucket/b"]}
   refused: 'spec.etcd.managed.storage.restoreSnapshotURL: after creation'
 - name: the version
   set: {spec.version: v1.34.4}
@@ -91,3 +91,11 @@ cases:
 - name: a smaller size in bytes
   set: {spec.etcd.managed.storage.persistentVolume.size: 8589934591}
   refused: 'spec.etcd.managed.storage.persistentVolume.size: volumes do not shrink'
+- name: a restore for a plane that has data
+  set: {spec.restore: {from: "s3://bucket/b"}}
+  refused: 'spec.restore: applies only to a new plane'
+- name: a signing key for a plane that has one
+  set: {spec.certificates.serviceAccountKey: {name: sa, key: sa.key}}
+  refused: 'spec.certificates.serviceAccountKey: applies only to a new plane'
+- name: quiesced
+  set: {spec.quiesced: true}
