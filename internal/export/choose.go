@@ -43,8 +43,8 @@ func Derived(kind schema.GroupKind) bool {
 
 // choice is the objects to export, and the names of what is missing from them.
 type choice struct {
-	objects                   []*object
-	generated, claims, absent []string
+	objects                             []*object
+	generated, claims, absent, withheld []string
 }
 
 // choose takes the plane, what is labelled for it, the namespace's claims, and all that those refer to.
@@ -72,10 +72,8 @@ func choose(source Source, all map[id]*object, hcp *object, rec *record.Record) 
 				c.absent = append(c.absent, ref.kind+"/"+ref.name)
 			}
 		}
-		if owner := metav1.GetControllerOf(o); owner != nil && isOurs(o) {
-			if i := slices.IndexFunc(source.Objects, func(other *object) bool { return other.GetUID() == owner.UID }); i >= 0 {
-				take(source.Objects[i])
-			}
+		if owner := controllerOf(o, source.Objects); owner != nil && isOurs(o) {
+			take(owner)
 		}
 	}
 	take(hcp)
@@ -86,6 +84,24 @@ func choose(source Source, all map[id]*object, hcp *object, rec *record.Record) 
 		}
 	}
 	return c
+}
+
+// controllerOf returns nil if none of the objects controls o.
+func controllerOf(o *object, objects []*object) *object {
+	if owner := metav1.GetControllerOf(o); owner != nil {
+		if i := slices.IndexFunc(objects, func(other *object) bool { return other.GetUID() == owner.UID }); i >= 0 {
+			return objects[i]
+		}
+	}
+	return nil
+}
+
+// errands are the components that exist only while a backup or a restore runs.
+var errands = []string{"shardplane-backup", "shardplane-restore"}
+
+// isErrand goes by name too, for the restore's report, which is no component's.
+func isErrand(o *object) bool {
+	return slices.Contains(errands, o.GetLabels()[component.Label]) || isOurs(o) && slices.Contains(errands, o.GetName())
 }
 
 // isOurs reports whether the operator made o, or an add-on's did with package component.
@@ -99,7 +115,7 @@ const rootCA = "kube-root-ca.crt"
 // madeThere reports whether the other cluster will make o for itself, or is better off without it.
 func madeThere(o *object) bool {
 	byWorkload := func(owner metav1.OwnerReference) bool { return owner.Kind == "Pod" || owner.Kind == "CronJob" }
-	return Derived(o.GroupVersionKind().GroupKind()) || o.GetDeletionTimestamp() != nil ||
+	return Derived(o.GroupVersionKind().GroupKind()) || o.GetDeletionTimestamp() != nil || isErrand(o) ||
 		slices.ContainsFunc(o.GetOwnerReferences(), byWorkload) ||
 		idOf(o) == id{"ConfigMap", rootCA} || idOf(o) == id{"ConfigMap", kubestore.RecordCopyName} || o.Object["type"] == "kubernetes.io/service-account-token"
 }
@@ -132,7 +148,7 @@ func generatedClaims(objects []*object, rec *record.Record) func(*object) bool {
 var referringFields = map[string]string{
 	"configMap": "ConfigMap", "configMapRef": "ConfigMap", "configMapKeyRef": "ConfigMap",
 	"secret": "Secret", "secretRef": "Secret", "secretKeyRef": "Secret", "nodePublishSecretRef": "Secret",
-	"imagePullSecrets": "Secret", "pullSecret": "Secret", "clientSecret": "Secret",
+	"imagePullSecrets": "Secret", "pullSecret": "Secret", "clientSecret": "Secret", "serviceAccountKey": "Secret",
 }
 
 // referencesOf finds the Secrets and ConfigMaps that the value of a field names, at any depth. So it
@@ -147,8 +163,10 @@ func referencesOf(value any, field string) (refs []id) {
 		if name, _ := value["name"].(string); name != "" && referringFields[field] != "" {
 			refs = append(refs, id{referringFields[field], name})
 		}
-		if name, _ := value["secretName"].(string); name != "" {
-			refs = append(refs, id{"Secret", name})
+		for _, key := range []string{"secretName", "identitySecretName"} {
+			if name, _ := value[key].(string); name != "" {
+				refs = append(refs, id{"Secret", name})
+			}
 		}
 		for key, child := range value {
 			refs = append(refs, referencesOf(child, key)...)

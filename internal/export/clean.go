@@ -3,7 +3,6 @@ package export
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,6 +20,8 @@ var localAnnotations = []string{
 	corev1.LastAppliedConfigAnnotation,
 	"shardplane.io/applied-hash",
 	v1alpha1.DefragRequestPrefix, // only status says that it was answered
+	v1alpha1.BackupRequestAnnotation,
+	v1alpha1.RestoreRequestAnnotation,
 }
 
 // clean returns a copy of any object without what ties it to its cluster.
@@ -33,7 +34,7 @@ func clean(source *object) *object {
 	})
 	annotations := child(metadata, "annotations")
 	maps.DeleteFunc(annotations, func(key string, _ any) bool {
-		return slices.ContainsFunc(localAnnotations, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+		return hasAnyPrefix(key, localAnnotations)
 	})
 	if len(annotations) == 0 {
 		delete(metadata, "annotations")
@@ -59,6 +60,12 @@ func clean(source *object) *object {
 	}
 	delete(child(spec, "template", "metadata"), "creationTimestamp")
 	return o
+}
+
+func cleanNamespace(source *object) *object {
+	namespace := clean(source)
+	namespace.SetAnnotations(nil) // they hold what a cluster has allotted to it, such as user IDs
+	return namespace
 }
 
 func cleanService(spec map[string]any) {

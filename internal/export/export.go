@@ -1,11 +1,11 @@
 // Package export turns the objects in a plane's namespace into ones that another cluster accepts. It is pure.
 //
-// An export always holds the plane's record. That says that keys were issued and that the shards have
+// A plain export always holds the plane's record. That says that keys were issued and that the shards have
 // formed, so where keys or volumes are missing the plane stops and says so, and never starts anew.
+// One with a Restore holds none of that: it is a new plane, whose data and keys come from a backup.
 package export
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,6 +29,10 @@ type Source struct {
 	Objects   []*unstructured.Unstructured
 	// Secrets lets Secrets into the export.
 	Secrets bool
+	// Restore, if set, makes it the export of a new plane. Namespace may then be nil.
+	Restore *Restore
+	// Local says that the Objects are a directory's, where every Secret is the user's and is meant for this plane.
+	Local bool
 }
 
 // Export is a plane's objects in the order to apply them, and what whoever does so must know.
@@ -39,6 +43,9 @@ type Export struct {
 
 // Of makes the export.
 func Of(source Source) (*Export, error) {
+	if source.Restore != nil {
+		return relocation(source)
+	}
 	all := indexOf(source.Objects)
 	hcp, stored := all[id{v1alpha1.Kind, source.Plane}], all[id{"ConfigMap", record.ConfigMapName}]
 	if hcp == nil || stored == nil {
@@ -54,12 +61,8 @@ func Of(source Source) (*Export, error) {
 	}
 
 	chosen := choose(source, all, hcp, rec)
-	namespace := clean(source.Namespace)
-	namespace.SetAnnotations(nil) // they hold what a cluster has allotted to it, such as user IDs
-	result := &Export{Objects: []client.Object{namespace}, Notes: chosen.notes(source, rec)}
-	slices.SortFunc(chosen.objects, func(a, b *object) int {
-		return cmp.Or(cmp.Compare(stage(a), stage(b)), cmp.Compare(a.GetKind(), b.GetKind()), cmp.Compare(a.GetName(), b.GetName()))
-	})
+	result := &Export{Objects: []client.Object{cleanNamespace(source.Namespace)}, Notes: chosen.notes(source, rec)}
+	slices.SortFunc(chosen.objects, inOrder)
 	for _, o := range chosen.objects {
 		cleaned := clean(o)
 		switch o {
@@ -98,13 +101,17 @@ func stage(o *object) int {
 	return 2
 }
 
+// listed returns one note, or none for no names.
+func listed(names []string, format string) []string {
+	if len(names) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf(format, strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ", "))}
+}
+
 func (c choice) notes(source Source, rec *record.Record) []string {
 	notes := []string{fmt.Sprintf("the export holds %d objects, and sets spec.adoptRetainedData so that the plane takes up its record", len(c.objects)+1)}
-	add := func(names []string, format string) {
-		if slices.Sort(names); len(names) > 0 {
-			notes = append(notes, fmt.Sprintf(format, strings.Join(slices.Compact(names), ", ")))
-		}
-	}
+	add := func(names []string, format string) { notes = append(notes, listed(names, format)...) }
 	if source.Secrets {
 		notes = append(notes, "it holds the plane's private keys; whoever reads it can read and change all that the plane stores")
 	} else {

@@ -23,13 +23,15 @@ func recordOf(g Gomega, uid string) string {
 		record.ConfigMapKey + ": " + strconv.Quote(string(text)) + "}}"
 }
 
-func exportOf(g Gomega, documents ...string) (*Export, error) {
+func exportOf(g Gomega, documents ...string) (*Export, error) { return Of(sourceOf(g, documents...)) }
+
+func sourceOf(g Gomega, documents ...string) Source {
 	var objects []*object
 	for _, document := range append(documents, "{apiVersion: v1, kind: Namespace, metadata: {name: demo}}") {
 		objects = append(objects, &object{})
 		g.Expect(yaml.Unmarshal([]byte(document), objects[len(objects)-1])).To(Succeed())
 	}
-	return Of(Source{Plane: "demo", Namespace: objects[len(documents)], Objects: objects[:len(documents)], Secrets: true})
+	return Source{Plane: "demo", Namespace: objects[len(documents)], Objects: objects[:len(documents)], Secrets: true}
 }
 
 func TestAPlaneIsNotExportedWithoutItsOwnRecord(t *testing.T) {

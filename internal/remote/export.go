@@ -26,7 +26,8 @@ const exportAttempts = 5
 var essentialKinds = []string{"ConfigMap", "Secret", "PersistentVolumeClaim", "StatefulSet.apps", v1alpha1.Kind + "." + v1alpha1.GroupVersion.Group}
 
 // Export returns the plane's objects, fit to apply in another cluster. It only reads, and reads no Secret unless asked to.
-func (p *Plane) Export(ctx context.Context, secrets bool) (*export.Export, error) {
+// With a restore, they are those of a new plane that starts from that backup.
+func (p *Plane) Export(ctx context.Context, restore *export.Restore, secrets bool) (*export.Export, error) {
 	if _, err := p.get(ctx); err != nil {
 		return nil, err
 	}
@@ -50,10 +51,10 @@ func (p *Plane) Export(ctx context.Context, secrets bool) (*export.Export, error
 		}
 		if after, err := p.recordVersion(ctx); err != nil {
 			return nil, err
-		} else if after != before {
+		} else if after != before && restore == nil {
 			continue
 		}
-		result, err := export.Of(export.Source{Plane: p.key.Name, Namespace: namespace, Objects: objects, Secrets: secrets})
+		result, err := export.Of(export.Source{Plane: p.key.Name, Namespace: namespace, Objects: objects, Secrets: secrets, Restore: restore})
 		if unread = append(unread, refused...); err == nil && len(unread) > 0 {
 			slices.Sort(unread)
 			result.Notes = append(result.Notes, "these could not be listed, so it holds none of them: "+strings.Join(unread, ", "))
