@@ -42,7 +42,7 @@ type Restore struct {
 type RestoreRequest struct {
 	Restore `json:",inline"`
 
-	// Confirm must be status.restore.confirmation. That changes with each restore and move, so a
+	// Confirm must be status.restore.confirmation. That changes with each request and move, so a
 	// request that comes back, as from Git's history, is refused.
 	Confirm string `json:"confirm"`
 

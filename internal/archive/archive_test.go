@@ -135,7 +135,8 @@ func TestAPartWhoseSourceFailsLeavesNothing(t *testing.T) {
 
 func TestRetentionCountsOnlyWholeScheduledBackupsOfThePlane(t *testing.T) {
 	s, day := newShelf(t), func(n int) time.Time { return noon.AddDate(0, 0, n) }
-	similar, namesake := demo, demo
+	similar, namesake, clone := demo, demo, demo
+	clone.Owner = "another UID"
 	similar.Name, namesake.ID = "demo-2", "AAAAAAAABBBB" // even the folders' tag is the same
 	s.add(demo, day(9), 1)                               // the oldest, though the clock was ahead
 	second := s.add(demo, day(-8), 2)
@@ -145,7 +146,7 @@ func TestRetentionCountsOnlyWholeScheduledBackupsOfThePlane(t *testing.T) {
 	running, _ := s.begin(demo, noon.Add(-time.Hour), 5)
 	others := []location.Location{
 		s.add(demo, day(-9), 1, func(m *archive.Manifest) { m.Scheduled = false }),
-		s.add(similar, day(-9), 9), s.add(namesake, day(-9), 9), s.add(namesake, day(-9), 1),
+		s.add(similar, day(-9), 9), s.add(namesake, day(-9), 9), s.add(namesake, day(-9), 1), s.add(clone, day(-9), 1),
 	}
 	latest := s.add(demo, noon, 6)
 	s.Expect(archive.Prune(s.ctx, s.to, latest, local, demo, 2, noon)).To(Succeed())

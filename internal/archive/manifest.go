@@ -53,9 +53,11 @@ type Manifest struct {
 
 // Plane is what a backup's data is fixed to.
 type Plane struct {
-	Namespace    string   `json:"namespace"`
-	Name         string   `json:"name"`
-	ID           string   `json:"id"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	ID        string `json:"id"`
+	// Owner tells a plane in a cluster from its copy, which has the same ID.
+	Owner        string   `json:"owner,omitempty"`
 	Version      string   `json:"version"`
 	EtcdVersion  string   `json:"etcdVersion"`
 	KeyPrefix    string   `json:"keyPrefix"`

@@ -28,7 +28,7 @@ func surplus(entries []Entry, p Plane, keep int, now time.Time) (doomed []Entry)
 		}
 		if began, err := time.Parse(timeLayout, name[1]); e.Problem == unfinished && err == nil && now.Sub(began) > abandonedAfter {
 			doomed = append(doomed, e)
-		} else if e.Problem == "" && e.Manifest.Scheduled && e.Manifest.Plane.ID == p.ID {
+		} else if e.Problem == "" && e.Manifest.Scheduled && e.Manifest.Plane.ID == p.ID && e.Manifest.Plane.Owner == p.Owner {
 			whole = append(whole, e)
 		}
 	}

@@ -42,13 +42,14 @@ func (p Plan) schedule() (schedule.Schedule, bool) {
 	return s, err == nil
 }
 
-// Follow takes up the spec's schedule. One that is new counts from now, as does any after the clock was set back.
+// Follow takes up the spec's schedule. One that is new counts from now, unless the former has a failure
+// to make up for. So does any after the clock was set back.
 func (p Plan) Follow() {
 	b, wanted := p.state(), p.Plane.Spec.Backups.Schedule
 	switch {
 	case wanted == "":
 		b.Met, b.Missed = time.Time{}, time.Time{}
-	case b.Schedule == "" || b.Met.After(p.Now) || b.Missed.After(p.Now):
+	case b.Schedule != wanted && b.Missed.IsZero() || b.Met.After(p.Now) || b.Missed.After(p.Now):
 		b.Met, b.Missed = p.stamp(), time.Time{}
 	}
 	b.Schedule = wanted

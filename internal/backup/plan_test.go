@@ -59,6 +59,13 @@ func TestAScheduleIsRetriedUntilItIsMet(t *testing.T) {
 	g.Expect(plan.Wake()).To(Equal(turn.AddDate(0, 0, 4)))
 }
 
+func TestAnEditedScheduleIsNotOverdueAtOnce(t *testing.T) {
+	plan, _ := daily(t)
+	plan.Now, plan.Plane.Spec.Backups.Schedule = noon.Add(6*time.Hour), "@hourly"
+	plan.Follow()
+	NewWithT(t).Expect(plan.Overdue().Status).To(Equal(metav1.ConditionFalse))
+}
+
 func TestAClockThatIsSetBackDoesNotEndTheSchedule(t *testing.T) {
 	plan, turn := daily(t)
 	plan.Now = noon.AddDate(-1, 0, 0)
@@ -72,6 +79,8 @@ func TestABackupWaitsForAMoveAndSaysSo(t *testing.T) {
 	plan.Now, plan.Plane.Record.Move = turn.Add(time.Hour), &record.Move{}
 	g.Expect(plan.Ready()).To(BeFalse())
 	g.Expect(plan.Overdue().Message).To(ContainSubstring("waits for the move"))
+	plan.Plane.Record.Move.Phase = v1alpha1.MoveRetiring
+	g.Expect(plan.Ready()).To(BeTrue(), "what is left to delete may stay for days")
 }
 
 func TestARequestIsAnsweredOnceAndPrunesNothing(t *testing.T) {

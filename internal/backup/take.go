@@ -91,10 +91,13 @@ func (j Job) Take(ctx context.Context) (*v1alpha1.BackupOutcome, error) {
 
 // Obstacle says what a backup must wait for, if anything.
 func Obstacle(rec *record.Record) string {
-	switch i := slices.IndexFunc(rec.Shards, func(s record.Shard) bool { return s.Phase == record.Founding }); {
+	i := slices.IndexFunc(rec.Shards, func(s record.Shard) bool { return s.Phase == record.Founding && !s.Built().InMemory() })
+	switch m := rec.Move; {
+	case m.In(v1alpha1.MoveRetiring) || m != nil && m.Restore && m.Committed:
+		// The serving shards are final, and pods on a lost node can hold up the rest for days.
 	case rec.Restore != nil:
 		return "the restore to end"
-	case rec.Move != nil:
+	case m != nil:
 		return "the move of kinds to end"
 	case i >= 0:
 		return "shard " + rec.Shards[i].Name + " to form"
@@ -131,7 +134,7 @@ func (j Job) await(ctx context.Context) (*v1alpha1.HostedControlPlane, *record.R
 
 func (j Job) attempt(ctx context.Context, hcp *v1alpha1.HostedControlPlane, rec *record.Record, to location.Location, recipients []age.Recipient) (_ location.Location, m *archive.Manifest, err error) {
 	m = &archive.Manifest{Scheduled: j.Run.Keep > 0, Plane: archive.Plane{
-		Namespace: cmp.Or(hcp.Namespace, metav1.NamespaceDefault), Name: hcp.Name, ID: rec.ID, Version: rec.Version, EtcdVersion: rec.EtcdVersion,
+		Namespace: cmp.Or(hcp.Namespace, metav1.NamespaceDefault), Name: hcp.Name, ID: rec.ID, Owner: rec.Owner.UID, Version: rec.Version, EtcdVersion: rec.EtcdVersion,
 		KeyPrefix: rec.KeyPrefix, Issuer: rec.Issuer, ServiceCIDRs: rec.ServiceCIDRs,
 	}}
 	var keys archive.Keys

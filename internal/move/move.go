@@ -94,14 +94,14 @@ func Advance(ctx context.Context, p *plane.Plane, specGeneration int64, host Hos
 }
 
 // Halt is Advance for a plane whose spec is not acted on. It gets the move a verdict, and
-// ends the apiservers of one that is given up. The rest can wait.
+// ends the apiservers whose writes would be lost. The rest can wait.
 func Halt(ctx context.Context, rec *record.Record, why string, host Host) (err error) {
 	switch m, s := rec.Move, (&pass{Host: host, plane: &plane.Plane{Record: rec}, now: time.Now()}); {
 	case m.Undecided() && m.Restore:
 		err = s.restore(ctx, why)
 	case m.Undecided():
 		err = s.steer(ctx, why)
-	case m.In(v1alpha1.MoveGivingUp):
+	case m.In(v1alpha1.MoveGivingUp) || m.In(v1alpha1.MoveFinishing) && m.Restore:
 		_, err = host.StopServers(ctx, m.Other.Number)
 	}
 	return err

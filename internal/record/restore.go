@@ -3,6 +3,7 @@ package record
 import (
 	"cmp"
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -57,6 +58,8 @@ type Origin struct {
 type Restores struct {
 	// First is the source that the plane was created from, as status shows it.
 	First string `json:"first,omitempty"`
+	// Ended counts restores and requests for one, however they ended.
+	Ended int `json:"ended,omitempty"`
 	// Layout is the one that the latest restore in place led to.
 	Layout int                    `json:"layout,omitempty"`
 	Last   v1alpha1.RestoreStatus `json:"last,omitzero"`
@@ -94,9 +97,10 @@ func NewRestoreInPlace(request string, source v1alpha1.Restore, spec *v1alpha1.H
 	return r
 }
 
-// Confirmation names the plane's data as it is now. No restore or move that has begun leaves it the same.
+// Confirmation names the plane's data as it is now. It is another after each request that has ended,
+// each move that has begun, and each return of the record from a backup tool or an export.
 func (r *Record) Confirmation() string {
-	return fmt.Sprintf("%.8s-%d", r.ID, max(r.Layout, r.Moves.Layout))
+	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendln(nil, r.ID, r.Owner.UID, r.Home, r.Moves.Layout, r.Restores.Ended)))
 }
 
 // Destination returns the shards that the record's restore fills.
@@ -185,5 +189,5 @@ func (r *Record) TakeOrigin(o *Origin, spec *v1alpha1.HostedControlPlaneSpec, no
 // EndRestore answers for the record's restore.
 func (r *Record) EndRestore(phase v1alpha1.RequestPhase, message string) {
 	r.Restores.Last = v1alpha1.RestoreStatus{Request: r.Restore.Request, From: location.Redact(r.Restore.Source.From), Phase: phase, Message: message}
-	r.Restore = nil
+	r.Restore, r.Restores.Ended = nil, r.Restores.Ended+1
 }

@@ -56,29 +56,45 @@ func Obstacle(p *plane.Plane) error {
 	return nil
 }
 
+// readLimit is how long a source may take to be read. A request must not lie in wait for longer.
+const readLimit = time.Hour
+
 // Consider has the record follow the annotation: it begins a restore in place, refuses one, or withdraws
-// one. It is pure. reachable says why the runtime cannot read a location, if it cannot.
-func Consider(p *plane.Plane, annotation string, reachable func(location.Location) error, now time.Time) {
-	rec, id := p.Record, RequestID(annotation)
-	if r := rec.Restore; r.InPlace() {
-		if r.Request != id {
-			Withdraw(rec, "its request was removed or replaced")
+// one. It is pure. objection says why the runtime cannot restore from a location, if it cannot.
+func Consider(p *plane.Plane, annotation string, objection func(location.Location) error, now time.Time) {
+	rec := p.Record
+	switch r := rec.Restore; {
+	case r.InPlace() && r.Request != RequestID(annotation):
+		Withdraw(rec, "its request was removed or replaced")
+	case r.InPlace() && r.Origin == nil && now.Sub(r.Since) > readLimit:
+		Withdraw(rec, fmt.Sprintf("its source was not read within %s", readLimit))
+	case asks(rec, annotation):
+		request, err := ParseRequest(annotation)
+		if from, unparsed := location.Parse(request.From); err == nil && unparsed == nil {
+			err = cmp.Or(Obstacle(p), objection(from))
 		}
-		return
+		if err == nil && request.Confirm != rec.Confirmation() {
+			err = errors.New("confirm is not status.restore.confirmation, so the request may be meant for other data; ask again with that")
+		}
+		request.SecretName = cmp.Or(request.SecretName, p.Spec.Backups.SecretName)
+		if rec.Restore = record.NewRestoreInPlace(RequestID(annotation), request.Restore, p.Wanted, now); err != nil {
+			rec.EndRestore(v1alpha1.RequestFailed, err.Error())
+		}
 	}
-	if annotation == "" || id == rec.Restores.Last.Request || rec.Restore != nil {
-		return
-	}
-	request, err := ParseRequest(annotation)
-	if from, unparsed := location.Parse(request.From); err == nil && unparsed == nil {
-		err = cmp.Or(Obstacle(p), reachable(from))
-	}
-	if err == nil && request.Confirm != rec.Confirmation() {
-		err = errors.New("confirm is not status.restore.confirmation, so the request may be meant for other data; ask again with that")
-	}
-	request.SecretName = cmp.Or(request.SecretName, p.Spec.Backups.SecretName)
-	if rec.Restore = record.NewRestoreInPlace(id, request.Restore, p.Wanted, now); err != nil {
-		rec.EndRestore(v1alpha1.RequestFailed, err.Error())
+}
+
+func asks(rec *record.Record, annotation string) bool {
+	return annotation != "" && rec.Restore == nil && RequestID(annotation) != rec.Restores.Last.Request
+}
+
+// Decline is Consider for a plane that is not acted on. A request that stood until it was would discard
+// writes that its author never knew of.
+func Decline(rec *record.Record, annotation, why string) {
+	if asks(rec, annotation) {
+		rec.Restore = &record.Restore{Request: RequestID(annotation)}
+		rec.EndRestore(v1alpha1.RequestFailed, why+"; ask again once it is acted on")
+	} else if rec.Restore.InPlace() {
+		Withdraw(rec, why)
 	}
 }
 

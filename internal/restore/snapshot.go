@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -40,6 +41,13 @@ func (j Job) stageSnapshot(ctx context.Context, from io.Reader) (*record.Origin,
 		if err != nil {
 			return err
 		}
+		partial, err := isShard(ctx, tx)
+		if partial && j.Record.Restore.InPlace() {
+			err = errors.New("it is the snapshot of one shard of a plane, so the kinds of any other would be lost; give the folder of a backup")
+		}
+		if err != nil {
+			return err
+		}
 		chosen, err := all.choose(j.Record.KeyPrefix)
 		if err != nil {
 			return err
@@ -47,6 +55,9 @@ func (j Job) stageSnapshot(ctx context.Context, from io.Reader) (*record.Origin,
 		p.only, origin.KeyPrefix, origin.Revision = all.keysOf(chosen), chosen, etcdfile.Revision(tx)
 		found, err := survey(ctx, tx, chosen, p.only)
 		origin.ServiceCIDRs, origin.Summary = found.serviceCIDRs, fmt.Sprintf("the snapshot's %d keys under %s", found.keys, chosen)
+		if partial {
+			origin.Summary += ", which are of one shard of a plane, and lack the kinds of any other"
+		}
 		if len(all) > 1 {
 			origin.Summary += fmt.Sprintf(", which is one of its %d clusters", len(all))
 		}
@@ -58,6 +69,15 @@ func (j Job) stageSnapshot(ctx context.Context, from io.Reader) (*record.Origin,
 		return nil, err
 	}
 	return origin, j.split(ctx, record.Layout{Places: []record.Place{{Name: shard.Default}}}, origin.KeyPrefix, map[string]piece{shard.Default: p})
+}
+
+// isShard reports whether Shardplane founded the etcd. Whether its plane had others, it does not say.
+func isShard(ctx context.Context, tx *bbolt.Tx) (is bool, _ error) {
+	err := etcdfile.Live(ctx, tx, func(key []byte) bool { return string(key) == record.IdentityKey }, func(etcdfile.Entry) error {
+		is = true
+		return nil
+	})
+	return is, err
 }
 
 // findings are what one cluster's keys tell of it.

@@ -17,9 +17,11 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/location"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/resize"
+	"github.com/shardplane/shardplane/internal/restore"
 )
 
 // dataAnnotation has the ID of a plane's record. A backup keeps it, so a plane that comes back
@@ -56,6 +58,9 @@ func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Rec
 	if spec := &p.hcp.Spec; !returning && !rec.Now().Fits(spec) && (rec.Move == nil || !rec.Move.Other.Fits(spec)) {
 		errs = append(errs, field.Forbidden(field.NewPath("spec", "etcd", "managed", "shards"), fmt.Sprintf("the data has %s; edit them once it runs", rec.Now())))
 	}
+	if source, restores := record.SourceOf(&p.hcp.Spec); restores && !returning && location.Redact(source.From) != rec.Restores.First {
+		errs = append(errs, field.Forbidden(field.NewPath("spec", "restore"), "only a plane without data starts from a backup; leave it out, and use `shardplane restore` once the plane runs"))
+	}
 	if len(errs) > 0 {
 		p.refuse(verdict.ReasonInvalidSpec, "the spec does not fit the retained data; create the plane again with one that does: %v", errs.ToAggregate())
 		return nil, nil
@@ -88,6 +93,9 @@ func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Rec
 		if rec.Restored() && onVolumes(s) {
 			rec.Generation(s.Name, s.Generation).Halt(record.Restored, v1alpha1.RecoverFromNewest, p.now)
 		}
+	}
+	if rec.Restore.InPlace() {
+		restore.Withdraw(rec.Record, "it is from before the plane came back")
 	}
 	rec.Owner, rec.Home, rec.Completed = p.owner(), "", false
 	return rec, nil

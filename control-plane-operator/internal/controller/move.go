@@ -56,23 +56,41 @@ func (p *pass) keepMoving() {
 	p.facts.Move = move.Status(p.plane, p.hcp.Generation, report)
 }
 
+// halted says why the spec is not acted on until a person acts, if that is so.
+func (p *pass) halted() string {
+	switch {
+	case p.facts.Refused != nil:
+		return "the spec was refused"
+	case p.facts.PausedUntil != "":
+		return "the plane was paused"
+	}
+	return ""
+}
+
+// gated reports whether a spec has a shard that the operator's feature gate does not let it add.
+func (p *pass) gated() bool {
+	return !p.sharding && slices.ContainsFunc(shard.FromSpec(&p.hcp.Spec), func(s shard.Shard) bool { return p.record.Shard(s.Name) == nil })
+}
+
+const gateIsOff = "no shard is added while the operator's EtcdSharding feature gate is off"
+
 // haltMove is for a pass that applies nothing. The mover would otherwise commit with nobody to heal
 // the new shards, or stall with nobody to stop the new apiservers.
 func (p *pass) haltMove() {
-	why, m := "the plane was paused", p.record.Move
-	if p.facts.Refused != nil {
-		why = "the spec was refused"
-	}
-	if m == nil || p.facts.Refused == nil && p.facts.PausedUntil == "" {
+	why, m := p.halted(), p.record.Move
+	if m == nil || why == "" {
 		p.moves.Stop(p.hcp.Namespace)
 		return
 	}
 	key := p.key(moveJob)
-	if m.Undecided() || m.In(v1alpha1.MoveGivingUp) {
+	if m.Undecided() || m.In(v1alpha1.MoveGivingUp) || m.In(v1alpha1.MoveFinishing) && m.Restore {
 		job := tend.Move{Env: p.env, Plane: &plane.Plane{Namespace: p.hcp.Namespace, Record: p.record.Copy()}, Credentials: p.store}
 		p.moves.Keep(key, p.record.Stage()+why, job.Halt(why))
 	} else {
 		p.moves.Stop(p.hcp.Namespace)
+	}
+	if m.Restore {
+		return
 	}
 	report, _ := p.moves.Result(key)
 	p.facts.Move = move.UnderWay(p.record.Record, move.Report{Waiting: cmp.Or(report.Waiting, "the rest waits until the spec is acted on")})
@@ -86,10 +104,9 @@ func (p *pass) waitsForMove(report tend.ShardReport) bool {
 
 // unsettled names a change that must end before a move begins, if there is one.
 func (p *pass) unsettled() string {
-	isNew := func(s shard.Shard) bool { return p.record.Shard(s.Name) == nil }
 	switch {
-	case !p.sharding && slices.ContainsFunc(shard.FromSpec(p.plane.Wanted), isNew):
-		return "no shard is added while the operator's EtcdSharding feature gate is off"
+	case p.gated():
+		return gateIsOff
 	case p.record.Trust.Rotating():
 		return "an authority is being rotated"
 	}

@@ -146,6 +146,7 @@ func (p *pass) converge(ctx context.Context, neighbours []v1alpha1.HostedControl
 	if err := p.observe(ctx); err != nil || p.plane == nil {
 		if err == nil {
 			p.restarts.Stop(p.hcp.Namespace)
+			err = p.declineRestore(ctx)
 			p.haltMove()
 		}
 		p.noteRestore(ctx)

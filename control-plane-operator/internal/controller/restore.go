@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,7 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/kubebackup"
+	"github.com/shardplane/shardplane/internal/location"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/restore"
@@ -59,12 +61,29 @@ func (p *pass) awaitSource(ctx context.Context) error {
 // followRestore brings the record of a plane that has keys up to date with the request and the report.
 // It comes before the credentials, which the generations of a restore in place need.
 func (p *pass) followRestore(ctx context.Context, resolved *plane.Plane) error {
-	restore.Consider(resolved, p.hcp.Annotations[v1alpha1.RestoreRequestAnnotation], kubebackup.Reachable, p.now)
+	restore.Consider(resolved, p.hcp.Annotations[v1alpha1.RestoreRequestAnnotation], func(from location.Location) error {
+		if p.gated() {
+			return errors.New(gateIsOff)
+		}
+		return kubebackup.Reachable(from)
+	}, p.now)
 	// A presigned URL may have run out. The digest keeps other contents out.
 	if source, ok := record.SourceOf(&p.hcp.Spec); ok && p.record.Restore != nil && !p.record.Restore.InPlace() {
 		p.record.Restore.Source = source
 	}
 	return p.takeReport(ctx, resolved.Wanted)
+}
+
+// declineRestore is followRestore for a pass that applies nothing.
+func (p *pass) declineRestore(ctx context.Context) error {
+	before := p.record.Stage() + p.record.Confirmation()
+	if why := p.halted(); why != "" {
+		restore.Decline(p.record.Record, p.hcp.Annotations[v1alpha1.RestoreRequestAnnotation], why)
+	}
+	if p.record.Stage()+p.record.Confirmation() == before {
+		return nil
+	}
+	return p.store.SaveRecord(ctx, p.record)
 }
 
 // takeReport acts on what the restore's pod has said, if anything.
@@ -113,7 +132,7 @@ func (p *pass) noteRestore(ctx context.Context) {
 	}
 }
 
-// errand takes a backup's or a restore's component out of the facts, and returns its newest pod and
+// errand takes a backup's or a restore's component out of the facts, and returns its pod and
 // what keeps that from running.
 func (p *pass) errand(ctx context.Context, name, id string) (newest *corev1.Pod, trouble string) {
 	p.facts.Components = slices.DeleteFunc(slices.Clone(p.facts.Components), func(c component.Status) bool {
@@ -128,6 +147,10 @@ func (p *pass) errand(ctx context.Context, name, id string) (newest *corev1.Pod,
 	}
 	if len(pods.Items) == 0 {
 		return nil, trouble
+	}
+	// Its successor has yet to fill the node's disk again.
+	if i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Status.Reason == "Evicted" }); i >= 0 {
+		return &pods.Items[i], "pod " + pods.Items[i].Name + " was evicted: " + pods.Items[i].Status.Message
 	}
 	newest = new(slices.MaxFunc(pods.Items, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }))
 	if trouble = stateful.Trouble(newest); trouble != "" {

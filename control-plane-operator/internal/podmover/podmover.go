@@ -16,7 +16,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -124,11 +123,8 @@ func (a *apiServers) Standby(ctx context.Context) (configs []*rest.Config, _ err
 }
 
 func (a *apiServers) Switch(ctx context.Context) error {
-	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: a.namespace, Name: plane.APIServerService}}
-	patch := client.MergeFrom(service.DeepCopy())
-	service.Spec.Selector = servers.Selector(a.next)
-	if err := a.client.Patch(ctx, service, patch); err != nil {
-		return fmt.Errorf("switch Service %s: %w", service.Name, err)
+	if err := servers.Point(ctx, a.client, a.namespace, a.next); err != nil {
+		return err
 	}
 	pods, err := servers.Dismiss(ctx, a.client, a.client, a.namespace, a.old)
 	if err != nil {

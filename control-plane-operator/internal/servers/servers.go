@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/plane"
 )
 
 // LayoutLabel has the layout's number, on the pods and in the Service's selector.
@@ -75,4 +76,15 @@ func Owner(ctx context.Context, live client.Reader, namespace string, layout int
 		return "", err
 	}
 	return "ReplicaSet " + sets.Items[0].Name, nil
+}
+
+// Point has the apiservers' Service send new connections to those of a layout.
+func Point(ctx context.Context, c client.Client, namespace string, layout int) error {
+	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: plane.APIServerService}}
+	patch := client.MergeFrom(service.DeepCopy())
+	service.Spec.Selector = Selector(layout)
+	if err := c.Patch(ctx, service, patch); err != nil {
+		return fmt.Errorf("switch Service %s: %w", service.Name, err)
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package tend
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -53,10 +54,18 @@ func (m Move) Advance(ctx context.Context, previous move.Report) (move.Report, t
 // Halt returns the job for a move whose plane's spec is not acted on.
 func (m Move) Halt(why string) background.Job[move.Report] {
 	return func(ctx context.Context, _ move.Report) (report move.Report, _ time.Duration) {
-		if _, err := m.load(ctx); err == nil {
-			if err := move.Halt(ctx, m.Plane.Record, why, m); err != nil {
-				report.Waiting = err.Error()
-			}
+		rec, err := m.load(ctx)
+		if err != nil {
+			return report, whileChanging
+		}
+		if rec.Move.Committed {
+			// A restore has no mover, and the pass that would have switched the Service applies nothing.
+			err = servers.Point(ctx, m.Client, m.Plane.Namespace, rec.Layout)
+		}
+		if err = errors.Join(err, move.Halt(ctx, rec.Record, why, m)); err != nil {
+			report.Waiting = err.Error()
+		} else if rec.Move.Committed {
+			return report, 0
 		}
 		return report, whileChanging
 	}
