@@ -21,6 +21,9 @@ import (
 // keys are put at its revision. That must lie above the seed's. No key is copied, so it is quick.
 func Graft(seed, fresh string, foreign func(key []byte) bool) (err error) {
 	defer Survive(&err)()
+	if err := Check(seed); err != nil {
+		return err
+	}
 	db, err := bbolt.Open(seed, 0o600, &bbolt.Options{NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, Timeout: time.Second})
 	if err != nil {
 		return err

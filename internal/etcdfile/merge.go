@@ -35,6 +35,9 @@ func Merge(ctx context.Context, seed string, sources ...Source) (size int64, err
 		return 0, err
 	}
 	for _, source := range sources {
+		if err := Check(source.Database); err != nil {
+			return 0, err
+		}
 		if err := View(source.Database, func(from *bbolt.Tx) error {
 			return Live(ctx, from, source.Wanted, func(e Entry) error { return m.add(e, from.Bucket(schema.Lease.Name())) })
 		}); err != nil {

@@ -32,7 +32,7 @@ func Survive(err *error) (deferred func()) {
 	}
 }
 
-// View reads a database.
+// View reads a database. One that came from elsewhere must pass Check first.
 func View(database string, read func(*bbolt.Tx) error) (err error) {
 	defer Survive(&err)()
 	db, err := bbolt.Open(database, 0o600, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
@@ -75,7 +75,7 @@ func parse(at, stored []byte) (Entry, error) {
 	e := Entry{at: at, stored: stored}
 	for rest := stored; len(rest) > 0; {
 		number, kind, size := protowire.ConsumeField(rest)
-		if size < 0 {
+		if size < 0 || !number.IsValid() {
 			return e, fmt.Errorf("the entry of revision %d is damaged", mvcc.BytesToRev(at).Main)
 		}
 		_, _, tag := protowire.ConsumeTag(rest)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"go.etcd.io/bbolt"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
@@ -46,7 +45,7 @@ func (j Job) stageBackup(ctx context.Context, b *archive.Backup) (*record.Origin
 		if err := etcdfile.DropChecksum(p.database); err != nil {
 			return nil, nil, err
 		}
-		if err := etcdfile.View(p.database, func(*bbolt.Tx) error { return nil }); err != nil {
+		if err := etcdfile.Check(p.database); err != nil {
 			return nil, nil, fmt.Errorf("%s: %w; use another backup", s.Snapshot.File, err)
 		}
 		pieces[s.Name] = p

@@ -36,6 +36,9 @@ func (j Job) stageSnapshot(ctx context.Context, from io.Reader) (*record.Origin,
 	}); err != nil {
 		return nil, err
 	}
+	if err := etcdfile.Check(p.database); err != nil {
+		return nil, err
+	}
 	if err := etcdfile.View(p.database, func(tx *bbolt.Tx) error {
 		all, err := findTenants(ctx, tx)
 		if err != nil {
