@@ -131,6 +131,6 @@ func download(path string, fill func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	buffered := bufio.NewWriterSize(file, 1<<20)
+	buffered := bufio.NewWriterSize(objstore.WritingBack(file), 1<<20)
 	return cmp.Or(fill(buffered), buffered.Flush(), file.Close())
 }
