@@ -17,25 +17,28 @@ import (
 
 // bench is the settings of a run.
 type bench struct {
-	cli, etcdctl, spec string
+	cli, etcdctl, etcdutl, spec string
 	// work holds the directories of all planes.
 	work    string
 	runs    int
 	senders int
+	largeMB int
 	window  time.Duration
 }
 
 func main() {
 	var b bench
 	flag.StringVar(&b.cli, "cli", "bin/shardplane", "the CLI to measure")
-	flag.StringVar(&b.etcdctl, "etcdctl", "etcdctl", "the program whose make-mirror is the baseline of a move")
+	flag.StringVar(&b.etcdctl, "etcdctl", "etcdctl", "the program that is the baseline of a move and of a backup")
+	flag.StringVar(&b.etcdutl, "etcdutl", "etcdutl", "the program that is the baseline of a restore")
+	flag.IntVar(&b.largeMB, "large", 1000, "the MB of the larger database that is backed up; the smaller has a tenth")
 	flag.StringVar(&b.spec, "spec", "examples/sharded.yaml", "the sharded plane, with a shard called events")
 	flag.IntVar(&b.runs, "runs", 5, "the runs of each side, of which the median counts")
 	flag.IntVar(&b.senders, "senders", 200, "the Events under way at once in the storm")
 	flag.DurationVar(&b.window, "window", 8*time.Second, "how long ConfigMaps are written in each run, at most 2m")
-	only := flag.String("only", "", "run one benchmark: startup, storm, heal or move")
+	only := flag.String("only", "", "run one benchmark: startup, storm, heal, move or backup")
 	flag.Parse()
-	if flag.NArg() > 0 || b.runs < 1 || b.senders < 1 || b.window <= 0 || b.window > 2*time.Minute || !slices.Contains([]string{"", "startup", "storm", "heal", "move"}, *only) {
+	if flag.NArg() > 0 || b.runs < 1 || b.senders < 1 || b.largeMB < 10 || b.window <= 0 || b.window > 2*time.Minute || !slices.Contains([]string{"", "startup", "storm", "heal", "move", "backup"}, *only) {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -71,6 +74,11 @@ func (b bench) run(only string) (err error) {
 	if only == "" || only == "move" {
 		if err := b.move(ctx); err != nil {
 			return fmt.Errorf("move: %w", err)
+		}
+	}
+	if only == "" || only == "backup" {
+		if err := b.backup(ctx); err != nil {
+			return fmt.Errorf("backup: %w", err)
 		}
 	}
 	return nil

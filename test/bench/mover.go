@@ -5,15 +5,12 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"strconv"
 	"time"
 
 	"github.com/shardplane/shardplane/internal/local/proc"
 )
 
 const memoryPoll = 50 * time.Millisecond
-
-var highWaterMark = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
 
 // peakMemory runs do, and returns the most that a process in the slot had resident meanwhile.
 func peakMemory(slot proc.Slot, do func() error) (kib int64, _ error) {
@@ -29,11 +26,7 @@ func peakMemory(slot proc.Slot, do func() error) (kib int64, _ error) {
 		case <-time.After(memoryPoll):
 		}
 		pid, _ := slot.Holder()
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // it runs for only a part of the time
-		if match := highWaterMark.FindSubmatch(status); match != nil {
-			now, _ := strconv.ParseInt(string(match[1]), 10, 64) // digits
-			kib = max(kib, now)
-		}
+		kib = max(kib, memoryOf(pid).peak)
 	}
 }
 

@@ -46,6 +46,10 @@ func (b bench) measure(ctx context.Context, spec string, use func(p *layout.Plan
 
 // editedSpec writes a variant of the spec, and returns its path.
 func (b bench) editedSpec(name string, edit func(*v1alpha1.ManagedEtcdSpec)) (string, error) {
+	return b.editedPlane(name, func(spec *v1alpha1.HostedControlPlaneSpec) { edit(spec.Etcd.Managed) })
+}
+
+func (b bench) editedPlane(name string, edit func(*v1alpha1.HostedControlPlaneSpec)) (string, error) {
 	file, err := manifest.ReadFile(b.spec, nil)
 	if err != nil {
 		return "", err
@@ -53,7 +57,7 @@ func (b bench) editedSpec(name string, edit func(*v1alpha1.ManagedEtcdSpec)) (st
 	if file.Plane.Spec.Etcd.Managed == nil {
 		return "", errors.New("the spec must have managed shards")
 	}
-	edit(file.Plane.Spec.Etcd.Managed)
+	edit(&file.Plane.Spec)
 	edited, err := yaml.Marshal(file.Plane)
 	if err != nil {
 		return "", err
