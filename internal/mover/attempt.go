@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shardplane/shardplane/internal/copier"
+	"github.com/shardplane/shardplane/internal/failpoint"
 	"github.com/shardplane/shardplane/internal/fence"
 	"github.com/shardplane/shardplane/internal/keyspace"
 	"github.com/shardplane/shardplane/internal/record"
@@ -40,7 +41,7 @@ type attempt struct {
 func (a *attempt) enter(s step) {
 	a.Log.Info(string(s))
 	a.note(func(p *fence.Progress) { p.Step = string(s) })
-	failpoint(s)
+	failpoint.Reach(string(s))
 }
 
 func (a *attempt) note(change func(*fence.Progress)) fence.Progress {

@@ -8,6 +8,7 @@ import (
 	"github.com/shardplane/shardplane/internal/backup"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/failpoint"
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/shard"
@@ -48,6 +49,7 @@ func (h BackupHost) Hold(ctx context.Context, s shard.Shard, work func(context.C
 		return err
 	}
 	defer unlock()
+	failpoint.Reach("backup-holding")
 	return work(ctx)
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/atomicfile"
 	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/failpoint"
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/resize"
@@ -79,6 +80,7 @@ func load(ctx context.Context, dir layout.Dir, programs map[string]string, chang
 		return nil, err
 	}
 	if restore.Conclude(p.Record); restoring != nil && p.Record.Restore == nil {
+		failpoint.Reach("restore-ending")
 		_ = os.RemoveAll(dir.Seeds(restoring.ID)) // else the next restore deletes them
 	}
 	backupsOf(p).Follow()

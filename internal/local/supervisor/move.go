@@ -9,6 +9,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/failpoint"
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/move"
@@ -27,6 +28,9 @@ func (s *supervisor) moveKinds(ctx context.Context) {
 		want := s.want()
 		if pause = tick; !move.Due(want.Plane.Plane) {
 			continue
+		}
+		if m := want.Record.Move; m != nil && m.Restore {
+			failpoint.Reach("restore-" + string(m.Phase))
 		}
 		report, err := move.Advance(ctx, want.Plane.Plane, want.Generation, moveHost{s, want})
 		if err = errors.Join(err, s.checkRestore(ctx, want)); err != nil && ctx.Err() == nil {

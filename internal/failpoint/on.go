@@ -1,6 +1,6 @@
 //go:build failpoints
 
-package mover
+package failpoint
 
 import (
 	"os"
@@ -9,11 +9,11 @@ import (
 	"syscall"
 )
 
-// failpoint is only in the program that tests build. It freezes the process before a step if the
-// directory SHARDPLANE_FAILPOINTS has a file of that name, which it renames to NAME.reached.
-func failpoint(s step) {
+// Reach freezes the process if the directory SHARDPLANE_FAILPOINTS has a file of that name, which
+// it renames to NAME.reached.
+func Reach(name string) {
 	dir := os.Getenv("SHARDPLANE_FAILPOINTS")
-	if file := filepath.Join(dir, string(s)); dir != "" && os.Rename(file, file+".reached") == nil {
+	if file := filepath.Join(dir, name); dir != "" && os.Rename(file, file+".reached") == nil {
 		resumed := make(chan os.Signal, 1)
 		signal.Notify(resumed, syscall.SIGCONT)
 		defer signal.Stop(resumed)

@@ -1,5 +1,0 @@
-//go:build !failpoints
-
-package mover
-
-func failpoint(step) {}
