@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/client-go/util/keyutil"
 
@@ -61,6 +62,23 @@ func (s Set) CheckCarried() error {
 		}
 	}
 	return nil
+}
+
+// DropExpired takes out the authorities that can sign nothing any more, so that a restored plane makes
+// its own. It returns their names, and the rotations of the others.
+func (s Set) DropExpired(rotations []record.Rotation, now time.Time) (dropped []string, left []record.Rotation) {
+	signs := func(item Item) bool {
+		k, err := parseKeyed(s[item.Name])
+		return err == nil && !k.Expired(now)
+	}
+	for _, authority := range carriedAuthorities {
+		if successor := successorItem(authority); s[authority.Name] != nil && !signs(authority) && !signs(successor) {
+			delete(s, authority.Name)
+			delete(s, successor.Name)
+			dropped = append(dropped, authority.Name)
+		}
+	}
+	return dropped, slices.DeleteFunc(slices.Clone(rotations), func(r record.Rotation) bool { return slices.Contains(dropped, r.Authority) })
 }
 
 // SigningKey is the item that SignsAlike reads.

@@ -31,7 +31,10 @@ func (j Job) stageBackup(ctx context.Context, b *archive.Backup) (*record.Origin
 	if err != nil {
 		return nil, nil, err
 	}
-	origin.Rotations = keys.Rotations
+	var expired []string
+	if expired, origin.Rotations = keys.Items.DropExpired(keys.Rotations, time.Now()); len(expired) > 0 {
+		origin.Summary += fmt.Sprintf(", with a new %s, as the backup's has expired", strings.Join(expired, " and "))
+	}
 	pieces := map[string]piece{}
 	for i, s := range b.Shards {
 		if s.Snapshot == nil {
