@@ -129,6 +129,9 @@ func pendingIn(report layout.Report) (pending, error) {
 	if i < 0 && status.Moving(report.Move) {
 		return moving(report.Move), nil
 	}
+	if r := report.Restore; i < 0 && r.Phase == v1alpha1.RequestRunning {
+		return pending{step: status.RestoreStep(r), detail: r.Message}, nil
+	}
 	if i < 0 {
 		return pending{}, nil
 	}
