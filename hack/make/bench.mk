@@ -9,6 +9,10 @@ $(ETCDCTL) $(ETCDUTL): $(TOOLS)/%-$(ETCD_VERSION):
 		go get go.etcd.io/etcd/$*/v3@$(ETCD_VERSION); \
 		go build -ldflags=-s -o '$@' go.etcd.io/etcd/$*/v3
 
+.PHONY: etcdctl
+etcdctl: $(ETCDCTL) ## Build etcdctl, and print its path
+	@echo '$(ETCDCTL)'
+
 .PHONY: bench
 bench: cli $(ETCDCTL) $(ETCDUTL) ## Measure start-up, isolation, healing, moves and backups, each beside a baseline (BENCH_FLAGS=-h for options)
 	@go build -ldflags=-s -o '$(TOOLS)/bench' ./test/bench

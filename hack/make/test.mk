@@ -4,7 +4,7 @@ MODULES := . hack/cluster hack/image
 
 # The tests fetch the Kubernetes programs that they need, and build etcd in.
 .PHONY: test
-test: ## Run the unit and integration tests, on real etcd and kube-apiserver (needs no root)
+test: $(ETCDCTL) ## Run the unit and integration tests, on real etcd and kube-apiserver (needs no root)
 	go test -timeout 25m $(TEST_FLAGS) ./...
 	go test -C hack/image $(TEST_FLAGS) ./...
 

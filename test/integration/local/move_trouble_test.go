@@ -16,15 +16,21 @@ import (
 	"github.com/shardplane/shardplane/internal/status"
 )
 
+// arm has the next process that comes to a failpoint freeze there.
+func (p *plane) arm(point, failpoints string) (reached func() bool) {
+	p.t.Helper()
+	file := filepath.Join(failpoints, point)
+	p.Expect(errors.Join(os.RemoveAll(file+".reached"), os.WriteFile(file, nil, 0o600))).To(Succeed())
+	return func() bool {
+		_, err := os.Stat(file + ".reached")
+		return err == nil
+	}
+}
+
 // stopMoverBefore begins a move with no command attached, and returns the frozen mover.
 func (p *plane) stopMoverBefore(step, failpoints string) (pid int) {
 	p.t.Helper()
-	file := filepath.Join(failpoints, step)
-	p.Expect(errors.Join(os.RemoveAll(file+".reached"), os.WriteFile(file, nil, 0o600))).To(Succeed())
-	p.interrupt(p.upUntil(func() bool {
-		_, err := os.Stat(file + ".reached")
-		return err == nil
-	}))
+	p.interrupt(p.upUntil(p.arm(step, failpoints)))
 	return p.pids()["mover"]
 }
 

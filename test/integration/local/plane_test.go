@@ -43,12 +43,17 @@ type plane struct {
 	env []string
 }
 
+// patient bounds a wait for something that must happen. That is no measure of speed.
+func patient(t *testing.T) *WithT {
+	g := NewWithT(t)
+	g.SetDefaultEventuallyTimeout(2 * time.Minute)
+	g.SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
+	return g
+}
+
 // newPlane has examples/sharded.yaml as its spec, and is not started.
 func newPlane(t *testing.T) *plane {
-	p := &plane{WithT: NewWithT(t), t: t, dir: filepath.Join(t.TempDir(), "plane")}
-	// These bound a wait for something that must happen. They are no measure of speed.
-	p.SetDefaultEventuallyTimeout(2 * time.Minute)
-	p.SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
+	p := &plane{WithT: patient(t), t: t, dir: filepath.Join(t.TempDir(), "plane")}
 	p.spec = string(p.read("../../../examples/sharded.yaml"))
 	t.Cleanup(func() {
 		if t.Failed() {

@@ -81,9 +81,9 @@ func (p *plane) running() (names []string) {
 }
 
 // upUntil starts `up`, and returns while it runs, as soon as the plane has reached some point.
-func (p *plane) upUntil(reached func() bool) *exec.Cmd {
+func (p *plane) upUntil(reached func() bool, more ...string) *exec.Cmd {
 	p.t.Helper()
-	cmd := p.command(upArgs...)
+	cmd := p.command(append(upArgs, more...)...)
 	p.Expect(cmd.Start()).To(Succeed())
 	p.t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
 	p.Eventually(reached).WithPolling(5 * time.Millisecond).Should(BeTrue())

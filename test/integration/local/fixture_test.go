@@ -1,0 +1,41 @@
+package local_test
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+)
+
+const fixtureDir = "testdata/format1"
+
+// fixture returns a backup that the first release wrote, and a key that has only its file.
+func (p *plane) fixture() (url string, key ageKey) {
+	dir, err := filepath.Abs(fixtureDir)
+	p.Expect(err).NotTo(HaveOccurred())
+	return filepath.Join(dir, "backup"), ageKey{file: filepath.Join(dir, "identity.txt")}
+}
+
+func TestABackupOfTheFirstFormatStillRestores(t *testing.T) {
+	t.Parallel()
+	p := planeOf(t)
+	url, key := p.fixture()
+	p.Expect(p.begin(p.untargeted("backup", "verify", url, "--identity", key.file)).result()).To(HaveSuffix("is whole"))
+	p.spec = p.begin(p.untargeted("backup", "spec", url, "--identity", key.file)).result()
+	p.up(key.opening(url)...)
+
+	var want map[string]types.UID
+	p.Expect(json.Unmarshal(p.read(fixtureDir+"/objects.json"), &want)).To(Succeed())
+	p.Expect(p.objects()).To(And(HaveLen(len(someKinds)), Equal(want)))
+	p.expectHomes(map[string]string{"leases": "leases", "secrets": "default"})
+	p.Expect(p.api().CoreV1().Secrets(namespace).Get(p.ctx(), "known", metav1.GetOptions{})).To(HaveField("Data", HaveKeyWithValue("a", []byte("value-of-known"))))
+	p.Expect(p.whoIs(&rest.Config{TLSClientConfig: rest.TLSClientConfig{
+		CAFile: fixtureDir + "/root-ca.crt", CertFile: fixtureDir + "/user.crt", KeyFile: fixtureDir + "/user.key",
+	}})).To(Equal("old-user"))
+	p.Expect(p.status().Restore.Message).To(ContainSubstring("with a new front-proxy-signer, as the backup's has expired"))
+	p.Expect(p.text()).To(HavePrefix("demo: Available"))
+}
