@@ -7,10 +7,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
 	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -22,7 +25,11 @@ import (
 
 func TestMain(m *testing.M) { cli.Main(m) }
 
-func TestOffline(t *testing.T) { runScripts(t, "testdata/offline") }
+func TestOffline(t *testing.T) {
+	fixture, err := filepath.Abs("../local/testdata/format1")
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	runScripts(t, "testdata/offline", "FIXTURE="+fixture)
+}
 
 // The cluster is an apiserver alone, so an operator that is installed there never starts.
 func TestAgainstACluster(t *testing.T) {
@@ -64,7 +71,7 @@ func runScripts(t *testing.T, dir string, env ...string) {
 			e.Vars = append(append(e.Vars, "EXAMPLES="+examples, "SHARDPLANE="+program), env...)
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "resave": resave},
 	})
 }
 
@@ -77,4 +84,18 @@ func exits(ts *testscript.TestScript, negated bool, args []string) {
 	if err := ts.Exec(args[1], args[2:]...); !errors.As(err, &exit) || strconv.Itoa(exit.ExitCode()) != args[0] {
 		ts.Fatalf("want exit status %s, got %v", args[0], err)
 	}
+}
+
+// resave is `resave ENCODING FROM TO`. It copies a text as a program on Windows would, with CRLF.
+func resave(ts *testscript.TestScript, negated bool, args []string) {
+	encodings := map[string]encoding.Encoding{
+		"utf-8": unicode.UTF8, "utf-8-bom": unicode.UTF8BOM,
+		"utf-16le": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), "utf-16be": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+	}
+	if negated || len(args) != 3 || encodings[args[0]] == nil {
+		ts.Fatalf("usage: resave ENCODING FROM TO")
+	}
+	text, err := encodings[args[0]].NewEncoder().String(strings.ReplaceAll(ts.ReadFile(args[1]), "\n", "\r\n"))
+	ts.Check(err)
+	ts.Check(os.WriteFile(ts.MkAbs(args[2]), []byte(text), 0o600))
 }
