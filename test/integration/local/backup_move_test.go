@@ -141,7 +141,7 @@ func TestRevisionsOnlyRiseWithTheClockSetBack(t *testing.T) {
 
 	t.Log("the first backup knows nothing of those planes, so the user must say what clients hold")
 	last := planeOf(t)
-	last.say(fmt.Sprintf("restore: {aboveRevision: %d}", max(seen["configmaps"], seen["secrets"], seen["leases"], seen["events"])))
-	last.up(key.opening(first)...)
+	last.say(fmt.Sprintf("restore: {from: %q, aboveRevision: %d}", first, max(seen["configmaps"], seen["secrets"], seen["leases"], seen["events"])))
+	last.up("--identity", key.file)
 	seen.expectRisen(last, "going-back", true)
 }
