@@ -1,0 +1,2 @@
+// Package failpoint lets a test freeze a process at a named point. Only the program that tests build has any.
+package failpoint
