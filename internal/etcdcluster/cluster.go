@@ -74,8 +74,8 @@ func (f TLSFiles) ClientTLS() (*tls.Config, error) {
 }
 
 // Call runs use with a connection to m.
-func (c Cluster) Call(m Member, use func(*grpc.ClientConn) error) error {
-	conn, err := c.Connect(m)
+func (c Cluster) Call(m Member, use func(*grpc.ClientConn) error, more ...grpc.DialOption) error {
+	conn, err := c.Connect(m, more...)
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (c Cluster) Call(m Member, use func(*grpc.ClientConn) error) error {
 func (c Cluster) Member(name string) Member { return c.Absent().Member(name).Member }
 
 // Connect returns a connection to m, which the caller must close.
-func (c Cluster) Connect(m Member) (*grpc.ClientConn, error) {
+func (c Cluster) Connect(m Member, more ...grpc.DialOption) (*grpc.ClientConn, error) {
 	u, err := url.Parse(m.ClientURL)
 	if err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func (c Cluster) Connect(m Member) (*grpc.ClientConn, error) {
 	if c.Dial != nil {
 		options = append(options, grpc.WithContextDialer(c.Dial))
 	}
-	return grpc.NewClient("passthrough:///"+u.Host, options...)
+	return grpc.NewClient("passthrough:///"+u.Host, append(options, more...)...)
 }
 
 // Reach returns a connection to the first member that answers with a quorum, if that is the wanted shard's.

@@ -68,6 +68,9 @@ func (c Cluster) Hashes(ctx context.Context, members State) (map[string]uint32, 
 	return hashes, nil
 }
 
+// snapshotWindow is how much of a snapshot may wait in memory. gRPC would let that grow to 16 MiB for each.
+const snapshotWindow = 2 << 20
+
 // Snapshot writes m's database, followed by its checksum. It needs no quorum. It takes as long as
 // to does, and ends by the connection's keepalive if the member freezes.
 func (c Cluster) Snapshot(ctx context.Context, m Member, to io.Writer) error {
@@ -85,5 +88,5 @@ func (c Cluster) Snapshot(ctx context.Context, m Member, to io.Writer) error {
 			return nil
 		}
 		return fmt.Errorf("copy the data of %s: %s", m.Name, explain(err))
-	})
+	}, grpc.WithStaticStreamWindowSize(snapshotWindow), grpc.WithStaticConnWindowSize(snapshotWindow), grpc.WithReadBufferSize(snapshotWindow/8))
 }

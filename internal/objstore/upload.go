@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	partSize     = 16 << 20
+	partSize     = 8 << 20
 	maxParts     = 10000 // S3's limit
 	abortTimeout = 5 * time.Second
 )

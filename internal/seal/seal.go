@@ -15,6 +15,9 @@ import (
 // maxWindow is the most memory that a stream may ask of its reader. The zstd program's levels stay below it.
 const maxWindow = 64 << 20
 
+// window is how far back a stream of ours looks for a repeat. Objects that are alike lie close together.
+const window = 1 << 20
+
 var (
 	// ErrNoIdentity means that a stream is encrypted, and no identity was given.
 	ErrNoIdentity = errors.New("it is encrypted; give the age identity that opens it, with --identity or identitySecretName")
@@ -32,7 +35,7 @@ func Write(to io.Writer, recipients []age.Recipient, fill func(io.Writer) error)
 		}
 		to, finish = encrypted, encrypted.Close
 	}
-	compressed, err := zstd.NewWriter(to, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(2))
+	compressed, err := zstd.NewWriter(to, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(2), zstd.WithWindowSize(window))
 	if err != nil {
 		return err
 	}
