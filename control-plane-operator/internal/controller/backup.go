@@ -12,6 +12,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
@@ -21,6 +22,7 @@ import (
 	"github.com/shardplane/shardplane/internal/kubebackup"
 	"github.com/shardplane/shardplane/internal/location"
 	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/record"
 )
 
 const (
@@ -49,6 +51,8 @@ func (p *pass) followBackups(ctx context.Context) error {
 		}
 		if outcome, ended, failure := judgeBackup(pod, jobs.Items, trouble, p.now.Sub(run.Since)); ended {
 			p.endBackup(outcome, failure)
+		} else if outdated(run, pod, p.hcp.Spec.Backups) {
+			p.record.Backups.Running = nil // it is still due, if there is a schedule
 		}
 	} else if plan.Ready() {
 		if entered, err := p.env.Backups.Enter(ctx, turn, p.now); err != nil {
@@ -110,6 +114,13 @@ func judgeBackup(pod *corev1.Pod, jobs []batchv1.Job, trouble string, age time.D
 		return nil, true, fmt.Errorf("it took more than %s", backupLimit)
 	}
 	return nil, false, nil
+}
+
+// outdated reports whether a scheduled backup has yet to start, and the spec no longer wants it so. One
+// that waits for a mistyped claim would otherwise hold up the correction until backupStartLimit.
+func outdated(run *record.BackupRun, pod *corev1.Pod, spec v1alpha1.Backups) bool {
+	unstarted := pod == nil || pod.Status.Phase == corev1.PodPending
+	return run.Keep > 0 && unstarted && (spec.Schedule == "" || !equality.Semantic.DeepEqual(run.Settings, spec.BackupSettings))
 }
 
 // noteBackups puts the backups into the facts, in place of their component. It needs only the record.

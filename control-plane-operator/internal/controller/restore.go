@@ -153,6 +153,10 @@ func (p *pass) errand(ctx context.Context, name, id string) (newest *corev1.Pod,
 		return &pods.Items[i], "pod " + pods.Items[i].Name + " was evicted: " + pods.Items[i].Status.Message
 	}
 	newest = new(slices.MaxFunc(pods.Items, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }))
+	// A backup's pod is not started again, and its last words come once it has ended.
+	if newest.Spec.RestartPolicy == corev1.RestartPolicyNever && slices.ContainsFunc(newest.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.State.Terminated != nil }) {
+		return newest, ""
+	}
 	if trouble = stateful.Trouble(newest); trouble != "" {
 		trouble = "pod " + newest.Name + " " + trouble
 	}
