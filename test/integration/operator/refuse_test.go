@@ -24,15 +24,24 @@ func TestRefusals(t *testing.T) {
 
 	t.Run("a restore never starts empty", func(t *testing.T) {
 		n := newTenant(t, "sharded.yaml")
-		n.hcp.Spec.Etcd.Managed.Storage.RestoreSnapshotURL = []string{"https://example.com/snapshot"}
+		n.hcp.Spec.Etcd.Managed.Storage.RestoreSnapshotURL = []string{"https://backups.invalid/snapshot?signature=secret"}
 		n.create()
-		n.Eventually(n.condition(valid)).Should(MatchRegexp("^False InvalidSpec: .*restoreSnapshotURL.*unsupported"))
+		n.Eventually(n.condition(v1alpha1.ConditionEtcdSnapshotRestored)).Should(And(
+			HavePrefix("False Restoring: restoring from https://backups.invalid/snapshot"), Not(ContainSubstring("secret"))))
+		n.Expect(n.objects(n)).To(And(HaveKey("Deployment/shardplane-restore"), Not(HaveKey(HavePrefix("StatefulSet/"))), Not(HaveKey("Secret/root-ca"))))
+	})
+
+	t.Run("a bad schedule makes nothing", func(t *testing.T) {
+		n := newTenant(t, "sharded.yaml")
+		n.hcp.Spec.Backups = v1alpha1.Backups{Schedule: "nightly", BackupSettings: v1alpha1.BackupSettings{To: "pvc://backups", Unencrypted: true}}
+		n.create()
+		n.Eventually(n.condition(valid)).Should(HavePrefix("False InvalidSpec: spec.backups.schedule"))
 		n.Expect(n.objects(n)).To(BeEmpty())
 		n.Eventually(func(g Gomega) []corev1.Event {
 			var events corev1.EventList
 			g.Expect(kube.List(n.ctx, &events, client.InNamespace(n.ns))).To(Succeed())
 			return events.Items
-		}).Should(ConsistOf(And(HaveField("Type", "Warning"), HaveField("Message", ContainSubstring("restoreSnapshotURL")))))
+		}).Should(ConsistOf(And(HaveField("Type", "Warning"), HaveField("Message", ContainSubstring("spec.backups.schedule")))))
 	})
 
 	t.Run("backup is reported and the plane runs", func(t *testing.T) {
