@@ -1,5 +1,6 @@
 CLUSTER := $(TOOLS)/cluster
 E2E_TEST = env E2E_IMAGE='$(IMAGE)' go test -v -count=1 -timeout 2h -tags e2e $(E2E_SHORT) ./test/e2e $(E2E_FLAGS)
+E2E_FETCH := go run ./test/e2e/internal/fetch
 
 # Phony, because Go knows better than make whether the program is stale.
 .PHONY: cluster-tool
@@ -12,9 +13,10 @@ ifdef E2E_KUBECONFIG
 e2e: build
 	E2E_KUBECONFIG='$(abspath $(E2E_KUBECONFIG))' $(E2E_TEST)
 else
-# Nodes have no network, so the modules that the tests import are fetched first.
+# Nodes have no network, so the modules that the tests import and the programs that they start are fetched first.
 e2e: image cluster-tool
 	go list -deps -test -tags e2e ./test/e2e/... >/dev/null
+	$(if $(E2E_SHORT),,$(E2E_FETCH))
 	exec '$(CLUSTER)' run $(CLUSTER_FLAGS) $(addprefix --load ,$(IMAGE_TARBALL) $(ADDON_TARBALL)) $(E2E_TEST)
 endif
 
@@ -24,6 +26,7 @@ e2e-quick: e2e ## Like e2e, with only the example plane's quick steps
 
 .PHONY: cluster-up
 cluster-up: image cluster-tool ## Start the test cluster, with the images loaded (needs root)
+	$(E2E_FETCH)
 	'$(CLUSTER)' up $(CLUSTER_FLAGS)
 	'$(CLUSTER)' load $(IMAGE_TARBALL) $(ADDON_TARBALL)
 

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -36,7 +37,10 @@ func (p *hosted) connect(kubeconfig []byte) (kubernetes.Interface, *http.Client,
 	if err != nil {
 		return nil, nil, err
 	}
-	admin.QPS, admin.Dial = -1, p.dialAPI
+	// A local plane is reached where its kubeconfig says.
+	if admin.QPS = -1; !strings.HasPrefix(admin.Host, "https://127.0.0.1:") {
+		admin.Dial = p.dialAPI
+	}
 	transport, err := rest.HTTPClientFor(admin)
 	if err != nil {
 		return nil, nil, err

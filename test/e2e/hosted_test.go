@@ -51,13 +51,17 @@ func newHosted(t *testing.T, file string) *hosted {
 
 func newNamespace(t *testing.T) string {
 	t.Helper()
-	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
-		GenerateName: "e2e-",
-		Labels:       map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
-	}}
+	ns := restrictedNamespace("")
 	NewWithT(t).Expect(kube.Create(t.Context(), ns)).To(Succeed())
-	t.Cleanup(func() { NewWithT(t).Expect(kube.Delete(context.Background(), ns)).To(Succeed()) })
+	t.Cleanup(func() { NewWithT(t).Expect(client.IgnoreNotFound(kube.Delete(context.Background(), ns))).To(Succeed()) })
 	return ns.Name
+}
+
+// restrictedNamespace gets a new name unless it is given one.
+func restrictedNamespace(name string) *corev1.Namespace {
+	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+		Name: name, GenerateName: "e2e-", Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
+	}}
 }
 
 func (p *hosted) key(name string) client.ObjectKey {

@@ -64,6 +64,12 @@ func (p *hosted) leadingOperator(g Gomega) string {
 	return pod
 }
 
+func (p *hosted) operatorMetrics(g Gomega) string {
+	metrics, err := kubernetes.NewForConfigOrDie(config).CoreV1().Pods(operatorNamespace).ProxyGet("http", p.leadingOperator(g), "8080", "metrics", nil).DoRaw(p.ctx)
+	g.Expect(err).NotTo(HaveOccurred())
+	return string(metrics)
+}
+
 func (p *hosted) holder(g Gomega, key client.ObjectKey) string {
 	var lease coordinationv1.Lease
 	g.Expect(kube.Get(p.ctx, key, &lease)).To(Succeed())

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"testing"
 	"time"
 
@@ -82,8 +83,13 @@ func setUp(ctx context.Context) (err error) {
 
 // shardplane runs the CLI against the management cluster and returns its standard output.
 func shardplane(ctx context.Context, args ...string) ([]byte, error) {
+	return shardplaneWith(ctx, nil, args...)
+}
+
+// shardplaneWith adds to the CLI's environment.
+func shardplaneWith(ctx context.Context, env []string, args ...string) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, "../../bin/shardplane", args...)
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+os.Getenv("E2E_KUBECONFIG"))
+	cmd.Env = slices.Concat(os.Environ(), env, []string{"KUBECONFIG=" + os.Getenv("E2E_KUBECONFIG")})
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()

@@ -170,11 +170,15 @@ func (p *hosted) expectNothingLeft(g *WithT) {
 			return err
 		})).To(Succeed())
 	}
+	replicaSets := 3
+	if rec.Restores.Layout != 0 {
+		replicaSets += 2 // a restore in place restarts the controllers
+	}
 	g.Eventually(func(g Gomega) {
 		g.Expect(append(p.namesOf(g, "apps/v1", "StatefulSet"), p.namesOf(g, "apps/v1", "Deployment")...)).To(ConsistOf(wanted))
 		g.Expect(p.namesOf(g, "v1", "PersistentVolumeClaim")).To(ConsistOf(claims))
 		g.Expect(slices.DeleteFunc(p.namesOf(g, "v1", "Secret"), func(name string) bool { return !strings.Contains(name, "-peer-") })).To(ConsistOf(certificates))
-		g.Expect(p.namesOf(g, "apps/v1", "ReplicaSet")).To(HaveLen(3))
+		g.Expect(p.namesOf(g, "apps/v1", "ReplicaSet")).To(HaveLen(replicaSets))
 		g.Expect(p.namesOf(g, "v1", "Service")).To(HaveLen(1 + 2*len(rec.Shards)))
 		g.Expect(p.namesOf(g, "rbac.authorization.k8s.io/v1", "Role")).To(HaveLen(len(rec.Shards)))
 	}, time.Minute).Should(Succeed())

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -67,8 +66,7 @@ func leasesGetAShard(g *WithT, p *hosted) {
 	done := p.move(g)
 	g.Expect(done.KeysCopied).To(BeNumerically(">=", 5))
 	g.Expect(p.events(g, "MoveSucceeded")).To(ConsistOf(ContainSubstring("with a pause of " + done.Pause.Duration.String())))
-	metrics, err := kubernetes.NewForConfigOrDie(config).CoreV1().Pods(operatorNamespace).ProxyGet("http", p.leadingOperator(g), "8080", "metrics", nil).DoRaw(p.ctx)
-	g.Expect(string(metrics), err).To(ContainSubstring(`shardplane_move_pause_seconds{namespace=%q,plane=%q} %v`, p.ns, p.hcp.Name, done.Pause.Seconds()))
+	g.Expect(p.operatorMetrics(g)).To(ContainSubstring(`shardplane_move_pause_seconds{namespace=%q,plane=%q} %v`, p.ns, p.hcp.Name, done.Pause.Seconds()))
 }
 
 // ballast makes the copy of ConfigMaps last, under a limit.

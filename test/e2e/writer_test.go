@@ -63,17 +63,21 @@ func (k kind) write(ctx context.Context, api kubernetes.Interface, name string) 
 	return k.create(ctx, api, metav1.ObjectMeta{Namespace: guestNamespace, Name: name})
 }
 
-func (k kind) stored(ctx context.Context, api kubernetes.Interface) (sets.Set[string], error) {
+func (k kind) list(ctx context.Context, api kubernetes.Interface) (list metav1.PartialObjectMetadataList, _ error) {
 	client := api.CoreV1().RESTClient()
 	if k.prefix == leases.prefix {
 		client = api.CoordinationV1().RESTClient()
 	}
 	data, err := client.Get().Namespace(guestNamespace).Resource(k.prefix).SetHeader("Accept", "application/json").DoRaw(ctx)
 	if err != nil {
-		return nil, err
+		return list, err
 	}
-	var list metav1.PartialObjectMetadataList
 	err = json.Unmarshal(data, &list)
+	return list, err
+}
+
+func (k kind) stored(ctx context.Context, api kubernetes.Interface) (sets.Set[string], error) {
+	list, err := k.list(ctx, api)
 	names := sets.New[string]()
 	for _, item := range list.Items {
 		names.Insert(item.Name)

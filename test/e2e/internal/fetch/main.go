@@ -1,0 +1,22 @@
+// Command fetch caches the programs that the end-to-end tests start beside the cluster, where there is no network.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/testenv"
+)
+
+func main() {
+	ctx := context.Background()
+	_, s3 := testenv.S3Binary(ctx)
+	_, kubernetes := kubebin.Find(ctx, testenv.DefaultVersion, os.Stderr, kubebin.APIServer, kubebin.ControllerManager, kubebin.Scheduler)
+	if err := errors.Join(s3, kubernetes); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
