@@ -39,7 +39,7 @@ type disaster struct {
 const tooLate = "too-late"
 
 func (d *disaster) backsUp(g *WithT, p *hosted) {
-	p.create(g, withShards(alone("leases", leasesKind)))
+	p.create(g, withShards(leasesAlone()))
 	d.admit(g, p)
 	p.awaitSettled(g)
 	d.admin = p.api(g)

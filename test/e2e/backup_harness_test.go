@@ -110,9 +110,9 @@ func (p *hosted) begin(verb string, flags ...string) (wait func() (string, error
 	}
 }
 
-// alone is a shard of one member on a volume.
-func alone(name string, kinds ...string) v1alpha1.ManagedEtcdShard {
-	s := apart(name, kinds...)
+// leasesAlone is a shard of one member on a volume.
+func leasesAlone() v1alpha1.ManagedEtcdShard {
+	s := apart("leases", leasesKind)
 	s.Replicas = 1
 	return s
 }

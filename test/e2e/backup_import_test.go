@@ -44,7 +44,7 @@ func (j *journey) isImported(g *WithT, p *hosted) {
 	g.Expect(presigned, err).To(HaveField("Scheme", "https"))
 
 	p.putSecret(g, "authority", map[string][]byte{"ca.crt": j.s3.CA})
-	p.create(g, withShards(alone("leases", leasesKind), inMemory(apart("events", "events"))), func(spec *v1alpha1.HostedControlPlaneSpec) {
+	p.create(g, withShards(leasesAlone(), inMemory(apart("events", "events"))), func(spec *v1alpha1.HostedControlPlaneSpec) {
 		spec.Etcd.Managed.Storage.RestoreSnapshotURL, spec.Restore = []string{presigned.String()}, &v1alpha1.Restore{SecretName: "authority"}
 	})
 	p.awaitSettled(g)

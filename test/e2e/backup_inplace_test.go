@@ -120,7 +120,7 @@ func (d *disaster) staleRequestIsRefused(g *WithT, p *hosted) {
 
 func (d *disaster) movesAfterwards(g *WithT, p *hosted) {
 	before := p.ledger(g, d.admin)
-	p.edit(g, withShards(apart("maps", "configmaps"), alone("leases", leasesKind)))
+	p.edit(g, withShards(apart("maps", "configmaps"), leasesAlone()))
 	p.awaitMove(g, v1alpha1.MoveSucceeded)
 	p.awaitSettled(g)
 	g.Eventually(p.ledger).WithArguments(d.admin).Should(Equal(before))

@@ -89,7 +89,9 @@ func (j *journey) localLogin(g Gomega) []byte {
 func (j *journey) goesToLaptop(g *WithT, p *hosted) {
 	j.admit(g, p)
 	url := j.depart(g, p, p.adminLogin(g), func() string {
-		p.edit(g, func(spec *v1alpha1.HostedControlPlaneSpec) { spec.Quiesced, spec.Backups.SecretName = true, storeSecret })
+		p.edit(g, func(spec *v1alpha1.HostedControlPlaneSpec) {
+			spec.Quiesced, spec.Backups.SecretName = true, storeSecret
+		})
 		return j.backUp(g, p, "--include-memory")
 	})
 	g.Expect(p.condition(v1alpha1.ConditionAvailable)(g)).To(HavePrefix("False Quiesced"))

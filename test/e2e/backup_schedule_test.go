@@ -133,7 +133,7 @@ func (r *routine) waitsForMove(g *WithT, p *hosted) {
 	}
 	r.saved = p.ledger(g, api)
 	before, release := p.onClaim(g), p.delay(g, "etcd-leases-0")
-	p.edit(g, withShards(alone("leases", leasesKind)))
+	p.edit(g, withShards(leasesAlone()))
 	p.awaitMove(g, v1alpha1.MovePreparing)
 	wait := p.begin("backup create")
 	waiting := HaveField("Request", And(HaveField("Phase", v1alpha1.RequestRunning), HaveField("Message", "a backup waits for the move of kinds to end")))

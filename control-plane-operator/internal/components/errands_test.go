@@ -2,6 +2,7 @@ package components
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -94,7 +95,7 @@ func TestErrandsMayTouchOnlyWhatTheyNeed(t *testing.T) {
 		"get,update leases/etcd-defrag-controller-leader-elect", "get,update leases/etcd-defrag-events-leader-elect", "get,update leases/etcd-defrag-pods-leader-elect",
 	)))
 
-	reader := append(both, "get secrets/key", "get secrets/etcd-server-tls", "get,update secrets/shardplane-restore")
+	reader := slices.Concat(both, []string{"get secrets/key", "get secrets/etcd-server-tls", "get,update secrets/shardplane-restore"})
 	rec.Restore = record.NewRestore(fromClaim, time.Now())
 	h.Expect(h.errand(seeds.Name).grants).To(ConsistOf(reader))
 	rec.Restore = record.NewRestoreInPlace("request", fromClaim, h.in.Plane.Spec, time.Now())
