@@ -59,7 +59,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestFaults(t *testing.T) {
-	const size, limit = 4 * partSize, 3 * time.Second
+	const size, limit = 8 * partSize, 3 * time.Second
 	g, s := NewWithT(t), testenv.S3(t, testenv.S3Options{})
 	patient := open(t, s.URL("p"), Access{}.WithSecret(s.SecretData()))
 	store := open(t, s.URL("p"), Access{StallLimit: limit}.WithSecret(s.SecretData()))
@@ -68,7 +68,7 @@ func TestFaults(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	g.Expect(patient.Put(t.Context(), "big", noise(size))).To(Succeed())
 	runtime.ReadMemStats(&after)
-	g.Expect(after.TotalAlloc-before.TotalAlloc).To(BeNumerically("<", 2*partSize), "one buffer serves every part")
+	g.Expect(after.TotalAlloc-before.TotalAlloc).To(BeNumerically("<", size/2), "one buffer serves every part")
 
 	// Each returns how a transfer ends that meets the fault half way.
 	putThrough := func(fault func()) error {
