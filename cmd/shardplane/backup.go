@@ -37,7 +37,7 @@ own namespace. A directory is on this machine. It waits for a move or a restore 
 	var asked v1alpha1.BackupSettings
 	target, limit := targetFlags(cmd), timeoutFlag(cmd, time.Hour)
 	to := locationFlag(cmd, "to", "the `URL` below which it goes: s3://BUCKET/PREFIX, pvc://CLAIM or a directory")
-	secret := textFlag(cmd, "secret", "", "the `NAME` of the plane's Secret with the store's credentials (default spec.backups.secretName)")
+	secret := storeSecretFlag(cmd)
 	namesFlag(cmd, &asked.Recipients, "recipient", "an age public `KEY` to encrypt it to; repeat it for several")
 	cmd.Flags().BoolVar(&asked.Unencrypted, "unencrypted", false, "store every Secret and the plane's keys in the clear")
 	cmd.Flags().BoolVar(&asked.IncludeMemory, "include-memory", false, "also back up the shards that are kept in memory")

@@ -52,6 +52,10 @@ func locationArg(cmd *cobra.Command) *location.Location {
 	return l
 }
 
+func storeSecretFlag(cmd *cobra.Command) *text {
+	return textFlag(cmd, "secret", "", "the `NAME` of the plane's Secret with the store's credentials (default spec.backups.secretName)")
+}
+
 // identityFile is the --identity flag.
 type identityFile struct{ *text }
 

@@ -15,7 +15,7 @@ import (
 
 func newExport() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "export " + targetUsage + " [--restore URL [--identity-secret NAME]] [--secrets]",
+		Use:   "export " + targetUsage + " [--restore URL [--identity-secret NAME] [--secret NAME]] [--secrets]",
 		Short: "Print a plane's objects, fit to apply in another cluster",
 		Long: `Print a plane's objects, fit to apply in another cluster.
 
@@ -32,6 +32,7 @@ that you made for it. That suits ` + "`local up -f`" + ` too.`,
 	secrets := cmd.Flags().Bool("secrets", false, "also print the Secrets: yours, and without --restore the plane's private keys")
 	from := locationFlag(cmd, "restore", "print a new plane that starts from the backup at `URL`")
 	identity := textFlag(cmd, "identity-secret", "", "the `NAME` of the Secret whose key \"identity\" opens the backup")
+	store := storeSecretFlag(cmd)
 	var restore *export.Restore
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		switch name := identity.String(); {
@@ -39,8 +40,10 @@ that you made for it. That suits ` + "`local up -f`" + ` too.`,
 			return errors.New("--identity-secret opens a backup, and none is named; add --restore URL")
 		case name != "" && validation.IsDNS1123Subdomain(name) != nil:
 			return errors.New("--identity-secret takes the name of a Secret, which has only lower-case letters, digits, dashes and dots")
+		case store.String() != "" && from.String() == "":
+			return errors.New("--secret reaches a backup, and none is named; add --restore URL, or pass --secrets to print the Secrets")
 		case from.String() != "":
-			restore = &export.Restore{IdentitySecret: name}
+			restore = &export.Restore{IdentitySecret: name, Secret: store.String()}
 			restore.From, err = parseLocation(from.String())
 		}
 		return err

@@ -32,7 +32,7 @@ the new does, and is then deleted. For a new plane, use spec.restore or ` + "`lo
 	target, limit, identity := targetFlags(cmd), timeoutFlag(cmd, 2*time.Hour), identityFlag(cmd)
 	from := locationFlag(cmd, "from", "the `URL` of the backup or the snapshot")
 	must(cmd.MarkFlagRequired("from"))
-	secret := textFlag(cmd, "secret", "", "the `NAME` of the plane's Secret with the store's credentials (default spec.backups.secretName)")
+	secret := storeSecretFlag(cmd)
 	identitySecret := textFlag(cmd, "identity-secret", "", "the `NAME` of the plane's Secret whose key \"identity\" opens the backup")
 	yes := cmd.Flags().Bool("yes", false, "do not ask for confirmation")
 	cmd.PreRunE = func(*cobra.Command, []string) error {

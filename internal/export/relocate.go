@@ -18,6 +18,8 @@ type Restore struct {
 	From location.Location
 	// IdentitySecret names the Secret that opens it, if any.
 	IdentitySecret string
+	// Secret names the one with its store's credentials, where spec.backups does not.
+	Secret string
 }
 
 // dataAnnotation ties a plane to its record, and stops one that has none.
@@ -66,6 +68,9 @@ func (r *Restore) applyTo(hcp *object) error {
 	drop(spec, "quiesced", "pausedUntil", "adoptRetainedData")
 	drop(child(spec, "etcd", "managed", "storage"), "restoreSnapshotURL")
 	restore := map[string]string{"from": r.From.String()}
+	if r.Secret != "" {
+		restore["secretName"] = r.Secret
+	}
 	if r.IdentitySecret != "" {
 		restore["identitySecretName"] = r.IdentitySecret
 	}
