@@ -19,12 +19,11 @@ import (
 //
 // The seed keeps its keys and leases, but for the foreign keys. All else is taken from fresh, whose
 // keys are put at its revision. That must lie above the seed's. No key is copied, so it is quick.
+// The seed must come from Merge, or have passed Check.
 func Graft(seed, fresh string, foreign func(key []byte) bool) (err error) {
 	defer Survive(&err)()
-	if err := Check(seed); err != nil {
-		return err
-	}
-	db, err := bbolt.Open(seed, 0o600, &bbolt.Options{NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, Timeout: time.Second})
+	// The list of free pages is written, which saves etcd a pass over the file when it starts.
+	db, err := bbolt.Open(seed, 0o600, &bbolt.Options{FreelistType: bbolt.FreelistMapType, Timeout: time.Second})
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 // batchBytes is how much one transaction holds in memory.
 const batchBytes = 8 << 20
 
-// Source is the part of a database that goes into a seed.
+// Source is the part of a database that goes into a seed. The database must have passed Check.
 type Source struct {
 	Database string
 	Wanted   func(key []byte) bool
@@ -35,9 +35,6 @@ func Merge(ctx context.Context, seed string, sources ...Source) (size int64, err
 		return 0, err
 	}
 	for _, source := range sources {
-		if err := Check(source.Database); err != nil {
-			return 0, err
-		}
 		if err := View(source.Database, func(from *bbolt.Tx) error {
 			return Live(ctx, from, source.Wanted, func(e Entry) error { return m.add(e, from.Bucket(schema.Lease.Name())) })
 		}); err != nil {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -68,10 +69,18 @@ func TestDamageIsAnError(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g, path := NewWithT(t), filepath.Join(t.TempDir(), "db")
 			g.Expect(os.WriteFile(path, damage(bytes.Clone(data)), 0o600)).To(Succeed())
-			g.Expect(Merge(t.Context(), path+".seed", Source{path, everything})).Error().To(HaveOccurred())
-			g.Expect(Graft(path, fresh, isOwn)).NotTo(Succeed())
+			g.Expect(restoreFrom(t, path, fresh)).To(HaveEach(HaveOccurred()))
 		})
 	}
+}
+
+// restoreFrom returns the outcome of each way that a restore can take with a database.
+func restoreFrom(t *testing.T, path, fresh string) []error {
+	if err := Check(path); err != nil {
+		return []error{err}
+	}
+	_, err := Merge(t.Context(), path+".seed", Source{path, everything})
+	return []error{err, Graft(path, fresh, isOwn)}
 }
 
 // A database has no checksum of its own, so some damage passes. None may end the process.
@@ -85,8 +94,7 @@ func TestRandomDamageNeitherCrashesNorHangs(t *testing.T) {
 		}
 		path := filepath.Join(dir, "db")
 		g.Expect(os.WriteFile(path, damaged, 0o600)).To(Succeed())
-		_, err := Merge(t.Context(), path+".seed", Source{path, everything})
-		if Graft(path, fresh, isOwn) != nil && err != nil {
+		if !slices.Contains(restoreFrom(t, path, fresh), nil) {
 			refused++
 		}
 		g.Expect(os.RemoveAll(dir)).To(Succeed())

@@ -22,6 +22,9 @@ type restoreSide struct {
 
 // restores needs the source to be stopped, as the baseline takes over its certificates and its configuration.
 func (k backupKit) restores(ctx context.Context, source *layout.Plane, side *backupSide) error {
+	if side.bytes < 500e6 {
+		k.runs *= 3 // each side's election takes up to a second at random, which is as long as all the rest
+	}
 	return k.inTurn(fmt.Sprint("restore of ", side.bytes/1e6, " MB"),
 		func() error { return k.restore(ctx, k.whole, side, &side.same) },
 		func() error { return k.restoreByHand(ctx, &bare{Plane: source, cli: k.cli}, side) },
