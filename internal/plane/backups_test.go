@@ -11,14 +11,14 @@ import (
 )
 
 func TestWhatIsWrongWithBackupsAndRestoresIsNamed(t *testing.T) {
-	const clear = "to: 's3://bucket/p', unencrypted: true"
+	const plain = "to: 's3://bucket/p', unencrypted: true"
 	for spec, want := range map[string]string{
 		"backups: {to: 's3:/b', unencrypted: true}":                           "spec.backups.to",
 		"backups: {to: 'https://h/p?sig=hidden', unencrypted: true}":          "spec.backups.to",
 		"backups: {to: relative, unencrypted: true}":                          "spec.backups.to",
 		"backups: {to: /abs, recipients: [AGE-SECRET-KEY-1hidden]}":           "spec.backups.recipients",
 		"backups: {to: /abs, recipients: [ssh-rsa hidden]}":                   "spec.backups.recipients",
-		"backups: {" + clear + ", schedule: '0 2 * *'}":                       "spec.backups.schedule",
+		"backups: {" + plain + ", schedule: '0 2 * *'}":                       "spec.backups.schedule",
 		"backups: {serviceAccountAnnotations: {'a b': c}}":                    "spec.backups.serviceAccountAnnotations",
 		"restore: {secretName: s3}":                                           "spec.restore.from",
 		"restore: {from: 'http://h/p?sig=hidden'}":                            "spec.restore.from",
