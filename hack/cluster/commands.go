@@ -25,8 +25,7 @@ func newCommand() *cobra.Command {
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.AddCommand(
-		command("install", "Get the cluster's programs, as up does", cobra.NoArgs,
-			func(ctx context.Context, home layout.Home, _ []string) error { return install.Programs(ctx, home) }),
+		installCommand(),
 		upCommand(),
 		runCommand(),
 		command("down", "Remove the cluster, also after a crash", cobra.NoArgs,
@@ -40,6 +39,7 @@ func newCommand() *cobra.Command {
 		command("power-on NODE", "Start a node again", cobra.ExactArgs(1), fromRack(rack.PowerOn)),
 		command("disconnect NODE", "Cut a node off from the others; its pods run on", cobra.ExactArgs(1), fromRack(rack.Disconnect)),
 		command("connect NODE", "End that", cobra.ExactArgs(1), fromRack(rack.Connect)),
+		workerCommand(),
 		internalCommand(),
 	)
 	return root
@@ -64,7 +64,22 @@ func addSpecFlags(cmd *cobra.Command, spec *layout.Spec) {
 	cmd.Flags().IntVar(&spec.Size, "nodes", 3, "number of nodes")
 	cmd.Flags().StringVar(&spec.Domain, "domain", "e2e.test", "the cluster's DNS domain")
 	cmd.Flags().BoolVar(&spec.IPv6, "ipv6", false, "give nodes, pods and Services only IPv6 addresses")
+	addWorkerFlag(cmd, &spec.WithWorker)
 	cmd.PreRunE = func(*cobra.Command, []string) error { return spec.Validate() }
+}
+
+func addWorkerFlag(cmd *cobra.Command, value *bool) {
+	cmd.Flags().BoolVar(value, "worker", false, "add a machine that can join hosted planes, their add-ons, and Kubernetes "+layout.FormerKubernetesVersion)
+}
+
+func installCommand() *cobra.Command {
+	var withWorker bool
+	cmd := command("install", "Get the cluster's programs, as up does", cobra.NoArgs,
+		func(ctx context.Context, home layout.Home, _ []string) error {
+			return install.Programs(ctx, home, withWorker)
+		})
+	addWorkerFlag(cmd, &withWorker)
+	return cmd
 }
 
 func upCommand() *cobra.Command {
@@ -84,6 +99,23 @@ func runCommand() *cobra.Command {
 		})
 	addSpecFlags(cmd, &spec)
 	cmd.Flags().StringArrayVar(&tarballs, "load", nil, "an image `TARBALL` to load first")
+	return cmd
+}
+
+func workerCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "worker", Short: "Use the machine that joins hosted planes"}
+	cmd.AddCommand(
+		command("new VERSION", "Start it on an empty disk, with that version of kubeadm and kubelet", cobra.ExactArgs(1),
+			func(ctx context.Context, home layout.Home, args []string) error {
+				return rack.NewWorker(ctx, home, args[0])
+			}),
+		command("run COMMAND...", "Run a command on it, and print the output at the end", cobra.MinimumNArgs(1),
+			func(ctx context.Context, home layout.Home, args []string) error {
+				output, err := rack.RunOnWorker(ctx, home, args)
+				_, printErr := os.Stdout.Write(output)
+				return errors.Join(err, printErr)
+			}),
+	)
 	return cmd
 }
 

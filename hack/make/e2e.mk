@@ -17,7 +17,7 @@ else
 e2e: image cluster-tool
 	go list -deps -test -tags e2e ./test/e2e/... >/dev/null
 	$(if $(E2E_SHORT),,$(E2E_FETCH))
-	exec '$(CLUSTER)' run $(CLUSTER_FLAGS) $(addprefix --load ,$(IMAGE_TARBALL) $(ADDON_TARBALL)) $(E2E_TEST)
+	exec '$(CLUSTER)' run $(if $(E2E_SHORT),,--worker) $(CLUSTER_FLAGS) $(addprefix --load ,$(IMAGE_TARBALL) $(ADDON_TARBALL)) $(E2E_TEST)
 endif
 
 .PHONY: e2e-quick
@@ -27,7 +27,7 @@ e2e-quick: e2e ## Like e2e, with only the example plane's quick steps
 .PHONY: cluster-up
 cluster-up: image cluster-tool ## Start the test cluster, with the images loaded (needs root)
 	$(E2E_FETCH)
-	'$(CLUSTER)' up $(CLUSTER_FLAGS)
+	'$(CLUSTER)' up --worker $(CLUSTER_FLAGS)
 	'$(CLUSTER)' load $(IMAGE_TARBALL) $(ADDON_TARBALL)
 
 .PHONY: cluster-down

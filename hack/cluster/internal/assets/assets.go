@@ -12,14 +12,18 @@ import (
 	"github.com/shardplane/shardplane/hack/cluster/internal/volumes"
 )
 
-//go:embed addons.yaml node
+//go:embed addons.yaml containerd.toml node worker
 var templates embed.FS
 
-// NodeValues fill the templates under node/.
+// NodeValues fill the templates of a machine.
 type NodeValues struct {
 	RunDir, Socket, PauseImage, ClientCA, Kubeconfig, Domain string
 	DNS, IP                                                  netip.Addr
 	Pods, AllPods                                            netip.Prefix
+	// Worker picks the templates under worker/ instead of those under node/.
+	Worker bool
+	// Nodes has the addresses of the cluster's nodes by name.
+	Nodes map[string]netip.Addr
 }
 
 // AddonValues fill addons.yaml.
@@ -31,12 +35,16 @@ type AddonValues struct {
 
 // NodeFiles returns a node's configuration by file name.
 func NodeFiles(values NodeValues) (map[string][]byte, error) {
-	names, err := fs.Glob(templates, "node/*")
+	pattern := "node/*"
+	if values.Worker {
+		pattern = "worker/*"
+	}
+	names, err := fs.Glob(templates, pattern)
 	if err != nil {
 		return nil, err
 	}
 	files := map[string][]byte{}
-	for _, name := range names {
+	for _, name := range append(names, "containerd.toml") {
 		if files[path.Base(name)], err = render(name, values); err != nil {
 			return nil, err
 		}

@@ -6,38 +6,22 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 
 	"github.com/shardplane/shardplane/hack/cluster/internal/layout"
-	"github.com/shardplane/shardplane/hack/cluster/internal/shell"
 )
 
 const etcdServer = "go.etcd.io/etcd/server/v3"
 
 var etcdVersions = []string{layout.EtcdVersion, layout.NextEtcdVersion}
 
-// buildEtcd works in a module of its own, as `go install` refuses etcd's replace directives.
 func buildEtcd(ctx context.Context, home layout.Home, version string) error {
 	program := home.Etcd(version)
 	if exists(program) {
 		return nil
 	}
 	log.Printf("building etcd %s", version)
-	dir := filepath.Dir(program)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	if err := os.WriteFile(filepath.Join(dir, "go.mod"), etcdModule(ctx, version), 0o644); err != nil {
-		return err
-	}
-	partial := program + ".partial"
-	cmd := exec.CommandContext(ctx, "go", "build", "-C", dir, "-mod=mod", "-buildvcs=false", "-ldflags=-s", "-o", partial, etcdServer)
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off")
-	if err := shell.Run(cmd); err != nil {
-		return err
-	}
-	return os.Rename(partial, program)
+	return build(ctx, program, etcdServer, etcdModule(ctx, version))
 }
 
 // etcdModule is the go.mod of the working directory if that requires this very etcd, because then

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os/exec"
 	"path"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/shardplane/shardplane/hack/cluster/internal/layout"
@@ -14,9 +16,15 @@ import (
 // busyboxImage carries the version that Debian 12 ships.
 const busyboxImage = "docker.io/library/busybox:1.35.0"
 
-// Images describes what every node has from the start. Those named after upstream's
-// run as root and, like them, need the pod to name its command.
-func Images(ctx context.Context, home layout.Home) ([]archive.Image, error) {
+// coreDNSImage is the name that hosted planes ask for. It holds layout.CoreDNSVersion all the same.
+const coreDNSImage = "registry.k8s.io/coredns/coredns:v1.12.1"
+
+// Image can be stored as a tarball.
+type Image interface{ Write(path string) error }
+
+// Images describes what every node has from the start. Those named after upstream's Kubernetes
+// and etcd run as root and, like them, need the pod to name its command.
+func Images(ctx context.Context, c layout.Cluster) ([]Image, error) {
 	applets, err := exec.CommandContext(ctx, busybox, "--list").Output()
 	if err != nil {
 		return nil, fmt.Errorf("list the commands of busybox: %w", err)
@@ -25,19 +33,47 @@ func Images(ctx context.Context, home layout.Home) ([]archive.Image, error) {
 	for applet := range strings.FieldsSeq(string(applets)) {
 		links["/bin/"+applet] = path.Join(archive.BinDir, "busybox")
 	}
-	images := []archive.Image{
-		{Name: busyboxImage, Programs: []string{busybox}, Links: links, Cmd: []string{"sh"}},
-		{Name: layout.PauseImage, Programs: []string{busybox}, User: "65535:65535", Entrypoint: []string{"busybox", "sleep", "inf"}},
-		{Name: layout.CoreDNSImage, Programs: []string{home.Conda("coredns")}},
+	images := []Image{
+		archive.Image{Name: busyboxImage, Programs: []string{busybox}, Links: links, Cmd: []string{"sh"}},
+		archive.Image{Name: layout.PauseImage, Programs: []string{busybox}, User: "65535:65535", Entrypoint: []string{"busybox", "sleep", "inf"}},
+		archive.Image{Name: layout.CoreDNSImage, Programs: []string{c.Conda("coredns")}},
 	}
 	for _, version := range etcdVersions {
-		images = append(images, archive.Image{Name: "registry.k8s.io/etcd:" + version + "-0", Programs: []string{home.Etcd(version)}})
+		images = append(images, archive.Image{Name: "registry.k8s.io/etcd:" + version + "-0", Programs: []string{c.Etcd(version)}})
 	}
+	images = append(images, controlPlane(c.Home, layout.KubernetesVersion)...)
+	if !c.WithWorker {
+		return images, nil
+	}
+	more, err := addOns(ctx, c.Home)
+	return slices.Concat(images, controlPlane(c.Home, layout.FormerKubernetesVersion), more), err
+}
+
+func kubernetesImage(home layout.Home, version, program string) archive.Image {
+	return archive.Image{Name: "registry.k8s.io/" + program + ":v" + version, Programs: []string{home.Kubernetes(version, program)}}
+}
+
+func controlPlane(home layout.Home, version string) (images []Image) {
 	for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
-		images = append(images, archive.Image{
-			Name:     "registry.k8s.io/" + program + ":v" + layout.KubernetesVersion,
-			Programs: []string{home.Conda(program)},
-		})
+		images = append(images, kubernetesImage(home, version, program))
+	}
+	return images
+}
+
+func addOns(ctx context.Context, home layout.Home) ([]Image, error) {
+	server := func(name, program string) archive.Image {
+		return archive.Image{Name: name, Programs: []string{program}, User: "65532:65532", Entrypoint: []string{filepath.Base(program)}}
+	}
+	images := []Image{server(coreDNSImage, home.Conda("coredns"))}
+	for _, part := range konnectivityParts {
+		images = append(images, server("registry.k8s.io/kas-network-proxy/proxy-"+part+":v"+layout.KonnectivityVersion, home.Konnectivity(part)))
+	}
+	layer, err := iptablesLayer(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("pack iptables: %w", err)
+	}
+	for _, version := range layout.KubernetesVersions {
+		images = append(images, layered{kubernetesImage(home, version, "kube-proxy"), layer})
 	}
 	return images, nil
 }

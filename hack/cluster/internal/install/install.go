@@ -32,11 +32,14 @@ var debianPackages = []struct{ name, file string }{
 }
 
 // Programs installs whatever is missing, from all sources at once.
-func Programs(ctx context.Context, home layout.Home) error {
+func Programs(ctx context.Context, home layout.Home, withWorker bool) error {
 	// A failure elsewhere must not cancel apt-get halfway, so the group has no context.
 	var group errgroup.Group
 	group.Go(func() error { return fromDebian(ctx) })
-	group.Go(func() error { return fromConda(ctx, home) })
+	group.Go(func() error { return kubernetes(ctx, home, withWorker) })
+	if withWorker {
+		group.Go(func() error { return buildKonnectivity(ctx, home) })
+	}
 	for _, version := range etcdVersions {
 		group.Go(func() error { return buildEtcd(ctx, home, version) })
 	}
@@ -72,25 +75,31 @@ func fromDebian(ctx context.Context) error {
 	return shell.Run(cmd)
 }
 
-func fromConda(ctx context.Context, home layout.Home) error {
-	complete := filepath.Join(home.CondaPrefix(), ".complete")
+// kubernetes makes one environment after the other, as they share micromamba's cache.
+func kubernetes(ctx context.Context, home layout.Home, formerToo bool) error {
+	const now, former = "=" + layout.KubernetesVersion, "=" + layout.FormerKubernetesVersion
+	err := fromConda(ctx, home.CondaPrefix(), "kubernetes-server"+now, "kubernetes-node"+now, "kubernetes-client"+now, "coredns="+layout.CoreDNSVersion)
+	if err != nil || !formerToo {
+		return err
+	}
+	return fromConda(ctx, home.FormerPrefix(), "kubernetes-server"+former, "kubernetes-node"+former)
+}
+
+func fromConda(ctx context.Context, prefix string, packages ...string) error {
+	complete := filepath.Join(prefix, ".complete")
 	if exists(complete) {
 		return nil
 	}
 	if _, err := exec.LookPath("micromamba"); err != nil {
 		return errors.New("micromamba is not on PATH; install it, as Kubernetes comes from conda-forge")
 	}
-	log.Printf("installing Kubernetes %s and CoreDNS from conda-forge", layout.KubernetesVersion)
-	if err := os.RemoveAll(home.CondaPrefix()); err != nil {
+	log.Printf("installing %s from conda-forge", strings.Join(packages, ", "))
+	if err := os.RemoveAll(prefix); err != nil {
 		return err
 	}
-	if err := shell.Run(exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet",
-		"--prefix", home.CondaPrefix(), "--override-channels", "--channel", "conda-forge",
-		"kubernetes-server="+layout.KubernetesVersion,
-		"kubernetes-node="+layout.KubernetesVersion,
-		"kubernetes-client="+layout.KubernetesVersion,
-		"coredns="+layout.CoreDNSVersion,
-	)); err != nil {
+	cmd := exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge")
+	cmd.Args = append(cmd.Args, packages...)
+	if err := shell.Run(cmd); err != nil {
 		return err
 	}
 	return os.WriteFile(complete, nil, 0o644)

@@ -16,11 +16,17 @@ const MaxNodes = 9
 // ControlNode runs the control plane, DNS and the commands of `cluster exec`.
 const ControlNode Node = 1
 
+// Worker is the machine that joins hosted planes. It stands in the rack like a node, but is not one of the cluster's.
+const Worker Node = 100
+
 // Node is the number of a node, from 1.
 type Node int
 
 // ParseNode reads a name such as node2.
 func ParseNode(name string) (Node, error) {
+	if name == Worker.Name() {
+		return Worker, nil
+	}
 	for n := Node(1); n <= MaxNodes; n++ {
 		if n.Name() == name {
 			return n, nil
@@ -30,7 +36,12 @@ func ParseNode(name string) (Node, error) {
 }
 
 // Name is the node's host name and its name in the API.
-func (n Node) Name() string { return fmt.Sprintf("node%d", n) }
+func (n Node) Name() string {
+	if n == Worker {
+		return "worker"
+	}
+	return fmt.Sprintf("node%d", n)
+}
 
 // Zone deals the nodes out to three zones.
 func (n Node) Zone() string { return fmt.Sprintf("zone-%c", "abc"[(n-1)%3]) }
@@ -43,6 +54,8 @@ type Spec struct {
 	Size   int    `json:"size"`
 	Domain string `json:"domain"`
 	IPv6   bool   `json:"ipv6"`
+	// WithWorker adds the Worker, and the images of add-ons and of the former Kubernetes.
+	WithWorker bool `json:"withWorker"`
 }
 
 // Validate reports everything that is wrong with the spec.

@@ -14,7 +14,13 @@ const (
 	CoreDNSVersion    = "1.8.4" // The newest on conda-forge.
 	EtcdVersion       = "3.6.17"
 	NextEtcdVersion   = "3.7.4" // What the tests upgrade to.
+
+	FormerKubernetesVersion = "1.33.4" // What the tests upgrade from.
+	KonnectivityVersion     = "0.36.0"
 )
+
+// KubernetesVersions are those that the Worker can run.
+var KubernetesVersions = []string{FormerKubernetesVersion, KubernetesVersion}
 
 // Images that the cluster itself runs.
 const (
@@ -61,11 +67,33 @@ func (h Home) CondaPrefix() string {
 // Conda returns the path of a program from conda-forge.
 func (h Home) Conda(program string) string { return filepath.Join(h.CondaPrefix(), "bin", program) }
 
+// FormerPrefix is the environment with the former Kubernetes.
+func (h Home) FormerPrefix() string { return h.Path("tools", "kubernetes-"+FormerKubernetesVersion) }
+
+// Kubernetes returns the path of a program of one of KubernetesVersions.
+func (h Home) Kubernetes(version, program string) string {
+	if version == FormerKubernetesVersion {
+		return filepath.Join(h.FormerPrefix(), "bin", program)
+	}
+	return h.Conda(program)
+}
+
+// Konnectivity returns the path of Konnectivity's "server" or "agent".
+func (h Home) Konnectivity(part string) string {
+	return h.Path("tools", "konnectivity-"+KonnectivityVersion, "proxy-"+part)
+}
+
 // Etcd returns the path of an etcd server.
 func (h Home) Etcd(version string) string { return h.Path("tools", "etcd-"+version, "etcd") }
 
 // State returns a path that lasts as long as the cluster.
 func (h Home) State(elements ...string) string { return h.Path("state", filepath.Join(elements...)) }
+
+// Disk is what a node sees as /var/lib.
+func (h Home) Disk(n Node) string { return h.State("disks", n.Name()) }
+
+// WorkerPrograms is a link to the directory of the Worker's kubeadm and kubelet.
+func (h Home) WorkerPrograms() string { return filepath.Join(h.Disk(Worker), "programs") }
 
 // Kubeconfig returns the path of the credentials of "admin" or of a node.
 func (h Home) Kubeconfig(user string) string { return h.State("pki", user+".kubeconfig") }

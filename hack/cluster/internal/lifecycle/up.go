@@ -39,7 +39,7 @@ func Up(ctx context.Context, home layout.Home, spec layout.Spec) error {
 	if err := remove(ctx, home); err != nil {
 		return fmt.Errorf("remove what a crashed cluster left: %w", err)
 	}
-	if err := install.Programs(ctx, home); err != nil {
+	if err := install.Programs(ctx, home, spec.WithWorker); err != nil {
 		return err
 	}
 	began := time.Now()
@@ -61,7 +61,7 @@ func start(ctx context.Context, c layout.Cluster) error {
 	if err := rack.Start(ctx, c); err != nil {
 		return err
 	}
-	if err := preload(ctx, c.Home); err != nil {
+	if err := preload(ctx, c); err != nil {
 		return err
 	}
 	if err := rack.PowerOn(ctx, c.Home, c.Nodes()...); err != nil {
@@ -74,19 +74,19 @@ func start(ctx context.Context, c layout.Cluster) error {
 }
 
 // preload packs the images afresh, which takes too little time to risk a stale cache.
-func preload(ctx context.Context, home layout.Home) error {
-	images, err := install.Images(ctx, home)
+func preload(ctx context.Context, c layout.Cluster) error {
+	images, err := install.Images(ctx, c)
 	if err != nil {
 		return err
 	}
 	tarballs := make([]string, len(images))
 	for i, image := range images {
-		tarballs[i] = home.State("images", "base-"+strconv.Itoa(i)+".tar")
+		tarballs[i] = c.State("images", "base-"+strconv.Itoa(i)+".tar")
 		if err := image.Write(tarballs[i]); err != nil {
 			return err
 		}
 	}
-	return rack.Load(ctx, home, tarballs...)
+	return rack.Load(ctx, c.Home, tarballs...)
 }
 
 func applyAddons(ctx context.Context, c layout.Cluster) error {

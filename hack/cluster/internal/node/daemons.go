@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,6 +35,10 @@ func (n node) configure() error {
 	values := assets.NodeValues{
 		RunDir: runDir, Socket: layout.RuntimeSocket, PauseImage: layout.PauseImage, ClientCA: pki.Cert(n.Home, "ca"),
 		Kubeconfig: n.Kubeconfig("admin"), Domain: n.Domain, DNS: n.DNS(), IP: n.IP(n.id), Pods: n.PodsOf(n.id), AllPods: n.Pods(),
+		Worker: n.id == layout.Worker, Nodes: map[string]netip.Addr{},
+	}
+	for _, peer := range n.Nodes() {
+		values.Nodes[peer.Name()] = n.IP(peer)
 	}
 	files, err := assets.NodeFiles(values)
 	if err != nil {
@@ -48,8 +53,12 @@ func (n node) configure() error {
 }
 
 func (n node) daemons() []daemon {
+	containerd := daemon{name: "containerd", command: []string{"containerd", "--config=" + runDir + "/containerd.toml"}}
+	if n.id == layout.Worker {
+		return append(n.workerDaemons(), containerd)
+	}
 	daemons := []daemon{
-		{name: "containerd", command: []string{"containerd", "--config=" + runDir + "/containerd.toml"}},
+		containerd,
 		{name: "kubelet", after: apiServes, command: []string{
 			"kubelet", "--config=" + runDir + "/kubelet.yaml", "--kubeconfig=" + n.Kubeconfig(n.id.Name()),
 			"--node-ip=" + n.IP(n.id).String(), "--node-labels=topology.kubernetes.io/zone=" + n.id.Zone(),

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/shardplane/shardplane/hack/cluster/internal/layout"
 	"github.com/shardplane/shardplane/hack/cluster/internal/sandbox"
 )
 
@@ -35,6 +36,13 @@ func (n node) mount() error {
 	if err := n.mountDisk(); err != nil {
 		return err
 	}
+	resolver := fmt.Sprintf("nameserver %s\nsearch svc.%[2]s %[2]s\noptions ndots:5", n.DNS(), n.Domain)
+	if n.id == layout.Worker {
+		resolver = "nameserver " + n.IP(n.id).String()
+		if err := n.mountWorker(); err != nil {
+			return err
+		}
+	}
 	if err := n.mountSys(); err != nil {
 		return err
 	}
@@ -44,7 +52,7 @@ func (n node) mount() error {
 	if err := mask("/etc/hosts", fmt.Sprintf("127.0.0.1 localhost\n%s %s", n.IP(n.id), n.id.Name())); err != nil {
 		return err
 	}
-	if err := mask(resolvConf, fmt.Sprintf("nameserver %s\nsearch svc.%[2]s %[2]s\noptions ndots:5", n.DNS(), n.Domain)); err != nil {
+	if err := mask(resolvConf, resolver); err != nil {
 		return err
 	}
 	// Volumes need propagation within the node. Init has cut it off from the host.
@@ -52,7 +60,7 @@ func (n node) mount() error {
 }
 
 func (n node) mountDisk() error {
-	disk, logs := n.State("disks", n.id.Name()), n.State("logs", n.id.Name())
+	disk, logs := n.Disk(n.id), n.State("logs", n.id.Name())
 	for _, dir := range []string{disk, logs} {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/shardplane/shardplane/hack/cluster/internal/layout"
 	"github.com/shardplane/shardplane/hack/cluster/internal/shell"
 )
 
@@ -28,13 +29,12 @@ func (n node) connect(ctx context.Context) error {
 			return err
 		}
 	}
-	commands := []string{
-		"link set lo up",
-		"link set eth0 up",
-		fmt.Sprintf("address add %s dev eth0", n.Link(n.id)),
-		// A packet needs some route before kube-proxy's rules can redirect it.
-		fmt.Sprintf("route add %s dev eth0", n.Services()),
+	commands := []string{"link set lo up", "link set eth0 up", fmt.Sprintf("address add %s dev eth0", n.Link(n.id))}
+	if n.id == layout.Worker {
+		return n.connectWorker(ctx, commands)
 	}
+	// A packet needs some route before kube-proxy's rules can redirect it.
+	commands = append(commands, fmt.Sprintf("route add %s dev eth0", n.Services()))
 	for _, peer := range n.Nodes() {
 		if peer != n.id {
 			commands = append(commands, fmt.Sprintf("route add %s via %s", n.PodsOf(peer), n.IP(peer)))

@@ -15,11 +15,12 @@ import (
 
 const serviceName = "Rack"
 
-// Done is the reply to every request.
+// Done is the reply that has nothing to say.
 type Done struct{}
 
 // service answers requests one at a time.
 type service struct {
+	home     layout.Home
 	mu       sync.Mutex
 	machines []*machine
 	// images lists the tarballs loaded so far, for nodes that were off at the time.
@@ -27,9 +28,12 @@ type service struct {
 }
 
 func newService(c layout.Cluster) *service {
-	s := &service{}
+	s := &service{home: c.Home}
 	for _, n := range c.Nodes() {
 		s.machines = append(s.machines, &machine{cluster: c, node: n})
+	}
+	if c.WithWorker {
+		s.machines = append(s.machines, &machine{cluster: c, node: layout.Worker})
 	}
 	return s
 }
@@ -43,7 +47,7 @@ func (s *service) PowerOn(nodes []layout.Node, _ *Done) error {
 func (s *service) PowerOff(nodes []layout.Node, _ *Done) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.eachWorker(nodes, func(ctx context.Context, m *machine) error { return m.powerOff(ctx) })
+	return s.eachSpare(nodes, func(ctx context.Context, m *machine) error { return m.powerOff(ctx) })
 }
 
 func (s *service) Disconnect(nodes []layout.Node, _ *Done) error {
@@ -58,12 +62,12 @@ func (s *service) Connect(nodes []layout.Node, _ *Done) error {
 func (s *service) setLinks(nodes []layout.Node, setting string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.eachWorker(nodes, func(ctx context.Context, m *machine) error {
+	return s.eachSpare(nodes, func(ctx context.Context, m *machine) error {
 		return shell.IP(ctx, "link set "+m.node.Name()+" "+setting)
 	})
 }
 
-func (s *service) eachWorker(nodes []layout.Node, act func(context.Context, *machine) error) error {
+func (s *service) eachSpare(nodes []layout.Node, act func(context.Context, *machine) error) error {
 	if slices.Contains(nodes, layout.ControlNode) {
 		return fmt.Errorf("%s runs the control plane and the tests; choose another node", layout.ControlNode.Name())
 	}
@@ -89,8 +93,8 @@ func (s *service) Load(tarballs []string, _ *Done) error {
 
 func (s *service) each(nodes []layout.Node, act func(context.Context, *machine) error) error {
 	for _, n := range nodes {
-		if n < 1 || int(n) > len(s.machines) {
-			return fmt.Errorf("there is no %s; the cluster has %d nodes", n.Name(), len(s.machines))
+		if !slices.ContainsFunc(s.machines, func(m *machine) bool { return m.node == n }) {
+			return fmt.Errorf("there is no %s; see --nodes and --worker of `cluster up`", n.Name())
 		}
 	}
 	group, ctx := errgroup.WithContext(context.Background())
@@ -135,13 +139,17 @@ func Load(ctx context.Context, home layout.Home, tarballs ...string) error {
 }
 
 func call(ctx context.Context, home layout.Home, method string, request any) error {
+	return ask(ctx, home, method, request, &Done{})
+}
+
+func ask(ctx context.Context, home layout.Home, method string, request, reply any) error {
 	client, err := rpc.Dial("unix", home.Socket())
 	if err != nil {
 		return fmt.Errorf("the cluster is not up: %w", err)
 	}
 	defer func() { _ = client.Close() }()
 	select {
-	case finished := <-client.Go(serviceName+"."+method, request, &Done{}, nil).Done:
+	case finished := <-client.Go(serviceName+"."+method, request, reply, nil).Done:
 		return finished.Error
 	case <-ctx.Done():
 		return ctx.Err()
