@@ -20,6 +20,16 @@ var (
 	Monitoring     = folder("monitoring")
 	Mover          = folder("mover")
 	Operator       = folder("operator")
+	Entrance       = folder("entrance")
+	Forwarder      = folder("forwarder")
+
+	// These are for the hosted cluster.
+	Join              = folder("hosted-join")
+	KubeletConfig     = folder("hosted-kubelet-config")
+	CoreDNS           = folder("hosted-coredns")
+	KubeProxy         = folder("hosted-kube-proxy")
+	KonnectivityAgent = folder("hosted-konnectivity")
+	NodeRelay         = folder("hosted-relay")
 )
 
 func folder(name string) fs.FS {

@@ -28,6 +28,7 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/podbackup"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/podinit"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/podmover"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/relay"
 	"github.com/shardplane/shardplane/internal/podnet"
 	"github.com/shardplane/shardplane/internal/version"
 )
@@ -72,7 +73,7 @@ func Command() *cobra.Command {
 	flags.BoolVar(&o.leaderElect, "leader-elect", true, "act only while holding the Lease in --namespace")
 	flags.StringVar(&o.metricsAddr, "metrics-bind-address", metrics, `where to serve /metrics, or "0"`)
 	flags.StringVar(&o.healthAddr, "health-probe-bind-address", health, `where to serve /healthz and /readyz, or "0"`)
-	cmd.AddCommand(podinit.PrepareMember(), podinit.WaitForEtcd(), podmover.Command(), podbackup.Backup(), podbackup.Restore())
+	cmd.AddCommand(podinit.PrepareMember(), podinit.WaitForEtcd(), podmover.Command(), podbackup.Backup(), podbackup.Restore(), relay.Command())
 	return cmd
 }
 

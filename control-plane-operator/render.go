@@ -23,7 +23,7 @@ import (
 // comes and goes, is left out too.
 func Render(w io.Writer, hcp *v1alpha1.HostedControlPlane) error {
 	rec := record.New(record.Owner{Name: hcp.Name}, &hcp.Spec, time.Time{})
-	rec.ID, rec.Restore = "CHOSEN-AT-CREATION", nil
+	rec.ID, rec.Restore, rec.Keyring = "CHOSEN-AT-CREATION", nil, 1
 	p, errs := components.Resolve(hcp, rec)
 	if len(errs) > 0 {
 		return errs.ToAggregate()
@@ -42,7 +42,7 @@ func Render(w io.Writer, hcp *v1alpha1.HostedControlPlane) error {
 	}
 	stored.Data = nil
 	objects := []client.Object{stored, kubestore.RecordCopy(p.Namespace)}
-	for _, item := range credentials.Items(p) {
+	for _, item := range credentials.AllItems(p) {
 		objects = append(objects, kubestore.Object(p.Namespace, item, nil))
 	}
 	return component.WriteYAML(w, append(objects, plan.Objects()...))

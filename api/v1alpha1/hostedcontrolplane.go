@@ -1,7 +1,6 @@
 package v1alpha1
 
 import (
-	configv1 "github.com/openshift/api/config/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -20,7 +19,6 @@ import (
 // +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Available")].message`,priority=1
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:validation:XValidation:rule=`size(self.metadata.name) <= 63`,message=`must be at most 63 characters, because it becomes a label value; shorten it`,fieldPath=`.metadata.name`
-// +kubebuilder:validation:XValidation:rule=`[self.spec.?version.or(oldSelf.?status.?version)] == [oldSelf.spec.?version.or(oldSelf.?status.?version)]`,message=`cannot be changed after creation, because upgrades are not supported; keep it as it was, or set it to status.version`,fieldPath=`.spec.version`
 type HostedControlPlane struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -56,7 +54,7 @@ type HostedControlPlaneList struct {
 // +kubebuilder:validation:XValidation:rule=`!self.?certificates.?serviceAccountKey.hasValue() || oldSelf.?certificates.?serviceAccountKey.hasValue()`,message=`applies only to a new plane, because issued tokens are signed with the key that it has; remove it`,fieldPath=`.certificates.serviceAccountKey`
 type HostedControlPlaneSpec struct {
 	// Version is the Kubernetes version, from v1.33.0 to v1.37.x. Without it a new plane takes
-	// the release's default and keeps that.
+	// the release's default and keeps that. Raising it upgrades the plane, by one minor version at most.
 	// +optional
 	// +kubebuilder:validation:MaxLength=32
 	Version string `json:"version,omitempty"`
@@ -71,6 +69,18 @@ type HostedControlPlaneSpec struct {
 	// +optional
 	// +kubebuilder:default={}
 	Networking Networking `json:"networking,omitzero"`
+
+	// Exposure says how workers and users reach the plane. Without it, only the management cluster's pods do.
+	// +optional
+	Exposure *Exposure `json:"exposure,omitempty"`
+
+	// AddOns are what Shardplane runs on the hosted cluster's workers.
+	// +optional
+	AddOns AddOns `json:"addOns,omitzero"`
+
+	// Encryption says how Secrets are stored in etcd. By default they are encrypted with a key that Shardplane makes.
+	// +optional
+	Encryption Encryption `json:"encryption,omitzero"`
 
 	// Etcd says where each kind is stored.
 	// +optional
@@ -125,6 +135,10 @@ type HostedControlPlaneSpec struct {
 	// +optional
 	Quiesced bool `json:"quiesced,omitempty"`
 
+	// Hibernated stops every pod of the plane, the apiservers first. Volumes and keys stay, and shards in memory wake empty.
+	// +optional
+	Hibernated bool `json:"hibernated,omitempty"`
+
 	// Images overrides where container images come from.
 	// +optional
 	Images Images `json:"images,omitzero"`
@@ -172,6 +186,8 @@ const (
 )
 
 // Networking describes the hosted cluster's networks.
+//
+// +kubebuilder:validation:XValidation:rule=`!has(oldSelf.clusterNetwork) || has(self.clusterNetwork) && self.clusterNetwork == oldSelf.clusterNetwork`,message=`cannot be changed once it is set, because nodes hold ranges from it; keep it as it was`,fieldPath=`.clusterNetwork`
 type Networking struct {
 	// ServiceNetwork holds the range of Service addresses, or one range per IP family
 	// with the primary family first.
@@ -183,6 +199,27 @@ type Networking struct {
 	// +kubebuilder:validation:XValidation:rule=`size(self) < 2 || self[0].cidr.contains(':') != self[1].cidr.contains(':')`,message=`has two ranges of one IP family; list one range, or one IPv4 and one IPv6 range`
 	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message=`cannot be changed after creation, because Services hold addresses from it; keep the ranges and their order`
 	ServiceNetwork []ServiceNetworkEntry `json:"serviceNetwork,omitempty"`
+
+	// ClusterNetwork holds the range of pod addresses, or one range per IP family. Each node is
+	// given a part of it. Leave it out if the network plugin hands out addresses by itself.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=2
+	ClusterNetwork []ClusterNetworkEntry `json:"clusterNetwork,omitempty"`
+}
+
+// ClusterNetworkEntry is one range of pod addresses.
+type ClusterNetworkEntry struct {
+	// CIDR is the range.
+	// +kubebuilder:validation:MaxLength=49
+	CIDR string `json:"cidr"`
+
+	// HostPrefix is the length of each node's part: by default 24 for IPv4 and 64 for IPv6.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=126
+	HostPrefix int32 `json:"hostPrefix,omitempty"`
 }
 
 // ServiceNetworkEntry is one range of Service addresses.
@@ -194,22 +231,6 @@ type ServiceNetworkEntry struct {
 	// +kubebuilder:validation:XValidation:rule=`!isCIDR(self) || cidr(self) == cidr(self).masked()`,message=`has host bits set`,messageExpression=`'has host bits set; write %s'.format([string(cidr(self).masked())])`
 	// +kubebuilder:validation:XValidation:rule=`!isCIDR(self) || (self.contains(':') ? cidr(self).prefixLength() >= 64 && cidr(self).prefixLength() <= 125 : cidr(self).prefixLength() >= 2 && cidr(self).prefixLength() <= 29)`,message=`kube-apiserver cannot allocate from a range of this size; use /2 to /29 for IPv4, or /64 to /125 for IPv6`
 	CIDR string `json:"cidr"`
-}
-
-// Configuration tunes the control plane's servers.
-type Configuration struct {
-	// APIServer tunes kube-apiserver.
-	// +optional
-	APIServer APIServerConfiguration `json:"apiServer,omitzero"`
-}
-
-// APIServerConfiguration tunes kube-apiserver.
-type APIServerConfiguration struct {
-	// TLSSecurityProfile sets the TLS versions and ciphers of every server in the plane,
-	// etcd included. Its type is Old, Intermediate (the default), Modern, or Custom with
-	// custom.ciphers and custom.minTLSVersion, as in OpenShift.
-	// +optional
-	TLSSecurityProfile *configv1.TLSSecurityProfile `json:"tlsSecurityProfile,omitempty"`
 }
 
 // Images overrides where container images come from.
@@ -244,7 +265,31 @@ type Images struct {
 	// +kubebuilder:validation:Pattern=`^[^[:space:]]+$`
 	KubeScheduler string `json:"kubeScheduler,omitempty"`
 
-	// Shardplane is the image of the init containers and the sidecar. Without it, a workload
+	// KonnectivityServer is the image of Konnectivity's server.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^[^[:space:]]+$`
+	KonnectivityServer string `json:"konnectivityServer,omitempty"`
+
+	// KonnectivityAgent is the image of its agent, which workers pull.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^[^[:space:]]+$`
+	KonnectivityAgent string `json:"konnectivityAgent,omitempty"`
+
+	// KubeProxy is the image of kube-proxy, which workers pull.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^[^[:space:]]+$`
+	KubeProxy string `json:"kubeProxy,omitempty"`
+
+	// CoreDNS is the image of CoreDNS, which workers pull.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^[^[:space:]]+$`
+	CoreDNS string `json:"coreDNS,omitempty"`
+
+	// Shardplane is the image of the init containers, the sidecar and the relay. Without it, a workload
 	// takes the operator's image when its pod template changes for another reason.
 	// +optional
 	// +kubebuilder:validation:MaxLength=512

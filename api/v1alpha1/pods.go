@@ -23,6 +23,10 @@ type Components struct {
 	// KubeScheduler applies to kube-scheduler, with the same fields.
 	// +optional
 	KubeScheduler *PodSettings `json:"kubeScheduler,omitempty"`
+
+	// KonnectivityServer applies to Konnectivity's server, with the same fields.
+	// +optional
+	KonnectivityServer *PodSettings `json:"konnectivityServer,omitempty"`
 }
 
 // PodSettings adjust a component's pods. The schema checks only their shape: the operator and

@@ -15,6 +15,12 @@ const (
 	ReasonRestoreFailed = "RestoreFailed"
 	// ReasonQuiesced is Available's once spec.quiesced has ended every apiserver.
 	ReasonQuiesced = "Quiesced"
+	// ReasonHibernated is Available's once spec.hibernated has ended every pod.
+	ReasonHibernated = "Hibernated"
+	// ReasonPublishing is Exposed's while a new address is on its way into the certificate and into cluster-info.
+	ReasonPublishing = "Publishing"
+	// ReasonUpgrading is Progressing's until every part has the spec's version.
+	ReasonUpgrading = "Upgrading"
 	// These are Degraded's while something must be restored.
 	ReasonAwaitingRestore = "AwaitingRestore"
 	ReasonRecordLost      = "RecordLost"

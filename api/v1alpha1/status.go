@@ -31,15 +31,20 @@ type HostedControlPlaneStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	// Conditions are Available, Progressing, Degraded, ValidConfiguration and EtcdAvailable, and
-	// where they apply, BackupOverdue and EtcdSnapshotRestored.
+	// where they apply, Exposed, BackupOverdue and EtcdSnapshotRestored.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// Version is the Kubernetes version that the plane runs.
+	// Version is the highest Kubernetes version that an apiserver has run. The spec cannot go below it.
 	// +optional
+	// +kubebuilder:validation:MaxLength=32
 	Version string `json:"version,omitempty"`
+
+	// Upgrade is set until the apiservers, the controllers and the add-ons all have the spec's version.
+	// +optional
+	Upgrade *UpgradeStatus `json:"upgrade,omitempty"`
 
 	// EtcdVersion is the highest version of the spec's that a member has run. The spec cannot go below it.
 	// +optional
@@ -50,7 +55,8 @@ type HostedControlPlaneStatus struct {
 	// +optional
 	VolumeSize *resource.Quantity `json:"volumeSize,omitempty"`
 
-	// Endpoint is the URL of the plane's API inside the management cluster.
+	// Endpoint is the URL of the plane's API, as its kubeconfig and its workers have it. It is
+	// empty until the exposure has an address.
 	// +optional
 	Endpoint string `json:"endpoint,omitempty"`
 
@@ -79,6 +85,16 @@ type HostedControlPlaneStatus struct {
 	// Certificates is the state of the plane's authorities and certificates.
 	// +optional
 	Certificates CertificatesStatus `json:"certificates,omitzero"`
+
+	// Encryption says how Secrets are stored.
+	// +optional
+	Encryption EncryptionStatus `json:"encryption,omitzero"`
+
+	// AddOns lists those that are on.
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	AddOns []AddOnStatus `json:"addOns,omitempty"`
 
 	// Components lists every part of the plane.
 	// +listType=map

@@ -16,6 +16,7 @@ spec:
   template:
     metadata:
       labels: {{ template "selector" . }}
+      annotations: {shardplane.io/version: {{ .Version }}}
     spec:
       priorityClassName: shardplane-control-plane
       automountServiceAccountToken: false

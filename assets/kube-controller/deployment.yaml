@@ -14,9 +14,11 @@ spec:
   template:
     metadata:
       labels: {app: {{ .Name }}}
-      {{- if .Restored }}
-      annotations: {shardplane.io/restored: {{ print .Restored }}}
-      {{- end }}
+      annotations:
+        shardplane.io/version: {{ .Version }}
+        {{- if .Restored }}
+        shardplane.io/restored: {{ print .Restored }}
+        {{- end }}
     spec:
       priorityClassName: shardplane-control-plane
       automountServiceAccountToken: false

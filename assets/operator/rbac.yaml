@@ -30,8 +30,17 @@ rules:
   resources: [poddisruptionbudgets]
   verbs: *applied
 - apiGroups: [networking.k8s.io]
-  resources: [networkpolicies]
+  resources: [networkpolicies, ingresses]
   verbs: *applied
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [tlsroutes]
+  verbs: *applied
+- apiGroups: [route.openshift.io]
+  resources: [routes]
+  verbs: *applied
+- apiGroups: [route.openshift.io]
+  resources: [routes/custom-host]
+  verbs: [create, update]
 # Without "bind" and "escalate", it can grant only what it holds.
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [roles, rolebindings]

@@ -79,7 +79,7 @@ func newBackupSpec() *cobra.Command {
 			return err
 		}
 		// They would have a new plane start from an older backup, or not start at all.
-		if hcp.Spec.Restore, hcp.Spec.Quiesced = nil, false; hcp.Spec.Etcd.Managed != nil {
+		if hcp.Spec.Restore, hcp.Spec.Quiesced, hcp.Spec.Hibernated = nil, false, false; hcp.Spec.Etcd.Managed != nil {
 			hcp.Spec.Etcd.Managed.Storage.RestoreSnapshotURL = nil
 		}
 		return component.WriteYAML(cmd.OutOrStdout(), []client.Object{&hcp})

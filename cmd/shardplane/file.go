@@ -8,6 +8,7 @@ import (
 	operator "github.com/shardplane/shardplane/control-plane-operator"
 	"github.com/shardplane/shardplane/internal/manifest"
 	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/serverconfig"
 )
 
 // fileFlag is the required -f of the commands that take a spec.
@@ -39,7 +40,7 @@ func readFile(cmd *cobra.Command, path *text) (*manifest.File, error) {
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		file, err = manifest.ReadFile(path.String(), cmd.InOrStdin(), operator.CheckPodSettings)
+		file, err = manifest.ReadFile(path.String(), cmd.InOrStdin(), operator.CheckPodSettings, serverconfig.Check)
 		done <- err
 	}()
 	select {

@@ -42,6 +42,10 @@ cannot be applied changes nothing. DIR must be new, empty or this plane's.`,
 		if display.End(err); err != nil {
 			return err
 		}
+		if started.Hibernated {
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "plane %s is hibernated: nothing of it runs\n", started.Name)
+			return err
+		}
 		if started.Quiesced {
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "plane %s is quiesced: its etcd runs, and no apiserver\n", started.Name)
 			return err

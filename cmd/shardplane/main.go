@@ -44,7 +44,7 @@ func newRoot(program string) *cobra.Command {
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-	}, newValidate(), newRender(), newLocal(), newInstall(), newStatus(), newKubeconfig(), newDefrag(), newRecover(), newRotate(), newRollout(), newExport(),
+	}, newValidate(), newRender(), newLocal(), newInstall(), newStatus(), newKubeconfig(), newJoinCommand(), newDefrag(), newRecover(), newRotate(), newRollout(), newExport(),
 		newBackup(), newRestore(), newTop(), newAdvise(), newPlan(), newVersion(), newSupervisor(), newMember(), newMover(), newFront())
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {

@@ -13,26 +13,29 @@ import (
 
 func newRotate() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "rotate " + targetUsage + " (--authority NAME... | --all | --confirm)",
-		Short: "Replace certificate authorities: trust both, reissue, drop the old",
+		Use:   "rotate " + targetUsage + " (--authority NAME... | --all | --confirm | --encryption-key)",
+		Short: "Replace certificate authorities, or the key that Secrets are stored with",
 		Long: `Replace certificate authorities: trust both, reissue, drop the old.
+Or replace the key that Secrets are stored with: read with both, rewrite, drop the old.
 
 The rotation of root-ca, which workers and users trust, waits at "trust both" until --confirm.
 The plane does the work, so it goes on if this command ends; run it again to follow.
 Pods restart in order. A shard of one member is away while it restarts, and comes back empty if it is kept in memory.`,
 		Example: `  shardplane rotate demo -n demo --authority etcd-signer --authority etcd-peer-signer
   shardplane rotate demo -n demo --all
-  shardplane rotate demo -n demo --confirm`,
+  shardplane rotate demo -n demo --confirm
+  shardplane rotate demo -n demo --encryption-key`,
 	}
 	target, limit := targetFlags(cmd), timeoutFlag(cmd, 30*time.Minute)
 	var wish rotate.Wish
 	namesFlag(cmd, &wish.Authorities, "authority", "the `NAME` of an authority; may be repeated")
 	cmd.Flags().BoolVar(&wish.All, "all", false, "every authority that does not come from a Secret of yours")
 	cmd.Flags().BoolVar(&wish.Confirm, "confirm", false, "say that workers and users are ready to lose the old root-ca")
-	cmd.MarkFlagsMutuallyExclusive("authority", "all", "confirm")
+	cmd.Flags().BoolVar(&wish.EncryptionKey, "encryption-key", false, "the key that Secrets are stored with")
+	cmd.MarkFlagsMutuallyExclusive("authority", "all", "confirm", "encryption-key")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if len(wish.Authorities) == 0 && !wish.All && !wish.Confirm {
-			return errors.New("give --authority NAME, --all or --confirm")
+		if len(wish.Authorities) == 0 && !wish.All && !wish.Confirm && !wish.EncryptionKey {
+			return errors.New("give --authority NAME, --all, --confirm or --encryption-key")
 		}
 		return nil
 	}

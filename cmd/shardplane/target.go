@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/guest"
 	"github.com/shardplane/shardplane/internal/load"
 	"github.com/shardplane/shardplane/internal/local"
 	"github.com/shardplane/shardplane/internal/manifest"
@@ -28,6 +30,7 @@ type livePlane interface {
 	LoadTarget(ctx context.Context) (load.Target, error)
 	Plan(ctx context.Context, file *manifest.File) (move.Forecast, error)
 	Kubeconfig(ctx context.Context) ([]byte, error)
+	Invite(ctx context.Context, ttl time.Duration) (guest.Invitation, error)
 	Defrag(ctx context.Context, shard string, step func(string)) (summary string, err error)
 	Recover(ctx context.Context, shard, from string, step func(string)) (summary string, err error)
 	Backup(ctx context.Context, settings v1alpha1.BackupSettings, step func(string)) (url string, err error)

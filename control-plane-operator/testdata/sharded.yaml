@@ -148,6 +148,15 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: shardplane
     shardplane.io/component: credentials
+  name: kubelet-client-tls
+  namespace: demo
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
   name: admin-kubeconfig
   namespace: demo
 ---
@@ -311,6 +320,24 @@ metadata:
     app.kubernetes.io/managed-by: shardplane
     shardplane.io/component: credentials
   name: etcd-ca-1
+  namespace: demo
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
+  name: encryption-keys
+  namespace: demo
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
+  name: kube-apiserver-config
   namespace: demo
 ---
 apiVersion: coordination.k8s.io/v1
@@ -1911,8 +1938,9 @@ spec:
   template:
     metadata:
       annotations:
-        shardplane.io/config-hash: 66939fd79b5c3b099764f5bd5e63a22b
-        shardplane.io/template-hash: 3eeea5bfa9199262
+        shardplane.io/config-hash: 3d0737b56605f7d89b4031b49ae1d0a5
+        shardplane.io/template-hash: d4ac50fc436846d0
+        shardplane.io/version: v1.34.3
       labels:
         app: kube-apiserver
         app.kubernetes.io/managed-by: shardplane
@@ -1953,6 +1981,11 @@ spec:
         - --requestheader-extra-headers-prefix=X-Remote-Extra-
         - --endpoint-reconciler-type=none
         - --shutdown-watch-termination-grace-period=5s
+        - --enable-bootstrap-token-auth=true
+        - --kubelet-client-certificate=/etc/shardplane/pki/kubelet-client-tls/tls.crt
+        - --kubelet-client-key=/etc/shardplane/pki/kubelet-client-tls/tls.key
+        - --kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname
+        - --encryption-provider-config=/etc/shardplane/pki/kube-apiserver-config/encryption.yaml
         command:
         - kube-apiserver
         - --advertise-address=$(POD_IP)
@@ -2017,6 +2050,7 @@ spec:
         - --cacert=/etc/shardplane/pki/etcd-ca-1/ca.crt
         - --cert=/etc/shardplane/pki/etcd-client-tls/etcd-client.crt
         - --key=/etc/shardplane/pki/etcd-client-tls/etcd-client.key
+        - --keyring=1
         - --shard={"name":"default","endpoints":["https://etcd-client.demo.svc:2379"],"identity":{"format":1,"plane":"CHOSEN-AT-CREATION","shard":"default","generation":1,"layout":1}}
         - --shard={"name":"events","endpoints":["https://etcd-client-events.demo.svc:2379"],"identity":{"format":1,"plane":"CHOSEN-AT-CREATION","shard":"events","generation":1,"kinds":["events"],"layout":1}}
         - --shard={"name":"leases","endpoints":["https://etcd-client-leases.demo.svc:2379"],"identity":{"format":1,"plane":"CHOSEN-AT-CREATION","shard":"leases","generation":1,"kinds":["leases.coordination.k8s.io"],"layout":1}}
@@ -2085,6 +2119,13 @@ spec:
               - key: tls.key
                 path: front-proxy-client-tls/tls.key
               name: front-proxy-client-tls
+          - secret:
+              items:
+              - key: tls.crt
+                path: kubelet-client-tls/tls.crt
+              - key: tls.key
+                path: kubelet-client-tls/tls.key
+              name: kubelet-client-tls
           - configMap:
               items:
               - key: ca.crt
@@ -2097,6 +2138,21 @@ spec:
               - key: service-account.key
                 path: service-account-key/service-account.key
               name: service-account-key
+          - secret:
+              items:
+              - key: encryption.yaml
+                path: kube-apiserver-config/encryption.yaml
+              - key: keyring-serial
+                path: kube-apiserver-config/keyring-serial
+              - key: egress.yaml
+                path: kube-apiserver-config/egress.yaml
+              - key: authentication.yaml
+                path: kube-apiserver-config/authentication.yaml
+              - key: audit-policy.yaml
+                path: kube-apiserver-config/audit-policy.yaml
+              - key: audit-webhook.yaml
+                path: kube-apiserver-config/audit-webhook.yaml
+              name: kube-apiserver-config
           - secret:
               items:
               - key: etcd-client.crt
@@ -2135,7 +2191,8 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: ff340f057227bbe0020119ef7f9b5605
-        shardplane.io/template-hash: b187a79fa74974f0
+        shardplane.io/template-hash: 71a1814b52b88bc9
+        shardplane.io/version: v1.34.3
       labels:
         app: kube-controller-manager
         app.kubernetes.io/managed-by: shardplane
@@ -2154,6 +2211,7 @@ spec:
         - --tls-min-version=VersionTLS12
         - --tls-cipher-suites=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256
         - --cluster-name=demo
+        - --controllers=*,bootstrapsigner,tokencleaner
         - --use-service-account-credentials=true
         - --service-account-private-key-file=/etc/shardplane/pki/service-account-key/service-account.key
         - --root-ca-file=/etc/shardplane/pki/kube-controller-manager-kubeconfig/ca.crt
@@ -2275,7 +2333,8 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: 383658732636dd97b93aaa44457b0c48
-        shardplane.io/template-hash: 3c7edce72bff9d39
+        shardplane.io/template-hash: 8dee94bd4ce0feca
+        shardplane.io/version: v1.34.3
       labels:
         app: kube-scheduler
         app.kubernetes.io/managed-by: shardplane

@@ -76,6 +76,15 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: shardplane
     shardplane.io/component: credentials
+  name: kubelet-client-tls
+  namespace: default
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
   name: admin-kubeconfig
   namespace: default
 ---
@@ -104,6 +113,24 @@ metadata:
     app.kubernetes.io/managed-by: shardplane
     shardplane.io/component: credentials
   name: kube-trust
+  namespace: default
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
+  name: encryption-keys
+  namespace: default
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
+  name: kube-apiserver-config
   namespace: default
 ---
 apiVersion: networking.k8s.io/v1
@@ -201,8 +228,9 @@ spec:
   template:
     metadata:
       annotations:
-        shardplane.io/config-hash: c51717ad7af44dfd117fa0606f64c902
-        shardplane.io/template-hash: 719bf51b78e4a4a2
+        shardplane.io/config-hash: a8cca624e46388e7d77865f865412f7b
+        shardplane.io/template-hash: 6bbe9d021949ad76
+        shardplane.io/version: v1.34.3
       labels:
         app: kube-apiserver
         app.kubernetes.io/managed-by: shardplane
@@ -242,6 +270,11 @@ spec:
         - --requestheader-extra-headers-prefix=X-Remote-Extra-
         - --endpoint-reconciler-type=none
         - --shutdown-watch-termination-grace-period=5s
+        - --enable-bootstrap-token-auth=true
+        - --kubelet-client-certificate=/etc/shardplane/pki/kubelet-client-tls/tls.crt
+        - --kubelet-client-key=/etc/shardplane/pki/kubelet-client-tls/tls.key
+        - --kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname
+        - --encryption-provider-config=/etc/shardplane/pki/kube-apiserver-config/encryption.yaml
         command:
         - kube-apiserver
         - --advertise-address=$(POD_IP)
@@ -306,6 +339,7 @@ spec:
         - --cacert=/etc/shardplane/pki/etcd-client/etcd-client-ca.crt
         - --cert=/etc/shardplane/pki/etcd-client/etcd-client.crt
         - --key=/etc/shardplane/pki/etcd-client/etcd-client.key
+        - --keyring=1
         - --shard={"name":"default","endpoints":["https://etcd.example.com:2379"]}
         - --shard={"name":"events","endpoints":["https://etcd-events.example.com:2379"]}
         command:
@@ -373,6 +407,13 @@ spec:
               - key: tls.key
                 path: front-proxy-client-tls/tls.key
               name: front-proxy-client-tls
+          - secret:
+              items:
+              - key: tls.crt
+                path: kubelet-client-tls/tls.crt
+              - key: tls.key
+                path: kubelet-client-tls/tls.key
+              name: kubelet-client-tls
           - configMap:
               items:
               - key: ca.crt
@@ -385,6 +426,21 @@ spec:
               - key: service-account.key
                 path: service-account-key/service-account.key
               name: service-account-key
+          - secret:
+              items:
+              - key: encryption.yaml
+                path: kube-apiserver-config/encryption.yaml
+              - key: keyring-serial
+                path: kube-apiserver-config/keyring-serial
+              - key: egress.yaml
+                path: kube-apiserver-config/egress.yaml
+              - key: authentication.yaml
+                path: kube-apiserver-config/authentication.yaml
+              - key: audit-policy.yaml
+                path: kube-apiserver-config/audit-policy.yaml
+              - key: audit-webhook.yaml
+                path: kube-apiserver-config/audit-webhook.yaml
+              name: kube-apiserver-config
           - secret:
               items:
               - key: etcd-client.crt
@@ -420,7 +476,8 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: ff340f057227bbe0020119ef7f9b5605
-        shardplane.io/template-hash: eb08bf162df38a41
+        shardplane.io/template-hash: 2b1f94303ff1ae26
+        shardplane.io/version: v1.34.3
       labels:
         app: kube-controller-manager
         app.kubernetes.io/managed-by: shardplane
@@ -439,6 +496,7 @@ spec:
         - --tls-min-version=VersionTLS12
         - --tls-cipher-suites=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256
         - --cluster-name=unmanaged
+        - --controllers=*,bootstrapsigner,tokencleaner
         - --use-service-account-credentials=true
         - --service-account-private-key-file=/etc/shardplane/pki/service-account-key/service-account.key
         - --root-ca-file=/etc/shardplane/pki/kube-controller-manager-kubeconfig/ca.crt
@@ -560,7 +618,8 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: 383658732636dd97b93aaa44457b0c48
-        shardplane.io/template-hash: 3c7edce72bff9d39
+        shardplane.io/template-hash: 8dee94bd4ce0feca
+        shardplane.io/version: v1.34.3
       labels:
         app: kube-scheduler
         app.kubernetes.io/managed-by: shardplane

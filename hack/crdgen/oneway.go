@@ -11,6 +11,7 @@ func addOneWayRules(root *schema) {
 		etcdVersionFrom("oldSelf"+etcdVersion, "!("+hasRunVersion+") && has(oldSelf.spec.etcd.managed) && has(oldSelf"+etcdVersion+")"),
 		volumeSizeRises,
 	)
+	constrain(root, "", upgradeRules()...)
 }
 
 const (
@@ -52,4 +53,24 @@ func isSize(field string) string {
 
 func quantity(field string) string {
 	return strings.ReplaceAll(`([type(F)] == [int] ? quantity('0').add(int(F)) : quantity(F))`, "F", field)
+}
+
+// upgradeRules let the version rise by one minor at most. The operator judges a spec that has no version to compare with.
+func upgradeRules() []rule {
+	const floor = `oldSelf.?status.?version.or(oldSelf.spec.?version).orValue('')`
+	judge := func(holds string) string {
+		return `!has(self.spec.version) || [self.spec.version].all(to, [` + floor + `].all(from,
+			[from, to].exists(v, !v.matches('^v1[.][0-9]{2}[.][0-9]{1,3}$')) || ` + holds + `))`
+	}
+	return []rule{{
+		Rule:              judge(`to.substring(3, 5) > from.substring(3, 5) || to.substring(3, 5) == from.substring(3, 5) && int(to.substring(6)) >= int(from.substring(6))`),
+		FieldPath:         ".spec.version",
+		Message:           "cannot be lowered, because Kubernetes has no downgrades",
+		MessageExpression: `'cannot be lowered, because Kubernetes has no downgrades; keep %s or raise it'.format([` + floor + `])`,
+	}, {
+		Rule:              judge(`int(to.substring(3, 5)) <= int(from.substring(3, 5)) + 1`),
+		FieldPath:         ".spec.version",
+		Message:           "cannot skip a minor version",
+		MessageExpression: `'cannot skip a minor version; go from %s to the next one first, and wait until status.version has it'.format([` + floor + `])`,
+	}}
 }

@@ -93,6 +93,8 @@ func (j Job) Take(ctx context.Context) (*v1alpha1.BackupOutcome, error) {
 func Obstacle(rec *record.Record) string {
 	i := slices.IndexFunc(rec.Shards, func(s record.Shard) bool { return s.Phase == record.Founding && !s.Built().InMemory() })
 	switch m := rec.Move; {
+	case rec.Asleep:
+		return "the plane to wake"
 	case m.In(v1alpha1.MoveRetiring) || m != nil && m.Restore && m.Committed:
 		// The serving shards are final, and pods on a lost node can hold up the rest for days.
 	case rec.Restore != nil:
@@ -115,7 +117,7 @@ func (j Job) await(ctx context.Context) (*v1alpha1.HostedControlPlane, *record.R
 			return nil, nil, ErrUnmanaged
 		}
 		awaited := Obstacle(rec)
-		if awaited == "" && hcp.Spec.Quiesced {
+		if awaited == "" && (hcp.Spec.Quiesced || hcp.Spec.Hibernated) {
 			if awaited, err = j.Host.ServerLeft(ctx); awaited != "" {
 				awaited += " to end"
 			}
@@ -170,7 +172,7 @@ func (j Job) attempt(ctx context.Context, hcp *v1alpha1.HostedControlPlane, rec 
 func (j Job) unchanged(ctx context.Context, before *record.Record) error {
 	_, now, err := j.Host.Describe(ctx)
 	sameStep := func(a, b record.Rotation) bool { return a.Step == b.Step && a.To == b.To }
-	if err == nil && (now.ID != before.ID || now.Stage() != before.Stage() || !slices.EqualFunc(now.Trust.Rotations, before.Trust.Rotations, sameStep)) {
+	if err == nil && (now.ID != before.ID || now.Stage() != before.Stage() || now.Keyring != before.Keyring || !slices.EqualFunc(now.Trust.Rotations, before.Trust.Rotations, sameStep)) {
 		return errOvertaken
 	}
 	return err

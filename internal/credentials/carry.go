@@ -20,9 +20,9 @@ import (
 // the members of a plane and of its restored copy apart.
 var carriedAuthorities = []Item{rootCA, frontProxySigner}
 
-// Carried lists the items that a backup holds, if they exist: all that kubeconfigs and tokens rest on.
+// Carried lists the items that a backup holds, if they exist: all that kubeconfigs, tokens and stored Secrets rest on.
 func Carried() []Item {
-	items := []Item{signingKey}
+	items := []Item{signingKey, Keyring}
 	for _, authority := range carriedAuthorities {
 		items = append(items, authority, successorItem(authority))
 	}
@@ -94,7 +94,6 @@ func (s Set) SignsAlike(ctx context.Context, store Getter) (bool, error) {
 // that it knows by name. An authority that a user's Secret supplied becomes the plane's own, unless
 // the spec still names one for it.
 func Install(ctx context.Context, store Store, carried Set, spec *v1alpha1.HostedControlPlaneSpec) error {
-	e := ensurer{State: &State{Set: Set{}}, store: store}
 	for _, item := range Carried() {
 		supplied := slices.ContainsFunc(spec.Certificates.Authorities, func(a v1alpha1.SuppliedAuthority) bool { return strings.HasPrefix(item.Name, a.Name) })
 		files := Files{}
@@ -107,7 +106,7 @@ func Install(ctx context.Context, store Store, carried Set, spec *v1alpha1.Hoste
 		if carried[item.Name] == nil {
 			err = store.Delete(ctx, item) // an attempt with another source may have left it
 		} else {
-			err = e.put(ctx, item, files)
+			err = Put(ctx, store, item, files)
 		}
 		if err != nil {
 			return err

@@ -47,6 +47,12 @@ const (
 // FrontProxyName is the common name under which the apiserver calls aggregated APIs.
 const FrontProxyName = "front-proxy-client"
 
+// The users that the hosted cluster must grant rights to.
+const (
+	KubeletClientName = "kube-apiserver-kubelet-client"
+	KonnectivityName  = "system:konnectivity-server"
+)
+
 // The items of the hosted cluster.
 var (
 	rootCA           = authorityItem(plane.RootCA)
@@ -55,6 +61,7 @@ var (
 	kubeTrust        = Item{Name: "kube-trust", Files: []string{caCert, frontProxyCA}, Public: true}
 	apiServerTLS     = leafItem("kube-apiserver-tls", "tls")
 	frontProxyTLS    = leafItem("front-proxy-client-tls", "tls")
+	kubeletTLS       = leafItem("kubelet-client-tls", "tls")
 	managerConfig    = controllerItem("kube-controller-manager-kubeconfig")
 	schedulerConfig  = controllerItem("kube-scheduler-kubeconfig")
 	// clusterSigner is the one of root-ca and its successor that signs the hosted cluster's requests.
@@ -62,6 +69,34 @@ var (
 
 	// Admin holds a cluster administrator's kubeconfig.
 	Admin = Item{Name: "admin-kubeconfig", Files: []string{tlsCert, tlsKey, KubeconfigFile}}
+)
+
+// The items of Konnectivity and the relay. Konnectivity's certificates are read only at start, on both sides.
+var (
+	tunnelTLS       = Item{Name: "konnectivity-server-tls", Files: []string{tlsCert, tlsKey}}
+	tunnelClientTLS = Item{Name: "konnectivity-client-tls", Files: []string{tlsCert, tlsKey}}
+	tunnelConfig    = controllerItem("konnectivity-server-kubeconfig")
+	relayTLS        = leafItem("shardplane-relay-tls", "tls")
+)
+
+// The items that package serverconfig keeps.
+var (
+	// Keyring has the keys of the hosted cluster's Secrets, and how far their rotation has come.
+	Keyring = Item{Name: "encryption-keys", Files: []string{KeyringFile}}
+	// ServerConfig has kube-apiserver's configuration files. Those that it does not need are empty.
+	ServerConfig = Item{Name: "kube-apiserver-config", Files: []string{EncryptionFile, SerialFile, EgressFile, AuthenticationFile, AuditPolicyFile, AuditWebhookFile}}
+)
+
+// The files of those two.
+const (
+	KeyringFile    = "keyring.json"
+	EncryptionFile = "encryption.yaml"
+	// SerialFile numbers the version of the keyring that EncryptionFile is of.
+	SerialFile         = "keyring-serial"
+	EgressFile         = "egress.yaml"
+	AuthenticationFile = "authentication.yaml"
+	AuditPolicyFile    = "audit-policy.yaml"
+	AuditWebhookFile   = "audit-webhook.yaml"
 )
 
 // The items that all managed shards share.
@@ -126,6 +161,9 @@ type leaf struct {
 	request      pki.Request
 }
 
+// judgedOutside reports whether those who check the leaf may lack a new authority until its rotation is confirmed.
+func (l leaf) judgedOutside() bool { return l.request.Server || l.item.Name == kubeletTLS.Name }
+
 // bundle has, for each of its item's files, the authorities whose certificates go in it.
 type bundle struct {
 	item    Item
@@ -140,12 +178,14 @@ func catalogOf(p *plane.Plane) catalog {
 		leaves: []leaf{
 			{apiServerTLS, rootCA, pki.Request{CommonName: "kube-apiserver", Hosts: apiServerHosts(p), Server: true}},
 			{frontProxyTLS, frontProxySigner, client(FrontProxyName)},
+			{kubeletTLS, rootCA, client(KubeletClientName)},
 			{Admin, rootCA, client("system:admin", "system:masters")},
 			{managerConfig, rootCA, client("system:kube-controller-manager")},
 			{schedulerConfig, rootCA, client("system:kube-scheduler")},
 		},
 		bundles: []bundle{{kubeTrust, [][]Item{{rootCA}, {frontProxySigner}}}},
 	}
+	c.addEntrances(p)
 	if p.Managed() {
 		c.addEtcd(p)
 	}
@@ -155,6 +195,22 @@ func catalogOf(p *plane.Plane) catalog {
 		}
 	}
 	return c
+}
+
+func (c *catalog) addEntrances(p *plane.Plane) {
+	if p.Konnectivity() {
+		hosts := append(plane.Hosts(p.Record.Addresses.Tunnel), plane.ServiceHost(plane.ProxyService, p.Namespace))
+		c.leaves = append(c.leaves,
+			leaf{tunnelTLS, rootCA, pki.Request{CommonName: plane.TunnelService, Hosts: hosts, Server: true}},
+			// Not from root-ca, which signs for any kubelet that asks.
+			leaf{tunnelClientTLS, frontProxySigner, client("konnectivity-client")},
+			leaf{tunnelConfig, rootCA, client(KonnectivityName)},
+		)
+	}
+	if p.Relayed() {
+		hosts := append(plane.Hosts(p.Record.Addresses.Relay), plane.RelayService)
+		c.leaves = append(c.leaves, leaf{relayTLS, rootCA, pki.Request{CommonName: plane.RelayService, Hosts: hosts, Server: true}})
+	}
 }
 
 func (c *catalog) addEtcd(p *plane.Plane) {
@@ -217,6 +273,11 @@ func apiServerHosts(p *plane.Plane) []string {
 			hosts = append(hosts, prefix.Masked().Addr().Next().String())
 		}
 	}
+	for _, name := range p.ExposedNames() {
+		if !slices.Contains(hosts, name) {
+			hosts = append(hosts, name)
+		}
+	}
 	return hosts
 }
 
@@ -232,3 +293,6 @@ func Items(p *plane.Plane) []Item {
 	}
 	return items
 }
+
+// AllItems is Items, and those that package serverconfig keeps.
+func AllItems(p *plane.Plane) []Item { return append(Items(p), Keyring, ServerConfig) }

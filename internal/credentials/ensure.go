@@ -2,6 +2,7 @@ package credentials
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/rsa"
@@ -60,6 +61,9 @@ func (s Set) AtStart(item Item) Files {
 	return files
 }
 
+// ClusterTrust returns the authorities, in PEM, that the hosted cluster trusts its API by.
+func (s Set) ClusterTrust() []byte { return s[kubeTrust.Name][caCert] }
+
 // State is what a store holds, as of one version of the record.
 type State struct {
 	Set Set
@@ -81,7 +85,7 @@ func Ensure(ctx context.Context, store Store, p *plane.Plane, server string, now
 }
 
 // Sync brings the store up to date with the spec, the clock and the record's rotations, which must
-// have been saved. Kubeconfigs point at server. It takes what is Missing for lost, and may begin the
+// have been saved. Controllers dial server. It takes what is Missing for lost, and may begin the
 // rotation that replaces it, which Advance then records.
 //
 // After the first success the caller sets the record's KeysIssued, and saves that before any key is used.
@@ -155,6 +159,11 @@ func newSigningKey() (Files, error) {
 	return Files{signingKeyFile: data}, err
 }
 
+// Put stores an item's files, unless that is what it holds.
+func Put(ctx context.Context, store Store, item Item, files Files) error {
+	return (&ensurer{State: &State{Set: Set{}}, store: store}).put(ctx, item, files)
+}
+
 func (e *ensurer) put(ctx context.Context, item Item, files Files) error {
 	return e.derive(ctx, item, func(Files) (Files, error) { return files, nil })
 }
@@ -191,10 +200,10 @@ func (e *ensurer) leafFiles(l leaf, have Files) (Files, error) {
 	switch {
 	case slices.Contains(l.item.Files, caCert):
 		files[caCert] = trust
-		files[KubeconfigFile], err = e.kubeconfig(clientcmdv1.Cluster{CertificateAuthority: caCert},
+		files[KubeconfigFile], err = Kubeconfig(e.plane.Name, clientcmdv1.Cluster{Server: e.server, CertificateAuthority: caCert},
 			clientcmdv1.AuthInfo{ClientCertificate: certFile, ClientKey: keyFile})
 	case slices.Contains(l.item.Files, KubeconfigFile):
-		files[KubeconfigFile], err = e.kubeconfig(clientcmdv1.Cluster{CertificateAuthorityData: trust},
+		files[KubeconfigFile], err = Kubeconfig(e.plane.Name, clientcmdv1.Cluster{Server: e.usersServer(), CertificateAuthorityData: trust},
 			clientcmdv1.AuthInfo{ClientCertificateData: pair.Cert, ClientKeyData: pair.Key})
 	}
 	return files, err
@@ -203,7 +212,7 @@ func (e *ensurer) leafFiles(l leaf, have Files) (Files, error) {
 // renew returns pair or its replacement, and notes when that is due.
 func (e *ensurer) renew(l leaf, pair pki.KeyPair) (pki.KeyPair, error) {
 	a := e.authority(l.signer)
-	signer, spared := a.signer(l.request.Server, e.now), a.spares(l, pair, e.now)
+	signer, spared := a.signer(l.judgedOutside(), e.now), a.spares(l, pair, e.now)
 	_, err := pki.ParseLeaf(pair.Cert)
 	// Under an expired authority what exists stays, so that the caller gets as far as a rotation.
 	if err != nil || !spared && !signer.Expired(e.now) && !signer.Satisfies(pair, l.request, e.now) {
@@ -245,9 +254,16 @@ func (s *State) trust(signers ...Item) []byte {
 	return bytes.Join(certs, nil)
 }
 
-func (e *ensurer) kubeconfig(cluster clientcmdv1.Cluster, user clientcmdv1.AuthInfo) ([]byte, error) {
-	name := e.plane.Name
-	cluster.Server = e.server
+// usersServer is the endpoint, once there is one. A local plane's users are on its machine.
+func (e *ensurer) usersServer() string {
+	if e.plane.Local || e.plane.Spec.Exposure == nil {
+		return e.server
+	}
+	return cmp.Or(e.plane.Endpoint(), e.server)
+}
+
+// Kubeconfig returns one with a single context.
+func Kubeconfig(name string, cluster clientcmdv1.Cluster, user clientcmdv1.AuthInfo) ([]byte, error) {
 	return yaml.Marshal(clientcmdv1.Config{
 		APIVersion:     "v1",
 		Kind:           "Config",

@@ -177,7 +177,7 @@ func (a *authority) stillTrusted(found *traces) (orphans string) {
 // another, and not everyone trusts that yet.
 func (a *authority) spares(l leaf, pair pki.KeyPair, now time.Time) bool {
 	step := a.rotation.Step
-	if !a.keyless && (len(a.orphans) == 0 || !a.current.Expired(now)) || step == record.Reissue || step != record.TrustBoth && !l.request.Server {
+	if !a.keyless && (len(a.orphans) == 0 || !a.current.Expired(now)) || step == record.Reissue || step != record.TrustBoth && !l.judgedOutside() {
 		return false
 	}
 	parsed, err := tls.X509KeyPair(pair.Cert, pair.Key)

@@ -17,6 +17,9 @@ func Missing(ctx context.Context, store Getter, p *plane.Plane) ([]string, error
 		return nil, nil
 	}
 	c, needed := catalogOf(p), []Item{signingKey}
+	if p.Record.Keyring > 0 {
+		needed = append(needed, Keyring)
+	}
 	for _, item := range c.authorities {
 		switch r, successor := p.Record.Trust.Rotation(item.Name), successorItem(item); {
 		case slices.Contains(c.unborn, item.Name):

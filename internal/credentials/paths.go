@@ -56,16 +56,22 @@ func MoverItems() []Item { return []Item{etcdRootTLS, etcdServersCA, Admin} }
 type APIServerFiles struct {
 	Items                     []Item
 	Serving, FrontProxy, Etcd etcdcluster.TLSFiles
-	SigningKey                string
+	// Kubelet has no authority, and Tunnel is empty without Konnectivity.
+	Kubelet, Tunnel etcdcluster.TLSFiles
+	SigningKey      string
 }
 
 // APIServer locates kube-apiserver's files.
 func (d Dir) APIServer(p *plane.Plane) APIServerFiles {
 	files := APIServerFiles{
-		Items:      []Item{apiServerTLS, frontProxyTLS, kubeTrust, signingKey},
+		Items:      []Item{apiServerTLS, frontProxyTLS, kubeletTLS, kubeTrust, signingKey, ServerConfig},
 		Serving:    d.pair(apiServerTLS, d.Path(kubeTrust, caCert)),
 		FrontProxy: d.pair(frontProxyTLS, d.Path(kubeTrust, frontProxyCA)),
+		Kubelet:    d.pair(kubeletTLS, ""),
 		SigningKey: d.Path(signingKey, signingKeyFile),
+	}
+	if p.Konnectivity() {
+		files.Items, files.Tunnel = append(files.Items, tunnelClientTLS), d.pair(tunnelClientTLS, files.Serving.CA)
 	}
 	if supplied, ok := Supplied(p); ok {
 		files.Items = append(files.Items, supplied)
@@ -112,6 +118,27 @@ func (d Dir) ControllerManager() ControllerFiles {
 // Scheduler locates kube-scheduler's files.
 func (d Dir) Scheduler() ControllerFiles {
 	return ControllerFiles{Items: []Item{schedulerConfig}, Kubeconfig: d.Path(schedulerConfig, KubeconfigFile)}
+}
+
+// EntranceFiles are what Konnectivity's server or the relay reads. The relay has no authority and no kubeconfig.
+type EntranceFiles struct {
+	Items      []Item
+	Serving    etcdcluster.TLSFiles
+	Kubeconfig string
+}
+
+// Konnectivity locates its server's files. The authority is that of the apiservers' certificate.
+func (d Dir) Konnectivity() EntranceFiles {
+	return EntranceFiles{
+		Items:      []Item{tunnelTLS, tunnelConfig, kubeTrust},
+		Serving:    d.pair(tunnelTLS, d.Path(kubeTrust, frontProxyCA)),
+		Kubeconfig: d.Path(tunnelConfig, KubeconfigFile),
+	}
+}
+
+// Relay locates the relay's files.
+func (d Dir) Relay() EntranceFiles {
+	return EntranceFiles{Items: []Item{relayTLS}, Serving: d.pair(relayTLS, "")}
 }
 
 // Getter is the reading half of a Store.

@@ -64,7 +64,7 @@ func (k *keyed) nearsEnd(now time.Time) bool {
 // Troubles lists them, the gravest first.
 func (s *State) Troubles(annotations map[string]string) []Trouble {
 	var expired, lost, unusable, ending, strays []Trouble
-	known := []string{v1alpha1.ConfirmRotationAnnotation}
+	known := []string{v1alpha1.ConfirmRotationAnnotation, v1alpha1.RotateEncryptionAnnotation}
 	for _, a := range s.authorities {
 		known = append(known, v1alpha1.RotateAnnotation(a.item.Name))
 		end, cure := a.current.NotAfter(), "run `shardplane rotate --authority "+a.item.Name+"`"

@@ -54,7 +54,7 @@ func (e *ensurer) firstSigningKey(ctx context.Context) (Files, error) {
 
 // Reserved reports whether Shardplane may itself write an item of that name.
 func Reserved(p *plane.Plane, name string) bool {
-	items := Items(p)
+	items := AllItems(p)
 	for _, item := range catalogOf(p).authorities {
 		items = append(items, successorItem(item))
 	}

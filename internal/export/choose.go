@@ -148,7 +148,7 @@ func generatedClaims(objects []*object, rec *record.Record) func(*object) bool {
 var referringFields = map[string]string{
 	"configMap": "ConfigMap", "configMapRef": "ConfigMap", "configMapKeyRef": "ConfigMap",
 	"secret": "Secret", "secretRef": "Secret", "secretKeyRef": "Secret", "nodePublishSecretRef": "Secret",
-	"imagePullSecrets": "Secret", "pullSecret": "Secret", "clientSecret": "Secret", "serviceAccountKey": "Secret",
+	"imagePullSecrets": "Secret", "pullSecret": "Secret", "clientSecret": "Secret", "serviceAccountKey": "Secret", "formerConfiguration": "Secret",
 }
 
 // referencesOf finds the Secrets and ConfigMaps that the value of a field names, at any depth. So it

@@ -65,7 +65,7 @@ func (r *Restore) applyTo(hcp *object) error {
 		return key == dataAnnotation || hasAnyPrefix(key, requestPrefixes)
 	})
 	spec := child(hcp.Object, "spec")
-	drop(spec, "quiesced", "pausedUntil", "adoptRetainedData")
+	drop(spec, "quiesced", "hibernated", "pausedUntil", "adoptRetainedData")
 	drop(child(spec, "etcd", "managed", "storage"), "restoreSnapshotURL")
 	restore := map[string]string{"from": r.From.String()}
 	if r.Secret != "" {

@@ -1,101 +1,123 @@
-// Package guest keeps the objects that a plane needs inside its own API.
+// Package guest keeps the objects that a plane needs inside its own API: what `kubeadm join` reads,
+// the add-ons, the endpoints of the kubernetes Service, and flow control.
 package guest
 
 import (
-	"context"
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
 	"fmt"
-	"slices"
+	"io/fs"
+	"strings"
 
-	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	flowcontrol "k8s.io/client-go/kubernetes/typed/flowcontrol/v1"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/assets"
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/kubeflags"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/support/shard"
+	"github.com/shardplane/shardplane/support/component"
 )
 
-// EventsLevel names the priority level for Events, and the FlowSchema that fills it.
-const EventsLevel = "shardplane-events"
+// OwnedLabel is on all that Apply makes. It is not the operator's own label, because a hosted
+// cluster may in turn be a management cluster.
+const OwnedLabel = "shardplane.io/hosted"
 
-// Ensure gives sharded Events a priority level of their own. It writes only what differs.
-//
-// Routing alone does not isolate: a request to a frozen shard holds its seat for half a minute,
-// and a storm of them would take every seat that its sender's other requests need.
-func Ensure(ctx context.Context, api flowcontrol.FlowcontrolV1Interface, p *plane.Plane) error {
-	routesEvents := func(s shard.Shard) bool {
-		return slices.Contains(s.Resources, v1alpha1.ShardResource{Resource: "events"})
-	}
-	if !slices.ContainsFunc(p.Shards, routesEvents) {
-		return nil
-	}
-	meta := metav1.ObjectMeta{Name: EventsLevel, Labels: map[string]string{"app.kubernetes.io/managed-by": "shardplane"}}
-	level := &flowcontrolv1.PriorityLevelConfiguration{ObjectMeta: meta, Spec: eventsLevel()}
-	if err := ensure(ctx, api.PriorityLevelConfigurations(), level,
-		func(l *flowcontrolv1.PriorityLevelConfiguration) *flowcontrolv1.PriorityLevelConfigurationSpec {
-			return &l.Spec
-		}); err != nil {
-		return fmt.Errorf("PriorityLevelConfiguration %s: %w", EventsLevel, err)
-	}
-	schema := &flowcontrolv1.FlowSchema{ObjectMeta: meta, Spec: eventsSchema()}
-	if err := ensure(ctx, api.FlowSchemas(), schema,
-		func(s *flowcontrolv1.FlowSchema) *flowcontrolv1.FlowSchemaSpec { return &s.Spec }); err != nil {
-		return fmt.Errorf("FlowSchema %s: %w", EventsLevel, err)
-	}
-	return nil
+const (
+	// joiners is the group that kubeadm gives its tokens, so `kubeadm token create` works too.
+	joiners = "system:bootstrappers:kubeadm:default-node-token"
+	// joinName is the one component that is ours whoever made its objects, since they say where the plane is.
+	joinName  = "join"
+	relayName = "shardplane-relay"
+	trustDir  = "/etc/shardplane/trust"
+)
+
+// AddOns names the components that status reports on.
+var AddOns = []string{"coredns", "kube-proxy", "konnectivity-agent"}
+
+// Input is all that the objects depend on.
+type Input struct {
+	Plane *plane.Plane
+	// Trust has the authorities of the plane's API, in PEM.
+	Trust []byte
+	// Mirror is the operator's, and ToolsImage the one that the plane's apiservers are pinned to.
+	Mirror, ToolsImage string
 }
 
-func eventsLevel() flowcontrolv1.PriorityLevelConfigurationSpec {
-	return flowcontrolv1.PriorityLevelConfigurationSpec{
-		Type: flowcontrolv1.PriorityLevelEnablementLimited,
-		Limited: &flowcontrolv1.LimitedPriorityLevelConfiguration{
-			NominalConcurrencyShares: new(int32(10)),
-			LendablePercent:          new(int32(0)),
-			// Stuck requests look like demand, so the level would borrow every seat that it could.
-			BorrowingLimitPercent: new(int32(0)),
-			LimitResponse: flowcontrolv1.LimitResponse{
-				Type:    flowcontrolv1.LimitResponseTypeQueue,
-				Queuing: &flowcontrolv1.QueuingConfiguration{Queues: 64, HandSize: 6, QueueLengthLimit: 50},
-			},
-		},
-	}
+// Basis is equal for two inputs if they give the same objects for the same data.
+func (in Input) Basis() string {
+	spec, _ := json.Marshal(in.Plane.Spec) // it was read from JSON
+	rec := in.Plane.Record
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(spec, in.Trust, in.Mirror, in.ToolsImage, rec.Addresses, rec.Versions().AddOns, rec.Restores.Layout)))
 }
 
-func eventsSchema() flowcontrolv1.FlowSchemaSpec {
-	return flowcontrolv1.FlowSchemaSpec{
-		PriorityLevelConfiguration: flowcontrolv1.PriorityLevelConfigurationReference{Name: EventsLevel},
-		// After the exempt schemas, and before every other that Kubernetes ships.
-		MatchingPrecedence:  50,
-		DistinguisherMethod: &flowcontrolv1.FlowDistinguisherMethod{Type: flowcontrolv1.FlowDistinguisherMethodByUserType},
-		Rules: []flowcontrolv1.PolicyRulesWithSubjects{{
-			Subjects: []flowcontrolv1.Subject{{Kind: flowcontrolv1.SubjectKindGroup, Group: &flowcontrolv1.GroupSubject{Name: "system:authenticated"}}},
-			ResourceRules: []flowcontrolv1.ResourcePolicyRule{{
-				Verbs:        []string{flowcontrolv1.VerbAll},
-				APIGroups:    []string{"", "events.k8s.io"},
-				Resources:    []string{"events"},
-				ClusterScope: true,
-				Namespaces:   []string{flowcontrolv1.NamespaceEvery},
-			}},
-		}},
-	}
+type values struct {
+	Name, Version, Registry                  string
+	Endpoint, Address                        string
+	Trust                                    []byte
+	TrustDir                                 string
+	ServiceCIDRs, PodCIDRs, DNSAddress       string
+	Joiners, KubeletClient, KonnectivityUser string
+	// These are one workload's.
+	Image     string
+	Args      []string
+	Resources *corev1.ResourceRequirements
 }
 
-type resource[T metav1.Object] interface {
-	Get(ctx context.Context, name string, opts metav1.GetOptions) (T, error)
-	Create(ctx context.Context, object T, opts metav1.CreateOptions) (T, error)
-	Update(ctx context.Context, object T, opts metav1.UpdateOptions) (T, error)
+// part is one component's objects. Those of one that is off are what there is to delete.
+type part struct {
+	name    string
+	on      bool
+	objects []client.Object
 }
 
-func ensure[T metav1.Object, Spec any](ctx context.Context, api resource[T], want T, spec func(T) *Spec) error {
-	have, err := api.Get(ctx, want.GetName(), metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		_, err = api.Create(ctx, want, metav1.CreateOptions{})
-	case err == nil && !equality.Semantic.DeepEqual(spec(have), spec(want)):
-		*spec(have) = *spec(want)
-		_, err = api.Update(ctx, have, metav1.UpdateOptions{})
+func (in Input) parts() ([]part, error) {
+	p := in.Plane
+	images, addOns, endpoint := p.Spec.Images, p.Spec.AddOns, p.Endpoint()
+	common := values{
+		Name: p.Name, Version: p.Record.Versions().AddOns, Registry: p.Registry(in.Mirror),
+		Endpoint: endpoint, Address: strings.TrimPrefix(endpoint, "https://"), Trust: in.Trust, TrustDir: trustDir,
+		ServiceCIDRs: strings.Join(p.Record.ServiceCIDRs, ","), PodCIDRs: p.PodCIDRs(), DNSAddress: p.DNSAddress().String(),
+		Joiners: joiners, KubeletClient: credentials.KubeletClientName, KonnectivityUser: credentials.KonnectivityName,
 	}
-	return err
+	workload := func(override, image string, resources *corev1.ResourceRequirements, args ...string) values {
+		v := common
+		v.Image, v.Resources, v.Args = cmp.Or(override, v.Registry+"/"+image), resources, kubeflags.Literal(args)
+		return v
+	}
+	var parts []part
+	var errs []error
+	add := func(name string, on bool, templates fs.FS, v values) {
+		builder := component.Builder{Scheme: clientgoscheme.Scheme, Namespace: metav1.NamespaceSystem, Labels: map[string]string{OwnedLabel: "true"}}
+		if plan, err := builder.Build(component.New(name, templates, v)); err != nil {
+			errs = append(errs, err)
+		} else {
+			parts = append(parts, part{name, on, plan.Objects()})
+		}
+	}
+	add(joinName, true, assets.Join, common)
+	add("kubelet-config", true, assets.KubeletConfig, common)
+	add("kube-proxy", ptr.Deref(addOns.KubeProxy.Enabled, true), assets.KubeProxy,
+		workload(images.KubeProxy, "kube-proxy:"+common.Version, addOns.KubeProxy.Resources, kubeflags.KubeProxy(p)...))
+	add("konnectivity-agent", p.Konnectivity() && p.Record.Addresses.Tunnel != "", assets.KonnectivityAgent,
+		workload(images.KonnectivityAgent, "kas-network-proxy/proxy-agent:"+plane.KonnectivityVersion, addOns.Konnectivity.Resources, kubeflags.KonnectivityAgent(p)...))
+	add(relayName, in.relayArgs() != nil, assets.NodeRelay, workload(cmp.Or(images.Shardplane, in.ToolsImage), "", nil, in.relayArgs()...))
+	add("coredns", ptr.Deref(addOns.CoreDNS.Enabled, true), assets.CoreDNS, workload(images.CoreDNS, "coredns/coredns:"+plane.CoreDNSVersion, addOns.CoreDNS.Resources))
+	return parts, errors.Join(errs...)
+}
+
+// Objects returns those of every component that is on.
+func (in Input) Objects() (objects []client.Object, _ error) {
+	parts, err := in.parts()
+	for _, part := range parts {
+		if part.on {
+			objects = append(objects, part.objects...)
+		}
+	}
+	return objects, err
 }

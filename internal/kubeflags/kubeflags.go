@@ -4,11 +4,13 @@ package kubeflags
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/support/shard"
@@ -58,29 +60,86 @@ func APIServer(p *plane.Plane, pki credentials.Dir, listen Listen, endpoints fun
 		// An apiserver's own address means nothing inside the hosted cluster.
 		"--endpoint-reconciler-type=none",
 		"--shutdown-watch-termination-grace-period=5s",
-	})
+		"--enable-bootstrap-token-auth=true",
+		"--kubelet-client-certificate=" + files.Kubelet.Cert,
+		"--kubelet-client-key=" + files.Kubelet.Key,
+		// A node's name means nothing outside its own network.
+		"--kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname",
+	}, configFiles(p, pki), Extra(p.Spec.Configuration.APIServer.ProgramConfiguration))
+}
+
+// configFiles names those of package serverconfig that the spec calls for.
+func configFiles(p *plane.Plane, pki credentials.Dir) []string {
+	file := func(name string) string { return pki.Path(credentials.ServerConfig, name) }
+	c, flags := p.Spec.Configuration.APIServer, []string{"--encryption-provider-config=" + file(credentials.EncryptionFile)}
+	if p.Konnectivity() {
+		flags = append(flags, "--egress-selector-config-file="+file(credentials.EgressFile))
+	}
+	if len(c.Authentication.JWT) > 0 {
+		flags = append(flags, "--authentication-config="+file(credentials.AuthenticationFile))
+	}
+	switch {
+	case c.Audit == nil:
+		return flags
+	case c.Audit.Webhook == nil:
+		flags = append(flags, "--audit-log-path=-")
+	default:
+		flags = append(flags, "--audit-webhook-config-file="+file(credentials.AuditWebhookFile))
+	}
+	return append(flags, "--audit-policy-file="+file(credentials.AuditPolicyFile))
+}
+
+// Extra returns a spec's own flags. They come last, so that they replace a default, or add to a list.
+func Extra(c v1alpha1.ProgramConfiguration) (flags []string) {
+	var gates []string
+	for _, name := range slices.Sorted(maps.Keys(c.FeatureGates)) {
+		gates = append(gates, fmt.Sprintf("%s=%t", name, c.FeatureGates[name]))
+	}
+	if len(gates) > 0 {
+		flags = append(flags, "--feature-gates="+strings.Join(gates, ","))
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Flags)) {
+		flags = append(flags, "--"+name+"="+c.Flags[name])
+	}
+	return flags
 }
 
 // ControllerManager returns kube-controller-manager's flags.
 func ControllerManager(p *plane.Plane, pki credentials.Dir, listen Listen) []string {
 	files := pki.ControllerManager()
-	return append(controller(p, files, listen),
-		"--cluster-name="+p.Name,
+	return slices.Concat(controller(p, files, listen), []string{
+		"--cluster-name=" + p.Name,
+		"--controllers=*,bootstrapsigner,tokencleaner",
 		"--use-service-account-credentials=true",
-		"--service-account-private-key-file="+files.SigningKey,
-		"--root-ca-file="+files.Trust,
-		"--cluster-signing-cert-file="+files.CACert,
-		"--cluster-signing-key-file="+files.CAKey,
-		"--service-cluster-ip-range="+strings.Join(p.Record.ServiceCIDRs, ","),
+		"--service-account-private-key-file=" + files.SigningKey,
+		"--root-ca-file=" + files.Trust,
+		"--cluster-signing-cert-file=" + files.CACert,
+		"--cluster-signing-key-file=" + files.CAKey,
+		"--service-cluster-ip-range=" + strings.Join(p.Record.ServiceCIDRs, ","),
 		// It would create the default directory, which only root may. This one exists, and has no
 		// subdirectory to be taken for a plugin.
-		"--flex-volume-plugin-dir="+filepath.Dir(files.CACert),
-	)
+		"--flex-volume-plugin-dir=" + filepath.Dir(files.CACert),
+	}, nodeRanges(p), Extra(p.Spec.Configuration.ControllerManager))
+}
+
+// nodeRanges has each node given a part of the pods' ranges, if there are any.
+func nodeRanges(p *plane.Plane) (flags []string) {
+	for _, r := range p.PodRanges() {
+		family := "ipv6"
+		if r.Addr().Is4() {
+			family = "ipv4"
+		}
+		flags = append(flags, fmt.Sprintf("--node-cidr-mask-size-%s=%d", family, r.HostPrefix))
+	}
+	if flags == nil {
+		return nil
+	}
+	return append(flags, "--allocate-node-cidrs=true", "--cluster-cidr="+p.PodCIDRs())
 }
 
 // Scheduler returns kube-scheduler's flags.
 func Scheduler(p *plane.Plane, pki credentials.Dir, listen Listen) []string {
-	return controller(p, pki.Scheduler(), listen)
+	return append(controller(p, pki.Scheduler(), listen), Extra(p.Spec.Configuration.Scheduler)...)
 }
 
 func controller(p *plane.Plane, files credentials.ControllerFiles, listen Listen) []string {
@@ -105,48 +164,11 @@ func serving(p *plane.Plane, listen Listen) []string {
 	return flags
 }
 
-// LivePath is kube-apiserver's liveness probe. A restart cannot cure etcd, and the apiserver
-// could not start again while a shard is away.
-func LivePath(p *plane.Plane) string {
-	path := "/livez?exclude=etcd"
-	for i := range overrideChecks(p) {
-		path += fmt.Sprintf("&exclude=etcd-override-%d", i)
+// Literal keeps kubelet from reading $(NAME) in a user's text as a variable.
+func Literal(args []string) []string {
+	escaped := make([]string, len(args))
+	for i, arg := range args {
+		escaped[i] = strings.ReplaceAll(arg, "$", "$$")
 	}
-	return path
-}
-
-// ReadyPath is kube-apiserver's readiness probe. It leaves out every shard but the default one,
-// so that the loss of Events is not the loss of everything.
-func ReadyPath(p *plane.Plane) string {
-	var excludes []string
-	for i := range overrideChecks(p) {
-		excludes = append(excludes, fmt.Sprintf("exclude=etcd-override-%d&exclude=etcd-override-readiness-%d", i, i))
-	}
-	if len(excludes) == 0 {
-		return "/readyz"
-	}
-	return "/readyz?" + strings.Join(excludes, "&")
-}
-
-// ShardCheckPath is where kube-apiserver says whether it reaches a shard.
-func ShardCheckPath(p *plane.Plane, s shard.Shard) string {
-	if s.Name == shard.Default {
-		return "/readyz/etcd"
-	}
-	return fmt.Sprintf("/readyz/etcd-override-%d", slices.Index(overrideChecks(p), serverSet(p, s)))
-}
-
-// overrideChecks lists the distinct sets of servers, in the order in which kube-apiserver numbers them.
-func overrideChecks(p *plane.Plane) []string {
-	var sets []string
-	for _, s := range p.Shards[1:] {
-		if set := serverSet(p, s); !slices.Contains(sets, set) {
-			sets = append(sets, set)
-		}
-	}
-	return sets
-}
-
-func serverSet(p *plane.Plane, s shard.Shard) string {
-	return strings.Join(slices.Sorted(slices.Values(p.ServiceEndpoints(s))), ";")
+	return escaped
 }

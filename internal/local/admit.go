@@ -89,6 +89,13 @@ func admit(ctx context.Context, dir layout.Dir, o UpOptions, earlier *record.Res
 	if len(errs) > 0 {
 		return nil, refusal(fmt.Sprintf("the plane in %s was left as it is, because the spec does not fit its data", dir), errs)
 	}
+	p.Local = true
+	if err := checkUpgrade(p); err != nil {
+		return nil, err
+	}
+	if err := checkServerConfig(ctx, dir, p); err != nil {
+		return nil, err
+	}
 	if err := checkQuotas(ctx, dir, p); err != nil && !a.newRecord {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/encryption"
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/rotate"
@@ -133,7 +134,7 @@ func pendingIn(report layout.Report) (pending, error) {
 		return pending{step: status.RestoreStep(r), detail: r.Message}, nil
 	}
 	if i < 0 {
-		return pending{}, nil
+		return pendingInAPI(report), nil
 	}
 	p, verb, what := report.Processes[i], "Starting ", "etcd"
 	switch p.Name {
@@ -150,6 +151,20 @@ func pendingIn(report layout.Report) (pending, error) {
 		detail = "shard " + p.Shard + ": " + shardDetail(report, report.Shards[i])
 	}
 	return pending{step: verb + what, detail: detail}, nil
+}
+
+// pendingInAPI is what is left once every process serves.
+func pendingInAPI(report layout.Report) pending {
+	switch {
+	case report.Quiesced:
+	case report.Upgrade.Phase != "":
+		return pending{step: "Upgrading to " + report.Upgrade.To, detail: status.DescribeUpgrade(report.Upgrade)}
+	case report.Encryption.Phase != "":
+		return pending{step: "Rewriting Secrets", detail: encryption.Describe(report.Encryption)}
+	case report.Configuring:
+		return pending{detail: "the objects for workers are being applied"}
+	}
+	return pending{}
 }
 
 func moving(m *v1alpha1.MoveStatus) pending {

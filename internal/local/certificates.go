@@ -12,12 +12,27 @@ import (
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/rotate"
+	"github.com/shardplane/shardplane/internal/serverconfig"
 )
 
 var _ rotate.Plane = (*Plane)(nil)
 
 // Certificates describes the authorities of a plane that runs.
 func (p *Plane) Certificates(context.Context) (v1alpha1.CertificatesStatus, error) {
+	report, err := p.rotationReport()
+	return report.Certificates, err
+}
+
+// Encryption describes the key of a running plane's Secrets.
+func (p *Plane) Encryption(context.Context) (v1alpha1.EncryptionStatus, error) {
+	report, err := p.rotationReport()
+	if err == nil && report.Quiesced {
+		err = errors.New("no rotation can go on: the plane is quiesced")
+	}
+	return report.Encryption, err
+}
+
+func (p *Plane) rotationReport() (layout.Report, error) {
 	report, err := p.report()
 	if err == nil {
 		_, err = pendingIn(report) // a rotation waits for every process
@@ -25,7 +40,7 @@ func (p *Plane) Certificates(context.Context) (v1alpha1.CertificatesStatus, erro
 	if _, refused := errors.AsType[refusedError](err); refused {
 		err = nil
 	}
-	return report.Certificates, err
+	return report, err
 }
 
 // Annotate hands requests to the supervisor, or to the next one if this one ends first.
@@ -60,22 +75,33 @@ func checkAuthorities(ctx context.Context, dir layout.Dir, p *plane.Plane, forme
 	if len(named) == 0 && p.Spec.Certificates.ServiceAccountKey == nil || former != nil && slices.Equal(named, former.Spec.Certificates.Authorities) {
 		return nil
 	}
-	refuse := func(why string) error {
-		return fmt.Errorf("%s\n  Nothing was changed. For a local plane, a Secret is a directory of its name in %s, with a file for each key", why, dir.Secrets())
-	}
 	state, err := credentials.Sync(ctx, dryRun{dir.Keys()}, p, "", time.Now())
 	if unusable, is := errors.AsType[*credentials.UnusableError](err); is {
-		return refuse(unusable.Error())
+		return refuseSecret(dir, unusable.Error())
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", dir.PKI(), err)
 	}
 	for _, trouble := range state.Troubles(nil) {
 		if trouble.Reason == credentials.ReasonUnusable {
-			return refuse(trouble.Message)
+			return refuseSecret(dir, trouble.Message)
 		}
 	}
 	return nil
+}
+
+// checkServerConfig refuses a spec that names a Secret which the apiserver's files cannot be made from.
+func checkServerConfig(ctx context.Context, dir layout.Dir, p *plane.Plane) error {
+	store, trial := dryRun{dir.Keys()}, p.Under(p.Record.Copy())
+	_, err := serverconfig.Sync(ctx, serverconfig.Stores{Cached: store, Live: store}, trial, credentials.Set{})
+	if unusable, is := errors.AsType[*serverconfig.UnusableError](err); is {
+		return refuseSecret(dir, unusable.Error())
+	}
+	return nil // the supervisor reports a loss
+}
+
+func refuseSecret(dir layout.Dir, why string) error {
+	return fmt.Errorf("%s\n  Nothing was changed. For a local plane, a Secret is a directory of its name in %s, with a file for each key", why, dir.Secrets())
 }
 
 // dryRun is a store that drops what is written to it.

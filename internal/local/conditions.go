@@ -38,6 +38,8 @@ func (o observation) conditions(unsupported field.ErrorList, generation int64) [
 	case o.supervised && o.quiesced:
 		unavailable = finding{v1alpha1.ReasonQuiesced, "no apiserver runs until spec.quiesced is removed"}
 	case o.supervised:
+	case o.hibernated:
+		unavailable, degraded = finding{v1alpha1.ReasonHibernated, "nothing runs until `shardplane local up` is given a spec without hibernated"}, finding{}
 	case unavailable.message == "" && !o.quiesced:
 		degraded = finding{"SupervisorGone", "the supervisor has ended, so nothing restarts what fails; run `shardplane local up`"}
 	default:
@@ -53,10 +55,13 @@ func (o observation) conditions(unsupported field.ErrorList, generation int64) [
 	var progressing finding
 	if o.supervised && stalled == nil {
 		progressing = finding{"Converging", next.detail}
-		if status.Moving(o.report.Move) {
+		switch {
+		case status.Moving(o.report.Move):
 			progressing.reason = v1alpha1.ReasonMoving
-		} else if o.report.Restore.Phase == v1alpha1.RequestRunning {
+		case o.report.Restore.Phase == v1alpha1.RequestRunning:
 			progressing.reason = v1alpha1.ReasonRestoring
+		case o.report.Upgrade.Phase != "":
+			progressing.reason = v1alpha1.ReasonUpgrading
 		}
 	}
 

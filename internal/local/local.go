@@ -6,11 +6,14 @@ package local
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/shardplane/shardplane/internal/defrag"
+	"github.com/shardplane/shardplane/internal/guest"
 	"github.com/shardplane/shardplane/internal/local/layout"
 )
 
@@ -56,6 +59,21 @@ func (p *Plane) Kubeconfig(context.Context) ([]byte, error) {
 		return nil, fmt.Errorf("%w; `shardplane local up` makes it", err)
 	}
 	return data, nil
+}
+
+// Invite makes a token with which a machine can join.
+func (p *Plane) Invite(ctx context.Context, ttl time.Duration) (guest.Invitation, error) {
+	switch report, err := p.report(); {
+	case err != nil:
+		return guest.Invitation{}, err
+	case report.Quiesced:
+		return guest.Invitation{}, errors.New("the plane is quiesced; remove spec.quiesced first")
+	}
+	admin, err := p.layout.Dir.Admin()
+	if err != nil {
+		return guest.Invitation{}, err
+	}
+	return guest.Invite(ctx, admin, ttl)
 }
 
 // ShardNames lists the shards, the default one first.

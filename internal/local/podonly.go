@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/support/shard"
@@ -28,13 +30,19 @@ func podOnlyNote(hcp, former *v1alpha1.HostedControlPlane) string {
 	add(spec.ControllerAvailabilityPolicy == v1alpha1.HighlyAvailable, "controllerAvailabilityPolicy (beyond etcd: one apiserver and one of each controller run)")
 	add(len(spec.NodeSelector) > 0, "nodeSelector")
 	add(len(spec.Tolerations) > 0, "tolerations")
-	add(spec.Images != v1alpha1.Images{}, "images")
+	add(spec.Images != v1alpha1.Images{KubeProxy: spec.Images.KubeProxy, CoreDNS: spec.Images.CoreDNS}, "images")
 	add(spec.Components != v1alpha1.Components{}, "components")
 	add(len(spec.Backups.ServiceAccountAnnotations) > 0, "backups.serviceAccountAnnotations")
 	add(spec.PullSecret != nil, "pullSecret")
 	add(spec.PausedUntil != "", "pausedUntil")
 	add(spec.DeletionPolicy == v1alpha1.DeleteData, "deletionPolicy")
 	add(spec.AdoptRetainedData, "adoptRetainedData")
+	add(ptr.Deref(spec.AddOns.Konnectivity.Enabled, false), "addOns.konnectivity")
+	if e := spec.Exposure; e != nil {
+		rest := *e
+		rest.Host, rest.Port, rest.ExtraNames = "", 0, nil
+		add(!equality.Semantic.DeepEqual(rest, v1alpha1.Exposure{Type: v1alpha1.ExposeClusterIP}), "exposure (beyond host, port and extraNames)")
+	}
 	if m := spec.Etcd.Managed; m != nil {
 		add(m.Scheduling != nil, "etcd.managed.scheduling")
 		add(m.Pods != nil, "etcd.managed.pods")

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/record"
 )
@@ -60,11 +59,11 @@ func (p *Plane) Recover(ctx context.Context, shard, from string, step func(strin
 // startForRecovery returns once the shard has shown whether it can do without.
 func (p *Plane) startForRecovery(ctx context.Context, shard string, step func(string)) error {
 	step("Starting the plane")
-	programs, err := kubebin.Find(ctx, p.layout.Record.Version, io.Discard, layout.Programs...)
+	release, err := layout.FindRelease(ctx, versionToRun(p.layout.Plane), io.Discard)
 	if err != nil {
 		return err
 	}
-	l := launch{dir: p.layout.Dir, request: layout.Request{ID: rand.Text(), Programs: programs}}
+	l := launch{dir: p.layout.Dir, request: layout.Request{ID: rand.Text(), Release: release}}
 	if err := l.dir.SaveRequest(l.request); err != nil {
 		return err
 	}

@@ -12,7 +12,6 @@ import (
 	"filippo.io/age"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/restore"
@@ -34,7 +33,7 @@ func (p *Plane) Restore(ctx context.Context, source v1alpha1.Restore, identities
 	if err := restore.Obstacle(p.layout.Plane); err != nil {
 		return "", err
 	}
-	programs, err := kubebin.Find(ctx, p.layout.Record.Version, progress, layout.Programs...)
+	release, err := layout.FindRelease(ctx, versionToRun(p.layout.Plane), progress)
 	if err != nil {
 		return "", err
 	}
@@ -46,7 +45,7 @@ func (p *Plane) Restore(ctx context.Context, source v1alpha1.Restore, identities
 		return "", fmt.Errorf("%w\n  The plane is as it was", err)
 	}
 	rec.Restore.Origin = report.Origin
-	l := launch{dir: dir, progress: progress, request: layout.Request{ID: rand.Text(), Programs: programs, Restore: rec.Restore}}
+	l := launch{dir: dir, progress: progress, request: layout.Request{ID: rand.Text(), Release: release, Restore: rec.Restore, Keys: report.Keys}}
 	if summary, err = p.handOver(ctx, &l); err != nil && ctx.Err() != nil {
 		return "", fmt.Errorf("%w; the restore goes on, and `shardplane status` says how far it has come", err)
 	} else if err != nil && l.started {

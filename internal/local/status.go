@@ -30,6 +30,8 @@ func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
 		Move:       cmp.Or(o.report.Move, move.Status(p.layout.Plane, p.layout.Generation, move.Report{})),
 		// A stopped plane shows them as its last supervisor left them.
 		Certificates: p.layout.Dir.Report().Certificates,
+		Encryption:   p.layout.Dir.Report().Encryption,
+		Upgrade:      p.layout.Record.Upgrade,
 		Processes:    []status.Process{},
 	}
 	backups := backup.Plan{Plane: p.layout.Plane, Now: time.Now()}
@@ -57,10 +59,10 @@ func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
 
 // observation is one look at a local plane.
 type observation struct {
-	supervised bool
-	quiesced   bool
-	report     layout.Report
-	shards     []status.Shard
+	supervised           bool
+	quiesced, hibernated bool
+	report               layout.Report
+	shards               []status.Shard
 	// programs says what is wrong with each of layout.Programs, in that order.
 	programs []string
 }
@@ -70,7 +72,7 @@ func observe(ctx context.Context, p *layout.Plane) observation {
 	if o.supervised = p.Dir.Slot(layout.Supervisor).Running(); o.supervised {
 		o.report = p.Dir.Report()
 	}
-	o.quiesced = p.Quiesced()
+	o.quiesced, o.hibernated = p.Quiesced(), p.Spec.Hibernated
 	var asked sync.WaitGroup
 	for i, s := range p.Shards {
 		asked.Go(func() { o.shards[i] = o.observeShard(ctx, p, s) })

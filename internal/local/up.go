@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -33,8 +34,8 @@ type UpOptions struct {
 // Started says how to reach a plane that serves.
 type Started struct {
 	Name, Server, Kubeconfig string
-	// Quiesced is true when only etcd runs, as the spec asks.
-	Quiesced bool
+	// Quiesced is true when only etcd runs, and Hibernated when nothing does, as the spec asks.
+	Quiesced, Hibernated bool
 }
 
 // Up returns once the plane in the directory serves the spec, and leaves it running.
@@ -71,14 +72,22 @@ func Up(ctx context.Context, o UpOptions) (*Started, error) {
 	if err := a.readSource(ctx, o); err != nil {
 		return nil, err
 	}
-	programs, err := kubebin.Find(ctx, a.record.Version, o.Progress, layout.Programs...)
+	version := cmp.Or(o.File.Plane.Spec.Version, a.record.Versions().APIServers)
+	release, err := layout.FindRelease(ctx, version, o.Progress)
 	if err != nil {
 		return nil, err
 	}
 	if err := a.store(ctx); err != nil {
 		return nil, err
 	}
-	l := launch{dir: dir, progress: o.Progress, request: layout.Request{Programs: programs}}
+	if o.File.Plane.Spec.Hibernated {
+		o.Progress.Step("Stopping the plane")
+		return &Started{Name: o.File.Plane.Name, Hibernated: true}, stopAll(ctx, dir)
+	}
+	if version != a.record.Version {
+		a.former = nil // an upgrade has no way back
+	}
+	l := launch{dir: dir, progress: o.Progress, request: layout.Request{Release: release}}
 	if a.newRecord {
 		l.request.Restore = a.record.Restore
 	}
@@ -101,6 +110,9 @@ func leftToDo(report layout.Report) (notes []string) {
 		if note := held(s); note != "" {
 			notes = append(notes, note)
 		}
+	}
+	if report.AddOnProblem != "" {
+		notes = append(notes, "the objects for workers are not all applied: "+report.AddOnProblem)
 	}
 	return append(notes, certificateNotes(report)...)
 }

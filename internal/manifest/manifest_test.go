@@ -77,11 +77,11 @@ func TestCheckUpdateKeepsThePlanesIdentity(t *testing.T) {
   metadata.namespace: cannot be changed, because that makes another plane; keep here`))
 }
 
-func TestAnExportedPlaneLetsItsVersionBePinned(t *testing.T) {
+func TestAnExportedPlanesStatusGivesItsVersion(t *testing.T) {
 	g := NewWithT(t)
 	pinned := mustRead(g, header+"spec: {version: v1.34.3}")
 	g.Expect(pinned.CheckUpdate(mustRead(g, header+"status: {version: v1.34.3}"))).To(Succeed())
-	g.Expect(pinned.CheckUpdate(mustRead(g, header))).To(MatchError(ContainSubstring("spec.version")))
+	g.Expect(pinned.CheckUpdate(mustRead(g, header+"status: {version: v1.35.0}"))).To(MatchError(ContainSubstring("spec.version")))
 }
 
 type endless struct{}

@@ -80,6 +80,7 @@ func explain(errs field.ErrorList) []Problem {
 			message = fmt.Sprintf("duplicate of an earlier item, %s; list each once", key)
 		case strings.HasPrefix(message, "should have at least 1 "):
 			message = "is empty; fill it in or leave it out"
+		case err.BadValue == field.OmitValueType{} && message != "": // the value may be a secret
 		case err.Type == field.ErrorTypeInvalid || err.Type == field.ErrorTypeNotSupported:
 			message = fmt.Sprintf("%q is not allowed: %s", shorten(fmt.Sprint(err.BadValue), maxQuoted), message)
 		case message == "":

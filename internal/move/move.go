@@ -112,8 +112,12 @@ func (s *pass) begin(ctx context.Context) (err error) {
 	if s.now.Before(retryAt(rec.Moves, s.specGeneration)) {
 		return nil
 	}
-	if rec.Restore != nil || s.plane.Spec.Quiesced {
+	switch {
+	case rec.Restore != nil || s.plane.Quiesced():
 		s.Waiting = "the plane is being restored, or is quiesced"
+		return nil
+	case s.plane.Upgrading():
+		s.Waiting = "the plane is being upgraded" // the new layout may have a kind that only the new version serves
 		return nil
 	}
 	if s.Waiting, err = s.Busy(ctx); err != nil || s.Waiting != "" {

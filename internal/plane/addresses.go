@@ -16,10 +16,19 @@ const (
 	// SidecarPort serves a member's probes and the free space on its volume.
 	SidecarPort   = 9980
 	APIServerPort = 6443
+	// ProxyPort is Konnectivity's for the apiservers, and TunnelPort for its agents.
+	ProxyPort  = 8131
+	TunnelPort = 8132
+	RelayPort  = 8133
 )
 
-// APIServerService is the Service in front of a plane's apiservers.
-const APIServerService = "kube-apiserver"
+// The Services in front of those ports.
+const (
+	APIServerService = "kube-apiserver"
+	ProxyService     = "konnectivity-proxy"
+	TunnelService    = "konnectivity-server"
+	RelayService     = "shardplane-relay"
+)
 
 // ServiceHost is a Service's name in any cluster. It stops short of the cluster's domain, which
 // the search path of every pod supplies.
@@ -28,6 +37,11 @@ func ServiceHost(service, namespace string) string { return service + "." + name
 // APIServerURL is where pods of the management cluster reach the plane's API.
 func APIServerURL(namespace string) string {
 	return httpsURL(ServiceHost(APIServerService, namespace), APIServerPort)
+}
+
+// ProxyURL is where the apiservers reach Konnectivity.
+func ProxyURL(namespace string) string {
+	return httpsURL(ServiceHost(ProxyService, namespace), ProxyPort)
 }
 
 // ServiceEndpoints is where pods of the management cluster reach a shard.

@@ -69,6 +69,3 @@ func checkRestore(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
 		return field.ErrorList{field.Invalid(path, field.OmitValueType{}, err.Error())}
 	}
 }
-
-// Quiesced reports whether no apiserver or controller is to run. A move that has begun ends first.
-func (p *Plane) Quiesced() bool { return p.Spec.Quiesced && p.Record.Move == nil }

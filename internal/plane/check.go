@@ -15,7 +15,8 @@ import (
 // Check lists what is wrong with a spec that the CRD admits.
 func Check(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
 	_, tlsErrs := resolveTLS(spec)
-	return slices.Concat(shard.Check(spec), tlsErrs, checkServed(spec), checkCertificates(spec), checkEtcdPods(spec), checkBackups(spec), checkRestore(spec))
+	return slices.Concat(shard.Check(spec), tlsErrs, checkServed(spec, "the default version", record.DefaultVersion), checkCertificates(spec), checkEtcdPods(spec),
+		checkBackups(spec), checkRestore(spec), checkExposure(spec), checkNetworks(spec), checkPrograms(spec), checkHibernation(spec))
 }
 
 func checkEtcdPods(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
@@ -25,8 +26,8 @@ func checkEtcdPods(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
 	return field.ErrorList{field.Forbidden(field.NewPath("spec", "components", "etcd"), "unmanaged etcd has no pods here; remove it")}
 }
 
-// checkServed does for the default version what the CRD does for one that the spec names.
-func checkServed(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
+// checkServed does for a version that the spec leaves open what the CRD does for one that it names.
+func checkServed(spec *v1alpha1.HostedControlPlaneSpec, whose, release string) field.ErrorList {
 	if spec.Version != "" {
 		return nil
 	}
@@ -35,12 +36,12 @@ func checkServed(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
 		path = field.NewPath("spec", "etcd", "unmanaged", "shards")
 	}
 	var errs field.ErrorList
-	minor := int(version.MustParseSemantic(record.DefaultVersion).Minor())
+	minor := int(version.MustParseSemantic(release).Minor())
 	for i, s := range shard.FromSpec(spec)[1:] {
 		for j, r := range s.Resources {
 			if kind, known := shard.LookupKind(r); known && !shard.ServedBy(r, minor) {
 				errs = append(errs, field.Forbidden(path.Index(i).Child("resources").Index(j), fmt.Sprintf(
-					"the default version, %s, does not serve %s; set spec.version to 1.%d or later, or remove it", record.DefaultVersion, r.Resource, kind.Since)))
+					"%s, %s, does not serve %s; set spec.version to 1.%d or later, or remove it", whose, release, r.Resource, kind.Since)))
 			}
 		}
 	}

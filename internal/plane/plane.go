@@ -27,6 +27,8 @@ type Plane struct {
 	Shards, Wishes []shard.Shard
 	TLS            TLS
 	Defrag         Defrag
+	// Local is true for a plane of processes, which has no Konnectivity and no relay.
+	Local bool
 }
 
 // Defrag says how often members are checked, and which are then defragmented.
@@ -38,7 +40,11 @@ type Defrag struct {
 // Resolve returns the plane that hcp describes, or every reason why it cannot be run on rec's data.
 func Resolve(hcp *v1alpha1.HostedControlPlane, rec *record.Record) (*Plane, field.ErrorList) {
 	spec := &hcp.Spec
-	if errs := slices.Concat(Check(spec), rec.Conflicts(spec)); len(errs) > 0 {
+	errs := slices.Concat(Check(spec), rec.Conflicts(spec))
+	if len(errs) == 0 {
+		errs = append(checkServed(spec, "the plane's version", rec.Versions().APIServers), checkStillInMemory(spec, rec)...)
+	}
+	if len(errs) > 0 {
 		return nil, errs
 	}
 	tls, _ := resolveTLS(spec) // Check has reported its errors
@@ -118,6 +124,11 @@ func (p *Plane) EtcdVersion() string {
 		return m.Version
 	}
 	return p.Record.EtcdVersion
+}
+
+// Upgrading reports whether an upgrade is under way, or is wanted and has yet to begin.
+func (p *Plane) Upgrading() bool {
+	return p.Record.Upgrading() || p.Spec.Version != "" && p.Spec.Version != p.Record.Version
 }
 
 // Managed reports whether Shardplane runs the plane's etcd.

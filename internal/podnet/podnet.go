@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,4 +42,10 @@ func (d Dial) Members(namespace string) etcdcluster.Dialer {
 		name, _, _ := strings.Cut(host, ".")
 		return d(ctx, client.ObjectKey{Namespace: namespace, Name: name}, port)
 	}
+}
+
+// Ready reports whether a pod exists, serves, and is not about to end.
+func Ready(pod *corev1.Pod) bool {
+	return pod != nil && pod.DeletionTimestamp == nil &&
+		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
 }

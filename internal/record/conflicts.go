@@ -25,8 +25,8 @@ func (r *Record) Conflicts(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorLis
 	if r.Restores.First != "" {
 		want.fillDefaultsFrom(r)
 	}
-	if want.Version != "" {
-		fixed(path.Child("version"), r.Version, want.Version)
+	if problem := kubeUpgrade(r.Version, want.Version); problem != "" {
+		errs = append(errs, field.Forbidden(path.Child("version"), problem))
 	}
 	if problem := etcdUpgrade(r.EtcdVersion, want.EtcdVersion); problem != "" {
 		errs = append(errs, field.Forbidden(path.Child("etcd", "managed", "version"), problem))
@@ -46,6 +46,9 @@ func (r *Record) Conflicts(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorLis
 	return errs
 }
 
+// Expendable reports whether a kind's owners make its objects again, or do without them.
+func Expendable(kind string) bool { return kind == "events" || kind == "leases.coordination.k8s.io" }
+
 // unacknowledged lists the kinds that a spec would newly put into memory without saying that they may be lost.
 func (r *Record) unacknowledged(managed *v1alpha1.ManagedEtcdSpec) (errs field.ErrorList) {
 	for i, entry := range entriesOf(managed) {
@@ -53,7 +56,7 @@ func (r *Record) unacknowledged(managed *v1alpha1.ManagedEtcdSpec) (errs field.E
 			continue
 		}
 		durable := slices.DeleteFunc(routed(entry.Resources), func(kind string) bool {
-			return kind == "events" || kind == "leases.coordination.k8s.io" || r.Shard(r.Now().Of(kind).Name).Built().InMemory()
+			return Expendable(kind) || r.Shard(r.Now().Of(kind).Name).Built().InMemory()
 		})
 		if len(durable) > 0 {
 			errs = append(errs, field.Required(field.NewPath("spec", "etcd", "managed", "shards").Index(i).Child("storage", "allowDataLoss"),

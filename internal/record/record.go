@@ -55,7 +55,9 @@ type Record struct {
 	// Completed is set once every component has been ready under the present owner.
 	Completed bool `json:"completed,omitempty"`
 
-	Version string `json:"version"`
+	// Version is the highest that an apiserver has run, and so the lowest that may.
+	Version string                 `json:"version"`
+	Upgrade v1alpha1.UpgradeStatus `json:"upgrade,omitzero"`
 	// EtcdVersion is the lowest that may run. It follows the spec's once a member has run that.
 	EtcdVersion  string   `json:"etcdVersion,omitempty"`
 	KeyPrefix    string   `json:"keyPrefix"`
@@ -78,6 +80,21 @@ type Record struct {
 
 	Workloads []Workload `json:"workloads,omitempty"`
 	Trust     Trust      `json:"trust,omitzero"`
+	// Keyring is the serial number of the keys for Secrets that apiservers are to have, or zero until there are any.
+	Keyring int `json:"keyring,omitempty"`
+
+	Addresses Addresses `json:"addresses,omitzero"`
+	// Asleep is set while no member is to run.
+	Asleep bool `json:"asleep,omitempty"`
+}
+
+// Addresses are where the plane's entrances were last known to be, each as HOST:PORT.
+type Addresses struct {
+	// Exposed is false if the spec had no exposure, so that they are for the management cluster only.
+	Exposed bool   `json:"exposed,omitempty"`
+	API     string `json:"api,omitempty"`
+	Tunnel  string `json:"tunnel,omitempty"`
+	Relay   string `json:"relay,omitempty"`
 }
 
 // Owner is the HostedControlPlane that the data belongs to.

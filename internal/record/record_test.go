@@ -56,7 +56,8 @@ func TestConflicts(t *testing.T) {
 		"8192Mi", "9Gi", "fast", "slow", "managed:", "managed:\n    version: v3.7.4").Replace(format1Spec)
 	g.Expect(stored(g).Conflicts(&testshard.Spec(t, edited).Spec)).To(BeEmpty(), "these are carried out")
 	for _, c := range []struct{ old, new, want string }{
-		{"etcd:", "version: v1.34.3\netcd:", "spec.version: Forbidden: the plane's data has v1.33.4, which cannot change to v1.34.3"},
+		{"etcd:", "version: v1.33.3\netcd:", "spec.version: Forbidden: the plane has run v1.33.4, and Kubernetes has no downgrades"},
+		{"etcd:", "version: v1.35.0\netcd:", "spec.version: Forbidden: the plane has v1.33.4, and v1.35.0 would skip a minor version; go to v1.34 first"},
 		{"etcd:", "issuerURL: https://other\netcd:", "spec.issuerURL"},
 		{"etcd:", "networking: {serviceNetwork: [{cidr: 10.0.0.0/16}]}\netcd:", "spec.networking.serviceNetwork"},
 		{"etcd:", "etcd:\n  keyPrefix: kubernetes.io", "spec.etcd.keyPrefix"},

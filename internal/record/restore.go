@@ -130,7 +130,10 @@ func (r *Record) Misfits(o *Origin, spec *v1alpha1.HostedControlPlaneSpec) (errs
 			errs = append(errs, field.Forbidden(path, fmt.Sprintf("the data has %s, not %s; restore it into a new plane that says so, or leaves this out", theirs, ours)))
 		}
 	}
-	same(path.Child("version"), minorOf(have.Version), minorOf(o.Version))
+	// The next minor version reads the data, as it would after an upgrade.
+	if kubeUpgrade(minorOf(o.Version)+".0", minorOf(have.Version)+".0") != "" {
+		same(path.Child("version"), minorOf(have.Version), minorOf(o.Version))
+	}
 	same(path.Child("issuerURL"), have.Issuer, o.Issuer)
 	same(path.Child("networking", "serviceNetwork"), strings.Join(have.ServiceCIDRs, ","), strings.Join(o.ServiceCIDRs, ","))
 	same(path.Child("etcd", "keyPrefix"), strings.Trim(have.KeyPrefix, "/"), strings.Trim(o.KeyPrefix, "/"))

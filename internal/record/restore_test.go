@@ -26,6 +26,9 @@ func TestANewPlaneInheritsWhatItsSpecLeavesAtTheDefault(t *testing.T) {
 	g.Expect(rec.Conflicts(silent)).To(BeEmpty())
 
 	other := &testshard.Spec(t, "{restore: {from: /b}, version: v1.34.3, issuerURL: 'https://x', etcd: {keyPrefix: /x}, networking: {serviceNetwork: [{cidr: 10.1.0.0/16}]}}").Spec
+	g.Expect(record.New(record.Owner{}, other, now).Misfits(origin, other)).To(HaveLen(3), "the next minor version reads the data")
+	g.Expect(rec.Conflicts(other)).To(HaveLen(3))
+	other.Version = "v1.35.0"
 	g.Expect(record.New(record.Owner{}, other, now).Misfits(origin, other)).To(HaveLen(4))
 	g.Expect(rec.Conflicts(other)).To(HaveLen(4))
 }

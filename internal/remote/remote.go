@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/discovery"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
@@ -99,7 +100,7 @@ func (p *Plane) Status(ctx context.Context) (*status.Plane, error) {
 	view := &status.Plane{
 		Name: hcp.Name, Namespace: hcp.Namespace, Version: hcp.Status.Version, Endpoint: hcp.Status.Endpoint,
 		Conditions: hcp.Status.Conditions, Shards: make([]status.Shard, len(shards)), Certificates: hcp.Status.Certificates, Move: hcp.Status.Move,
-		Backups: hcp.Status.Backups, Restore: hcp.Status.Restore,
+		Backups: hcp.Status.Backups, Restore: hcp.Status.Restore, Encryption: hcp.Status.Encryption, Upgrade: ptr.Deref(hcp.Status.Upgrade, v1alpha1.UpgradeStatus{}),
 	}
 	var asked sync.WaitGroup
 	for i, s := range shards {
@@ -188,6 +189,8 @@ func (p *Plane) Defrag(ctx context.Context, name string, step func(string)) (sum
 	return p.awaitAnswer(ctx, name, annotation, request, func(s *v1alpha1.ShardStatus) *v1alpha1.RequestStatus { return s.Defrag })
 }
 
+var errHibernated = errors.New("the plane is hibernated; remove spec.hibernated first")
+
 // managedShard says why the operator cannot be asked to do something to a shard, if it cannot.
 func managedShard(hcp *v1alpha1.HostedControlPlane, name, does string) error {
 	var names []string
@@ -197,6 +200,8 @@ func managedShard(hcp *v1alpha1.HostedControlPlane, name, does string) error {
 	switch {
 	case !slices.Contains(names, name) && reported(hcp, name) == nil:
 		return fmt.Errorf("plane %s has no shard %q; its shards are %s", hcp.Name, name, strings.Join(names, ", "))
+	case hcp.Spec.Hibernated:
+		return errHibernated
 	case hcp.Spec.Etcd.Unmanaged != nil:
 		return fmt.Errorf("shard %s is unmanaged; whoever runs it %s it", name, does)
 	case reported(hcp, name) == nil:

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/status"
 	"github.com/shardplane/shardplane/support/shard"
@@ -64,7 +65,13 @@ func rollouts(hcp *v1alpha1.HostedControlPlane) []status.Rollout {
 		r := shardRollout(hcp, s)
 		all = append(all, status.Rollout{Name: s.Name, Shard: true, Phase: r.Phase, Message: r.Message, LosesData: s.InMemory() && members == 1})
 	}
-	for _, name := range []string{kubebin.APIServer, kubebin.ControllerManager, kubebin.Scheduler} {
+	names := []string{kubebin.APIServer, kubebin.ControllerManager, kubebin.Scheduler}
+	for _, name := range []string{plane.TunnelService, plane.RelayService} {
+		if componentOf(hcp, name).Name != "" {
+			names = append(names, name)
+		}
+	}
+	for _, name := range names {
 		r := componentRollout(hcp, name)
 		all = append(all, status.Rollout{Name: name, Phase: r.Phase, Message: r.Message})
 	}
@@ -94,6 +101,8 @@ func componentRollout(hcp *v1alpha1.HostedControlPlane, name string) *v1alpha1.R
 		return r
 	}
 	switch c := componentOf(hcp, name); {
+	case c.Settled && name == kubebin.APIServer && hcp.Status.Upgrade != nil: // between two phases, every part is at rest
+		return progressing(status.DescribeUpgrade(*hcp.Status.Upgrade))
 	case c.Settled:
 		return &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutComplete}
 	case strings.Contains(c.Message, "ProgressDeadlineExceeded"): // the Deployment's own verdict, passed on
@@ -123,6 +132,8 @@ func standstill(hcp *v1alpha1.HostedControlPlane) *v1alpha1.RolloutStatus {
 		return &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutStalled, Message: valid.Message}
 	case current(v1alpha1.ConditionProgressing).Reason == v1alpha1.ReasonPaused:
 		return &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutHeld, Message: "the plane is paused by spec.pausedUntil"}
+	case current(v1alpha1.ConditionAvailable).Reason == v1alpha1.ReasonHibernated:
+		return &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutHeld, Message: "the plane is hibernated"}
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,14 +15,34 @@ import (
 
 // Certificates returns the state of the plane's authorities, unless the operator is not acting on the plane.
 func (p *Plane) Certificates(ctx context.Context) (v1alpha1.CertificatesStatus, error) {
-	hcp, err := p.get(ctx)
+	hcp, err := p.rotatable(ctx)
 	if err != nil {
 		return v1alpha1.CertificatesStatus{}, err
 	}
-	if why := standstill(hcp); why != nil && why.Phase != v1alpha1.RolloutProgressing {
-		return v1alpha1.CertificatesStatus{}, fmt.Errorf("no rotation can go on: %s", why.Message)
-	}
 	return hcp.Status.Certificates, nil
+}
+
+// Encryption does the same for the key of its Secrets.
+func (p *Plane) Encryption(ctx context.Context) (v1alpha1.EncryptionStatus, error) {
+	hcp, err := p.rotatable(ctx)
+	if err != nil {
+		return v1alpha1.EncryptionStatus{}, err
+	}
+	if hcp.Spec.Quiesced {
+		err = errors.New("no rotation can go on: the plane is quiesced")
+	}
+	return hcp.Status.Encryption, err
+}
+
+func (p *Plane) rotatable(ctx context.Context) (*v1alpha1.HostedControlPlane, error) {
+	hcp, err := p.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if why := standstill(hcp); why != nil && why.Phase != v1alpha1.RolloutProgressing {
+		return nil, fmt.Errorf("no rotation can go on: %s", why.Message)
+	}
+	return hcp, nil
 }
 
 // Annotate adds to the plane's annotations in one write.

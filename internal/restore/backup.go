@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/archive"
 	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/encryption"
 	"github.com/shardplane/shardplane/internal/etcdfile"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/shard"
@@ -56,7 +58,7 @@ func (j Job) stageBackup(ctx context.Context, b *archive.Backup) (*record.Origin
 	return origin, keys.Items, j.split(ctx, layout, origin.KeyPrefix, pieces)
 }
 
-// keysOf returns none for a restore in place, in which the plane keeps those that its clients have now.
+// keysOf returns only those of Secrets for a restore in place, in which the plane keeps those that its clients have now.
 func (j Job) keysOf(ctx context.Context, b *archive.Backup) (archive.Keys, error) {
 	if _, err := archive.UnpackJSON[v1alpha1.HostedControlPlane](ctx, b, b.Spec, j.Identities); err != nil {
 		return archive.Keys{}, err
@@ -65,6 +67,11 @@ func (j Job) keysOf(ctx context.Context, b *archive.Backup) (archive.Keys, error
 	if err == nil {
 		err = keys.Items.CheckCarried()
 	}
+	if files := keys.Items[credentials.Keyring.Name]; err == nil && files != nil {
+		if _, err = encryption.Decode(files[credentials.KeyringFile]); err != nil {
+			err = fmt.Errorf("key material %s: %w", credentials.Keyring.Name, err)
+		}
+	}
 	if err != nil || !j.Record.Restore.InPlace() {
 		return keys, err
 	}
@@ -72,7 +79,8 @@ func (j Job) keysOf(ctx context.Context, b *archive.Backup) (archive.Keys, error
 	if err == nil && !alike {
 		err = fmt.Errorf("it is a backup of another plane, %s/%s, whose tokens this one would refuse; restore it into a new plane", b.Plane.Namespace, b.Plane.Name)
 	}
-	return archive.Keys{}, err
+	maps.DeleteFunc(keys.Items, func(name string, _ credentials.Files) bool { return name != credentials.Keyring.Name })
+	return archive.Keys{Items: keys.Items}, err
 }
 
 // originOf describes a backup, and returns the layout that its snapshots are of. It is pure.

@@ -50,6 +50,8 @@ func Obstacle(p *plane.Plane) error {
 		return errors.New("another restore is under way; ask again once it has ended")
 	case rec.Move != nil:
 		return errors.New("kinds are being moved; ask again once that has ended, or has been taken back")
+	case p.Spec.Hibernated || rec.Asleep:
+		return errors.New("the plane is hibernated, and restored data must be seen to serve; remove spec.hibernated and ask again")
 	case p.Spec.Quiesced:
 		return errors.New("the plane is quiesced, and restored data must be seen to serve; remove spec.quiesced and ask again")
 	}

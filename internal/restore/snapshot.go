@@ -56,7 +56,7 @@ func (j Job) stageSnapshot(ctx context.Context, from io.Reader) (*record.Origin,
 			return err
 		}
 		p.only, origin.KeyPrefix, origin.Revision = all.keysOf(chosen), chosen, etcdfile.Revision(tx)
-		found, err := survey(ctx, tx, chosen, p.only)
+		found, err := survey(ctx, tx, chosen, p.only, j.Spec.Encryption.FormerConfiguration != nil && !j.Record.Restore.InPlace())
 		origin.ServiceCIDRs, origin.Summary = found.serviceCIDRs, fmt.Sprintf("the snapshot's %d keys under %s", found.keys, chosen)
 		if partial {
 			origin.Summary += ", which are of one shard of a plane, and lack the kinds of any other"
@@ -92,13 +92,19 @@ type findings struct {
 // encryptedMagic begins a value that kube-apiserver has encrypted.
 const encryptedMagic = "k8s:enc:"
 
-func survey(ctx context.Context, tx *bbolt.Tx, prefix string, its func(key string) bool) (found findings, _ error) {
+// survey refuses what is encrypted at rest, but for Secrets if the plane is given their keys.
+func survey(ctx context.Context, tx *bbolt.Tx, prefix string, its func(key string) bool, keyed bool) (found findings, _ error) {
 	var allocated []string
 	err := etcdfile.Live(ctx, tx, func(key []byte) bool { return its(string(key)) }, func(e etcdfile.Entry) error {
-		if found.keys++; bytes.HasPrefix(e.Value, []byte(encryptedMagic)) {
-			return fmt.Errorf("%q is encrypted at rest, and a plane cannot be given that key; have the cluster store its objects unencrypted, and take another snapshot", e.Key)
+		found.keys++
+		name := strings.TrimPrefix(string(e.Key), keyspace.Root(prefix))
+		switch encrypted := bytes.HasPrefix(e.Value, []byte(encryptedMagic)); {
+		case encrypted && !strings.HasPrefix(name, "secrets/"):
+			return fmt.Errorf("%q is encrypted at rest, and a plane encrypts only Secrets; have the cluster store its other objects unencrypted, and take another snapshot", e.Key)
+		case encrypted && !keyed:
+			return fmt.Errorf("%q is encrypted at rest; create a new plane from it, with the cluster's keys in spec.encryption.formerConfiguration", e.Key)
 		}
-		switch strings.TrimPrefix(string(e.Key), keyspace.Root(prefix)) {
+		switch name {
 		case "servicecidrs/kubernetes":
 			if cidr := new(networkingv1.ServiceCIDR); decode(e.Value, "ServiceCIDR", cidr) {
 				found.serviceCIDRs = cidr.Spec.CIDRs

@@ -1,4 +1,4 @@
-// Package rotate asks a plane to replace authorities, and follows its answer. The plane does the
+// Package rotate asks a plane to replace authorities or the key of its Secrets, and follows its answer. The plane does the
 // work, so it goes on when the caller stops waiting.
 package rotate
 
@@ -22,19 +22,24 @@ const pickUpTimeout = 2 * time.Minute
 type Plane interface {
 	// Certificates fails while the plane would not act on a request.
 	Certificates(ctx context.Context) (v1alpha1.CertificatesStatus, error)
+	// So does Encryption.
+	Encryption(ctx context.Context) (v1alpha1.EncryptionStatus, error)
 	// Annotate adds to the plane's annotations, all at once and durably.
 	Annotate(ctx context.Context, annotations map[string]string) error
 }
 
-// Wish is one of: some authorities, all that Shardplane made, or the confirmation that root-ca awaits.
+// Wish is one of: some authorities, all that Shardplane made, the confirmation that root-ca awaits, or the key of Secrets.
 type Wish struct {
-	Authorities  []string
-	All, Confirm bool
+	Authorities                 []string
+	All, Confirm, EncryptionKey bool
 }
 
 // Run returns when each rotation has ended or awaits confirmation, with a line on each. An authority
 // that is being rotated already is followed, not asked for again.
 func Run(ctx context.Context, p Plane, wish Wish, step func(string)) (summary string, err error) {
+	if wish.EncryptionKey {
+		return rekey(ctx, p, step)
+	}
 	status, err := p.Certificates(ctx)
 	if err != nil {
 		return "", err

@@ -17,14 +17,20 @@ type scripted struct {
 	authorities []v1alpha1.AuthorityStatus
 	answer      v1alpha1.RequestPhase
 	asked       map[string]string
+	key         v1alpha1.EncryptionStatus
 }
 
 func (s *scripted) Certificates(context.Context) (v1alpha1.CertificatesStatus, error) {
 	return v1alpha1.CertificatesStatus{Authorities: s.authorities}, nil
 }
 
+func (s *scripted) Encryption(context.Context) (v1alpha1.EncryptionStatus, error) { return s.key, nil }
+
 func (s *scripted) Annotate(_ context.Context, annotations map[string]string) error {
 	s.asked = annotations
+	if request := annotations[v1alpha1.RotateEncryptionAnnotation]; request != "" {
+		s.key.Request = &v1alpha1.RequestStatus{Request: request, Phase: s.answer, Message: "because"}
+	}
 	for i := range s.authorities {
 		a := &s.authorities[i]
 		if request := annotations[v1alpha1.RotateAnnotation(a.Name)]; request != "" {
@@ -81,4 +87,18 @@ func TestEveryAuthorityHasAnAnnotationOfItsOwn(t *testing.T) {
 	server, peer := v1alpha1.RotateAnnotation(stem+"-server-signer"), v1alpha1.RotateAnnotation(stem+"-peer-signer")
 	g.Expect(validation.IsQualifiedName(server)).To(BeEmpty())
 	g.Expect(server).NotTo(Equal(peer))
+}
+
+func TestANewKeyIsAskedForOnlyOnceThereIsOne(t *testing.T) {
+	g, p := NewWithT(t), &scripted{answer: v1alpha1.RequestSucceeded}
+	run := func() (string, error) {
+		return rotate.Run(t.Context(), p, rotate.Wish{EncryptionKey: true}, func(string) {})
+	}
+	g.Expect(run()).Error().To(MatchError(HavePrefix("the plane has no keys yet")))
+	g.Expect(p.asked).To(BeEmpty())
+
+	p.key.Key = "key-1"
+	g.Expect(run()).To(Equal("because"))
+	p.answer = v1alpha1.RequestFailed
+	g.Expect(run()).Error().To(MatchError("because"))
 }

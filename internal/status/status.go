@@ -29,6 +29,9 @@ type Plane struct {
 	Restore v1alpha1.RestoreStatus `json:"restore,omitzero"`
 	// Certificates is empty until the plane has keys.
 	Certificates v1alpha1.CertificatesStatus `json:"certificates,omitzero"`
+	Encryption   v1alpha1.EncryptionStatus   `json:"encryption,omitzero"`
+	// Upgrade is set while one is under way.
+	Upgrade v1alpha1.UpgradeStatus `json:"upgrade,omitzero"`
 	// Processes are those that run for a local plane. It is nil only for a plane in a cluster.
 	Processes []Process `json:"processes,omitzero"`
 }

@@ -39,6 +39,9 @@ func (p Plane) WriteText(w io.Writer) error {
 	if c := meta.FindStatusCondition(p.Conditions, v1alpha1.ConditionProgressing); c != nil && c.Status == "True" {
 		note("Progressing", c.Message)
 	}
+	if c := meta.FindStatusCondition(p.Conditions, v1alpha1.ConditionExposed); c != nil && c.Status != "True" {
+		note("Not exposed", c.Message)
+	}
 	for _, s := range p.Shards {
 		if h := s.Healing; h != nil {
 			note(fmt.Sprintf("Shard %s (%s)", s.Name, h.Reason), h.Message)

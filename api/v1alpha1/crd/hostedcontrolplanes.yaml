@@ -75,6 +75,133 @@ spec:
             description: Spec is the control plane that its author wants. The operator
               never writes it.
             properties:
+              addOns:
+                description: AddOns are what Shardplane runs on the hosted cluster's
+                  workers.
+                properties:
+                  coreDNS:
+                    description: CoreDNS answers for the domain cluster.local. It
+                      is on by default.
+                    properties:
+                      enabled:
+                        description: Enabled turns it on or off. Turning it off deletes
+                          what Shardplane made of it.
+                        type: boolean
+                      resources:
+                        description: Resources replace the requests and limits of
+                          its container.
+                        properties:
+                          limits:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                          requests:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                        type: object
+                    type: object
+                  konnectivity:
+                    description: |-
+                      Konnectivity carries the apiserver's connections to kubelets, webhooks and aggregated APIs.
+                      It is on by default if the spec has an exposure.
+                    properties:
+                      enabled:
+                        description: Enabled turns it on or off. Turning it off deletes
+                          what Shardplane made of it.
+                        type: boolean
+                      resources:
+                        description: Resources replace the requests and limits of
+                          its container.
+                        properties:
+                          limits:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                          requests:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                        type: object
+                    type: object
+                  kubeProxy:
+                    description: KubeProxy implements Services. It is on by default.
+                    properties:
+                      enabled:
+                        description: Enabled turns it on or off. Turning it off deletes
+                          what Shardplane made of it.
+                        type: boolean
+                      featureGates:
+                        additionalProperties:
+                          type: boolean
+                        description: FeatureGates turns gates on or off by name.
+                        maxProperties: 64
+                        type: object
+                      flags:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          Flags are further flags by name, without dashes in front. Those that routing, TLS or
+                          encryption rest on are refused. Each value may have 4 KiB.
+                        maxProperties: 64
+                        type: object
+                      resources:
+                        description: Resources replace the requests and limits of
+                          its container.
+                        properties:
+                          limits:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                          requests:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                        type: object
+                    type: object
+                type: object
               adoptRetainedData:
                 description: |-
                   AdoptRetainedData lets this plane take over the volumes, keys and record that a
@@ -219,6 +346,118 @@ spec:
                 properties:
                   etcd:
                     description: Etcd applies to every managed shard.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations are added to the pods.
+                        maxProperties: 32
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels are added to the pods.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: cannot set app, by which Services, budgets and
+                            network policies tell the components apart; use another
+                            key
+                          rule: '!(''app'' in self)'
+                      patches:
+                        description: Patches change the pod template, in order and
+                          after the fields above. Each may have 16 KiB.
+                        items:
+                          description: PodPatch is one change to a pod template.
+                          properties:
+                            json:
+                              description: JSON is a JSON patch (RFC 6902) of the
+                                pod template.
+                              items:
+                                description: JSONPatchOperation is one step of a JSON
+                                  patch.
+                                properties:
+                                  op:
+                                    description: Op is what to do at Path.
+                                    enum:
+                                    - add
+                                    - replace
+                                    - remove
+                                    type: string
+                                  path:
+                                    description: Path is a JSON pointer, such as /spec/volumes/-.
+                                    maxLength: 512
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must start with /spec/ or /metadata/,
+                                        because the patch applies to the pod template
+                                      rule: self.startsWith('/spec/') || self.startsWith('/metadata/')
+                                  value:
+                                    description: Value is what add and replace put
+                                      there.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - op
+                                - path
+                                type: object
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            strategicMerge:
+                              description: StrategicMerge is part of a pod template,
+                                with metadata and spec, merged as `kubectl patch`
+                                does.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-validations:
+                          - message: needs either strategicMerge or json; give each
+                              patch an item of its own
+                            rule: has(self.strategicMerge) != has(self.json)
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      priorityClassName:
+                        description: PriorityClassName replaces Shardplane's own class.
+                          The class must exist.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: is not the name of a PriorityClass; use lower-case
+                            letters, digits, dots and dashes
+                          rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                      resources:
+                        description: Resources replace the requests and limits of
+                          the component's main container.
+                        properties:
+                          limits:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                          requests:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                        type: object
+                    type: object
+                  konnectivityServer:
+                    description: KonnectivityServer applies to Konnectivity's server,
+                      with the same fields.
                     properties:
                       annotations:
                         additionalProperties:
@@ -671,6 +910,62 @@ spec:
                   apiServer:
                     description: APIServer tunes kube-apiserver.
                     properties:
+                      audit:
+                        description: Audit turns on the audit log.
+                        properties:
+                          policy:
+                            description: Policy is an audit.k8s.io/v1 Policy of up
+                              to 64 KiB. Its apiVersion and kind may be left out.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          webhook:
+                            description: Webhook gets the events. Without it, they
+                              go to the apiserver's standard output.
+                            properties:
+                              secretName:
+                                description: SecretName names a Secret in the plane's
+                                  namespace with any of the keys ca.crt, tls.crt and
+                                  tls.key, and token.
+                                maxLength: 253
+                                type: string
+                              url:
+                                description: URL is where the apiserver posts them,
+                                  over https.
+                                maxLength: 2048
+                                type: string
+                            required:
+                            - url
+                            type: object
+                        required:
+                        - policy
+                        type: object
+                      authentication:
+                        description: Authentication admits further users.
+                        properties:
+                          jwt:
+                            description: JWT lists OIDC issuers, each written as an
+                              item of that file's jwt, in up to 64 KiB in all.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxItems: 16
+                            type: array
+                            x-kubernetes-list-type: atomic
+                        type: object
+                      featureGates:
+                        additionalProperties:
+                          type: boolean
+                        description: FeatureGates turns gates on or off by name.
+                        maxProperties: 64
+                        type: object
+                      flags:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          Flags are further flags by name, without dashes in front. Those that routing, TLS or
+                          encryption rest on are refused. Each value may have 4 KiB.
+                        maxProperties: 64
+                        type: object
                       tlsSecurityProfile:
                         description: |-
                           TLSSecurityProfile sets the TLS versions and ciphers of every server in the plane,
@@ -890,6 +1185,42 @@ spec:
                             and ciphers
                           rule: self.type != 'Custom' || (has(self.custom) && has(self.custom.minTLSVersion))
                     type: object
+                  controllerManager:
+                    description: ControllerManager tunes kube-controller-manager.
+                    properties:
+                      featureGates:
+                        additionalProperties:
+                          type: boolean
+                        description: FeatureGates turns gates on or off by name.
+                        maxProperties: 64
+                        type: object
+                      flags:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          Flags are further flags by name, without dashes in front. Those that routing, TLS or
+                          encryption rest on are refused. Each value may have 4 KiB.
+                        maxProperties: 64
+                        type: object
+                    type: object
+                  scheduler:
+                    description: Scheduler tunes kube-scheduler.
+                    properties:
+                      featureGates:
+                        additionalProperties:
+                          type: boolean
+                        description: FeatureGates turns gates on or off by name.
+                        maxProperties: 64
+                        type: object
+                      flags:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          Flags are further flags by name, without dashes in front. Those that routing, TLS or
+                          encryption rest on are refused. Each value may have 4 KiB.
+                        maxProperties: 64
+                        type: object
+                    type: object
                 type: object
               controllerAvailabilityPolicy:
                 default: HighlyAvailable
@@ -908,6 +1239,61 @@ spec:
                 - Retain
                 - Delete
                 type: string
+              encryption:
+                description: Encryption says how Secrets are stored in etcd. By default
+                  they are encrypted with a key that Shardplane makes.
+                properties:
+                  formerConfiguration:
+                    description: |-
+                      FormerConfiguration is the EncryptionConfiguration of a cluster whose snapshot this plane is
+                      created from. Its keys read the Secrets until all are rewritten.
+                    properties:
+                      key:
+                        description: Key is the key of the value.
+                        type: string
+                      name:
+                        description: Name is the Secret's name.
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  kms:
+                    description: KMS locates a KMS v2 plugin.
+                    properties:
+                      endpoint:
+                        description: Endpoint is the plugin's socket, such as unix:///mnt/kms/socket.
+                        maxLength: 114
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be the URL of a socket, such as unix:///mnt/kms/socket
+                          rule: self.matches('^unix:///[A-Za-z0-9@._/-]+$')
+                      name:
+                        description: Name is stored with each Secret. Another plugin
+                          needs another name.
+                        maxLength: 63
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be letters, digits, dots, dashes and underscores
+                          rule: self.matches('^[A-Za-z0-9][A-Za-z0-9._-]*$')
+                    required:
+                    - endpoint
+                    - name
+                    type: object
+                  type:
+                    default: Key
+                    description: Type is Key for one that Shardplane makes and keeps,
+                      KMS for a plugin of yours, or None.
+                    enum:
+                    - Key
+                    - KMS
+                    - None
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .kms
+                  message: is required when type is KMS, and allowed only then
+                  rule: has(self.kms) == (self.type == 'KMS')
               etcd:
                 default:
                   managed:
@@ -2254,6 +2640,154 @@ spec:
                   message: is allowed only when managementType is Unmanaged; remove
                     it or change managementType
                   rule: self.managementType == 'Unmanaged' || !has(self.unmanaged)
+              exposure:
+                description: Exposure says how workers and users reach the plane.
+                  Without it, only the management cluster's pods do.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations go on the Service. A TLSRoute, an Ingress
+                      or a Route takes only those of ExternalDNS.
+                    maxProperties: 32
+                    type: object
+                  className:
+                    description: ClassName is the class of the load balancers or of
+                      the Ingresses.
+                    maxLength: 253
+                    type: string
+                  extraNames:
+                    description: ExtraNames are further names and IP addresses for
+                      the API's certificate.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: set
+                  gateway:
+                    description: Gateway is the one that the TLSRoutes attach to.
+                      It needs a TLS listener in Passthrough mode.
+                    properties:
+                      name:
+                        description: Name is the Gateway's.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: Namespace is the Gateway's, if it is not the
+                          plane's. The Gateway decides whose routes it takes.
+                        maxLength: 63
+                        type: string
+                      sectionName:
+                        description: SectionName picks one listener.
+                        maxLength: 253
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  host:
+                    description: Host is the DNS name or IP address that clients dial.
+                      Without it, the Service's or the Route's own is used.
+                    maxLength: 253
+                    type: string
+                  port:
+                    description: Port is the one that clients dial. For NodePort it
+                      is the node port to ask for.
+                    format: int32
+                    maximum: 65535
+                    minimum: 1
+                    type: integer
+                  relay:
+                    description: Relay is where the hosted cluster's pods reach the
+                      API, for the types that route by name.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations go on the Service. A TLSRoute, an
+                          Ingress or a Route takes only those of ExternalDNS.
+                        maxProperties: 32
+                        type: object
+                      host:
+                        description: Host is the DNS name or IP address that clients
+                          dial. Without it, the Service's or the Route's own is used.
+                        maxLength: 253
+                        type: string
+                      port:
+                        description: Port is the one that clients dial. For NodePort
+                          it is the node port to ask for.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                    type: object
+                  sourceRanges:
+                    description: SourceRanges are the only CIDR ranges that the load
+                      balancers admit.
+                    items:
+                      maxLength: 49
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                  tunnel:
+                    description: Tunnel is where Konnectivity's agents connect.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations go on the Service. A TLSRoute, an
+                          Ingress or a Route takes only those of ExternalDNS.
+                        maxProperties: 32
+                        type: object
+                      host:
+                        description: Host is the DNS name or IP address that clients
+                          dial. Without it, the Service's or the Route's own is used.
+                        maxLength: 253
+                        type: string
+                      port:
+                        description: Port is the one that clients dial. For NodePort
+                          it is the node port to ask for.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                    type: object
+                  type:
+                    default: ClusterIP
+                    description: Type is the kind of object that brings connections
+                      in. TLS always ends at the plane.
+                    enum:
+                    - ClusterIP
+                    - NodePort
+                    - LoadBalancer
+                    - TLSRoute
+                    - Ingress
+                    - Route
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .host
+                  message: is required for this type; give the name or address by
+                    which workers reach the nodes, the ingress controller or the Gateway
+                  rule: has(self.host) || !(self.type in ['NodePort', 'Ingress', 'TLSRoute'])
+                - fieldPath: .gateway
+                  message: is required when type is TLSRoute, and allowed only then
+                  rule: has(self.gateway) == (self.type == 'TLSRoute')
+                - fieldPath: .className
+                  message: is allowed only when type is LoadBalancer or Ingress; remove
+                    it
+                  rule: '!has(self.className) || self.type in [''LoadBalancer'', ''Ingress'']'
+                - fieldPath: .sourceRanges
+                  message: is allowed only when type is LoadBalancer; remove it
+                  rule: '!has(self.sourceRanges) || self.type == ''LoadBalancer'''
+                - fieldPath: .className
+                  message: cannot be changed, because a Service keeps its load balancer's
+                    class; change the type to ClusterIP first
+                  rule: 'self.type != ''LoadBalancer'' || oldSelf.type != ''LoadBalancer''
+                    || (has(self.className) ? has(oldSelf.className) && self.className
+                    == oldSelf.className : !has(oldSelf.className))'
               healing:
                 description: Healing says how far the managed shards may go to heal
                   themselves.
@@ -2279,11 +2813,32 @@ spec:
                       rule: self.matches('^([0-9]{1,5}(h|m|s)){1,3}$') && duration(self)
                         >= duration('10s')
                 type: object
+              hibernated:
+                description: Hibernated stops every pod of the plane, the apiservers
+                  first. Volumes and keys stay, and shards in memory wake empty.
+                type: boolean
               images:
                 description: Images overrides where container images come from.
                 properties:
+                  coreDNS:
+                    description: CoreDNS is the image of CoreDNS, which workers pull.
+                    maxLength: 512
+                    pattern: ^[^[:space:]]+$
+                    type: string
                   etcd:
                     description: Etcd is the image of every managed etcd member.
+                    maxLength: 512
+                    pattern: ^[^[:space:]]+$
+                    type: string
+                  konnectivityAgent:
+                    description: KonnectivityAgent is the image of its agent, which
+                      workers pull.
+                    maxLength: 512
+                    pattern: ^[^[:space:]]+$
+                    type: string
+                  konnectivityServer:
+                    description: KonnectivityServer is the image of Konnectivity's
+                      server.
                     maxLength: 512
                     pattern: ^[^[:space:]]+$
                     type: string
@@ -2294,6 +2849,12 @@ spec:
                     type: string
                   kubeControllerManager:
                     description: KubeControllerManager is the image of kube-controller-manager.
+                    maxLength: 512
+                    pattern: ^[^[:space:]]+$
+                    type: string
+                  kubeProxy:
+                    description: KubeProxy is the image of kube-proxy, which workers
+                      pull.
                     maxLength: 512
                     pattern: ^[^[:space:]]+$
                     type: string
@@ -2310,7 +2871,7 @@ spec:
                     type: string
                   shardplane:
                     description: |-
-                      Shardplane is the image of the init containers and the sidecar. Without it, a workload
+                      Shardplane is the image of the init containers, the sidecar and the relay. Without it, a workload
                       takes the operator's image when its pod template changes for another reason.
                     maxLength: 512
                     pattern: ^[^[:space:]]+$
@@ -2332,6 +2893,31 @@ spec:
                 default: {}
                 description: Networking describes the hosted cluster's networks.
                 properties:
+                  clusterNetwork:
+                    description: |-
+                      ClusterNetwork holds the range of pod addresses, or one range per IP family. Each node is
+                      given a part of it. Leave it out if the network plugin hands out addresses by itself.
+                    items:
+                      description: ClusterNetworkEntry is one range of pod addresses.
+                      properties:
+                        cidr:
+                          description: CIDR is the range.
+                          maxLength: 49
+                          type: string
+                        hostPrefix:
+                          description: 'HostPrefix is the length of each node''s part:
+                            by default 24 for IPv4 and 64 for IPv6.'
+                          format: int32
+                          maximum: 126
+                          minimum: 1
+                          type: integer
+                      required:
+                      - cidr
+                      type: object
+                    maxItems: 2
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
                   serviceNetwork:
                     default:
                     - cidr: 10.96.0.0/16
@@ -2375,6 +2961,12 @@ spec:
                         hold addresses from it; keep the ranges and their order
                       rule: self == oldSelf
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .clusterNetwork
+                  message: cannot be changed once it is set, because nodes hold ranges
+                    from it; keep it as it was
+                  rule: '!has(oldSelf.clusterNetwork) || has(self.clusterNetwork)
+                    && self.clusterNetwork == oldSelf.clusterNetwork'
               nodeSelector:
                 additionalProperties:
                   type: string
@@ -2489,7 +3081,7 @@ spec:
               version:
                 description: |-
                   Version is the Kubernetes version, from v1.33.0 to v1.37.x. Without it a new plane takes
-                  the release's default and keeps that.
+                  the release's default and keeps that. Raising it upgrades the plane, by one minor version at most.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -2557,6 +3149,27 @@ spec:
           status:
             description: Status is what the operator last saw.
             properties:
+              addOns:
+                description: AddOns lists those that are on.
+                items:
+                  description: AddOnStatus is the state of one add-on. Its pods are
+                    the hosted cluster's to report on.
+                  properties:
+                    managed:
+                      description: Managed is false while the hosted cluster has one
+                        of its own, which is left alone.
+                      type: boolean
+                    name:
+                      description: Name is the add-on's name.
+                      type: string
+                  required:
+                  - managed
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               backups:
                 description: Backups is the state of the plane's backups.
                 properties:
@@ -2766,7 +3379,7 @@ spec:
               conditions:
                 description: |-
                   Conditions are Available, Progressing, Degraded, ValidConfiguration and EtcdAvailable, and
-                  where they apply, BackupOverdue and EtcdSnapshotRestored.
+                  where they apply, Exposed, BackupOverdue and EtcdSnapshotRestored.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -2825,9 +3438,54 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              encryption:
+                description: Encryption says how Secrets are stored.
+                properties:
+                  key:
+                    description: Key names that key, as etcd's values do.
+                    type: string
+                  message:
+                    description: Message says what the phase waits for.
+                    type: string
+                  phase:
+                    description: Phase is set while the key is being replaced.
+                    enum:
+                    - Distribute
+                    - Rewrite
+                    - DropOld
+                    type: string
+                  request:
+                    description: Request answers the latest request for a new key.
+                    properties:
+                      message:
+                        description: Message says what was done, or why not.
+                        type: string
+                      phase:
+                        description: Phase is Running, Succeeded or Failed.
+                        enum:
+                        - Running
+                        - Succeeded
+                        - Failed
+                        type: string
+                      request:
+                        description: Request is the annotation's value.
+                        type: string
+                    required:
+                    - phase
+                    - request
+                    type: object
+                  type:
+                    description: Type is that of the key with which Secrets are written.
+                    enum:
+                    - Key
+                    - KMS
+                    - None
+                    type: string
+                type: object
               endpoint:
-                description: Endpoint is the URL of the plane's API inside the management
-                  cluster.
+                description: |-
+                  Endpoint is the URL of the plane's API, as its kubeconfig and its workers have it. It is
+                  empty until the exposure has an address.
                 type: string
               etcdVersion:
                 description: EtcdVersion is the highest version of the spec's that
@@ -3124,8 +3782,32 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              upgrade:
+                description: Upgrade is set until the apiservers, the controllers
+                  and the add-ons all have the spec's version.
+                properties:
+                  from:
+                    description: From is the version that it had.
+                    type: string
+                  phase:
+                    description: Phase names the part that is being upgraded.
+                    enum:
+                    - APIServers
+                    - Controllers
+                    - AddOns
+                    type: string
+                  to:
+                    description: To is the version that it gets.
+                    type: string
+                required:
+                - from
+                - phase
+                - to
+                type: object
               version:
-                description: Version is the Kubernetes version that the plane runs.
+                description: Version is the highest Kubernetes version that an apiserver
+                  has run. The spec cannot go below it.
+                maxLength: 32
                 type: string
               volumeSize:
                 anyOf:
@@ -3143,10 +3825,6 @@ spec:
           message: must be at most 63 characters, because it becomes a label value;
             shorten it
           rule: size(self.metadata.name) <= 63
-        - fieldPath: .spec.version
-          message: cannot be changed after creation, because upgrades are not supported;
-            keep it as it was, or set it to status.version
-          rule: '[self.spec.?version.or(oldSelf.?status.?version)] == [oldSelf.spec.?version.or(oldSelf.?status.?version)]'
         - fieldPath: .spec.etcd.managed.version
           message: cannot be lowered, because etcd does not open newer data
           messageExpression: '''cannot be lowered, because etcd does not open newer
@@ -3182,6 +3860,21 @@ spec:
             == [int] ? quantity(''0'').add(int(self.spec.etcd.managed.storage.persistentVolume.size))
             : quantity(self.spec.etcd.managed.storage.persistentVolume.size)).isLessThan(([type(oldSelf.status.volumeSize)]
             == [int] ? quantity(''0'').add(int(oldSelf.status.volumeSize)) : quantity(oldSelf.status.volumeSize)))'
+        - fieldPath: .spec.version
+          message: cannot be lowered, because Kubernetes has no downgrades
+          messageExpression: '''cannot be lowered, because Kubernetes has no downgrades;
+            keep %s or raise it''.format([oldSelf.?status.?version.or(oldSelf.spec.?version).orValue('''')])'
+          rule: '!has(self.spec.version) || [self.spec.version].all(to, [oldSelf.?status.?version.or(oldSelf.spec.?version).orValue('''')].all(from,
+            [from, to].exists(v, !v.matches(''^v1[.][0-9]{2}[.][0-9]{1,3}$'')) ||
+            to.substring(3, 5) > from.substring(3, 5) || to.substring(3, 5) == from.substring(3,
+            5) && int(to.substring(6)) >= int(from.substring(6))))'
+        - fieldPath: .spec.version
+          message: cannot skip a minor version
+          messageExpression: '''cannot skip a minor version; go from %s to the next
+            one first, and wait until status.version has it''.format([oldSelf.?status.?version.or(oldSelf.spec.?version).orValue('''')])'
+          rule: '!has(self.spec.version) || [self.spec.version].all(to, [oldSelf.?status.?version.or(oldSelf.spec.?version).orValue('''')].all(from,
+            [from, to].exists(v, !v.matches(''^v1[.][0-9]{2}[.][0-9]{1,3}$'')) ||
+            int(to.substring(3, 5)) <= int(from.substring(3, 5)) + 1))'
     served: true
     storage: true
     subresources:

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	routev1 "github.com/openshift/api/route/v1"
 	monitoringv1 "github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -14,10 +15,12 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/apiserver"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/controllers"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/entrance"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/errands"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/monitoring"
@@ -40,7 +43,7 @@ const PlaneLabel = kubestore.PlaneLabel
 func NewScheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	utilruntime.Must((&runtime.SchemeBuilder{
-		clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, monitoringv1.AddToScheme, v1alpha1.AddToScheme,
+		clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, monitoringv1.AddToScheme, gatewayv1.Install, routev1.Install, v1alpha1.AddToScheme,
 	}).AddToScheme(scheme))
 	return scheme
 }
@@ -102,7 +105,12 @@ func build(in Input, finish func(string, podsettings.Pod, *corev1.PodTemplateSpe
 	}
 	addShard := func(p *plane.Plane, s shard.Shard, quorum bool) {
 		all = append(all, component.Adapt(etcd.New(p, s, in.Fleet, quorum), "statefulset.yaml",
-			func(set *appsv1.StatefulSet) error { return finish(set.Name, shardSettings(p, s), &set.Spec.Template) }))
+			func(set *appsv1.StatefulSet) error {
+				if p.Record.Asleep {
+					set.Spec.Replicas = new(int32(0))
+				}
+				return finish(set.Name, shardSettings(p, s), &set.Spec.Template)
+			}))
 	}
 	for _, s := range p.ManagedShards() {
 		addShard(p, s, in.Quorate.Has(s.Name))
@@ -124,6 +132,15 @@ func build(in Input, finish func(string, podsettings.Pod, *corev1.PodTemplateSpe
 		deployed(kubebin.Scheduler, controllers.Scheduler(p, in.Fleet), serverSettings(p, "kubeScheduler", own.KubeScheduler)),
 		monitoring.New(p),
 	)
+	if p.Konnectivity() {
+		all = append(all, deployed(plane.TunnelService, entrance.Konnectivity(p, in.Fleet), serverSettings(p, "konnectivityServer", own.KonnectivityServer)))
+	}
+	if p.Relayed() {
+		all = append(all, deployed(plane.RelayService, entrance.Relay(p, in.Fleet), podsettings.Pod{}))
+	}
+	for _, e := range entrance.Of(p) {
+		all = append(all, entrance.NewRoute(p.Exposure(), e))
+	}
 	if p.Record.Move.NeedsMover() {
 		all = append(all, deployed(mover.Name, mover.New(p, in.Fleet), podsettings.Pod{}))
 	}

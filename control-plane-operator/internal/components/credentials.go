@@ -11,7 +11,7 @@ import (
 // readAtStart returns the credentials whose change takes a restart.
 func readAtStart(p *plane.Plane, set credentials.Set) []client.Object {
 	var objects []client.Object
-	for _, item := range credentials.Items(p) {
+	for _, item := range credentials.AllItems(p) {
 		objects = append(objects, kubestore.Object(p.Namespace, item, set.AtStart(item)))
 	}
 	if item, ok := credentials.Supplied(p); ok {

@@ -91,7 +91,7 @@ func TestErrandsMayTouchOnlyWhatTheyNeed(t *testing.T) {
 	h.orderBackup("a")
 	h.Expect(h.errand(errands.BackupName).grants).To(ConsistOf(append(both,
 		"get configmaps/etcd-events-trust", "get configmaps/etcd-pods-trust", "get secrets/etcd-root-client-tls",
-		"get secrets/service-account-key", "get secrets/root-ca", "get secrets/root-ca-next", "get secrets/front-proxy-signer", "get secrets/front-proxy-signer-next",
+		"get secrets/service-account-key", "get secrets/encryption-keys", "get secrets/root-ca", "get secrets/root-ca-next", "get secrets/front-proxy-signer", "get secrets/front-proxy-signer-next",
 		"get,update leases/etcd-defrag-controller-leader-elect", "get,update leases/etcd-defrag-events-leader-elect", "get,update leases/etcd-defrag-pods-leader-elect",
 	)))
 

@@ -16,6 +16,7 @@ import (
 	"github.com/shardplane/shardplane/internal/location"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/serverconfig"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -60,7 +61,7 @@ func shardSettings(p *plane.Plane, s shard.Shard) podsettings.Pod {
 func Resolve(hcp *v1alpha1.HostedControlPlane, rec *record.Record) (*plane.Plane, field.ErrorList) {
 	p, errs := plane.Resolve(hcp, rec)
 	if len(errs) == 0 {
-		errs = checkLocations(&hcp.Spec, rec)
+		errs = append(checkLocations(&hcp.Spec, rec), serverconfig.Check(hcp)...)
 	}
 	if len(errs) == 0 && !rec.Now().Fits(p.Wanted) {
 		errs = CheckSettings(plane.Draft(hcp))

@@ -11,16 +11,21 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
 	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/encryption"
 	"github.com/shardplane/shardplane/internal/kubestore"
 	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/serverconfig"
 )
 
-// authorityPoll is how often a user's authority is read. Without our label, no watch reports on it.
+// authorityPoll is how often a user's Secret is read. Without our label, no watch reports on it.
 const authorityPoll = 30 * time.Second
 
 // admit sets p.plane and p.credentials if the spec is to be acted on.
 func (p *pass) admit(ctx context.Context) error {
 	p.facts.Certificates = verdict.Certificates{Now: p.now, Annotations: p.hcp.Annotations, Last: p.hcp.Status.Certificates}
+	if err := p.noteVersionRun(ctx); err != nil {
+		return err
+	}
 	resolved, errs := components.Resolve(p.hcp, p.record.Record)
 	if len(errs) > 0 {
 		p.refuse(verdict.ReasonInvalidSpec, "%v", errs.ToAggregate())
@@ -32,7 +37,16 @@ func (p *pass) admit(ctx context.Context) error {
 	if err := p.followRestore(ctx, resolved); err != nil {
 		return err
 	}
+	p.record.FollowVersion(resolved.Spec.Version)
+	if err := p.learnAddresses(ctx, resolved); err != nil {
+		return err
+	}
 	state, err := p.syncCredentials(ctx, resolved)
+	if unusable, ok := errors.AsType[*serverconfig.UnusableError](err); ok {
+		p.refuse(verdict.ReasonInvalidSpec, "%v", unusable)
+		p.again(recheck)
+		return nil
+	}
 	if unusable, ok := errors.AsType[*credentials.UnusableError](err); ok {
 		p.refuse(credentials.ReasonUnusable, "%v", unusable)
 		p.again(recheck)
@@ -60,7 +74,11 @@ func (p *pass) admit(ctx context.Context) error {
 
 func (p *pass) syncCredentials(ctx context.Context, resolved *plane.Plane) (*credentials.State, error) {
 	sync := func() (*credentials.State, error) {
-		return credentials.Sync(ctx, p.store, resolved, plane.APIServerURL(p.hcp.Namespace), p.now)
+		state, err := credentials.Sync(ctx, p.store, resolved, plane.APIServerURL(p.hcp.Namespace), p.now)
+		if err == nil {
+			p.keyring, err = serverconfig.Sync(ctx, serverconfig.Stores{Cached: p.store, Live: p.liveStore()}, resolved, state.Set)
+		}
+		return state, err
 	}
 	// The cache may still hold the keys of a plane that was deleted a moment ago, or of a rotation's last step.
 	p.store.Uncached = !p.record.KeysIssued || p.record.Trust.Rotating() || p.record.Move != nil && !p.record.Move.KeysIssued
@@ -72,7 +90,7 @@ func (p *pass) syncCredentials(ctx context.Context, resolved *plane.Plane) (*cre
 		p.store.Uncached = len(missing) > 0 // what is made of a loss rests on the other items too
 	}
 	state, err := sync()
-	if _, lost := errors.AsType[*credentials.LostError](err); lost && !p.store.Uncached {
+	if _, lost := errors.AsType[*credentials.LostError](err); (lost || errors.Is(err, encryption.ErrStale)) && !p.store.Uncached {
 		p.store.Uncached = true
 		state, err = sync()
 	}
@@ -89,8 +107,14 @@ func (p *pass) syncCredentials(ctx context.Context, resolved *plane.Plane) (*cre
 	if !state.RenewAt.IsZero() {
 		p.again(state.RenewAt.Sub(p.now))
 	}
-	if len(resolved.Spec.Certificates.Authorities) > 0 {
+	if len(resolved.Spec.Certificates.Authorities) > 0 || serverconfig.ReadsSecrets(resolved.Spec) {
 		p.again(authorityPoll)
 	}
 	return state, nil
+}
+
+func (p *pass) liveStore() kubestore.Store {
+	live := p.store
+	live.Uncached = true
+	return live
 }

@@ -112,9 +112,7 @@ func (p *pass) awaitRestore(ctx context.Context, rec *kubestore.Record, resolved
 	if !rec.Restored() || p.now.After(until) {
 		return true, nil
 	}
-	live := p.store
-	live.Uncached = true
-	missing, err := credentials.Missing(ctx, live, resolved)
+	missing, err := credentials.Missing(ctx, p.liveStore(), resolved)
 	if err != nil {
 		return false, err
 	}

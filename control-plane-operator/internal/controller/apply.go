@@ -2,10 +2,13 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
 	"github.com/shardplane/shardplane/internal/restore"
@@ -23,6 +26,9 @@ func (p *pass) apply(ctx context.Context) error {
 		Quorate:     sets.New[string](),
 	}
 	for _, s := range p.facts.Shards {
+		if p.record.Asleep {
+			break
+		}
 		p.notices = append(p.notices, learn(p.record.Record, s.Record.Name, s.Report, p.now)...)
 		p.reshape(s.Record.Name, s.Report)
 		if s.Report.Available {
@@ -31,6 +37,9 @@ func (p *pass) apply(ctx context.Context) error {
 	}
 	restore.Conclude(p.record.Record)
 	if err := p.followBackups(ctx); err != nil {
+		return err
+	}
+	if err := p.followHibernation(ctx); err != nil {
 		return err
 	}
 	p.record.Remember(p.plane.Wanted)
@@ -44,7 +53,7 @@ func (p *pass) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	plan = p.holdForMove(membersFirst(plan, p.facts, workloads))
+	plan = p.holdForMove(membersFirst(p.apiServersFirst(plan), p.facts, workloads))
 	p.record.Owner.Generation = p.hcp.Generation
 	for _, w := range workloads {
 		p.record.SetWorkload(w)
@@ -59,11 +68,12 @@ func (p *pass) apply(ctx context.Context) error {
 		p.noteRecord(&p.facts.Shards[i], p.facts.Shards[i].Record.Name)
 	}
 
-	report, err := p.engine.Apply(ctx, p.hcp, plan)
+	report, applyErr := p.engine.Apply(ctx, p.hcp, plan)
 	for _, change := range report.Changes {
 		ctrl.LoggerFrom(ctx).Info(change.String())
 	}
 	p.facts.Components, p.facts.Quiesced = report.Components, p.plane.Quiesced()
+	p.noteRoutes()
 	p.keepMoving()
 	p.noteRestore(ctx)
 	p.noteBackups(ctx)
@@ -73,12 +83,26 @@ func (p *pass) apply(ctx context.Context) error {
 			s.Objects = report.Components[j].Message
 		}
 	}
+	// These go by what pods run, so an object that the cluster refuses need not hold up a renewal.
+	if err := p.advance(ctx, plan); err != nil {
+		return errors.Join(applyErr, err)
+	}
+	p.record.Completed = p.record.Completed || applyErr == nil && p.facts.Complete()
+	return errors.Join(applyErr, p.store.SaveRecord(ctx, p.record))
+}
+
+func (p *pass) advance(ctx context.Context, plan *component.Plan) error {
+	pods, err := p.pods(ctx, p.env.Client)
 	if err != nil {
 		return err
 	}
-	if err := p.advanceRotations(ctx, plan); err != nil {
-		return err
-	}
-	p.record.Completed = p.record.Completed || p.facts.Complete()
-	return p.store.SaveRecord(ctx, p.record)
+	p.advanceUpgrade(pods)
+	return errors.Join(p.advanceRotations(ctx, plan, pods), p.advanceKeyring(ctx, plan, pods))
+}
+
+// pods lists all of the plane's.
+func (p *pass) pods(ctx context.Context, from client.Reader) ([]corev1.Pod, error) {
+	var list corev1.PodList
+	err := from.List(ctx, &list, client.InNamespace(p.hcp.Namespace), client.MatchingLabels{components.PlaneLabel: p.hcp.Name})
+	return list.Items, err
 }

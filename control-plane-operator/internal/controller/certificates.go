@@ -5,9 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/record"
@@ -15,14 +13,10 @@ import (
 )
 
 // advanceRotations runs once plan is applied. A step is only saved here; the next pass acts on it.
-func (p *pass) advanceRotations(ctx context.Context, plan *component.Plan) error {
+func (p *pass) advanceRotations(ctx context.Context, plan *component.Plan, pods []corev1.Pod) error {
 	c := &p.facts.Certificates
 	if p.record.Trust.Rotating() {
-		var pods corev1.PodList
-		if err := p.env.Client.List(ctx, &pods, client.InNamespace(p.hcp.Namespace), client.MatchingLabels{components.PlaneLabel: p.hcp.Name}); err != nil {
-			return err
-		}
-		why := lagging(plan.Objects(), pods.Items, p.facts.Shards)
+		why := lagging(plan.Objects(), pods, p.facts.Shards)
 		c.Sight = credentials.Sight{TakenUp: why == "", Lagging: why, Published: p.facts.API.Report.Published == p.bundles(), Scraped: true}
 	}
 	if p.record.Move != nil {

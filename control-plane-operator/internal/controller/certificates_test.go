@@ -65,7 +65,6 @@ func TestRotationEndsThoughTheOperatorDiesAfterEachWrite(t *testing.T) {
 	hcp := testshard.Spec(t, "controllerAvailabilityPolicy: SingleReplica")
 	hcp.Namespace, hcp.Annotations = metav1.NamespaceDefault, map[string]string{}
 
-	var pods []corev1.Pod
 	errDied, deaths := errors.New("the operator died"), 0
 	die := func(err error) error { g.Expect(err).NotTo(HaveOccurred()); deaths++; return errDied }
 	mortal := interceptor.NewClient(live, interceptor.Funcs{
@@ -77,11 +76,6 @@ func TestRotationEndsThoughTheOperatorDiesAfterEachWrite(t *testing.T) {
 		},
 		Delete: func(ctx context.Context, c client.WithWatch, o client.Object, options ...client.DeleteOption) error {
 			return die(c.Delete(ctx, o, options...))
-		},
-		List: func(_ context.Context, _ client.WithWatch, into client.ObjectList, _ ...client.ListOption) error {
-			list, _ := into.(*corev1.PodList)
-			list.Items = pods
-			return nil
 		},
 	})
 	store := kubestore.Store{Namespace: hcp.Namespace, Client: mortal, Live: live}
@@ -101,7 +95,7 @@ func TestRotationEndsThoughTheOperatorDiesAfterEachWrite(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		pods = nil
+		var pods []corev1.Pod
 		for _, object := range plan.Objects() {
 			switch w := object.(type) {
 			case *appsv1.StatefulSet:
@@ -111,7 +105,7 @@ func TestRotationEndsThoughTheOperatorDiesAfterEachWrite(t *testing.T) {
 			}
 		}
 		p.facts.API.Report.Published = p.bundles()
-		return p.advanceRotations(ctx, plan)
+		return p.advanceRotations(ctx, plan, pods)
 	}
 	settle := func() []v1alpha1.AuthorityStatus {
 		for err = errDied; errors.Is(err, errDied) && deaths < 500; now = now.Add(time.Minute) {
@@ -136,5 +130,5 @@ func TestRotationEndsThoughTheOperatorDiesAfterEachWrite(t *testing.T) {
 	var secrets corev1.SecretList
 	var bundles corev1.ConfigMapList
 	g.Expect(errors.Join(live.List(ctx, &secrets, kubestore.CredentialLabels()), live.List(ctx, &bundles, kubestore.CredentialLabels()))).To(Succeed())
-	g.Expect(len(secrets.Items) + len(bundles.Items)).To(Equal(len(credentials.Items(p.plane))))
+	g.Expect(len(secrets.Items) + len(bundles.Items)).To(Equal(len(credentials.AllItems(p.plane))))
 }

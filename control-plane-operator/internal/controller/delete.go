@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
 	"github.com/shardplane/shardplane/internal/kubestore"
 )
@@ -51,9 +50,8 @@ func (p *pass) stopPods(ctx context.Context) (stopped bool, err error) {
 	if gone, err := p.engine.Delete(ctx, p.hcp); err != nil || !gone {
 		return false, err
 	}
-	var pods corev1.PodList
-	err = p.env.Client.List(ctx, &pods, client.InNamespace(p.hcp.Namespace), client.MatchingLabels{components.PlaneLabel: p.hcp.Name})
-	return len(pods.Items) == 0, err
+	pods, err := p.pods(ctx, p.env.Client)
+	return len(pods) == 0, err
 }
 
 // deleteData takes the record last, so that a crash on the way leaves the list of what remains.

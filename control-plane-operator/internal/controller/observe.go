@@ -33,6 +33,10 @@ func (p *pass) observe(ctx context.Context) error {
 	if !p.record.KeysIssued {
 		return nil // so nothing has been started
 	}
+	if p.record.Asleep {
+		p.observeAsleep()
+		return nil
+	}
 	if err := p.observeAPI(ctx); err != nil {
 		return err
 	}
@@ -188,9 +192,13 @@ func (p *pass) observeAPI(ctx context.Context) error {
 	if p.plane != nil {
 		routes.Shards = p.plane.Shards
 	}
-	job := tend.API{Env: p.env, Plane: routes, Kubeconfig: admin[credentials.KubeconfigFile], Pods: pods, Configure: p.plane != nil, Publish: p.bundles()}
+	p.api = tend.API{Env: p.env, Plane: routes, Kubeconfig: admin[credentials.KubeconfigFile], Pods: pods, Publish: p.bundles()}
+	if p.plane != nil {
+		p.api.Guest, p.api.Names = p.guestInput(), p.plane.ExposedNames()
+		api.Basis = p.api.Guest.Basis()
+	}
 	key := p.key(apiserver.Name)
-	p.apis.Keep(key, fmt.Sprint(job.Configure, job.Publish, tend.PodsVersion(pods)), job.Visit)
+	p.apis.Keep(key, fmt.Sprint(api.Basis, p.record.Upgrade, p.api.Publish, tend.PodsVersion(pods)), p.api.Visit)
 	var seen bool
 	api.Report, seen = p.apis.Result(key)
 	p.unseen = p.unseen || !seen

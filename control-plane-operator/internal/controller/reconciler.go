@@ -25,6 +25,7 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
 	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/encryption"
 	"github.com/shardplane/shardplane/internal/kubestore"
 	"github.com/shardplane/shardplane/internal/move"
 	"github.com/shardplane/shardplane/internal/plane"
@@ -51,6 +52,7 @@ type reconciler struct {
 	defrags  *background.Runner[v1alpha1.RequestStatus]
 	moves    *background.Runner[move.Report]
 	apis     *background.Runner[tend.APIReport]
+	rewrites *background.Runner[tend.Rewriting]
 }
 
 // pass is one reconciliation of one plane.
@@ -64,6 +66,9 @@ type pass struct {
 	// plane and credentials are set only when the spec is to be acted on.
 	plane       *plane.Plane
 	credentials credentials.Set
+	keyring     encryption.Keyring
+	// api is set once the apiservers have been looked at.
+	api tend.API
 
 	facts verdict.Facts
 	// notices become Events once the record that they speak of is saved.
@@ -146,6 +151,7 @@ func (p *pass) converge(ctx context.Context, neighbours []v1alpha1.HostedControl
 	if err := p.observe(ctx); err != nil || p.plane == nil {
 		if err == nil {
 			p.restarts.Stop(p.hcp.Namespace)
+			p.rewrites.Stop(p.hcp.Namespace)
 			err = p.declineRestore(ctx)
 			p.haltMove()
 		}
@@ -211,6 +217,7 @@ func (r *reconciler) stopJobs(namespace string) {
 	r.heals.Stop(namespace)
 	r.defrags.Stop(namespace)
 	r.apis.Stop(namespace)
+	r.rewrites.Stop(namespace)
 	r.moves.Stop(namespace)
 	r.env.Moves.Leave(client.ObjectKey{Namespace: namespace})
 	r.env.Backups.Leave(client.ObjectKey{Namespace: namespace})

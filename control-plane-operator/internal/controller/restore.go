@@ -15,6 +15,7 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/seeds"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
 	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/encryption"
 	"github.com/shardplane/shardplane/internal/kubebackup"
 	"github.com/shardplane/shardplane/internal/location"
 	"github.com/shardplane/shardplane/internal/plane"
@@ -104,11 +105,12 @@ func (p *pass) takeReport(ctx context.Context, spec *v1alpha1.HostedControlPlane
 	case p.restoreFailure != "" || report.Origin == nil || r.Origin != nil:
 		return nil
 	case r.InPlace():
+		if err := encryption.AdmitBackup(ctx, p.liveStore(), p.record.Record, report.Keys); err != nil {
+			return err
+		}
 		p.record.TakeOrigin(report.Origin, spec, p.now)
 	default:
-		live := p.store
-		live.Uncached = true
-		if err := credentials.Install(ctx, live, report.Keys, spec); err != nil {
+		if err := credentials.Install(ctx, p.liveStore(), report.Keys, spec); err != nil {
 			return err
 		}
 		p.record.TakeOrigin(report.Origin, spec, p.now)

@@ -18,6 +18,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -38,6 +39,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/background"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/entrance"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/internal/kubestore"
@@ -70,6 +72,8 @@ type Options struct {
 var optional = []schema.GroupVersionKind{
 	monitoringv1.SchemeGroupVersion.WithKind(monitoringv1.ServiceMonitorsKind),
 	monitoringv1.SchemeGroupVersion.WithKind(monitoringv1.PrometheusRuleKind),
+	entrance.TLSRoute,
+	entrance.Route,
 }
 
 func crdName(kind schema.GroupVersionKind) string {
@@ -139,6 +143,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		defrags:  background.NewRunner[v1alpha1.RequestStatus](ctx, wake),
 		moves:    background.NewRunner[move.Report](ctx, wake),
 		apis:     background.NewRunner[tend.APIReport](ctx, wake),
+		rewrites: background.NewRunner[tend.Rewriting](ctx, wake),
 	}
 
 	b := ctrl.NewControllerManagedBy(mgr).Named("hostedcontrolplane").
@@ -154,7 +159,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 	for _, kind := range []client.Object{
 		&v1alpha1.HostedControlPlane{}, &appsv1.StatefulSet{}, &appsv1.Deployment{}, &corev1.Pod{}, &corev1.Service{},
 		&corev1.Secret{}, &corev1.ConfigMap{}, &corev1.ServiceAccount{}, &rbacv1.Role{}, &rbacv1.RoleBinding{},
-		&policyv1.PodDisruptionBudget{}, &networkingv1.NetworkPolicy{}, &corev1.PersistentVolumeClaim{}, &batchv1.Job{},
+		&policyv1.PodDisruptionBudget{}, &networkingv1.NetworkPolicy{}, &networkingv1.Ingress{}, &corev1.PersistentVolumeClaim{}, &batchv1.Job{},
 	} {
 		b = b.Watches(kind, byNamespace)
 	}
@@ -210,8 +215,12 @@ func (r *reconciler) planesWhere(ctx context.Context, concerned func(*v1alpha1.H
 func absentUntilWatched(ctx context.Context, mgr ctrl.Manager, c controller.Controller) func(schema.GroupVersionKind) bool {
 	var watched sync.Map
 	return func(kind schema.GroupVersionKind) bool {
+		// OpenShift serves Routes without a CRD, and an older Gateway API has the CRD without the version.
 		crd := crdMetadata()
-		if err := mgr.GetCache().Get(ctx, client.ObjectKey{Name: crdName(kind)}, crd); err != nil || crd.DeletionTimestamp != nil {
+		if err := mgr.GetCache().Get(ctx, client.ObjectKey{Name: crdName(kind)}, crd); err != nil && kind != entrance.Route || crd.DeletionTimestamp != nil {
+			return true
+		}
+		if _, err := mgr.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version); meta.IsNoMatchError(err) && kind.Group != monitoringv1.SchemeGroupVersion.Group {
 			return true
 		}
 		if _, already := watched.LoadOrStore(kind, true); !already {

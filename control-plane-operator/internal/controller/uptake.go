@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
+	"github.com/shardplane/shardplane/internal/podnet"
 	"github.com/shardplane/shardplane/support/component"
 )
 
@@ -40,7 +41,7 @@ func laggingIn(name string, template *corev1.PodTemplateSpec, selector labels.Se
 		case !selector.AsSelector().Matches(labels.Set(pod.Labels)) || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded:
 		case pod.Annotations[component.ConfigHashAnnotation] != template.Annotations[component.ConfigHashAnnotation]:
 			old = append(old, pod.Name) // one that is stopping still serves
-		case pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, isReady):
+		case podnet.Ready(pod):
 			ready++
 		}
 	}
@@ -53,8 +54,4 @@ func laggingIn(name string, template *corev1.PodTemplateSpec, selector labels.Se
 		return fmt.Sprintf("the pods of %s are not all ready with this phase's credentials", name)
 	}
 	return ""
-}
-
-func isReady(c corev1.PodCondition) bool {
-	return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 }

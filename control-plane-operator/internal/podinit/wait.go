@@ -6,9 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
+	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/record"
 )
@@ -26,6 +29,7 @@ type AwaitedShard struct {
 func WaitForEtcd() *cobra.Command {
 	var files etcdcluster.TLSFiles
 	var shards []string
+	var keyring int
 	cmd := &cobra.Command{
 		Use:   "wait-for-etcd",
 		Short: "Wait until every shard serves, and is the right one (an init container)",
@@ -40,13 +44,14 @@ func WaitForEtcd() *cobra.Command {
 					return LeaveLastWords(err)
 				}
 			}
-			return nil
+			return LeaveLastWords(awaitKeyring(cmd.Context(), keyring))
 		},
 	}
 	cmd.Flags().StringVar(&files.CA, "cacert", "", "the authorities of all shards")
 	cmd.Flags().StringVar(&files.Cert, "cert", "", "the client certificate")
 	cmd.Flags().StringVar(&files.Key, "key", "", "its key")
 	cmd.Flags().StringArrayVar(&shards, "shard", nil, "a shard's name, endpoints and identity, as JSON")
+	cmd.Flags().IntVar(&keyring, "keyring", 0, "the serial number that the mounted keys for Secrets must have reached")
 	return cmd
 }
 
@@ -64,5 +69,17 @@ func await(ctx context.Context, s AwaitedShard, files etcdcluster.TLSFiles) erro
 		}
 		slog.Info("serving", "shard", s.Name)
 		return true, nil
+	})
+}
+
+// awaitKeyring is for kubelet's cache, which may mount an older Secret than the pod was made for. The
+// operator would take the pod for one that has the new key.
+func awaitKeyring(ctx context.Context, serial int) error {
+	return retry(ctx, func() (final bool, err error) {
+		text, err := os.ReadFile(credentials.PodDir.Path(credentials.ServerConfig, credentials.SerialFile))
+		if mounted, _ := strconv.Atoi(string(text)); err == nil && mounted < serial {
+			err = fmt.Errorf("kubelet has mounted version %d of the keys for Secrets, and not yet version %d", mounted, serial)
+		}
+		return false, err
 	})
 }

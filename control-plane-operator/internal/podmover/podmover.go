@@ -27,6 +27,7 @@ import (
 	"github.com/shardplane/shardplane/internal/memberpod"
 	"github.com/shardplane/shardplane/internal/mover"
 	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/podnet"
 	"github.com/shardplane/shardplane/support/shard"
 	"github.com/shardplane/shardplane/support/stateful"
 )
@@ -109,7 +110,7 @@ func (a *apiServers) Standby(ctx context.Context) (configs []*rest.Config, _ err
 		return nil, err
 	}
 	for _, pod := range slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil }) {
-		if !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }) {
+		if !podnet.Ready(&pod) {
 			return nil, fmt.Errorf("%s %s", pod.Name, cmp.Or(stateful.Trouble(&pod), "is not ready"))
 		}
 		config := rest.CopyConfig(admin)

@@ -2,19 +2,17 @@ package tend
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
-	"net"
-	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	flowcontrol "k8s.io/client-go/kubernetes/typed/flowcontrol/v1"
+	apiversion "k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/internal/guest"
@@ -29,16 +27,27 @@ type API struct {
 	Plane      *plane.Plane
 	Kubeconfig []byte
 	Pods       []*corev1.Pod
-	// Configure is false while the plane must not be changed.
-	Configure bool
+	// Guest is nil while the plane must not be changed.
+	Guest *guest.Input
+	// Names are those that every apiserver's certificate is to have.
+	Names []string
 	// Publish is set at the end of a rotation.
 	Publish Bundles
 }
 
+// Bundles are the authorities, in PEM, that aggregated APIs are to trust.
+type Bundles struct{ Clients, FrontProxy string }
+
 // APIReport is what a visit to the hosted API found.
 type APIReport struct {
-	// Configured is true when the API holds what package guest keeps in it.
+	// Configured is true when the API holds what the plane itself needs in it.
 	Configured bool
+	// Hosted is what it holds for its workers.
+	Hosted Hosted
+	// Named has the Names, between commas, once every ready apiserver shows them.
+	Named string
+	// Version is what an apiserver says that it is, such as v1.34.
+	Version string
 	// Published is the Publish that was carried out.
 	Published Bundles
 	Problem   string
@@ -55,60 +64,76 @@ func (r APIReport) Reaches(shard string) bool {
 
 // Visit is the job that configures the hosted API, and asks it about unmanaged shards. The operator
 // never dials those itself: a spec must not be able to aim it at an address.
-func (a API) Visit(ctx context.Context, _ APIReport) (APIReport, time.Duration) {
-	report := APIReport{Problem: "no apiserver is ready"}
+func (a API) Visit(ctx context.Context, previous APIReport) (APIReport, time.Duration) {
+	report := APIReport{Problem: "no apiserver is ready", Hosted: previous.Hosted}
 	for _, pod := range a.Pods {
 		if !ready(pod) {
 			continue
 		}
 		var err error
-		if report, err = a.visit(ctx, pod); err == nil {
+		if report, err = a.visit(ctx, pod, previous.Hosted); err == nil {
 			break
 		}
 		report.Problem = fmt.Sprintf("%s: %v", pod.Name, err)
 	}
-	if report.Problem != "" || report.Unreachable != "" {
+	if report.Named = previous.Named; report.Problem == "" && report.Named != strings.Join(a.Names, ",") {
+		if !a.allNamed(ctx) {
+			return report, 2 * whileChanging // kubelet has yet to update their files
+		}
+		report.Named = strings.Join(a.Names, ",")
+	}
+	if report.Problem != "" || report.Unreachable != "" || report.Hosted.Problem != "" {
 		return report, whileFailing
 	}
 	return report, whileSettled
 }
 
-func (a API) visit(ctx context.Context, pod *corev1.Pod) (report APIReport, err error) {
+func (a API) visit(ctx context.Context, pod *corev1.Pod, hosted Hosted) (report APIReport, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	admin, err := clientcmd.RESTConfigFromKubeConfig(a.Kubeconfig)
+	report.Hosted = hosted
+	admin, hangUp, err := a.Dial.API(a.Kubeconfig, client.ObjectKeyFromObject(pod))
 	if err != nil {
 		return report, err
 	}
-	tls, err := rest.TLSConfigFor(admin)
-	if err != nil {
-		return report, err
-	}
-	transport := &http.Transport{TLSClientConfig: tls, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return a.Dial(ctx, client.ObjectKeyFromObject(pod), strconv.Itoa(plane.APIServerPort))
-	}}
-	defer transport.CloseIdleConnections()
-	config, web := &rest.Config{Host: admin.Host, QPS: -1}, &http.Client{Transport: transport}
-	api, err := flowcontrol.NewForConfigAndClient(config, web)
+	defer hangUp()
+	api, err := kubernetes.NewForConfig(admin)
 	if err != nil {
 		return report, err
 	}
 	if !a.Plane.Managed() {
 		if report.Unreachable, err = a.unreachable(ctx, api.RESTClient()); err != nil {
-			return APIReport{}, err
+			return report, err
 		}
 		report.Reached = true
 	}
-	if a.Configure {
-		err = guest.Ensure(ctx, api, a.Plane)
-		report.Configured = err == nil
-	}
-	if err == nil && a.Publish != (Bundles{}) {
-		if err = a.Publish.publish(ctx, config, web); err == nil {
-			report.Published = a.Publish
+	if a.Guest != nil {
+		if err := guest.IsolateEvents(ctx, api.FlowcontrolV1(), a.Plane); err != nil {
+			return report, err
+		}
+		report.Configured, report.Hosted = true, hosted.keep(ctx, admin, *a.Guest)
+		if a.Guest.Plane.Record.Upgrading() {
+			if report.Version, err = minorVersion(ctx, api.RESTClient()); err != nil {
+				return report, err
+			}
 		}
 	}
-	return report, err
+	if a.Publish != (Bundles{}) {
+		if err := guest.Publish(ctx, api.CoreV1(), []byte(a.Publish.Clients), []byte(a.Publish.FrontProxy)); err != nil {
+			return report, err
+		}
+		report.Published = a.Publish
+	}
+	return report, nil
+}
+
+func minorVersion(ctx context.Context, api rest.Interface) (string, error) {
+	var info apiversion.Info
+	body, err := api.Get().AbsPath("/version").DoRaw(ctx)
+	if err == nil {
+		err = json.Unmarshal(body, &info)
+	}
+	return "v" + info.Major + "." + strings.TrimSuffix(info.Minor, "+"), err
 }
 
 func (a API) unreachable(ctx context.Context, api rest.Interface) (string, error) {

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
+	"github.com/shardplane/shardplane/internal/podnet"
 )
 
 func present(pod *corev1.Pod) bool { return pod != nil && pod.DeletionTimestamp == nil }
@@ -20,7 +21,7 @@ func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodConditio
 }
 
 func ready(pod *corev1.Pod) bool {
-	return present(pod) && condition(pod, corev1.PodReady).Status == corev1.ConditionTrue
+	return podnet.Ready(pod)
 }
 
 // unreadySince is when a pod that is not ready was last ready, or else made.

@@ -46,6 +46,12 @@ type Facts struct {
 	Move         *v1alpha1.MoveStatus
 	Restore      Restore
 	Backups      Backups
+	Exposure     Exposure
+	// Encryption is nil in a pass that did not get as far, and Hibernation unless the plane is on its way to sleep or back.
+	Encryption  *v1alpha1.EncryptionStatus
+	Hibernation *Hibernation
+	// UpgradeWaiting says what a person must do for the upgrade to go on.
+	UpgradeWaiting string
 	// Quiesced is true when the objects that were applied have no apiserver.
 	Quiesced bool
 	// Components is nil when nothing was applied.
@@ -79,6 +85,8 @@ type API struct {
 	// Trouble says why one of their pods cannot run.
 	Trouble string
 	Report  tend.APIReport
+	// Basis is what the Report's Hosted has once it is up to date.
+	Basis string
 }
 
 func (s Shard) managed() bool { return len(s.Record.Endpoints) == 0 }

@@ -35,6 +35,8 @@ func rolloutStatus(s Shard, f Facts) *v1alpha1.RolloutStatus {
 		return &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutStalled, Message: clip(f.Refused.Message)}
 	case f.Failed != nil:
 		return &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutProgressing, Message: clip(f.Failed.Message)}
+	case f.asleep():
+		return &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutHeld, Message: "the plane is hibernated"}
 	case f.PausedUntil != "":
 		return &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutHeld, Message: "the plane is paused"}
 	}

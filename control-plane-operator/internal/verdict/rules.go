@@ -27,15 +27,17 @@ var conditions = []struct {
 	rules     []rule
 }{
 	{v1alpha1.ConditionAvailable, metav1.ConditionTrue, Problem{"AsExpected", "the API serves"},
-		[]rule{deleting, awaitingData, notBuilt, quiesced, eachShard(defaultShardDown), noAPIServer, firstStart}},
+		[]rule{deleting, awaitingData, notBuilt, hibernated, quiesced, eachShard(defaultShardDown), noAPIServer, firstStart}},
 	{v1alpha1.ConditionProgressing, metav1.ConditionFalse, Problem{"AsExpected", "nothing is under way"},
-		[]rule{deleting, whileActing(restoring, quiescing, eachShard(founding), eachShard(healing), moving, eachShard(unlessStalled(reshaping)), eachShard(unlessStalled(restarting)), eachShard(memberStarting), eachShard(unseen), rotating, unsettled, starting)}},
+		[]rule{deleting, whileActing(hibernating, whileAwake(restoring, quiescing, eachShard(founding), eachShard(healing), upgrading, moving, eachShard(unlessStalled(reshaping)),
+			eachShard(unlessStalled(restarting)), eachShard(memberStarting), eachShard(unseen), rotating, rekeying, unsettled, starting, configuring))}},
 	{v1alpha1.ConditionDegraded, metav1.ConditionFalse, Problem{"AsExpected", "nothing is failing"},
-		[]rule{failed, restoreFailed, certificatesExpired, eachShard(wrongData), eachShard(dire), eachShard(rolledBack), eachShard(faulty), eachShard(changeBlocked), eachShard(shardFailing), moveBlocked, apiServerFailing, componentDown, certificatesFailing}},
+		[]rule{failed, restoreFailed, certificatesExpired, whileAwake(eachShard(wrongData), eachShard(dire), eachShard(rolledBack), eachShard(faulty),
+			eachShard(changeBlocked), eachShard(shardFailing), moveBlocked, apiServerFailing, componentDown), certificatesFailing}},
 	{v1alpha1.ConditionValidConfiguration, metav1.ConditionTrue, Problem{"AsExpected", "the spec is valid"},
 		[]rule{refused, unsupported}},
 	{v1alpha1.ConditionEtcdAvailable, metav1.ConditionTrue, Problem{"QuorumAvailable", "every shard has a quorum"},
-		[]rule{deleting, notBuilt, eachShard(shardDown)}},
+		[]rule{deleting, notBuilt, asleep, eachShard(shardDown)}},
 }
 
 func firstOf(rules []rule, f Facts) *Problem {

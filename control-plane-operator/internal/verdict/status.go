@@ -32,7 +32,7 @@ func Status(hcp *v1alpha1.HostedControlPlane, f Facts) v1alpha1.HostedControlPla
 		Certificates:       certificatesStatus(hcp, f),
 	}
 	if f.Record != nil {
-		status.Version, status.Endpoint = f.Record.Version, plane.APIServerURL(hcp.Namespace)
+		status.Version, status.Endpoint = f.Record.Version, plane.EndpointOf(hcp.Namespace, f.Record)
 		status.EtcdVersion = f.Record.EtcdVersion
 		if f.Record.KeysIssued {
 			status.Kubeconfig = &v1alpha1.SecretKeyReference{Name: credentials.Admin.Name, Key: credentials.KubeconfigFile}
@@ -68,6 +68,7 @@ func Status(hcp *v1alpha1.HostedControlPlane, f Facts) v1alpha1.HostedControlPla
 		meta.SetStatusCondition(&status.Conditions, condition)
 	}
 	setBackups(&status, f)
+	setHosted(&status, hcp, f)
 	return status
 }
 

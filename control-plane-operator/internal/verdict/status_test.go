@@ -66,6 +66,17 @@ func TestConditions(t *testing.T) {
 		"paused":          {false, func(f *Facts) { f.PausedUntil, f.Components, f.Shards[1].Backlog.Due = "true", nil, one }, "Progressing=Paused", "pausedUntil"},
 		"a bad edit of a running plane": {false, func(f *Facts) { f.Refused, f.Components = &Problem{"InvalidSpec", strings.Repeat("é", 40000)}, nil },
 			"ValidConfiguration=InvalidSpec", "é…"},
+		"an upgrade": {false, func(f *Facts) {
+			f.Record.Upgrade = v1alpha1.UpgradeStatus{From: "a", To: "b", Phase: v1alpha1.UpgradeAPIServers}
+		}, "Progressing=Upgrading", "b"},
+		"a new key": {false, func(f *Facts) {
+			f.Encryption = &v1alpha1.EncryptionStatus{Phase: v1alpha1.EncryptionRewrite, Message: "a webhook"}
+		},
+			"Progressing=RotatingEncryptionKey", "at Rewrite: a webhook"},
+		"an add-on is refused": {false, func(f *Facts) { f.API.Basis, f.API.Report.Hosted.Problem = "new", "a policy" }, "Progressing=ConfiguringCluster", "a policy"},
+		"asleep": {false, func(f *Facts) {
+			f.Record.Asleep, f.Quiesced, f.Hibernation, f.API, f.Shards[0].Report = true, true, &Hibernation{}, API{}, tend.ShardReport{}
+		}, "Available=Hibernated EtcdAvailable=Hibernated", "until spec.hibernated is removed"},
 		"a second plane": {true, func(f *Facts) { *f = Facts{Refused: &Problem{"NamespaceTaken", "taken"}} },
 			"Available=NamespaceTaken ValidConfiguration=NamespaceTaken EtcdAvailable=NamespaceTaken", "taken"},
 	} {

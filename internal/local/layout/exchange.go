@@ -1,21 +1,38 @@
 package layout
 
 import (
+	"context"
 	"encoding/json"
+	"io"
 	"os"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/heal"
+	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/record"
 )
 
 // Request asks the supervisor to read the spec again and to retry at once whatever has failed.
 type Request struct {
-	ID string `json:"id"`
-	// Programs are the paths of the Kubernetes programs, by name.
-	Programs map[string]string `json:"programs"`
-	// Restore is one whose seeds are ready.
+	ID      string  `json:"id"`
+	Release Release `json:"release"`
+	// Restore is one whose seeds are ready, and Keys are those that its Secrets are stored with.
 	Restore *record.Restore `json:"restore,omitempty"`
+	Keys    credentials.Set `json:"keys,omitempty"`
+}
+
+// Release is the Kubernetes that a plane is to run.
+type Release struct {
+	Version string `json:"version"`
+	// Programs are the paths, by name.
+	Programs map[string]string `json:"programs"`
+}
+
+// FindRelease fetches what is missing of a version's Programs.
+func FindRelease(ctx context.Context, version string, progress io.Writer) (Release, error) {
+	programs, err := kubebin.Find(ctx, version, progress, Programs...)
+	return Release{Version: version, Programs: programs}, err
 }
 
 // Report is the supervisor's answer, which it keeps up to date.
@@ -28,8 +45,15 @@ type Report struct {
 	Processes []ProcessReport `json:"processes,omitempty"`
 	Shards    []ShardReport   `json:"shards,omitempty"`
 	// Move is the one that is wanted, under way, or ended last.
-	Move    *v1alpha1.MoveStatus   `json:"move,omitempty"`
-	Restore v1alpha1.RestoreStatus `json:"restore,omitzero"`
+	Move       *v1alpha1.MoveStatus      `json:"move,omitempty"`
+	Restore    v1alpha1.RestoreStatus    `json:"restore,omitzero"`
+	Upgrade    v1alpha1.UpgradeStatus    `json:"upgrade,omitzero"`
+	Encryption v1alpha1.EncryptionStatus `json:"encryption,omitzero"`
+	// Configuring is true until the objects for workers are applied, or that has failed for AddOnProblem.
+	Configuring  bool   `json:"configuring,omitempty"`
+	AddOnProblem string `json:"addOnProblem,omitempty"`
+	// Quiesced is true when no apiserver is to run, so that none of those four goes on.
+	Quiesced bool `json:"quiesced,omitempty"`
 	// Annotations are those that the rest takes into account.
 	Annotations  Annotations                 `json:"annotations,omitempty"`
 	Certificates v1alpha1.CertificatesStatus `json:"certificates,omitzero"`

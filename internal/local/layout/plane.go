@@ -1,10 +1,13 @@
 package layout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/shardplane/shardplane/internal/credentials"
@@ -14,6 +17,7 @@ import (
 	"github.com/shardplane/shardplane/internal/kubeflags"
 	"github.com/shardplane/shardplane/internal/member"
 	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -46,6 +50,7 @@ func (d Dir) Load() (*Plane, error) {
 	if len(errs) > 0 {
 		return nil, fmt.Errorf("%s does not fit the plane's data: %w; run `shardplane local up` with the plane's own spec", d.SpecPath(), errs.ToAggregate())
 	}
+	resolved.Local = true
 	ports, err := d.ports()
 	return &Plane{Plane: resolved, Dir: d, Ports: ports, Generation: hcp.Generation}, err
 }
@@ -56,6 +61,14 @@ func (p *Plane) URL(program string) string {
 		return "https://" + address(p.port(program))
 	}
 	return p.Ports.url(program)
+}
+
+// Addresses says where workers reach the API. It listens on loopback only, so any other address is
+// that of a tunnel or proxy of the user's.
+func (p *Plane) Addresses() record.Addresses {
+	e := p.Exposure()
+	port := cmp.Or(int(e.Port), p.Ports[kubebin.APIServer])
+	return record.Addresses{Exposed: true, API: net.JoinHostPort(cmp.Or(e.Host, loopback), strconv.Itoa(port))}
 }
 
 // Other returns the plane as it is on the other side of a move's commit. Its apiserver gets no traffic.

@@ -15,20 +15,25 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/atomicfile"
 	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/encryption"
 	"github.com/shardplane/shardplane/internal/failpoint"
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/resize"
 	"github.com/shardplane/shardplane/internal/restore"
+	"github.com/shardplane/shardplane/internal/serverconfig"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
 // desired is what should run. It is replaced whole, and never changed.
 type desired struct {
 	*layout.Plane
-	programs    map[string]string
+	release     layout.Release
 	annotations layout.Annotations
 	keys        *credentials.State
+	keyring     encryption.Keyring
+	// hosted is the Basis of the objects for workers.
+	hosted string
 	// fingerprints has, for each process, a hash of all that it reads only when it starts.
 	fingerprints map[string]string
 	// other is the same on the other side of a move's commit, while anything of that is to run.
@@ -46,7 +51,7 @@ func (d *desired) shard(name string) shard.Shard {
 func (s *supervisor) amend(ctx context.Context, change func(*layout.Plane) error) error {
 	s.amending.Lock()
 	defer s.amending.Unlock()
-	want, err := s.reload(ctx, s.want().programs, change)
+	want, err := s.reload(ctx, s.want().release, change)
 	if err == nil {
 		s.update(func() {
 			s.adopt(want)
@@ -58,15 +63,15 @@ func (s *supervisor) amend(ctx context.Context, change func(*layout.Plane) error
 
 // reload is load for a plane that runs, whose processes must stay on the ports that they have.
 // The caller holds amending until the result is in place.
-func (s *supervisor) reload(ctx context.Context, programs map[string]string, change func(*layout.Plane) error) (*desired, error) {
+func (s *supervisor) reload(ctx context.Context, release layout.Release, change func(*layout.Plane) error) (*desired, error) {
 	if err := s.dir.KeepPorts(s.want().Ports); err != nil {
 		return nil, err
 	}
-	return load(ctx, s.dir, programs, change)
+	return load(ctx, s.dir, release, change)
 }
 
 // load reads the spec, and brings the record and the credentials up to date with it and with the clock.
-func load(ctx context.Context, dir layout.Dir, programs map[string]string, change func(*layout.Plane) error) (*desired, error) {
+func load(ctx context.Context, dir layout.Dir, release layout.Release, change func(*layout.Plane) error) (*desired, error) {
 	p, err := dir.Load()
 	if err != nil {
 		return nil, err
@@ -84,13 +89,15 @@ func load(ctx context.Context, dir layout.Dir, programs map[string]string, chang
 		_ = os.RemoveAll(dir.Seeds(restoring.ID)) // else the next restore deletes them
 	}
 	backupsOf(p).Follow()
+	p.Record.FollowVersion(release.Version)
+	p.Record.Addresses = p.Addresses()
 	p.Plane = p.Under(p.Record)
 	p.Record.Remember(p.Wanted)
 	for _, s := range p.ManagedShards() {
 		resize.Follow(p.Record.Shard(s.Name), p.Wish(s.Name))
 	}
 	p.Reshape()
-	d := &desired{Plane: p, programs: programs}
+	d := &desired{Plane: p, release: release}
 	if d.annotations, err = dir.Annotations(); err != nil {
 		return nil, err
 	}
@@ -98,6 +105,10 @@ func load(ctx context.Context, dir layout.Dir, programs map[string]string, chang
 		return nil, fmt.Errorf("%s: %w", dir.PKI(), err)
 	}
 	set := d.keys.Set
+	if d.keyring, err = serverconfig.Sync(ctx, serverconfig.Stores{Cached: dir.Keys(), Live: dir.Keys()}, p.Plane, set); err != nil {
+		return nil, fmt.Errorf("%s: %w", dir.PKI(), err)
+	}
+	d.hosted = d.guest().Basis()
 	if item, ok := credentials.Supplied(p.Plane); ok {
 		if set[item.Name], err = dir.PKI().Get(ctx, item); err != nil {
 			return nil, err
@@ -117,7 +128,7 @@ func load(ctx context.Context, dir layout.Dir, programs map[string]string, chang
 
 	d.takeFingerprints()
 	if m := p.Record.Move; m != nil && !m.In(v1alpha1.MoveRetiring) {
-		d.other = &desired{Plane: p.Other(), programs: programs, annotations: d.annotations, keys: d.keys}
+		d.other = &desired{Plane: p.Other(), release: release, annotations: d.annotations, keys: d.keys}
 		d.other.takeFingerprints()
 	}
 	return d, p.TakeTraffic()
@@ -135,7 +146,7 @@ func (d *desired) takeFingerprints() {
 		}
 	}
 	for _, name := range layout.Programs {
-		restart := d.annotations[layout.RestartAnnotation(name)]
+		restart := d.release.Version + d.annotations[layout.RestartAnnotation(name)]
 		if name != kubebin.APIServer {
 			restart += fmt.Sprint(" ", p.Record.Restores.Layout) // after a restore, what they assume of objects is untrue
 		}

@@ -19,7 +19,7 @@ import (
 )
 
 func (d *desired) command(program string) *exec.Cmd {
-	return exec.Command(d.programs[program], d.Flags(program)...)
+	return exec.Command(d.release.Programs[program], d.Flags(program)...)
 }
 
 // apiServerRole runs kube-apiserver.
@@ -96,7 +96,7 @@ func ensureGuestObjects(ctx context.Context, want *desired) error {
 	if err != nil {
 		return err
 	}
-	return guest.Ensure(ctx, api.FlowcontrolV1(), want.Plane.Plane)
+	return guest.IsolateEvents(ctx, api.FlowcontrolV1(), want.Plane.Plane)
 }
 
 // restoreGuestObjects undoes what users did to them since the apiserver started.

@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/encryption"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/restore"
 )
 
 // takeRestore begins the restore in place that a request brings, if it brings one.
-func takeRestore(p *layout.Plane, request layout.Request) error {
+func takeRestore(ctx context.Context, p *layout.Plane, request layout.Request) error {
 	rec, r := p.Record, request.Restore
 	if !r.InPlace() || rec.Restore != nil || rec.Restores.Last.Request == r.Request {
 		return nil
@@ -24,6 +25,9 @@ func takeRestore(p *layout.Plane, request layout.Request) error {
 	if rec.Restore = new(*r); obstacle != nil {
 		rec.EndRestore(v1alpha1.RequestFailed, obstacle.Error())
 		return os.RemoveAll(p.Dir.Seeds(r.ID))
+	}
+	if err := encryption.AdmitBackup(ctx, p.Dir.Keys(), rec, request.Keys); err != nil {
+		return err
 	}
 	rec.TakeOrigin(r.Origin, p.Wanted, time.Now())
 	if err := p.AssignMovePorts(); err != nil {

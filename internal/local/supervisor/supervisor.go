@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/heal"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/proc"
@@ -42,12 +43,15 @@ type supervisor struct {
 	mu      sync.Mutex
 	desired *desired
 	// keepers has one for each generation of a shard, and servers one for each layout.
-	keepers  []*keeper
-	servers  map[int]*unit
-	moving   move.Report
-	request  string
-	problem  string
-	reported layout.Report
+	keepers []*keeper
+	servers map[int]*unit
+	moving  move.Report
+	hosted  hosted
+	// rewriteFailure is why Secrets could not be stored again.
+	rewriteFailure string
+	request        string
+	problem        string
+	reported       layout.Report
 	// changed is closed and replaced whenever a unit may find that it can go on.
 	changed chan struct{}
 	closing bool
@@ -67,7 +71,7 @@ func Run(ctx context.Context, dir layout.Dir, log *slog.Logger) error {
 	s := &supervisor{dir: dir, log: log, request: request.ID, changed: make(chan struct{}), servers: map[int]*unit{}}
 	var want *desired
 	if err = coldStart(dir, request); err == nil {
-		want, err = load(ctx, dir, request.Programs, func(p *layout.Plane) error { return takeRestore(p, request) })
+		want, err = load(ctx, dir, request.Release, func(p *layout.Plane) error { return takeRestore(ctx, p, request) })
 	}
 	if err != nil {
 		return errors.Join(err, dir.SaveReport(layout.Report{Request: request.ID, Error: err.Error()}))
@@ -78,6 +82,9 @@ func Run(ctx context.Context, dir layout.Dir, log *slog.Logger) error {
 	var loops sync.WaitGroup
 	loops.Go(func() { s.updatePrograms(upkeep) })
 	loops.Go(func() { s.rotateAuthorities(upkeep) })
+	loops.Go(func() { s.rotateKeyring(upkeep) })
+	loops.Go(func() { s.keepHosted(upkeep) })
+	loops.Go(func() { s.upgrade(upkeep) })
 	loops.Go(func() { s.moveKinds(upkeep) })
 	loops.Go(func() { s.takeBackups(upkeep) })
 	loops.Go(func() { s.doChores(upkeep) })
@@ -114,12 +121,12 @@ func (s *supervisor) follow(ctx context.Context, tenancy *proc.Tenancy) {
 func (s *supervisor) answer(ctx context.Context, request layout.Request, isNew bool) {
 	s.amending.Lock()
 	defer s.amending.Unlock()
-	want, err := s.reload(ctx, request.Programs, func(p *layout.Plane) error {
+	want, err := s.reload(ctx, request.Release, func(p *layout.Plane) error {
 		if !isNew {
 			return nil
 		}
 		p.Record.Moves.Failures = 0 // whoever asks does not wait for the next try
-		return takeRestore(p, request)
+		return takeRestore(ctx, p, request)
 	})
 	if err == nil && isNew {
 		s.restoreGuestObjects(ctx, want)
@@ -135,7 +142,7 @@ func (s *supervisor) answer(ctx context.Context, request layout.Request, isNew b
 		if !isNew {
 			return
 		}
-		s.moving = move.Report{}
+		s.moving, s.hosted = move.Report{}, hosted{}
 		for _, u := range s.serving() {
 			u.failure, u.falseStarts = "", 0
 		}
@@ -177,6 +184,9 @@ func (s *supervisor) update(change func()) {
 	}
 	report.Move = move.Status(s.desired.Plane.Plane, s.desired.Generation, s.moving)
 	report.Restore = restore.Status(s.desired.Record, s.moving.Waiting)
+	report.Upgrade, report.Quiesced = s.desired.Record.Upgrade, s.desired.Quiesced()
+	report.Encryption = s.desired.keyring.Status(s.desired.Spec.Encryption, annotations[v1alpha1.RotateEncryptionAnnotation], s.keyringSight())
+	report.Configuring, report.AddOnProblem = s.hosted.basis != s.desired.hosted, s.hosted.problem
 	for _, k := range s.keepersOf(s.desired) {
 		shard, members := k.report(s.desired)
 		report.Shards, report.Processes = append(report.Shards, shard), append(report.Processes, members...)

@@ -79,10 +79,17 @@ type run struct {
 	crashed bool
 	// began is what should run, as it was when this was started.
 	began *desired
-	ready bool
+	// support is the unit that had to be ready first, if any.
+	support *unit
+	ready   bool
 	// stop ends the process on purpose, after which stopping is true.
 	stop     context.CancelFunc
 	stopping bool
+}
+
+// forsaken reports whether the process that this one needs has been away since it started. The caller holds the supervisor's mu.
+func (r *run) forsaken() bool {
+	return r.support != nil && (!r.support.report().Ready || r.support.run.since.After(r.since))
 }
 
 func (u *unit) report() layout.ProcessReport {
@@ -184,6 +191,9 @@ func (s *supervisor) runOnce(ctx context.Context, u *unit, cmd *exec.Cmd, want *
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	r := &run{began: want, since: time.Now(), stop: stop}
+	if u.after != nil {
+		r.support = u.after()
+	}
 	defer s.update(func() { u.ended(r, err, s.dir.Log(u.name)) })
 
 	// The process is tethered to this thread, which must therefore outlive it.
@@ -241,7 +251,7 @@ func (u *unit) ended(r *run, cause error, logPath string) {
 	}
 	u.waiting = fmt.Sprintf("%s ended: %v; its log is %s", u.name, cause, logPath)
 	// A controller cannot start in a move's pause, and the move has a limit of its own.
-	if !r.ready && !u.desired.Record.Move.In(v1alpha1.MoveSwitching) {
+	if !r.ready && !r.forsaken() && !u.desired.Record.Move.In(v1alpha1.MoveSwitching) {
 		u.falseStarts++
 	}
 	limit := falseStartLimit

@@ -30,6 +30,7 @@ import (
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/kubeflags"
+	"github.com/shardplane/shardplane/internal/serverconfig"
 	"github.com/shardplane/shardplane/internal/testenv"
 	"github.com/shardplane/shardplane/internal/testshard"
 	"github.com/shardplane/shardplane/support/shard"
@@ -110,6 +111,7 @@ func TestEveryProcessTakesUpRenewedCertificates(t *testing.T) {
 	g, ctx := NewWithT(t), t.Context()
 	s := testshard.Formed(t, 3, v1alpha1.PersistentVolume)
 	p, etcd, api := s.Plane, s.PKI.Etcd(s.Plane.Shards[1]), s.PKI.APIServer(s.Plane)
+	g.Expect(serverconfig.Sync(ctx, serverconfig.Stores{Cached: s.PKI, Live: s.PKI}, p, credentials.Set{})).Error().NotTo(HaveOccurred())
 	p.Record.KeysIssued = true
 
 	// A witness stands in for the third member, on both of its ports.

@@ -40,7 +40,7 @@ func (p *plane) addOneOfEach(config *rest.Config, name string) map[string]int64 
 	}
 	return map[string]int64{
 		configMaps.Resource: revision(api.CoreV1().ConfigMaps(namespace).Create(p.ctx(), configMap(name), create)),
-		secrets.Resource:    revision(api.CoreV1().Secrets(namespace).Create(p.ctx(), &corev1.Secret{ObjectMeta: meta, StringData: map[string]string{"a": "value-of-" + name}}, create)),
+		secrets.Resource:    revision(api.CoreV1().Secrets(namespace).Create(p.ctx(), &corev1.Secret{ObjectMeta: meta, StringData: map[string]string{"a": secretValue + name}}, create)),
 		events.Resource:     revision(api.CoreV1().Events(namespace).Create(p.ctx(), tenant.Event(name), create)),
 		leases.Resource:     revision(api.CoordinationV1().Leases(namespace).Create(p.ctx(), &coordinationv1.Lease{ObjectMeta: meta}, create)),
 	}
@@ -125,7 +125,7 @@ func TestABackupUnderWritesOutlivesItsPlane(t *testing.T) {
 	p.Expect(os.RemoveAll(p.dir)).To(Succeed())
 
 	p.step("the parts are sealed etcd snapshots", func(p *plane) {
-		secret := [][]byte{[]byte("value-of-" + hidden), []byte(base64.StdEncoding.EncodeToString(signingKey))}
+		secret := [][]byte{[]byte(hidden), []byte(base64.StdEncoding.EncodeToString(signingKey))}
 		opened := map[string][]byte{}
 		for name, data := range p.stored(s3, "plain/") {
 			for _, text := range append(secret, []byte("PRIVATE KEY")) {
@@ -137,6 +137,7 @@ func TestABackupUnderWritesOutlivesItsPlane(t *testing.T) {
 		}
 		p.Expect(len(opened)).To(Equal(5), "the keys, the spec and the three shards on disk")
 		p.Expect(bytes.Contains(opened["shard-default.db"], secret[0]) && bytes.Contains(opened["keys.json"], secret[1])).To(BeTrue())
+		p.Expect(bytes.Contains(opened["shard-default.db"], []byte(secretValue))).To(BeFalse(), "Secrets stay encrypted within")
 		for _, name := range []string{"shard-default.db", "shard-events.db", "shard-leases.db"} {
 			dir, etcdutl := p.t.TempDir(), snapshot.NewV3(zap.NewNop())
 			file := p.write(filepath.Join(dir, name), opened[name])

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 )
@@ -32,7 +31,7 @@ func TestABackupOfTheFirstFormatStillRestores(t *testing.T) {
 	p.Expect(json.Unmarshal(p.read(fixtureDir+"/objects.json"), &want)).To(Succeed())
 	p.Expect(p.objects()).To(And(HaveLen(len(someKinds)), Equal(want)))
 	p.expectHomes(map[string]string{"leases": "leases", "secrets": "default"})
-	p.Expect(p.api().CoreV1().Secrets(namespace).Get(p.ctx(), "known", metav1.GetOptions{})).To(HaveField("Data", HaveKeyWithValue("a", []byte("value-of-known"))))
+	p.expectOneKey("default")
 	p.Expect(p.whoIs(&rest.Config{TLSClientConfig: rest.TLSClientConfig{
 		CAFile: fixtureDir + "/root-ca.crt", CertFile: fixtureDir + "/user.crt", KeyFile: fixtureDir + "/user.key",
 	}})).To(Equal("old-user"))

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -65,15 +66,17 @@ func TestClustersAreImportedFromPlainSnapshots(t *testing.T) {
 	p.etcdctl(etcd, "snapshot", "save", alone)
 
 	// The neighbour's prefix begins with the first one's, and it encrypts its Secrets.
-	encryption := `{apiVersion: apiserver.config.k8s.io/v1, kind: EncryptionConfiguration, resources: [{resources: [secrets], providers: [{aesgcm: {keys: [{name: one, secret: "%s"}]}}]}]}`
+	encryption := `{apiVersion: apiserver.config.k8s.io/v1, kind: EncryptionConfiguration, resources: [{resources: [secrets], providers: [{aescbc: {keys: [{name: one, secret: "%s"}]}}]}]}`
+	encryption = fmt.Sprintf("---\n"+encryption, base64.StdEncoding.EncodeToString([]byte(rand.Text()[:16])))
 	neighbour, stop, err := testenv.StartAPIServer(testenv.Options{EtcdURL: etcd, Flags: []string{
 		"--etcd-prefix=/tenant-two",
-		"--encryption-provider-config=" + file("encryption.yaml", fmt.Appendf(nil, "---\n"+encryption, base64.StdEncoding.EncodeToString([]byte(rand.Text()[:16])))),
+		"--encryption-provider-config=" + file("encryption.yaml", []byte(encryption)),
 	}})
 	p.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(stop)
 	private := strings.ToLower(rand.Text())
 	p.addOneOfEach(neighbour, private)
+	neighbours := p.uids(neighbour)
 	stop()
 	for _, command := range []string{"user add root:secret", "user grant-role root root", "user add tenant-two:secret", "role add tenant-two", "role grant-permission tenant-two --prefix readwrite /tenant-two/", "user grant-role tenant-two tenant-two", "auth enable"} {
 		p.etcdctl(etcd, strings.Fields(command)...)
@@ -91,6 +94,7 @@ func TestClustersAreImportedFromPlainSnapshots(t *testing.T) {
 		p.Expect(p.objects()).To(Equal(objects))
 		p.expectHomes(map[string]string{"events": "events", "leases": "leases", "secrets": "default", "configmaps": "default"})
 		p.Expect(p.keysWith("default", "/secrets/default/")).To(HaveKey("/tenant/secrets/default/ours"))
+		p.expectOneKey("default")
 		p.Expect(p.newAddress()).To(HavePrefix("10.55."))
 		p.Expect(p.whoIs(token)).To(Equal(robot))
 		p.Expect(p.whoIs(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: ca.Cert, CertData: worker.Cert, KeyData: worker.Key}})).To(Equal("system:node:one"))
@@ -112,7 +116,7 @@ func TestClustersAreImportedFromPlainSnapshots(t *testing.T) {
 		p.env = []string{"AWS_CA_BUNDLE=" + file("web.crt", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: web.Certificate().Raw}))}
 		p.Expect(p.upFails()).To(ContainSubstring(`set spec.etcd.keyPrefix to one of ["/tenant" "/tenant-two"]`))
 		p.edit("  etcd:\n", "  etcd:\n    keyPrefix: /tenant-two\n")
-		p.Expect(p.upFails()).To(MatchRegexp(`"/tenant-two/secrets/.*" is encrypted at rest`))
+		p.Expect(p.upFails()).To(MatchRegexp(`"/tenant-two/secrets/.*" is encrypted at rest; .*spec.encryption.formerConfiguration`))
 		p.edit("/tenant-two", "/tenant")
 		p.up()
 		p.Expect(p.objects()).To(Equal(objects))
@@ -137,6 +141,19 @@ func TestClustersAreImportedFromPlainSnapshots(t *testing.T) {
 		p.up()
 		p.Expect(p.objects()).To(Equal(changed))
 		p.Expect(requests.Load()).To(Equal(asked), "a restart imports nothing")
+	})
+
+	t.Run("with the keys of its Secrets", func(t *testing.T) {
+		p := planeOf(t)
+		p.edit("  etcd:\n", "  etcd:\n    keyPrefix: /tenant-two\n")
+		p.say("encryption: {formerConfiguration: {name: theirs, key: file}}")
+		p.Expect(p.upFails("--restore", shared)).To(ContainSubstring("Secret theirs: it does not exist"))
+		former := p.write(filepath.Join(p.dir, "secrets", "theirs", "file"), []byte(encryption))
+		p.up("--restore", shared)
+		p.Expect(p.objects()).To(Equal(neighbours))
+		p.expectOneKey("default")
+		p.Expect(os.Remove(former)).To(Succeed())
+		p.Expect(p.restartedBy()).To(BeEmpty(), "the file has done its work")
 	})
 
 	t.Run("from S3, with a Secret", func(t *testing.T) {

@@ -34,8 +34,10 @@ func TestAMoveIsPlannedCheckedAndThrottled(t *testing.T) {
 	p.Expect(p.run("plan", "-f", "-")).To(MatchRegexp(`default +maps +\d+ +32 MiB +configmaps`))
 	var forecast move.Forecast
 	p.Expect(json.Unmarshal([]byte(p.run("plan", "-f", "-", "-o", "json")), &forecast)).To(Succeed())
+	all, err := p.api().CoreV1().ConfigMaps(metav1.NamespaceAll).List(p.ctx(), metav1.ListOptions{})
+	p.Expect(err).NotTo(HaveOccurred())
 	p.Expect(forecast.Transfers).To(ConsistOf(And(
-		HaveField("To", "maps"), HaveField("Keys", BeNumerically("~", objects+5, 5)), HaveField("Bytes", BeNumerically("~", objects*size, size)),
+		HaveField("To", "maps"), HaveField("Keys", BeNumerically("~", len(all.Items), 2)), HaveField("Bytes", BeNumerically("~", objects*size, size)),
 	)))
 
 	p.wantShards(shardOf("maps", "storage: {type: EmptyDir}", "configmaps"))

@@ -92,7 +92,10 @@ func (p *plane) expireLeaves() {
 	p.t.Helper()
 	loaded := p.layout()
 	loaded.Record.KeysIssued = false
+	keyring := loaded.Dir.PKI().Path(credentials.Keyring, credentials.KeyringFile)
+	keys := p.read(keyring)
 	p.Expect(os.RemoveAll(string(loaded.Dir.PKI()))).To(Succeed())
+	p.write(keyring, keys)
 	state, err := credentials.Sync(p.ctx(), loaded.Dir.Keys(), loaded.Plane, loaded.URL("kube-apiserver"), time.Now().AddDate(-2, 0, 0))
 	p.Expect(err).NotTo(HaveOccurred())
 	p.Expect(state.Status(nil, credentials.Sight{}).EarliestLeaf.Expires.Time).To(BeTemporally("<", time.Now()))

@@ -3,6 +3,7 @@ package apiserver
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"strconv"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/assets"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/entrance"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/podinit"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/servers"
@@ -24,7 +26,7 @@ const Name = "kube-apiserver"
 
 type values struct {
 	Name, Service       string
-	Layout              string
+	Layout, Version     string
 	Replicas            int32
 	Spec                *v1alpha1.HostedControlPlaneSpec
 	Pod                 pod.Values
@@ -41,14 +43,16 @@ func New(p *plane.Plane, fleet pod.Fleet) (*component.Component, error) {
 	if err != nil {
 		return nil, err
 	}
+	var adjust func(wanted, found *corev1.Service)
 	if m := p.Record.Move; m.In(v1alpha1.MoveSwitching) {
 		// The mover switches the Service, and the record hears of the commit only afterwards.
-		component.Hook(c, component.Hooks[*corev1.Service]{Adjust: func(wanted, found *corev1.Service) {
+		adjust = func(wanted, found *corev1.Service) {
 			if next := servers.Selector(m.Other.Number); maps.Equal(found.Spec.Selector, next) {
 				wanted.Spec.Selector = next
 			}
-		}})
+		}
 	}
+	entrance.Open(c, "service.yaml", p.Exposure(), p.APIEntrance(), adjust)
 	return c.With(component.ServesAPI), nil
 }
 
@@ -63,7 +67,7 @@ func NewStandby(p *plane.Plane, fleet pod.Fleet) (*component.Component, error) {
 
 func declare(name string, p *plane.Plane, fleet pod.Fleet) (*component.Component, error) {
 	files := credentials.PodDir.APIServer(p)
-	wait := []string{"--cacert=" + files.Etcd.CA, "--cert=" + files.Etcd.Cert, "--key=" + files.Etcd.Key}
+	wait := []string{"--cacert=" + files.Etcd.CA, "--cert=" + files.Etcd.Cert, "--key=" + files.Etcd.Key, fmt.Sprint("--keyring=", p.Record.Keyring)}
 	var shards []string
 	for _, s := range p.Shards {
 		awaited := podinit.AwaitedShard{Name: s.Name, Endpoints: p.ServiceEndpoints(s)}
@@ -83,11 +87,12 @@ func declare(name string, p *plane.Plane, fleet pod.Fleet) (*component.Component
 		Name:      servers.Deployment(p.Record.Layout),
 		Service:   plane.APIServerService,
 		Layout:    strconv.Itoa(p.Record.Layout),
+		Version:   p.Record.Versions().APIServers,
 		Replicas:  p.Replicas(),
 		Spec:      p.Spec,
-		Pod:       pod.New(p, fleet, pod.Image{Override: p.Spec.Images.KubeAPIServer, Name: Name, Tag: p.Record.Version}, files.Items),
-		WaitArgs:  pod.Literal(wait),
-		Args:      pod.Literal(kubeflags.APIServer(p, credentials.PodDir, listen, p.ServiceEndpoints)),
+		Pod:       pod.New(p, fleet, pod.Image{Override: p.Spec.Images.KubeAPIServer, Name: Name, Tag: p.Record.Versions().APIServers}, files.Items),
+		WaitArgs:  kubeflags.Literal(wait),
+		Args:      kubeflags.Literal(kubeflags.APIServer(p, credentials.PodDir, listen, p.ServiceEndpoints)),
 		LivePath:  kubeflags.LivePath(p),
 		ReadyPath: kubeflags.ReadyPath(p),
 	}).

@@ -12,9 +12,9 @@ import (
 )
 
 type values struct {
-	Name     string
-	Port     int
-	Replicas int32
+	Name, Version string
+	Port          int
+	Replicas      int32
 	// Restored restarts them after a restore in place, because what they assume of objects is then untrue.
 	Restored int
 	Spec     *v1alpha1.HostedControlPlaneSpec
@@ -48,12 +48,13 @@ func Scheduler(p *plane.Plane, fleet pod.Fleet) *component.Component {
 func (c controller) declare(p *plane.Plane, fleet pod.Fleet) *component.Component {
 	return component.New(c.name, assets.KubeController, values{
 		Name:     c.name,
+		Version:  p.Record.Versions().Controllers,
 		Port:     c.port,
 		Replicas: p.Replicas(),
 		Restored: p.Record.Restores.Layout,
 		Spec:     p.Spec,
-		Pod:      pod.New(p, fleet, pod.Image{Override: c.image, Name: c.name, Tag: p.Record.Version}, c.files.Items),
-		Args:     pod.Literal(c.flags(p, credentials.PodDir, kubeflags.Listen{IP: "0.0.0.0", Port: c.port})),
+		Pod:      pod.New(p, fleet, pod.Image{Override: c.image, Name: c.name, Tag: p.Record.Versions().Controllers}, c.files.Items),
+		Args:     kubeflags.Literal(c.flags(p, credentials.PodDir, kubeflags.Listen{IP: "0.0.0.0", Port: c.port})),
 	}).
 		With(component.NeedsAPI).
 		OnlyIf(p.Replicas() > 1, "pdb.yaml")

@@ -4,15 +4,12 @@ package pod
 import (
 	"cmp"
 	"path"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/plane"
 )
-
-const upstreamRegistry = "registry.k8s.io"
 
 // Fleet is what the operator, not a spec, decides for every plane.
 type Fleet struct {
@@ -39,9 +36,8 @@ type Image struct{ Override, Name, Tag string }
 
 // New returns the values of a pod that runs image and mounts items.
 func New(p *plane.Plane, fleet Fleet, image Image, items []credentials.Item) Values {
-	registry := strings.TrimSuffix(cmp.Or(p.Spec.Images.Mirror, fleet.Mirror, upstreamRegistry), "/")
 	v := Values{
-		Image:      cmp.Or(image.Override, registry+"/"+image.Name+":"+image.Tag),
+		Image:      cmp.Or(image.Override, p.Registry(fleet.Mirror)+"/"+image.Name+":"+image.Tag),
 		ToolsImage: cmp.Or(p.Spec.Images.Shardplane, unpinned),
 		PKIDir:     credentials.PodDir,
 		Topologies: []string{corev1.LabelHostname, corev1.LabelTopologyZone},
@@ -67,11 +63,5 @@ func projection(item credentials.Item) corev1.VolumeProjection {
 	return corev1.VolumeProjection{Secret: &corev1.SecretProjection{LocalObjectReference: source, Items: files}}
 }
 
-// Literal keeps kubelet from reading $(NAME) in a user's text as a variable.
-func Literal(args []string) []string {
-	escaped := make([]string, len(args))
-	for i, arg := range args {
-		escaped[i] = strings.ReplaceAll(arg, "$", "$$")
-	}
-	return escaped
-}
+// VersionAnnotation gives a server's pod its Kubernetes version. It agrees with the assets.
+const VersionAnnotation = "shardplane.io/version"

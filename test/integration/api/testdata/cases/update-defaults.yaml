@@ -6,9 +6,14 @@ cases:
   set: {spec.controllerAvailabilityPolicy: HighlyAvailable, spec.networking.serviceNetwork: [{cidr: "10.96.0.0/16"}], spec.etcd: {managed: {}, keyPrefix: /registry}}
 - name: the running version pinned
   set: {spec.version: v1.34.3}
-- name: another version pinned
-  set: {spec.version: v1.35.4}
-  refused: 'spec.version: set it to status.version'
+- name: the next version pinned
+  set: {spec.version: v1.35.0}
+- name: a lower version pinned
+  set: {spec.version: v1.33.40}
+  refused: 'spec.version: keep v1.34.3 or raise it'
+- name: a version too far pinned
+  set: {spec.version: v1.36.0}
+  refused: 'spec.version: go from v1.34.3 to the next one first'
 - name: the etcd version added
   set: {spec.etcd.managed.version: v3.7.4}
 - name: shards added

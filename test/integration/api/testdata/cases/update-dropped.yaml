@@ -11,9 +11,9 @@ spec:
       version: v3.7.4
       storage: {persistentVolume: {size: 16Gi}, restoreSnapshotURL: ["s3://bucket/b"]}
 cases:
-- name: version
-  set: {spec: null}
-  refused: 'spec.version: after creation'
+- name: a lower version
+  set: {spec.version: v1.35.3}
+  refused: 'spec.version: keep v1.35.4 or raise it'
 - name: issuer
   set: {spec: null}
   refused: 'spec.issuerURL: after creation'

@@ -82,9 +82,13 @@ cases:
 - name: a restore added
   set: {spec.etcd.managed.storage.restoreSnapshotURL: ["s3://bucket/b"]}
   refused: 'spec.etcd.managed.storage.restoreSnapshotURL: after creation'
-- name: the version
-  set: {spec.version: v1.34.4}
-  refused: 'spec.version: after creation'
+- name: a later patch release
+  set: {spec.version: v1.34.10}
+- name: an earlier patch release
+  set: {spec.version: v1.34.2}
+  refused: 'spec.version: has no downgrades'
+- name: a range for pods added
+  set: {spec.networking.clusterNetwork: [{cidr: 10.244.0.0/16}]}
 - name: a smaller size
   set: {spec.etcd.managed.storage.persistentVolume.size: 8191Mi}
   refused: 'spec.etcd.managed.storage.persistentVolume.size: volumes do not shrink'

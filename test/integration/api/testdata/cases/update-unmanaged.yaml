@@ -27,4 +27,3 @@ cases:
   refused: 'spec.etcd.managementType: keep Unmanaged'
 - name: a version pinned before the plane runs
   set: {spec.version: v1.34.3}
-  refused: 'spec.version: after creation'

@@ -1,0 +1,65 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/apiserver"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/entrance"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
+	"github.com/shardplane/shardplane/internal/guest"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/support/component"
+)
+
+// learnAddresses comes before the certificates, which name them. One that is lost for a while is kept,
+// because the workers have it.
+func (p *pass) learnAddresses(ctx context.Context, resolved *plane.Plane) error {
+	var next record.Addresses
+	had := p.record.Addresses
+	if !had.Exposed && resolved.Spec.Exposure != nil {
+		had = record.Addresses{} // they were only the Services' own
+	}
+	p.facts.Exposure = verdict.Exposure{Judged: true}
+	for _, e := range entrance.Of(resolved) {
+		sight, err := entrance.Look(ctx, p.env.Client, p.hcp.Namespace, e)
+		if err != nil {
+			return err
+		}
+		switch p.facts.Exposure.Waiting = cmp.Or(p.facts.Exposure.Waiting, sight.Waiting); e.Service {
+		case plane.APIServerService:
+			next.API = cmp.Or(sight.Address, had.API)
+		case plane.TunnelService:
+			next.Tunnel = cmp.Or(sight.Address, had.Tunnel)
+		default:
+			next.Relay = cmp.Or(sight.Address, had.Relay)
+		}
+	}
+	if next.Exposed = resolved.Spec.Exposure != nil; next.Exposed && p.facts.Exposure.Waiting != "" {
+		p.again(recheck) // no watch reports an API that is installed late
+	}
+	p.record.Addresses, p.facts.Exposure.Names = next, strings.Join(resolved.ExposedNames(), ",")
+	return nil
+}
+
+// noteRoutes puts the routes into the facts, in place of their components. The plane runs without them.
+func (p *pass) noteRoutes() {
+	p.facts.Components = slices.DeleteFunc(slices.Clone(p.facts.Components), func(c component.Status) bool {
+		isRoute := slices.ContainsFunc(entrance.Of(p.plane), func(e plane.Entrance) bool { return entrance.RouteName(e) == c.Name })
+		if isRoute && !c.Ready {
+			p.facts.Exposure.Waiting = cmp.Or(p.facts.Exposure.Waiting, c.Message)
+		}
+		return isRoute
+	})
+}
+
+// guestInput returns what the hosted cluster's objects are made from, for a job to keep.
+func (p *pass) guestInput() *guest.Input {
+	return &guest.Input{
+		Plane: p.plane.Under(p.record.Copy()), Trust: p.credentials.ClusterTrust(),
+		Mirror: p.fleet.Mirror, ToolsImage: p.record.Workload(apiserver.Name).ToolsImage,
+	}
+}
