@@ -44,22 +44,25 @@ func APIServer(t testing.TB, opts Options) *rest.Config {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(stop)
+	stopWith(t, stop)
 	return config
 }
 
-// StartAPIServer is APIServer for TestMain. Unless it fails, the caller must call stop.
-func StartAPIServer(opts Options) (config *rest.Config, stop func(), err error) {
+// StartAPIServer is APIServer for TestMain. Unless it fails, the caller must call stop,
+// which returns an error if the server has ended by itself or logged a panic.
+func StartAPIServer(opts Options) (config *rest.Config, stop func() error, err error) {
 	var cleanups []func()
-	stopAll := func() {
+	var death error
+	stopAll := func() error {
 		for _, cleanup := range slices.Backward(cleanups) {
 			cleanup()
 		}
 		cleanups = nil
+		return death
 	}
 	defer func() {
 		if err != nil {
-			stopAll()
+			err = errors.Join(err, stopAll())
 		}
 	}()
 
@@ -86,7 +89,7 @@ func StartAPIServer(opts Options) (config *rest.Config, stop func(), err error) 
 	if err != nil {
 		return nil, nil, err
 	}
-	cleanups = append(cleanups, server.kill)
+	cleanups = append(cleanups, func() { death = server.stop() })
 	if err := CheckVersion(config); err != nil {
 		return nil, nil, err
 	}

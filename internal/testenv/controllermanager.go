@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -22,11 +23,12 @@ func ControllerManager(t testing.TB, config *rest.Config, controllers ...string)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(stop)
+	stopWith(t, stop)
 }
 
-// StartControllerManager is ControllerManager for TestMain. Unless it fails, the caller must call stop.
-func StartControllerManager(config *rest.Config, controllers ...string) (stop func(), err error) {
+// StartControllerManager is ControllerManager for TestMain. Unless it fails, the caller must call stop,
+// which returns an error if the process has ended by itself or logged a panic.
+func StartControllerManager(config *rest.Config, controllers ...string) (stop func() error, err error) {
 	path, err := binary(context.Background(), kubebin.ControllerManager, "")
 	if err != nil {
 		return nil, err
@@ -61,11 +63,5 @@ func StartControllerManager(config *rest.Config, controllers ...string) (stop fu
 	if err != nil {
 		return nil, err
 	}
-	return func() {
-		if manager.hasExited() {
-			_, _ = os.Stderr.WriteString("kube-controller-manager exited; its log ends:\n" + manager.logTail() + "\n")
-		}
-		manager.kill()
-		_ = os.RemoveAll(dir)
-	}, nil
+	return func() error { return errors.Join(manager.stop(), os.RemoveAll(dir)) }, nil
 }

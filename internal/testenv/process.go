@@ -1,8 +1,14 @@
 package testenv
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 )
 
 // process is a child whose output goes to a file.
@@ -43,6 +49,25 @@ func (p *process) hasExited() bool {
 	default:
 		return false
 	}
+}
+
+// stop kills the process. It returns an error if that had ended by itself, or logged a panic.
+func (p *process) stop() error {
+	name := filepath.Base(p.cmd.Path)
+	ended := deaths.Death{Process: name, Ordered: !p.hasExited()}
+	p.kill()
+	ended.Cause = fmt.Sprintf("%s; its log ends:\n%s", p.cmd.ProcessState, p.logTail())
+	log, err := os.ReadFile(p.logPath)
+	return errors.Join(err, deaths.Judge(append(deaths.Panics(name, log), ended)))
+}
+
+// stopWith has the end of a test call stop, and fail if that does.
+func stopWith(t testing.TB, stop func() error) {
+	t.Cleanup(func() {
+		if err := stop(); err != nil {
+			t.Error(err)
+		}
+	})
 }
 
 // kill does not ask first: a graceful kube-apiserver waits up to a minute for open watches.

@@ -18,7 +18,7 @@ func TestAPIServerHonoursItsOptionsAndStops(t *testing.T) {
 	endpoint := testenv.Etcd(t)
 	config, stop, err := testenv.StartAPIServer(testenv.Options{EtcdURL: endpoint, Flags: []string{"--etcd-prefix=/other"}})
 	g.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(stop)
+	t.Cleanup(func() { g.Expect(stop()).To(Succeed()) })
 
 	admin := kubernetes.NewForConfigOrDie(config)
 	g.Expect(admin.ServerVersion()).To(HaveField("GitVersion", testenv.Version()))
@@ -36,7 +36,7 @@ func TestAPIServerHonoursItsOptionsAndStops(t *testing.T) {
 	_, err = kubernetes.NewForConfigOrDie(config).CoreV1().ConfigMaps("default").Get(t.Context(), "a", metav1.GetOptions{})
 	g.Expect(err).To(MatchError(apierrors.IsForbidden, "IsForbidden"))
 
-	stop()
+	g.Expect(stop()).To(Succeed())
 	_, err = admin.ServerVersion()
 	g.Expect(err).To(HaveOccurred())
 }

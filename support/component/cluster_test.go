@@ -2,6 +2,7 @@ package component_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os"
 	"sync"
@@ -25,7 +26,7 @@ const inventoryName = "owner-serviceaccount-inventory"
 
 // The server starts with the first test that needs it, so the pure tests and fuzzing run without.
 var (
-	stopServer = func() {}
+	stopServer = func() error { return nil }
 	server     = sync.OnceValues(func() (*rest.Config, error) {
 		config, stop, err := testenv.StartAPIServer(testenv.Options{})
 		if err == nil {
@@ -38,7 +39,10 @@ var (
 
 func TestMain(m *testing.M) {
 	code := m.Run()
-	stopServer()
+	if err := stopServer(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
 	os.Exit(code)
 }
 

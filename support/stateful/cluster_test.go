@@ -3,6 +3,7 @@ package stateful_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"slices"
@@ -57,7 +58,7 @@ type server struct {
 
 // The server starts with the first test that needs it, so the pure tests run without.
 var (
-	cleanups    []func()
+	cleanups    []func() error
 	startServer = sync.OnceValues(func() (*server, error) {
 		config, stop, err := testenv.StartAPIServer(testenv.Options{})
 		if err != nil {
@@ -68,7 +69,7 @@ var (
 			return nil, err
 		}
 		ctx, cancel := context.WithCancel(context.Background())
-		cleanups = append(cleanups, stop, cancel)
+		cleanups = append(cleanups, stop, func() error { cancel(); return nil })
 		config.WarningHandler = rest.NoWarnings{}
 		s := &server{operator: rest.CopyConfig(config)}
 		s.operator.Impersonate.UserName = "operator"
@@ -103,7 +104,10 @@ func TestMain(m *testing.M) {
 	log.SetLogger(logr.Discard())
 	code := m.Run()
 	for _, cleanup := range slices.Backward(cleanups) {
-		cleanup()
+		if err := cleanup(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			code = 1
+		}
 	}
 	os.Exit(code)
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/manifest"
 	"github.com/shardplane/shardplane/internal/restore"
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 )
 
 // journey is a plane that comes from elsewhere, and is relocated twice.
@@ -39,6 +40,7 @@ func newJourney(t *testing.T, v *vault) *journey {
 	t.Helper()
 	laptop := t.TempDir()
 	j := &journey{vault: v, dir: filepath.Join(laptop, "plane"), file: filepath.Join(laptop, "plane.yaml")}
+	deaths.Guard(t, j.dir)
 	t.Cleanup(func() { _, _ = shardplane(context.Background(), "local", "down", "--dir", j.dir) }) // if a failure left it running
 	return j
 }

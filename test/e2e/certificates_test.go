@@ -20,6 +20,7 @@ import (
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 	"github.com/shardplane/shardplane/support/pki"
 )
 
@@ -193,6 +194,7 @@ func outlivesItsLeaves(g *WithT, p *hosted) {
 	g.Expect(errs).To(BeEmpty())
 	g.Expect(credentials.Sync(p.ctx, p.store(), past, plane.APIServerURL(p.ns), time.Now().Add(-10*time.Minute))).Error().NotTo(HaveOccurred())
 	old := p.pod(g, "etcd-0").UID
+	containers.allow(deaths.LostLeases, deaths.Allowance{Process: "kube-apiserver|wait-for-etcd"})
 	g.Expect(kube.DeleteAllOf(p.ctx, &corev1.Pod{}, client.InNamespace(p.ns), client.GracePeriodSeconds(1))).To(Succeed())
 	g.Eventually(func(g Gomega) {
 		pod := p.pod(g, "etcd-0")

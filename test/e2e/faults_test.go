@@ -17,6 +17,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 )
 
 // doomed is the node that the tests cut off. Only what tolerates its taint runs there.
@@ -43,6 +45,12 @@ func patchNode(g Gomega, name, patch string) {
 }
 
 func cluster(g Gomega, args ...string) {
+	switch args[0] {
+	case "power-off":
+		containers.allow(deaths.LostLeases, deaths.Allowance{Process: ".*", Cause: " on node " + args[1] + ": "})
+	case "disconnect":
+		containers.allow(deaths.LostLeases) // an apiserver may be pinned to a member there
+	}
 	out, err := exec.CommandContext(context.Background(), os.Getenv("E2E_CLUSTER"), args...).CombinedOutput()
 	g.Expect(err).NotTo(HaveOccurred(), string(out))
 }
@@ -113,4 +121,7 @@ func (p *hosted) beside(g *WithT, name, script string) (output string) {
 }
 
 // tearLog overwrites the start of a member's log and ends etcd, which then cannot start again.
-const tearLog = `for log in data/member/wal/*.wal; do dd if=/dev/urandom of=$log bs=4096 count=1 conv=notrunc; done; kill 1`
+func (p *hosted) tearLog(g *WithT, name string) {
+	containers.damage(p.key(name))
+	p.beside(g, name, `for log in data/member/wal/*.wal; do dd if=/dev/urandom of=$log bs=4096 count=1 conv=notrunc; done; kill 1`)
+}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -73,7 +74,7 @@ func (p *hosted) apiServer(g Gomega) string {
 func damagedMemberIsReplaced(g *WithT, p *hosted) {
 	p.given(g)
 	kept, old := p.mark(g, leases), p.whole(g, edited)[0]
-	p.beside(g, old.Name, tearLog)
+	p.tearLog(g, old.Name)
 	p.awaitSuccessor(g, edited, old)
 	g.Expect(kept(g)).To(BeTrue())
 	g.Expect(p.beside(g, old.Name, "ls data.set-aside-*/member/snap/db")).To(ContainSubstring("set-aside"))
@@ -82,6 +83,7 @@ func damagedMemberIsReplaced(g *WithT, p *hosted) {
 
 func corruptMemberIsReplaced(g *WithT, p *hosted) {
 	p.given(g)
+	containers.allow(deaths.LostLeases)
 	kept, old := p.mark(g, leases), p.whole(g, edited)[1]
 	g.Expect(p.etcd(g, edited).Call(old.Member, func(conn *grpc.ClientConn) error {
 		_, err := pb.NewMaintenanceClient(conn).Alarm(p.ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, Alarm: pb.AlarmType_CORRUPT, MemberID: old.ID})
@@ -93,6 +95,7 @@ func corruptMemberIsReplaced(g *WithT, p *hosted) {
 
 func historyIsReclaimed(g *WithT, p *hosted) {
 	p.given(g)
+	containers.allow(deaths.LostLeases)
 	kept, etcd := p.mark(g, leases), p.etcd(g, edited)
 	g.Expect(etcd.Call(etcd.Members[0], func(conn *grpc.ClientConn) (err error) {
 		for i := 0; i < 100 && err == nil; i++ {
@@ -201,6 +204,7 @@ func lostQuorumIsRecovered(g *WithT, p *hosted) {
 
 func deletedObjectsComeBack(g *WithT, p *hosted) {
 	p.given(g)
+	containers.allow(deaths.LostLeases)
 	kept, before, authority := p.mark(g, leases), p.whole(g, edited), p.authorityIDs(g)["etcd-leases-peer-signer"]
 	for _, object := range []client.Object{
 		&corev1.ConfigMap{ObjectMeta: p.meta("shardplane-record")},

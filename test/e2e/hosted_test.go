@@ -54,6 +54,8 @@ func newNamespace(t *testing.T) string {
 	ns := restrictedNamespace("")
 	NewWithT(t).Expect(kube.Create(t.Context(), ns)).To(Succeed())
 	t.Cleanup(func() { NewWithT(t).Expect(client.IgnoreNotFound(kube.Delete(context.Background(), ns))).To(Succeed()) })
+	// This is for what no step has covered.
+	t.Cleanup(func() { containers.check(t) })
 	return ns.Name
 }
 

@@ -21,6 +21,8 @@ import (
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 )
 
 const (
@@ -46,6 +48,7 @@ func (p *hosted) killOperator(g *WithT) {
 	var pod string
 	g.Eventually(func(g Gomega) {
 		pod = p.leadingOperator(g)
+		containers.allow(deaths.Allowance{Process: ".*", Cause: "/" + pod + " .*: exit status 137 "})
 		g.Expect(p.runIn(client.ObjectKey{Namespace: operatorNamespace, Name: pod}, killer, "sh", "-c", `kill -KILL $(pidof `+operatorName+`)`)).Error().NotTo(HaveOccurred())
 	}).WithPolling(200 * time.Millisecond).Should(Succeed())
 	// Kubelet would wait longer before each restart of the same container.

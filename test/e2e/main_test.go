@@ -68,6 +68,9 @@ func setUp(ctx context.Context) (err error) {
 	if dial, err = podnet.Forward(config); err != nil {
 		return err
 	}
+	if err := containers.start(ctx); err != nil {
+		return err
+	}
 	if _, err := shardplane(ctx, "install", "--image", os.Getenv("E2E_IMAGE")); err != nil {
 		return err
 	}
@@ -117,6 +120,7 @@ func (p *hosted) live(t *testing.T, steps []step) {
 		}
 		passed := t.Run(s.name, func(t *testing.T) {
 			p.t = t
+			containers.guard(t)
 			s.run(NewWithT(t), p)
 		})
 		if p.t = t; !passed {

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 )
 
 // TestReleaseArchive uses nothing but what a release has.
@@ -26,6 +28,7 @@ func TestReleaseArchive(t *testing.T) {
 	}
 	g.Expect(shell("./shardplane version")).To(ContainSubstring(version))
 
+	deaths.Guard(t, filepath.Join(dir, "demo"))
 	t.Cleanup(func() { shell("./shardplane local down --dir demo") })
 	g.Expect(shell("./shardplane local up -f examples/sharded.yaml --dir demo")).To(ContainSubstring("is ready at"))
 

@@ -124,7 +124,7 @@ func (p *hosted) recipes(g *WithT) []robustness.Recipe {
 			p.killOperator(g)
 		}),
 		strike("damage-and-kill-operator", edited, nil, func(victim string, _ []string) {
-			p.beside(g, victim, tearLog)
+			p.tearLog(g, victim)
 			g.Eventually(func(g Gomega) string { return p.savedRecord(g).Shard(edited).Replacing.Member }).WithPolling(closely).Should(Equal(victim))
 			p.killOperator(g)
 		}),

@@ -23,6 +23,9 @@ type Target struct {
 
 	// APIServers returns a text that changes when an apiserver restarts. It is optional.
 	APIServers func(context.Context) (string, error)
+	// Deaths returns an error if a process has ended or panicked unasked since it was last called.
+	// It is optional, and asked once after each round.
+	Deaths func() error
 	// Members has all members of a shard hash the same revisions. It is optional, and asked until it succeeds.
 	Members func(ctx context.Context, shard string) ([]history.Member, error)
 }

@@ -50,6 +50,9 @@ func Run(ctx context.Context, target Target, faults []Fault, options Options) (R
 		for _, violation := range checker.Check(round) {
 			err = errors.Join(err, violation)
 		}
+		if r.Deaths != nil {
+			err = errors.Join(err, r.Deaths())
+		}
 		if err != nil {
 			return report, fmt.Errorf("%s, from %.3fs (%s) to %.3fs:\n%w", title,
 				round.Fault.From.Seconds(), r.epoch.Add(round.Fault.From).Format(time.TimeOnly), round.Fault.To.Seconds(), err)

@@ -42,7 +42,7 @@ func RunMover(ctx context.Context, dir layout.Dir, log *slog.Logger) error {
 		return err
 	}
 	if m := p.Record.Move; m.NeedsMover() {
-		servers := apiServers{old: p, next: p.Other()}
+		servers := apiServers{old: p, next: p.Other(), log: log}
 		if m.Committed {
 			servers.old, servers.next = servers.next, servers.old
 		}
@@ -56,7 +56,10 @@ func RunMover(ctx context.Context, dir layout.Dir, log *slog.Logger) error {
 }
 
 // apiServers are the two of a move.
-type apiServers struct{ old, next *layout.Plane }
+type apiServers struct {
+	old, next *layout.Plane
+	log       *slog.Logger
+}
 
 func (a apiServers) Standby(ctx context.Context) ([]*rest.Config, error) {
 	config, err := a.next.Dir.Admin()
@@ -83,7 +86,7 @@ func (a apiServers) Switch(ctx context.Context) error {
 		return fmt.Errorf("the front does not listen; its log is %s", dir.Log(layout.Front))
 	}
 	// It tells its clients to connect again, and answers what they have already asked.
-	dir.Slot(a.old.SlotOf(kubebin.APIServer)).Dismiss()
+	a.dismiss(a.old)
 	if was.Layout == a.old.Record.Layout {
 		mover.AwaitClosed(ctx, was.To)
 	}
@@ -91,8 +94,18 @@ func (a apiServers) Switch(ctx context.Context) error {
 }
 
 func (a apiServers) Withdraw(context.Context) error {
-	a.next.Dir.Slot(a.next.SlotOf(kubebin.APIServer)).Dismiss()
+	a.dismiss(a.next)
 	return nil
+}
+
+// dismiss logs its order, because the supervisor sees only that the apiserver has ended.
+func (a apiServers) dismiss(p *layout.Plane) {
+	name := p.SlotOf(kubebin.APIServer)
+	slot := p.Dir.Slot(name)
+	if pid, _ := slot.Holder(); pid != 0 {
+		a.log.Info("dismissing", "process", name, "pid", pid)
+		slot.Dismiss()
+	}
 }
 
 // watchFence runs the watchdog of the member that a configuration file is for, until ctx ends.

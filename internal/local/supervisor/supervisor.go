@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"os"
 	"reflect"
 	"sync"
 	"time"
@@ -76,6 +77,7 @@ func Run(ctx context.Context, dir layout.Dir, log *slog.Logger) error {
 	if err != nil {
 		return errors.Join(err, dir.SaveReport(layout.Report{Request: request.ID, Error: err.Error()}))
 	}
+	log.Info("started", "process", layout.Supervisor, "pid", os.Getpid())
 	s.declareUnits()
 	s.update(func() { s.adopt(want) })
 	upkeep, stopUpkeep := context.WithCancel(ctx)

@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"time"
 )
 
 // patience allows for a thread that is in a write to a slow disk.
 const patience = time.Minute
+
+var killed sync.Map
 
 // Freeze returns once none of the processes runs any more.
 func Freeze(pids ...int) error {
@@ -38,10 +41,19 @@ func Signal(pid int, signal syscall.Signal) error {
 	if pid <= 1 {
 		return fmt.Errorf("%d is no process that a test started", pid)
 	}
+	if signal == syscall.SIGKILL || signal == syscall.SIGTERM {
+		killed.Store(pid, true)
+	}
 	if err := syscall.Kill(pid, signal); err != nil {
 		return fmt.Errorf("send %q to process %d: %w", signal, pid, err)
 	}
 	return nil
+}
+
+// Killed reports whether Signal was asked to end the process.
+func Killed(pid int) bool {
+	_, found := killed.Load(pid)
+	return found
 }
 
 // Stopped returns nil if no thread of the process can run.

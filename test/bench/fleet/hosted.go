@@ -25,10 +25,11 @@ type hosted struct {
 }
 
 func startHosted() (_ *hosted, stop func(), _ error) {
-	admin, stop, err := testenv.StartAPIServer(testenv.Options{Flags: []string{"--service-cluster-ip-range=10.96.0.0/16"}})
+	admin, stopAPI, err := testenv.StartAPIServer(testenv.Options{Flags: []string{"--service-cluster-ip-range=10.96.0.0/16"}})
 	if err != nil {
 		return nil, nil, err
 	}
+	stop = func() { reportDeath(stopAPI()) }
 	target, _ := url.Parse(admin.Host) // it has been called
 	transport, err := rest.TransportFor(admin)
 	if err != nil {

@@ -52,7 +52,7 @@ func startManagement(ctx context.Context, work string) (_ *management, stop func
 	if err != nil {
 		return nil, nil, err
 	}
-	var stopAPI func()
+	var stopAPI func() error
 	if m.admin, stopAPI, err = testenv.StartAPIServer(testenv.Options{
 		EtcdURL: "http://" + etcd.Clients[0].Addr().String(),
 		CRDs:    append(prom.CRDs(), crd.HostedControlPlane()),
@@ -62,7 +62,7 @@ func startManagement(ctx context.Context, work string) (_ *management, stop func
 		return nil, nil, err
 	}
 	stop = func() {
-		stopAPI()
+		reportDeath(stopAPI())
 		etcd.Close()
 	}
 	m.admin.QPS = -1
@@ -115,4 +115,11 @@ func (m *management) as(ctx context.Context, namespace, name string) (*rest.Conf
 	config := rest.CopyConfig(m.admin)
 	config.BearerToken = request.Status.Token
 	return config, err
+}
+
+// reportDeath says that an apiserver did not last, which explains the figures.
+func reportDeath(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+	}
 }

@@ -12,7 +12,6 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -86,22 +85,6 @@ func servedAt(t *testing.T, url string, as etcdcluster.TLSFiles) func(Gomega) st
 	}
 }
 
-func start(t *testing.T, program string, flags ...string) {
-	t.Helper()
-	g := NewWithT(t)
-	output, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	g.Expect(err).NotTo(HaveOccurred())
-	cmd := exec.CommandContext(t.Context(), testenv.Binary(t, program, ""), flags...)
-	cmd.Stderr = output
-	g.Expect(cmd.Start()).To(Succeed())
-	t.Cleanup(func() {
-		_, _ = cmd.Wait(), output.Close() // the test's context has killed it
-		if text, _ := os.ReadFile(output.Name()); t.Failed() {
-			t.Logf("the log of %s ends:\n%s", program, text[max(0, len(text)-2000):])
-		}
-	})
-}
-
 func port(address string) int {
 	return int(netip.MustParseAddrPort(strings.TrimPrefix(address, "https://")).Port())
 }
@@ -126,7 +109,7 @@ func TestEveryProcessTakesUpRenewedCertificates(t *testing.T) {
 	endpoints := func(shard.Shard) []string {
 		return []string{members[0].ClientURL, members[1].ClientURL, members[2].ClientURL}
 	}
-	start(t, kubebin.APIServer, append(kubeflags.APIServer(p, s.PKI, kubeflags.Listen{IP: "127.0.0.1", Port: port(free.URL)}, endpoints), "--advertise-address=127.0.0.1")...)
+	testenv.Start(t, kubebin.APIServer, append(kubeflags.APIServer(p, s.PKI, kubeflags.Listen{IP: "127.0.0.1", Port: port(free.URL)}, endpoints), "--advertise-address=127.0.0.1")...)
 	admin := etcdcluster.TLSFiles{CA: api.Serving.CA, Cert: s.PKI.Path(credentials.Admin, "tls.crt"), Key: s.PKI.Path(credentials.Admin, "tls.key")}
 	kube := kubernetes.NewForConfigOrDie(&rest.Config{Host: free.URL, TLSClientConfig: rest.TLSClientConfig{CAFile: admin.CA, CertFile: admin.Cert, KeyFile: admin.Key}})
 	g.Eventually(kube.CoreV1().Services("default").Create, patience, time.Second).WithArguments(ctx, &corev1.Service{
@@ -160,7 +143,7 @@ func TestEveryProcessTakesUpRenewedCertificates(t *testing.T) {
 		kubebin.Scheduler:         {s.PKI.Scheduler(), kubeflags.Scheduler(p, s.PKI, kubeflags.Listen{IP: "127.0.0.1"})},
 	} {
 		w := newWitness(t, anyPort, api.Serving)
-		start(t, program, append(c.flags, "--master="+w.URL)...)
+		testenv.Start(t, program, append(c.flags, "--master="+w.URL)...)
 		uses[program] = use{filepath.Join(filepath.Dir(c.files.Kubeconfig), "tls.crt"), w.caller}
 	}
 

@@ -20,6 +20,7 @@ import (
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 	"github.com/shardplane/shardplane/test/internal/cli"
 )
 
@@ -56,6 +57,7 @@ func TestWithALocalPlane(t *testing.T) {
 	for name, path := range paths {
 		NewWithT(t).Expect(os.Symlink(path, filepath.Join(assets, name))).To(Succeed())
 	}
+	deaths.Guard(t, plane)
 	t.Cleanup(func() { _ = exec.Command(cli.Path(t), "local", "down", "--dir", plane).Run() })
 	runScripts(t, "testdata/local", "KUBEBUILDER_ASSETS="+assets, "PLANE="+plane)
 }

@@ -42,7 +42,7 @@ func TestAClusterThatIsNoPlane(t *testing.T) {
 		EtcdURL: url, Flags: []string{"--etcd-prefix=/kubernetes.io"}, CRDs: []*apiextensionsv1.CustomResourceDefinition{&crd},
 	})
 	u.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(stopAPIServer)
+	t.Cleanup(func() { u.Expect(stopAPIServer()).To(Succeed()) })
 	for i := range 3 {
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("s", i)}, Data: map[string][]byte{"a": make([]byte, 100_000)}}
 		u.Expect(kubernetes.NewForConfigOrDie(config).CoreV1().Secrets("default").Create(ctx, secret, metav1.CreateOptions{})).Error().NotTo(HaveOccurred())
@@ -76,7 +76,7 @@ func TestAClusterThatIsNoPlane(t *testing.T) {
 	u.validates(block)
 	stop()
 
-	stopAPIServer()
+	u.Expect(stopAPIServer()).To(Succeed())
 	etcd := u.etcd(clientv3.Config{Endpoints: []string{url}})
 	last, err := etcd.Put(ctx, "/kubernetes.io/\x1b[2J\n/a", "")
 	u.Expect(err).NotTo(HaveOccurred())

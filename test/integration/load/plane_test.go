@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/shardplane/shardplane/internal/status"
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 	"github.com/shardplane/shardplane/internal/testenv/threads"
 	"github.com/shardplane/shardplane/test/internal/tenant"
 )
@@ -22,6 +23,7 @@ import (
 func TestALocalPlane(t *testing.T) {
 	u, dir := newUser(t), filepath.Join(t.TempDir(), "plane")
 	target := []string{"--dir", dir}
+	deaths.Guard(t, dir)
 	t.Cleanup(func() { u.exits(0, "", "local", "down", "--dir", dir) })
 	u.exits(0, "", "local", "up", "-f", "../../../examples/sharded.yaml", "--dir", dir)
 	config, err := clientcmd.BuildConfigFromFlags("", filepath.Join(dir, "kubeconfig"))

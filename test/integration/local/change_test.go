@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/shardplane/shardplane/internal/local/layout"
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 )
 
 // restartedBy returns the processes that `up` replaces.
@@ -54,6 +55,7 @@ func TestAChangeRestartsOnlyWhatItMust(t *testing.T) {
 
 	t.Log("a new quota waits while the shard cannot spare a member")
 	frozen := []int{pids["etcd-leases-0"], pids["etcd-leases-1"]}
+	p.deaths.Allow(deaths.LostLeases)
 	p.freeze(frozen...)
 	p.edit("512Mi", "600Mi")
 	_, stderr, err := p.try("local", "up", "-f", "-", "--timeout=5s")

@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/informers"
 
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 	"github.com/shardplane/shardplane/test/internal/tenant"
 )
 
@@ -120,6 +121,7 @@ func TestAFullShardSaysWhatFillsIt(t *testing.T) {
 	p.Eventually(p.text).Should(And(HavePrefix("demo: Available"), ContainSubstring("Shard leases (QuotaAlmostFull): its database is above 80% of its quota of 32Mi")))
 
 	t.Log("live data is named, and stays")
+	p.deaths.Allow(deaths.LostLeases)
 	p.Eventually(func() string {
 		for range 1000 {
 			if put() != nil {

@@ -57,11 +57,11 @@ func TestClustersAreImportedFromPlainSnapshots(t *testing.T) {
 		"--service-account-key-file=" + file("sa.key", signingKey), "--service-account-signing-key-file=" + file("sa.key", signingKey),
 	}})
 	p.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(stop)
+	t.Cleanup(func() { p.Expect(stop()).To(Succeed()) })
 	p.addOneOfEach(theirs, "ours")
 	objects, token := p.uids(theirs), p.token(theirs)
 	token.CAData = ca.Cert
-	stop()
+	p.Expect(stop()).To(Succeed())
 	alone, shared := filepath.Join(files, "alone.db"), filepath.Join(files, "shared.db")
 	p.etcdctl(etcd, "snapshot", "save", alone)
 
@@ -73,11 +73,11 @@ func TestClustersAreImportedFromPlainSnapshots(t *testing.T) {
 		"--encryption-provider-config=" + file("encryption.yaml", []byte(encryption)),
 	}})
 	p.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(stop)
+	t.Cleanup(func() { p.Expect(stop()).To(Succeed()) })
 	private := strings.ToLower(rand.Text())
 	p.addOneOfEach(neighbour, private)
 	neighbours := p.uids(neighbour)
-	stop()
+	p.Expect(stop()).To(Succeed())
 	for _, command := range []string{"user add root:secret", "user grant-role root root", "user add tenant-two:secret", "role add tenant-two", "role grant-permission tenant-two --prefix readwrite /tenant-two/", "user grant-role tenant-two tenant-two", "auth enable"} {
 		p.etcdctl(etcd, strings.Fields(command)...)
 	}

@@ -20,6 +20,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/shardplane/shardplane/internal/local/layout"
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
+	"github.com/shardplane/shardplane/internal/testenv/threads"
 	"github.com/shardplane/shardplane/test/internal/tenant"
 )
 
@@ -114,7 +116,7 @@ func TestDataOutlivesEveryWayOfStopping(t *testing.T) {
 		p.freeze(pid)
 	}
 	for _, pid := range pids {
-		_ = syscall.Kill(pid, syscall.SIGKILL) // some die with the supervisor first
+		_ = threads.Signal(pid, syscall.SIGKILL) // some die with the supervisor first
 	}
 	p.up()
 	data.checkAndAdd()
@@ -190,6 +192,7 @@ func TestAProcessThatCannotStartIsNamedWithItsCause(t *testing.T) {
 	script := "#!/bin/sh\n[ \"$1\" = --version ] && echo Kubernetes v1.34.3 && exit\necho 'Error: out of cheese' >&2\necho Usage: >&2\nexit 7\n"
 	p.Expect(os.WriteFile(filepath.Join(assets, "kube-apiserver"), []byte(script), 0o700)).To(Succeed())
 	p.env = []string{"KUBEBUILDER_ASSETS=" + assets}
+	p.deaths.Allow(deaths.Allowance{Process: "kube-apiserver", Cause: "out of cheese"})
 	p.Expect(p.upFails()).To(MatchRegexp(`^kube-apiserver ended: out of cheese \(exit status 7\); its log is /.*/plane/logs/kube-apiserver.log\n$`))
 	p.Expect(p.pids()).To(BeEmpty())
 

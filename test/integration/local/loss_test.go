@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 )
 
 // loseKeys takes items away whole, and all before the supervisor next looks.
@@ -43,6 +45,7 @@ func TestLostAuthoritiesAreReplacedUnderWriters(t *testing.T) {
 	p.Expect(replace(peers, "root-ca")).To(And(ContainSubstring(peers+": it was lost, so a rotation begins"), Not(ContainSubstring("restart together"))))
 
 	t.Log("members that trust an authority of which nothing is left restart together")
+	p.deaths.Allow(deaths.LostLeases)
 	p.Expect(replace(peers, "etcd-leases-trust")).To(ContainSubstring("restart together"))
 	p.Eventually(p.text).Should(And(HavePrefix("demo: Available"), Not(ContainSubstring("Degraded"))))
 }

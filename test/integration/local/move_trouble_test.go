@@ -14,6 +14,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/status"
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 	"github.com/shardplane/shardplane/internal/testenv/threads"
 )
 
@@ -65,6 +66,7 @@ func TestAMoveWhoseShardsGetIntoTrouble(t *testing.T) {
 	t.Log("a default shard that fills up can take no verdict, so its quota does not wait for one")
 	p.wantShards(shardOf("third", "storage: {type: EmptyDir}", "events"))
 	mover = p.stopMoverBefore("copying", failpoints)
+	p.deaths.Allow(deaths.LostLeases)
 	etcd, filled := p.etcd("default"), 0
 	// The first alarms may be cured by a defragmentation.
 	p.Eventually(func() string {

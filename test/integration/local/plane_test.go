@@ -26,6 +26,7 @@ import (
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/status"
 	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 	"github.com/shardplane/shardplane/internal/testenv/threads"
 	"github.com/shardplane/shardplane/test/internal/cli"
 )
@@ -42,6 +43,8 @@ type plane struct {
 	spec string
 	// env is added to the CLI's environment.
 	env []string
+	// deaths fails the test if a process ends or panics, unless the test killed it or allows that.
+	deaths *deaths.Watch
 }
 
 // patient bounds a wait for something that must happen. That is no measure of speed.
@@ -62,8 +65,9 @@ func newPlane(t *testing.T) *plane {
 			log, _ := os.ReadFile(filepath.Join(p.dir, "logs", "supervisor.log"))
 			t.Logf("supervisor.log:\n%s", log)
 		}
-		_, _, _ = p.try("local", "down")
 	})
+	p.deaths = deaths.Guard(t, p.dir)
+	t.Cleanup(func() { _, _, _ = p.try("local", "down") })
 	return p
 }
 

@@ -13,6 +13,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/shardplane/shardplane/internal/local/layout"
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 )
 
 // fill adds that many MiB to a shard.
@@ -66,6 +67,7 @@ func TestAnEditThatIsNotCarriedOutSaysSo(t *testing.T) {
 
 	t.Log("one that fits is taken by a stopped plane, even one that was off until its certificates expired")
 	p.expireLeaves()
+	p.deaths.Allow(deaths.LostLeases) // the shard is about to be filled
 	authorities := p.authorities()
 	p.edit("16Mi", fmt.Sprint(fitting, "Mi"))
 	p.edit("      shards:", "      version: "+p.layout().Record.EtcdVersion+"\n      shards:")

@@ -121,7 +121,7 @@ func (p *plane) killAll(up *exec.Cmd) {
 	freeze(dir.Slot(layout.Supervisor)) // first, so that no slot is added after they are listed
 	freeze(dir.Slots()...)
 	for _, pid := range pids {
-		_ = syscall.Kill(pid, syscall.SIGKILL) // some die with the supervisor first
+		_ = threads.Signal(pid, syscall.SIGKILL) // some die with the supervisor first
 	}
 	_, _ = up.Process.Kill(), up.Wait()
 	p.expectGone(pids)

@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 	"github.com/shardplane/shardplane/test/internal/tenant"
 )
 
@@ -60,6 +61,7 @@ spec:
 	p.Expect(os.RemoveAll(secret)).To(Succeed())
 	p.Expect(p.restartedBy()).To(BeEmpty())
 
+	p.deaths.Allow(deaths.LostLeases)
 	host.down()
 	p.Expect(p.status().Conditions).To(ContainElement(And(HaveField("Type", "EtcdAvailable"), HaveField("Status", metav1.ConditionFalse))))
 }

@@ -29,6 +29,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/manifest"
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 	"github.com/shardplane/shardplane/internal/testshard"
 )
 
@@ -70,6 +71,7 @@ func startOperator(t *testing.T, flags ...string) *running {
 		g.Expect(cmd.Process.Signal(syscall.SIGTERM)).To(Succeed())
 		g.Expect(cmd.Wait()).To(Succeed(), output.String)
 		proxy.Close()
+		g.Expect(deaths.Judge(deaths.Panics("the operator", output.Bytes()))).To(Succeed())
 		g.Expect(output.String()).NotTo(ContainSubstring("forbidden"), "the operator's role lacks something")
 		if t.Failed() {
 			t.Log(output.String())

@@ -46,7 +46,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func run(m *testing.M) error {
+func run(m *testing.M) (err error) {
 	log.SetLogger(logr.Discard())
 	SetDefaultEventuallyTimeout(90 * time.Second)
 	SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
@@ -59,14 +59,14 @@ func run(m *testing.M) error {
 	if out, err := exec.CommandContext(context.Background(), "go", "build", "-ldflags=-s -w", "-o", program, "../../../cmd/control-plane-operator").CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}
-	var stop func()
+	var stop func() error
 	if admin, stop, err = testenv.StartAPIServer(testenv.Options{
 		CRDs:  []*apiextensionsv1.CustomResourceDefinition{crd.HostedControlPlane()},
 		Flags: []string{"--enable-admission-plugins=OwnerReferencesPermissionEnforcement"},
 	}); err != nil {
 		return err
 	}
-	defer stop()
+	defer func() { err = errors.Join(err, stop()) }()
 	if err := errors.Join(v1alpha1.AddToScheme(scheme.Scheme), apiextensionsv1.AddToScheme(scheme.Scheme), monitoringv1.AddToScheme(scheme.Scheme),
 		gatewayv1.Install(scheme.Scheme), routev1.Install(scheme.Scheme)); err != nil {
 		return err

@@ -51,10 +51,12 @@ func wipeMember(ctx context.Context, s Shard, ordinal int) (robustness.Evidence,
 }
 
 func wipeAll(ctx context.Context, s Shard, _ int) (robustness.Evidence, error) {
+	s.mayStall()
 	return s.serves, Wipe(ctx, s.Members...)
 }
 
 func wipeMajority(ctx context.Context, s Shard, survivor int) (robustness.Evidence, error) {
+	s.mayStall()
 	return s.serves, Wipe(ctx, slices.Delete(slices.Clone(s.Members), survivor, survivor+1)...)
 }
 
@@ -79,6 +81,7 @@ func corruptLog(ctx context.Context, s Shard, ordinal int) (robustness.Evidence,
 }
 
 func alterValue(ctx context.Context, s Shard, ordinal int) (robustness.Evidence, error) {
+	s.mayStall()
 	return s.replacedAndKept(ordinal), s.alterCanary(ctx, ordinal, database)
 }
 
@@ -91,6 +94,7 @@ func (s Shard) alterCanary(ctx context.Context, ordinal int, files string) error
 }
 
 func raiseCorrupt(ctx context.Context, s Shard, ordinal int) (robustness.Evidence, error) {
+	s.mayStall()
 	alarm := &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, Alarm: pb.AlarmType_CORRUPT, MemberID: s.State[ordinal].ID}
 	return s.replacedAndKept(ordinal), s.Cluster.Call(s.Cluster.Members[s.Leader()], func(conn *grpc.ClientConn) error {
 		_, err := pb.NewMaintenanceClient(conn).Alarm(ctx, alarm)
@@ -99,6 +103,7 @@ func raiseCorrupt(ctx context.Context, s Shard, ordinal int) (robustness.Evidenc
 }
 
 func fillHistory(ctx context.Context, s Shard, _ int) (robustness.Evidence, error) {
+	s.mayStall()
 	return s.TakesWrites, s.Fill(ctx)
 }
 

@@ -39,6 +39,7 @@ func (p Plane) killLeader(ctx context.Context, s Shard, _ int) (robustness.Evide
 }
 
 func (p Plane) freezeMember(ctx context.Context, s Shard, ordinal int) (robustness.Evidence, error) {
+	s.mayStall()
 	m := s.Members[ordinal]
 	err := freeze(m)
 	if err == nil {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/status"
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 	"github.com/shardplane/shardplane/test/robustness"
 	"github.com/shardplane/shardplane/test/robustness/traffic"
 )
@@ -47,6 +48,8 @@ type Plane struct {
 	CLI, Dir string
 	// Layout, if set, takes the place of Spec.
 	Layout *Layout
+	// Deaths follows Dir. Target and the faults need it.
+	Deaths *deaths.Watch
 }
 
 // Run calls the CLI on the plane, and returns its output. A file called - is its spec.
@@ -94,6 +97,7 @@ func (p Plane) Target() (robustness.Target, error) {
 		Config:  config,
 		Shards:  shards,
 		Healed:  p.Healed,
+		Deaths:  p.Deaths.Check,
 		Members: p.hashes,
 		APIServers: func(ctx context.Context) (string, error) {
 			pid, err := p.PID(ctx, apiServer)

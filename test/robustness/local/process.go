@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"github.com/shardplane/shardplane/internal/status"
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 	"github.com/shardplane/shardplane/internal/testenv/threads"
 	"github.com/shardplane/shardplane/test/robustness"
 )
@@ -26,10 +27,19 @@ func awaitEnd(ctx context.Context, pid int) error {
 // Crash kills members together, after damage, if given, has had each one's data directory. They are
 // frozen meanwhile, because the supervisor restarts a dead process at once.
 func Crash(ctx context.Context, damage func(dataDir string) error, members ...status.Member) error {
+	for _, m := range members {
+		if damage != nil {
+			deaths.Damaged(m.PID)
+		}
+	}
+	return kill(ctx, damage, members)
+}
+
+func kill(ctx context.Context, before func(dataDir string) error, members []status.Member) error {
 	err := freeze(members...)
 	for _, m := range members {
-		if err == nil && damage != nil {
-			err = damage(m.DataDir)
+		if err == nil && before != nil {
+			err = before(m.DataDir)
 		}
 	}
 	for _, m := range members {
@@ -43,5 +53,5 @@ func Crash(ctx context.Context, damage func(dataDir string) error, members ...st
 
 // Wipe kills members, which come back to empty volumes.
 func Wipe(ctx context.Context, members ...status.Member) error {
-	return Crash(ctx, os.RemoveAll, members...)
+	return kill(ctx, os.RemoveAll, members)
 }

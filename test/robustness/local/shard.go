@@ -13,6 +13,7 @@ import (
 
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/status"
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 	"github.com/shardplane/shardplane/test/robustness"
 	"github.com/shardplane/shardplane/test/robustness/history"
 )
@@ -24,6 +25,15 @@ type Shard struct {
 	Members []status.Member
 	State   etcdcluster.State
 	Quota   int64
+	// controllers follows the plane's processes, if the shard has their Leases.
+	controllers *deaths.Watch
+}
+
+// mayStall is for a fault that stops the shard's writes for as long as it takes to heal.
+func (s Shard) mayStall() {
+	if s.controllers != nil {
+		s.controllers.Allow(deaths.LostLeases)
+	}
 }
 
 // Shard waits until the named shard is whole and has one leader.
@@ -47,6 +57,9 @@ func (p Plane) findShard(ctx context.Context, name string) (s Shard, err error) 
 		return s, errors.Join(fmt.Errorf("no shard %s", name), err)
 	}
 	s.Members, s.Quota = plane.Shards[i].Members, plane.Shards[i].QuotaBytes
+	if name == Memory {
+		s.controllers = p.Deaths
+	}
 	exports, err := p.Run(ctx, "local", "env", "--shard", name)
 	if err != nil {
 		return s, err

@@ -15,6 +15,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 	"github.com/shardplane/shardplane/test/internal/cli"
 	"github.com/shardplane/shardplane/test/robustness"
 	"github.com/shardplane/shardplane/test/robustness/local"
@@ -72,6 +73,9 @@ func startWith(t *testing.T, program string, layout *local.Layout) local.Plane {
 				t.Log("all logs are in", kept)
 			}
 		}
+	})
+	p.Deaths = deaths.Guard(t, p.Dir)
+	t.Cleanup(func() {
 		if err := p.Down(context.WithoutCancel(t.Context())); err != nil {
 			t.Error(err)
 		}
@@ -101,5 +105,8 @@ func inject(t *testing.T, p local.Plane, faults []robustness.Fault, options robu
 	options.Logf = t.Logf
 	report, err := robustness.Run(ctx, target, faults, options)
 	t.Logf("\n%s", report)
+	if err != nil {
+		p.Deaths.Close() // a mutant may go on dying
+	}
 	return report, err
 }
