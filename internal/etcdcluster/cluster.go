@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
 	"os"
 	"time"
@@ -36,6 +37,15 @@ type Member struct {
 
 // Dialer opens a connection to host:port.
 type Dialer func(ctx context.Context, address string) (net.Conn, error)
+
+// Transport makes one connection for each HTTP request. d may be nil.
+func (d Dialer) Transport() *http.Transport {
+	transport := &http.Transport{DisableKeepAlives: true}
+	if d != nil {
+		transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return d(ctx, address) }
+	}
+	return transport
+}
 
 // Cluster is a way to reach the members that a shard should have.
 type Cluster struct {

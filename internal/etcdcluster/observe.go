@@ -73,6 +73,9 @@ func (m *MemberState) ask(ctx context.Context, conn *grpc.ClientConn) error {
 	if err != nil {
 		return err
 	}
+	if m.LacksCompactionKey, err = lacksCompactionKey(ctx, conn); err != nil {
+		return err
+	}
 	list, err := pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{})
 	if err != nil {
 		return err

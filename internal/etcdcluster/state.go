@@ -35,6 +35,8 @@ type MemberState struct {
 	// Awaited names the founders that have never run.
 	Awaited []string
 	Listed  []Seat
+	// LacksCompactionKey is true when keyspace.CompactionKey does not exist.
+	LacksCompactionKey bool
 }
 
 // HalfFull reports whether the member may soon reach its quota, which no probe would show.

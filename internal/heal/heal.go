@@ -37,6 +37,8 @@ const (
 	Reclaim Action = "reclaim"
 	// Compare takes the members' hashes.
 	Compare Action = "compare"
+	// AddCompactionKey writes the key without which a running apiserver panics.
+	AddCompactionKey Action = "add-compaction-key"
 )
 
 // Step is the one thing to do next, and what is to be said of the shard meanwhile.
@@ -138,6 +140,7 @@ var rules = []rule{
 	whileFormed(endReplacement),
 	whileFormed(almostFull),
 	whileFormed(compareNewcomers),
+	whileFormed(missingCompactionKey),
 }
 
 // Next picks the next step.

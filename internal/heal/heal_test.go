@@ -105,6 +105,7 @@ func sightOf(words ...string) Sight {
 				alarms = append(alarms, etcdcluster.Alarm{Kind: kind, Member: m.ID})
 			}
 		}
+		m.LacksCompactionKey = has("j")
 		m.DBSize = int64(100*strings.Count(word, "u") + 80*strings.Count(word, "p"))
 		if s.Compared && m.Quorate {
 			if s.Hashes == nil {

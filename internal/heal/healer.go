@@ -183,6 +183,8 @@ func (h *Healer) take(ctx context.Context, shard Shard, s Sight, step Step) erro
 		hashes, err := cluster.Hashes(ctx, s.State.Quorate())
 		h.noteHashes(s, hashes, time.Now())
 		return err
+	case AddCompactionKey:
+		return cluster.AddCompactionKey(ctx, s.State.Healthy()[0].Member)
 	case None:
 	}
 	return nil

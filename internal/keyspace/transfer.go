@@ -9,9 +9,12 @@ import (
 	"github.com/shardplane/shardplane/support/shard"
 )
 
-// own are the keys that describe one etcd cluster, and are wrong for any other: ours, and the
-// apiserver's note of its last compaction.
-var own = []Range{Folder("shardplane"), Key("compact_rev_key")}
+// CompactionKey is kube-apiserver's note of its last compaction, and NeverCompacted its first value.
+// An apiserver that has seen the key panics if it is gone, so every history must have it.
+const CompactionKey, NeverCompacted = "compact_rev_key", "0"
+
+// own are the keys that describe one etcd cluster, and are wrong for any other.
+var own = []Range{Folder("shardplane"), Key(CompactionKey)}
 
 // Own reports whether a key describes its etcd cluster.
 func Own(key string) bool { return Ranges(own).Has(key) }

@@ -18,6 +18,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/shardplane/shardplane/internal/keyspace"
 	"github.com/shardplane/shardplane/internal/record"
 )
 
@@ -46,6 +47,7 @@ func incarnate(database string, entries []*raftpb.Entry, identity record.Identit
 	for _, alarm := range alarms.Get(pb.AlarmType_NONE) {
 		alarms.Deactivate(types.ID(alarm.MemberID), alarm.Alarm)
 	}
+	store.Put([]byte(keyspace.CompactionKey), []byte(keyspace.NeverCompacted), lease.NoLease)
 	last := store.Put([]byte(record.IdentityKey), value, lease.NoLease)
 	if err := errors.Join(err, store.Close()); err != nil {
 		return err

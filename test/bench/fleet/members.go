@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/keyspace"
 	"github.com/shardplane/shardplane/internal/kubestore"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
@@ -57,6 +58,9 @@ func (m *members) find(ctx context.Context, pod client.ObjectKey) (seat, error) 
 				value, err := json.Marshal(identity)
 				if err == nil {
 					_, err = m.etcd.Put(ctx, s.prefix()+record.IdentityKey, string(value))
+				}
+				if err == nil {
+					_, err = m.etcd.Put(ctx, s.prefix()+keyspace.CompactionKey, keyspace.NeverCompacted)
 				}
 				return s, err
 			}

@@ -1,18 +1,26 @@
 package etcd
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/defrag"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/testshard"
+	"github.com/shardplane/shardplane/test/internal/seed"
 )
 
 var thresholds = defrag.Thresholds{MinBytes: 8 << 20, MinFreePercent: 45}
@@ -97,4 +105,41 @@ func TestLookDuringAnElectionFindsTheQuorum(t *testing.T) {
 	leader := leaderOf(s.AwaitWhole())
 	s.Stop(leader)
 	NewWithT(t).Expect(s.Cluster.Observe(t.Context())).NotTo(ContainElement(HaveField("Detail", ContainSubstring("leader changed"))))
+}
+
+// scans counts the passes that members in this process have made over their data under the lock that writes need.
+func scans(g Gomega) uint64 {
+	families, err := prometheus.DefaultGatherer.Gather()
+	g.Expect(err).NotTo(HaveOccurred())
+	i := slices.IndexFunc(families, func(f *dto.MetricFamily) bool { return f.GetName() == "etcd_mvcc_hash_rev_duration_seconds" })
+	return families[i].GetMetric()[0].GetHistogram().GetSampleCount()
+}
+
+// This one is not parallel, because all members in the process share that count.
+func TestALargeShardIsComparedWithoutALock(t *testing.T) {
+	g, s, ctx := NewWithT(t), testshard.Formed(t, 3, v1alpha1.PersistentVolume), t.Context()
+	before := scans(g)
+	g.Expect(s.Cluster.Hashes(ctx, s.AwaitWhole())).To(HaveLen(3))
+	g.Expect(scans(g)).To(Equal(before+3), "a small one is scanned")
+
+	marker := bytes.Repeat([]byte("marker"), 100)
+	g.Expect(s.KV(0, func(kv pb.KVClient) error {
+		_, err := kv.Put(ctx, &pb.PutRequest{Key: []byte("victim"), Value: marker})
+		return err
+	})).To(Succeed())
+	ballast := seed.Keys{Count: 400, Size: 100_000}
+	g.Expect(s.Cluster.Call(s.Cluster.Members[0], func(conn *grpc.ClientConn) error { return ballast.Write(ctx, conn) })).To(Succeed())
+	g.Expect(s.Cluster.Compact(ctx, s.AwaitWhole(), s.AwaitWhole()[0].Revision-5)).To(Succeed())
+	hashes, err := s.Cluster.Hashes(ctx, s.AwaitWhole())
+	g.Expect(hashes, err).To(HaveEach(hashes["etcd-s-0"]))
+
+	s.Stop(2)
+	database := filepath.Join(s.Members[2].DataDir(), "member", "snap", "db")
+	data, err := os.ReadFile(database)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(os.WriteFile(database, bytes.ReplaceAll(data, marker, bytes.ToUpper(marker)), 0o600)).To(Succeed())
+	s.Start(2)
+	hashes, err = s.Cluster.Hashes(ctx, s.AwaitWhole())
+	g.Expect(hashes, err).To(And(HaveKeyWithValue("etcd-s-1", hashes["etcd-s-0"]), Not(HaveKeyWithValue("etcd-s-2", hashes["etcd-s-0"]))))
+	g.Expect(scans(g)).To(Equal(before + 3))
 }

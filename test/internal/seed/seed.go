@@ -49,25 +49,33 @@ func (c ConfigMaps) data(name string) string {
 // Write stores the set in the etcd that has the plane's ConfigMaps. keyPrefix is the apiserver's --etcd-prefix.
 func (c ConfigMaps) Write(ctx context.Context, etcd *grpc.ClientConn, keyPrefix string) error {
 	folder, codec := keyspace.Root(keyPrefix)+"configmaps/"+c.Namespace+"/", protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
+	return putAll(ctx, etcd, c.Count, c.Size, func(i int) (string, []byte, error) {
+		value, err := runtime.Encode(codec, c.object(name(i)))
+		return folder + name(i), value, err
+	})
+}
+
+// putAll stores count entries of about that size.
+func putAll(ctx context.Context, etcd *grpc.ClientConn, count, size int, entry func(i int) (key string, value []byte, err error)) error {
 	writes, ctx := errgroup.WithContext(ctx)
 	writes.SetLimit(inFlight)
-	step := max(1, min(maxOps, maxBytes/(c.Size+1)))
-	for first := 0; first < c.Count; first += step {
+	step := max(1, min(maxOps, maxBytes/(size+1)))
+	for first := 0; first < count; first += step {
 		writes.Go(func() error {
 			var txn pb.TxnRequest
-			for i := first; i < min(first+step, c.Count); i++ {
-				value, err := runtime.Encode(codec, c.object(name(i)))
+			for i := first; i < min(first+step, count); i++ {
+				key, value, err := entry(i)
 				if err != nil {
 					return err
 				}
-				txn.Success = append(txn.Success, etcdcluster.Put(folder+name(i), value, 0))
+				txn.Success = append(txn.Success, etcdcluster.Put(key, value, 0))
 			}
 			_, err := pb.NewKVClient(etcd).Txn(ctx, &txn)
 			return err
 		})
 	}
 	if err := writes.Wait(); err != nil {
-		return fmt.Errorf("seed ConfigMaps: %w", err)
+		return fmt.Errorf("seed etcd: %w", err)
 	}
 	return nil
 }
