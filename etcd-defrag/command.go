@@ -1,10 +1,12 @@
 // Package sidecar is etcd-defrag, which runs beside every etcd member.
 //
-// It defragments the shard when that is due, promotes its member after it has joined as a learner,
-// lifts the fence of a move that has stalled, and passes on the probes and metrics that etcd serves only on loopback.
+// It defragments the shard when that is due, drains its member for that, and promotes it after it has
+// joined as a learner. It lifts the fence of a move that has stalled, and passes on the probes and
+// metrics that etcd serves only on loopback.
 package sidecar
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -64,20 +66,27 @@ func (o *options) run(ctx context.Context) error {
 	if o.interval <= 0 {
 		return fmt.Errorf("--interval is %s; it must be positive", o.interval)
 	}
+	config, err := rest.InClusterConfig()
+	if err != nil {
+		return err
+	}
+	config.Timeout = 15 * time.Second
+	leases, leasesErr := coordination.NewForConfig(config)
+	core, coreErr := corev1client.NewForConfig(config)
+	scrapeTLS, scrapeErr := serverTLS(o.pod.Files().Metrics, o.pod.TLSMinVersion, o.pod.Ciphers)
+	drainTLS, drainErr := serverTLS(o.pod.Files().Server, o.pod.TLSMinVersion, o.pod.Ciphers)
+	if err := cmp.Or(leasesErr, coreErr, scrapeErr, drainErr); err != nil {
+		return err
+	}
 	registry := prometheus.NewRegistry()
-	d, err := o.defragmenter(registry)
-	if err != nil {
-		return err
-	}
-	scrapeTLS, err := metricsTLS(o.pod.Files().Metrics, o.pod.TLSMinVersion, o.pod.Ciphers)
-	if err != nil {
-		return err
-	}
+	d := o.defragmenter(leases, newReporter(registry, core, &o.pod))
+	drainer := &drainer{member: o.pod.Name, pods: core.Pods(o.pod.Namespace), cluster: o.cluster}
 	etcd := newRelay(memberpod.EtcdMetricsURL)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return serve(ctx, address(plane.SidecarPort), nil, etcd.probes(memberpod.Volume, o.pod.UID, o.own))
+		return serve(ctx, address(plane.SidecarPort), nil, etcd.probes(memberpod.Volume, o.pod.UID, o.own, drainer.drained))
 	})
+	group.Go(func() error { return serve(ctx, address(plane.DrainPort), drainTLS, defrag.ServeDrain(drainer.drain)) })
 	group.Go(func() error { return serve(ctx, address(metricsPort), scrapeTLS, etcd.metrics(registry)) })
 	group.Go(func() error {
 		promote(ctx, o.cluster, o.built, o.pod.Name)
@@ -92,20 +101,7 @@ func (o *options) run(ctx context.Context) error {
 	return group.Wait()
 }
 
-func (o *options) defragmenter(registry prometheus.Registerer) (*defragmenter, error) {
-	config, err := rest.InClusterConfig()
-	if err != nil {
-		return nil, err
-	}
-	config.Timeout = 15 * time.Second
-	leases, err := coordination.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	core, err := corev1client.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
+func (o *options) defragmenter(leases coordination.LeasesGetter, report *reporter) *defragmenter {
 	if o.lease == "" {
 		o.lease = o.pod.Shard.Names().Lease
 	}
@@ -114,10 +110,10 @@ func (o *options) defragmenter(registry prometheus.Registerer) (*defragmenter, e
 		cluster:    o.cluster,
 		built:      o.built,
 		thresholds: o.thresholds,
-		room:       podnet.Room(nil),
+		target:     podnet.DefragTarget,
 		lock:       maintenance.Lock{Leases: leases, Namespace: o.pod.Namespace, Name: o.lease, Holder: o.pod.Name + "_" + o.pod.UID},
-		report:     newReporter(registry, core, &o.pod),
-	}, nil
+		report:     report,
+	}
 }
 
 // cluster reads the certificates anew each time, because they are renewed in place.

@@ -25,7 +25,7 @@ type defragmenter struct {
 	cluster    func() (etcdcluster.Cluster, error)
 	built      readShard
 	thresholds defrag.Thresholds
-	room       func(context.Context, etcdcluster.Member) (int64, error)
+	target     func(etcdcluster.Cluster, defrag.Thresholds) defrag.Shard
 	lock       maintenance.Lock
 	report     *reporter
 }
@@ -54,7 +54,7 @@ func (d *defragmenter) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	shard := defrag.Shard{Cluster: cluster, Thresholds: d.thresholds, Room: d.room}
+	shard := d.target(cluster, d.thresholds)
 	step := defrag.Step{Action: defrag.Done}
 	if d.thresholds.Due(observeOne(ctx, cluster, d.member)) {
 		built, err := d.built(ctx)

@@ -33,11 +33,17 @@ func newRelay(etcdURL string) relay {
 }
 
 // probes serves kubelet, the operator and the other members' sidecars, in the clear. It gives away no data.
-func (r relay) probes(volume, uid string, own func(context.Context) (etcdcluster.MemberState, error)) http.Handler {
+func (r relay) probes(volume, uid string, own func(context.Context) (etcdcluster.MemberState, error), drained func() bool) http.Handler {
 	mux := http.NewServeMux()
 	// A read blocks for as long as a defragmentation lasts, and that is no reason to kill a member.
 	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, req *http.Request) { r.pass(w, req, "/livez?exclude=serializable_read") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, req *http.Request) { r.pass(w, req, "/readyz") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, req *http.Request) {
+		if drained() {
+			http.Error(w, "the member is out of service, to be defragmented", http.StatusServiceUnavailable)
+			return
+		}
+		r.pass(w, req, "/readyz")
+	})
 	mux.Handle("GET "+podnet.DiskPath, podnet.ServeDisk(uid, func(ctx context.Context) (member.Disk, error) {
 		free, err := defrag.FreeBytes(volume)
 		return member.Disk{FreeBytes: free, Revision: r.revision(ctx)}, err
@@ -109,9 +115,9 @@ func (r relay) pass(w http.ResponseWriter, incoming *http.Request, path string) 
 	return err == nil && resp.StatusCode == http.StatusOK
 }
 
-// metricsTLS admits only the scraper's authority. It reads the files at each handshake, because
+// serverTLS admits only clients of the files' CA. It reads the files at each handshake, because
 // they are renewed in place.
-func metricsTLS(files etcdcluster.TLSFiles, minVersion string, ciphers []string) (*tls.Config, error) {
+func serverTLS(files etcdcluster.TLSFiles, minVersion string, ciphers []string) (*tls.Config, error) {
 	version, err := tlsutil.GetTLSVersion(minVersion)
 	if err != nil {
 		return nil, fmt.Errorf("--tls-min-version: %w", err)

@@ -37,6 +37,10 @@ func TestSidecarsTakeTurnsAndIdleOnesWriteNothing(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	s := testshard.Formed(t, 3, v1alpha1.PersistentVolume)
 	var room int64
+	target := func(cluster etcdcluster.Cluster, thresholds defrag.Thresholds) defrag.Shard {
+		free := func(context.Context, etcdcluster.Member) (int64, error) { return room, nil }
+		return defrag.Shard{Cluster: cluster, Thresholds: thresholds, Room: free}
+	}
 	var sidecars []*defragmenter
 	for _, m := range s.Members {
 		sidecars = append(sidecars, &defragmenter{
@@ -44,7 +48,7 @@ func TestSidecarsTakeTurnsAndIdleOnesWriteNothing(t *testing.T) {
 			cluster:    func() (etcdcluster.Cluster, error) { return s.Cluster, nil },
 			built:      func(context.Context) (*record.Shard, error) { return s.Record(), nil },
 			thresholds: defrag.Thresholds{MinBytes: 8 << 20, MinFreePercent: 45},
-			room:       func(context.Context, etcdcluster.Member) (int64, error) { return room, nil },
+			target:     target,
 			lock:       maintenance.Lock{Leases: kube.CoordinationV1(), Namespace: "default", Name: "lock", Holder: m.Name},
 			report:     newReporter(prometheus.NewRegistry(), kube.CoreV1(), &memberpod.Pod{Name: m.Name, Namespace: "default"}),
 		})
@@ -87,9 +91,10 @@ func TestMemberWithoutQuorumIsLiveButNotReady(t *testing.T) {
 		handler.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, http.NoBody))
 		return w.Code, w.Body
 	}
+	var drained bool
 	probes := etcd.probes(s.Members[0].Volume, "uid", func(ctx context.Context) (etcdcluster.MemberState, error) {
 		return observeOne(ctx, s.Cluster, s.Members[0].Name), nil
-	})
+	}, func() bool { return drained })
 	calm := func() ([]byte, error) {
 		_, body := get(probes, "/calm?pod=uid")
 		return io.ReadAll(body)
@@ -100,6 +105,11 @@ func TestMemberWithoutQuorumIsLiveButNotReady(t *testing.T) {
 	}
 	g.Expect(probe("/readyz")).To(Equal(http.StatusOK))
 	g.Expect(probe("/metrics")).To(Equal(http.StatusNotFound), "the open port gives no metrics")
+	g.Expect(probe(defrag.DrainPath)).To(Equal(http.StatusNotFound), "and drains no member")
+	drained = true
+	g.Expect(probe("/readyz")).To(Equal(http.StatusServiceUnavailable))
+	g.Expect(probe("/livez")).To(Equal(http.StatusOK))
+	drained = false
 
 	registry := prometheus.NewRegistry()
 	newReporter(registry, nil, nil)

@@ -17,6 +17,10 @@ rules:
   resourceNames: [{{ .Record }}]
   verbs: [get]
 - apiGroups: [""]
+  resources: [pods]
+  resourceNames: {{ .Shard.Widest.MemberNames }}
+  verbs: [get]
+- apiGroups: [""]
   resources: [events]
   verbs: [create]
 ---

@@ -22,6 +22,8 @@ spec:
       serviceAccountName: {{ .Names.Workload }}
       priorityClassName: shardplane-etcd
       enableServiceLinks: false
+      # The sidecar signals etcd, which is the only way to end its clients' connections.
+      shareProcessNamespace: true
       imagePullSecrets: {{ .Pod.PullSecrets }}
       nodeSelector: {{ .Shard.NodeSelector }}
       tolerations: {{ .Shard.Tolerations }}
@@ -102,6 +104,7 @@ spec:
         ports:
         - {name: metrics, containerPort: 2381}
         - {name: healthz, containerPort: 9980}
+        - {name: drain, containerPort: 9981}
         resources:
           requests: {cpu: 10m, memory: 50Mi}
         volumeMounts:

@@ -390,6 +390,8 @@ spec:
       protocol: TCP
     - port: 9980
       protocol: TCP
+    - port: 9981
+      protocol: TCP
   - from:
     - podSelector:
         matchLabels:
@@ -418,6 +420,8 @@ spec:
     - port: 2379
       protocol: TCP
     - port: 9980
+      protocol: TCP
+    - port: 9981
       protocol: TCP
   - from:
     - namespaceSelector:
@@ -467,6 +471,16 @@ rules:
   - shardplane-record
   resources:
   - configmaps
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resourceNames:
+  - etcd-0
+  - etcd-1
+  - etcd-2
+  resources:
+  - pods
   verbs:
   - get
 - apiGroups:
@@ -608,6 +622,8 @@ spec:
       protocol: TCP
     - port: 9980
       protocol: TCP
+    - port: 9981
+      protocol: TCP
   - from:
     - podSelector:
         matchLabels:
@@ -632,6 +648,8 @@ spec:
     - port: 2379
       protocol: TCP
     - port: 9980
+      protocol: TCP
+    - port: 9981
       protocol: TCP
   - from:
     - namespaceSelector:
@@ -681,6 +699,16 @@ rules:
   - shardplane-record
   resources:
   - configmaps
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resourceNames:
+  - etcd-events-0
+  - etcd-events-1
+  - etcd-events-2
+  resources:
+  - pods
   verbs:
   - get
 - apiGroups:
@@ -822,6 +850,8 @@ spec:
       protocol: TCP
     - port: 9980
       protocol: TCP
+    - port: 9981
+      protocol: TCP
   - from:
     - podSelector:
         matchLabels:
@@ -846,6 +876,8 @@ spec:
     - port: 2379
       protocol: TCP
     - port: 9980
+      protocol: TCP
+    - port: 9981
       protocol: TCP
   - from:
     - namespaceSelector:
@@ -911,6 +943,16 @@ rules:
   - shardplane-record
   resources:
   - configmaps
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resourceNames:
+  - etcd-leases-0
+  - etcd-leases-1
+  - etcd-leases-2
+  resources:
+  - pods
   verbs:
   - get
 - apiGroups:
@@ -1348,7 +1390,7 @@ spec:
         shardplane.io/config-hash: 6281e5c4c20420a2b8ef6d08a725590b
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery
-        shardplane.io/template-hash: b4a316f2afe8217f
+        shardplane.io/template-hash: b463be1de7447575
       labels:
         app: etcd
         app.kubernetes.io/managed-by: shardplane
@@ -1452,6 +1494,8 @@ spec:
           name: metrics
         - containerPort: 9980
           name: healthz
+        - containerPort: 9981
+          name: drain
         resources:
           requests:
             cpu: 10m
@@ -1526,6 +1570,7 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       serviceAccountName: etcd
+      shareProcessNamespace: true
       topologySpreadConstraints:
       - labelSelector:
           matchLabels:
@@ -1625,7 +1670,7 @@ spec:
         shardplane.io/config-hash: 188ebcf79b77e1450f1dd60a377ccb38
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery-events
-        shardplane.io/template-hash: a67753af52091f40
+        shardplane.io/template-hash: 3cbdb0f33c9e9691
       labels:
         app: etcd-events
         app.kubernetes.io/managed-by: shardplane
@@ -1731,6 +1776,8 @@ spec:
           name: metrics
         - containerPort: 9980
           name: healthz
+        - containerPort: 9981
+          name: drain
         resources:
           requests:
             cpu: 10m
@@ -1805,6 +1852,7 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       serviceAccountName: etcd-events
+      shareProcessNamespace: true
       topologySpreadConstraints:
       - labelSelector:
           matchLabels:
@@ -1891,7 +1939,7 @@ spec:
         shardplane.io/config-hash: 631c0189006c9af022dfc4c3e210e3ad
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery-leases
-        shardplane.io/template-hash: d2c3343794fc655b
+        shardplane.io/template-hash: 6d8f8e48bea5c576
       labels:
         app: etcd-leases
         app.kubernetes.io/managed-by: shardplane
@@ -1995,6 +2043,8 @@ spec:
           name: metrics
         - containerPort: 9980
           name: healthz
+        - containerPort: 9981
+          name: drain
         resources:
           requests:
             cpu: 10m
@@ -2069,6 +2119,7 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       serviceAccountName: etcd-leases
+      shareProcessNamespace: true
       topologySpreadConstraints:
       - labelSelector:
           matchLabels:

@@ -1,7 +1,7 @@
 // Package defrag gives a shard's free pages back to the disk, one member at a time.
 //
-// A member stops answering while it is defragmented, so callers of Run must hold the shard's
-// maintenance lock. Asking for the Next step needs no lock.
+// A member stops answering while it is defragmented, so a large one is drained first, and callers of
+// Run must hold the shard's maintenance lock. Asking for the Next step needs no lock.
 package defrag
 
 import (
@@ -22,6 +22,9 @@ var DefaultThresholds = Thresholds{MinBytes: 100 << 20, MinFreePercent: 45}
 
 // LogSegment is what etcd's log may allocate at any time. A volume with less room is full.
 const LogSegment = 64 << 20
+
+// briefCopy is what a slow disk copies in well under a second.
+const briefCopy = 32 << 20
 
 // Thresholds say when a member is worth the pause. The zero value takes every member.
 type Thresholds struct {
@@ -51,6 +54,8 @@ type Step struct {
 	Action Action
 	// Member is the one to defragment, or the leader that first hands over to Successor.
 	Member, Successor etcdcluster.MemberState
+	// Drain is true when the member's clients must go to the others before it is defragmented.
+	Drain bool
 	// Reason explains Unhealthy and NoRoom.
 	Reason string
 }
@@ -82,12 +87,18 @@ func next(o observed) Step {
 			"the volume of %s has no room for a copy of its %s of live data; free space on it or enlarge it", m.Name, size(m.DBSizeInUse))}
 	}
 	if i := slices.IndexFunc(fits, func(m etcdcluster.MemberState) bool { return !m.Leader }); i >= 0 {
-		return Step{Action: Defragment, Member: fits[i]}
+		return Step{Action: Defragment, Member: fits[i], Drain: needsDrain(o.state, fits[i])}
 	}
 	if successor, found := o.state.Successor(); found {
 		return Step{Action: MoveLeader, Member: fits[0], Successor: successor}
 	}
 	return Step{Action: Defragment, Member: fits[0]}
+}
+
+// needsDrain is false for a full shard, which takes no writes until all its members are done.
+func needsDrain(state etcdcluster.State, m etcdcluster.MemberState) bool {
+	// Deleting the old file takes time too, though far less for each byte.
+	return m.DBSizeInUse+m.DBSize/16 > briefCopy && !state.NoSpace()
 }
 
 func roomNeeded(m etcdcluster.MemberState) int64 {

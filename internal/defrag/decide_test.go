@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/shardplane/shardplane/internal/defrag"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
@@ -37,6 +38,30 @@ func TestNext(t *testing.T) {
 			got := strings.TrimSpace(fmt.Sprintf("%s %s %s", step.Action, step.Member.Name, step.Successor.Name))
 			NewWithT(t).Expect(got, err).To(Equal(c.Want), "%v", c.Flags)
 		})
+	}
+}
+
+func TestOnlyALongPauseInAShardOfThreeNeedsADrain(t *testing.T) {
+	full := []etcdcluster.Alarm{{Kind: pb.AlarmType_NOSPACE}}
+	for name, c := range map[string]struct {
+		members     []string
+		size, inUse int64
+		alarms      []etcdcluster.Alarm
+		want        bool
+	}{
+		"little data":           {members: []string{"L", "-", "-"}, size: 100 << 20, inUse: 20 << 20},
+		"much data":             {members: []string{"L", "-", "-"}, size: 100 << 20, inUse: 40 << 20, want: true},
+		"a large, empty file":   {members: []string{"L", "-", "-"}, size: 2 << 30, inUse: 1 << 20, want: true},
+		"no other member":       {members: []string{"L"}, size: 2 << 30, inUse: 1 << 30},
+		"writes fail meanwhile": {members: []string{"L", "-", "-"}, size: 2 << 30, inUse: 1 << 30, alarms: full},
+	} {
+		state := testshard.StateOf(c.members)
+		for i := range state {
+			state[i].DBSize, state[i].DBSizeInUse, state[i].Alarms = c.size, c.inUse, c.alarms
+		}
+		roomy := defrag.Shard{Room: func(context.Context, etcdcluster.Member) (int64, error) { return 1 << 40, nil }}
+		NewWithT(t).Expect(defrag.Decide(roomy, t.Context(), state, nil)).
+			To(And(HaveField("Action", defrag.Defragment), HaveField("Drain", c.want)), name)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/failpoint"
 )
 
 const (
@@ -26,6 +27,8 @@ type Shard struct {
 	Thresholds Thresholds
 	// Room returns the free bytes on a member's volume.
 	Room func(ctx context.Context, m etcdcluster.Member) (int64, error)
+	// DrainPort is where the members serve DrainPath. Zero stands for each one's client port.
+	DrainPort int
 }
 
 // Result is the outcome for one member.
@@ -106,7 +109,40 @@ func (s Shard) take(ctx context.Context, step Step) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, memberTimeout)
 	defer cancel()
+	if step.Drain {
+		return s.defragmentDrained(ctx, step.Member.Member)
+	}
 	return s.Cluster.Defragment(ctx, step.Member.Member)
+}
+
+// defragmentDrained keeps a member out of service until it has caught up again.
+func (s Shard) defragmentDrained(ctx context.Context, m etcdcluster.Member) error {
+	undrain, err := s.drain(ctx, m)
+	if err != nil {
+		return fmt.Errorf("take %s out of service: %w", m.Name, err)
+	}
+	defer undrain()
+	// A drain takes seconds, in which the shard may have changed.
+	state, err := s.awaitWhole(ctx)
+	if err != nil {
+		return err
+	}
+	if successor, found := state.Successor(); found && state.Member(m.Name).Leader {
+		if err := s.Cluster.MoveLeader(ctx, state.Member(m.Name), successor); err != nil {
+			return err
+		}
+	}
+	failpoint.Reach("defragmenting")
+	if err := s.Cluster.Defragment(ctx, m); err != nil {
+		return err
+	}
+	if state, err = s.awaitWhole(ctx); err != nil {
+		return err
+	}
+	// A member that was restarted has forgotten its last compaction's hash, and would scan its whole
+	// database, under a lock, each time that the leader asks for it. A failure costs only that.
+	_, _ = s.Cluster.HashByCompaction(ctx, state)
+	return nil
 }
 
 func (s Shard) awaitWhole(ctx context.Context) (etcdcluster.State, error) {

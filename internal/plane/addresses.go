@@ -14,7 +14,9 @@ const (
 	etcdClientPort = 2379
 	etcdPeerPort   = 2380
 	// SidecarPort serves a member's probes and the free space on its volume.
-	SidecarPort   = 9980
+	SidecarPort = 9980
+	// DrainPort is where a member's sidecar takes it out of service.
+	DrainPort     = 9981
 	APIServerPort = 6443
 	// ProxyPort is Konnectivity's for the apiservers, and TunnelPort for its agents.
 	ProxyPort  = 8131

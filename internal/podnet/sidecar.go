@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/shardplane/shardplane/internal/defrag"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/member"
 	"github.com/shardplane/shardplane/internal/plane"
@@ -61,10 +62,6 @@ func Calm(ctx context.Context, dial etcdcluster.Dialer, m etcdcluster.Member, ui
 }
 
 func ask[T member.Disk | bool](ctx context.Context, dial etcdcluster.Dialer, m etcdcluster.Member, uid, path string) (answer T, err error) {
-	transport := &http.Transport{DisableKeepAlives: true}
-	if dial != nil {
-		transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return dial(ctx, address) }
-	}
 	etcd, err := url.Parse(m.ClientURL)
 	if err != nil {
 		return answer, err
@@ -74,7 +71,7 @@ func ask[T member.Disk | bool](ctx context.Context, dial etcdcluster.Dialer, m e
 	if err != nil {
 		return answer, err
 	}
-	resp, err := (&http.Client{Transport: transport, Timeout: 5 * time.Second}).Do(req)
+	resp, err := (&http.Client{Transport: dial.Transport(), Timeout: 5 * time.Second}).Do(req)
 	if err != nil {
 		return answer, err
 	}
@@ -86,10 +83,11 @@ func ask[T member.Disk | bool](ctx context.Context, dial etcdcluster.Dialer, m e
 	return answer, err
 }
 
-// Room returns a function that asks a member's pod for the free bytes on its volume.
-func Room(dial etcdcluster.Dialer) func(context.Context, etcdcluster.Member) (int64, error) {
-	return func(ctx context.Context, m etcdcluster.Member) (int64, error) {
-		disk, err := Disk(ctx, dial, m, "")
+// DefragTarget returns a shard of pods as package defrag needs it.
+func DefragTarget(cluster etcdcluster.Cluster, thresholds defrag.Thresholds) defrag.Shard {
+	room := func(ctx context.Context, m etcdcluster.Member) (int64, error) {
+		disk, err := Disk(ctx, cluster.Dial, m, "")
 		return disk.FreeBytes, err
 	}
+	return defrag.Shard{Cluster: cluster, Thresholds: thresholds, Room: room, DrainPort: plane.DrainPort}
 }

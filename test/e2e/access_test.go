@@ -98,7 +98,8 @@ probe etcd-client 2379
 probe etcd-client-events 2379
 probe etcd-client-leases 2381
 probe etcd-leases-1.etcd-discovery-leases 2380
-probe etcd-leases-1.etcd-discovery-leases 9980`
+probe etcd-leases-1.etcd-discovery-leases 9980
+probe etcd-leases-1.etcd-discovery-leases 9981`
 	pod := restrictedPod(p.ns, "stranger", corev1.Container{
 		Image: busybox, Command: []string{"sh", "-c", script}, Env: []corev1.EnvVar{{Name: "NS", Value: p.ns}},
 	})
@@ -112,6 +113,7 @@ etcd-client-events:2379 shut
 etcd-client-leases:2381 shut
 etcd-leases-1.etcd-discovery-leases:2380 shut
 etcd-leases-1.etcd-discovery-leases:9980 shut
+etcd-leases-1.etcd-discovery-leases:9981 shut
 `))
 	g.Expect(kube.Delete(p.ctx, pod)).To(Succeed())
 }

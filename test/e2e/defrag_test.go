@@ -24,19 +24,21 @@ import (
 const junkBytes = 24 << 20
 
 // fill grows a shard's files by junkBytes of live data, and returns the function that frees it.
-func (p *hosted) fill(g *WithT, name string) (free func()) {
+func (p *hosted) fill(g *WithT, name string) (free func()) { return p.fillWith(g, name, junkBytes) }
+
+func (p *hosted) fillWith(g *WithT, name string, bytes int64) (free func()) {
 	cluster := p.etcd(g, name)
 	kv := func(use func(pb.KVClient) error) {
 		g.Expect(cluster.Call(cluster.Members[0], func(conn *grpc.ClientConn) error { return use(pb.NewKVClient(conn)) })).To(Succeed())
 	}
 	kv(func(api pb.KVClient) (err error) {
 		value := make([]byte, 1<<20)
-		for i := 0; i < junkBytes/len(value) && err == nil; i++ {
+		for i := 0; i < int(bytes)/len(value) && err == nil; i++ {
 			_, err = api.Put(p.ctx, &pb.PutRequest{Key: fmt.Appendf(nil, "junk/%d", i), Value: value})
 		}
 		return err
 	})
-	g.Eventually(p.sizes).WithArguments(name).Should(HaveEach(BeNumerically(">", junkBytes)))
+	g.Eventually(p.sizes).WithArguments(name).Should(HaveEach(BeNumerically(">", bytes)))
 	return func() {
 		kv(func(api pb.KVClient) error {
 			deleted, err := api.DeleteRange(p.ctx, &pb.DeleteRangeRequest{Key: []byte("junk/"), RangeEnd: []byte("junk0")})

@@ -18,7 +18,7 @@ func (s Shard) Defragment(request string) background.Job[v1alpha1.RequestStatus]
 		cluster := s.cluster()
 		var results []defrag.Result
 		err := s.lock("defrag").Hold(ctx, func(ctx context.Context) (err error) {
-			results, err = defrag.Shard{Cluster: cluster, Room: podnet.Room(cluster.Dial)}.Run(ctx)
+			results, err = podnet.DefragTarget(cluster, defrag.Thresholds{}).Run(ctx)
 			return err
 		})
 		answer := v1alpha1.RequestStatus{Request: request, Phase: v1alpha1.RequestSucceeded, Message: defrag.Summary(results)}

@@ -64,7 +64,7 @@ func (s Shard) patient(ctx context.Context, runtime heal.Runtime) (heal.Shard, e
 	queued, err := s.Replacements.Full(ctx, time.Now())
 	return heal.Shard{
 		Runtime: runtime, Record: s.Record, Name: s.Built.Name, Policy: s.Policy, Request: s.Recover, Queued: queued,
-		Defrag: defrag.Shard{Cluster: cluster, Room: podnet.Room(cluster.Dial)},
+		Defrag: podnet.DefragTarget(cluster, defrag.Thresholds{}),
 	}, err
 }
 

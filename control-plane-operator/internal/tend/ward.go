@@ -24,8 +24,8 @@ const (
 	sidecarTimeout = 2 * time.Second
 	// A crash counts if it comes this soon after the start.
 	crashWithin = time.Minute
-	// killed is the exit code after SIGKILL, which says nothing of a member's data.
-	killed = 137
+	// The exit codes after SIGKILL, and after the SIGTERM of a drain, say nothing of a member's data.
+	killed, terminated = 137, 143
 )
 
 // ward is the heal.Runtime of a StatefulSet, as it was at one look.
@@ -86,7 +86,7 @@ func processOf(member *corev1.Pod, lastGood string) heal.Process {
 	case end == nil:
 		end = c.LastTerminationState.Terminated
 	}
-	crashed := end != nil && end.ExitCode != killed && end.FinishedAt.Sub(end.StartedAt.Time) < crashWithin
+	crashed := end != nil && end.ExitCode != killed && end.ExitCode != terminated && end.FinishedAt.Sub(end.StartedAt.Time) < crashWithin
 	p.Crashing = crashed && c.RestartCount > 0 && pod.HashOf(&corev1.PodTemplateSpec{ObjectMeta: member.ObjectMeta}) == lastGood
 	return p
 }

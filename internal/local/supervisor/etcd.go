@@ -3,11 +3,13 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/version"
 	"go.etcd.io/etcd/server/v3/embed"
 
+	"github.com/shardplane/shardplane/internal/defrag"
 	"github.com/shardplane/shardplane/internal/local/layout"
 )
 
@@ -24,13 +26,15 @@ func RunMember(ctx context.Context, configFile string) error {
 	if err != nil {
 		return err
 	}
+	service := &service{addressFile: layout.SharedPortFile(configFile)}
+	config.UserHandlers = map[string]http.Handler{defrag.DrainPath: defrag.ServeDrain(service.drain)}
 	etcd, err := embed.StartEtcd(config)
 	if err != nil {
 		return err
 	}
 	go watchFence(ctx, configFile, config.Name)
 	drained := make(chan error, 1)
-	go func() { drained <- shareShardPort(ctx, etcd, layout.SharedPortFile(configFile)) }()
+	go func() { drained <- service.run(ctx, etcd) }()
 	select {
 	case err := <-etcd.Err():
 		return err

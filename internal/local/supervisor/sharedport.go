@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -24,33 +25,71 @@ const (
 	goAwayTime, drainLimit = 250 * time.Millisecond, 2 * time.Second
 )
 
-// shareShardPort does for a member what a Service and a readiness probe do for a pod. All voters
-// of a shard listen on one port, and the kernel deals connections among them. So kube-apiserver's
-// flags do not depend on the members, and it never reaches one that learns, leaves or has ended.
-//
-// The member listens for as long as addressFile exists, and until ctx ends.
-func shareShardPort(ctx context.Context, etcd *embed.Etcd, addressFile string) error {
+// service does for a member what a Service and a readiness probe do for a pod. All voters of a
+// shard listen on one port, and the kernel deals connections among them. So kube-apiserver's flags
+// do not depend on the members, and it never reaches one that learns, leaves, is drained or has ended.
+type service struct {
+	// The member listens only while addressFile exists.
+	addressFile string
+
+	mu     sync.Mutex
+	port   *sharedPort
+	drains int
+}
+
+// run returns when ctx ends.
+func (s *service) run(ctx context.Context, etcd *embed.Etcd) error {
 	select {
 	case <-etcd.Server.ReadyNotify():
 	case <-ctx.Done():
 		return nil
 	}
-	var port *sharedPort
-	defer func() { port.drain() }()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.closePort()
+	}()
 	for ok := true; ok; ok = sleep(ctx, sharedPortPoll) {
-		address, err := os.ReadFile(addressFile)
-		self := etcd.Server.Cluster().Member(etcd.Server.MemberID())
-		switch wanted := err == nil && self != nil && !self.IsLearner; {
-		case wanted && port == nil:
-			if port, err = openSharedPort(etcd, string(address)); err != nil {
-				return fmt.Errorf("listen for kube-apiserver: %w", err)
-			}
-		case !wanted && (err == nil || errors.Is(err, os.ErrNotExist)):
-			port.drain()
-			port = nil
+		if err := s.update(etcd); err != nil {
+			return fmt.Errorf("listen for kube-apiserver: %w", err)
 		}
 	}
 	return nil
+}
+
+func (s *service) update(etcd *embed.Etcd) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	address, err := os.ReadFile(s.addressFile)
+	self := etcd.Server.Cluster().Member(etcd.Server.MemberID())
+	switch wanted := err == nil && self != nil && !self.IsLearner && s.drains == 0; {
+	case wanted && s.port == nil:
+		etcd.Server.Backend() // this waits for a defragmentation whose caller has gone
+		s.port, err = openSharedPort(etcd, string(address))
+		return err
+	case !wanted && (err == nil || errors.Is(err, os.ErrNotExist)):
+		s.closePort()
+	}
+	return nil
+}
+
+// drain is the member's defrag.Drain.
+func (s *service) drain(context.Context) (undrain func(), _ error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.drains++
+	s.closePort()
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.drains--
+	}, nil
+}
+
+// closePort needs mu.
+func (s *service) closePort() {
+	s.port.drain()
+	s.port = nil
 }
 
 type sharedPort struct {

@@ -1,4 +1,4 @@
-// Package writers measures the gaps in two kinds' writes while ConfigMaps move and Secrets stay.
+// Package writers measures the gaps in each kind's writes while something is done to a plane.
 package writers
 
 import (
@@ -11,8 +11,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -32,7 +35,7 @@ const (
 
 // Writes is what the writers of one kind saw.
 type Writes struct {
-	Resource string
+	schema.GroupVersionResource
 	create   func(context.Context, metav1.ObjectMeta) (metav1.Object, error)
 
 	mu       sync.Mutex
@@ -67,16 +70,49 @@ func During(ctx context.Context, config *rest.Config, do func() error) (Traffic,
 	}
 	data := map[string]string{"data": strings.Repeat("x", objectSize)}
 	t := Traffic{
-		Moving: &Writes{Resource: "configmaps", create: func(ctx context.Context, meta metav1.ObjectMeta) (metav1.Object, error) {
+		Moving: &Writes{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("configmaps"), create: func(ctx context.Context, meta metav1.ObjectMeta) (metav1.Object, error) {
 			return api.CoreV1().ConfigMaps(writersNamespace).Create(ctx, &corev1.ConfigMap{ObjectMeta: meta, Data: data}, metav1.CreateOptions{})
 		}},
-		Staying: &Writes{Resource: "secrets", create: func(ctx context.Context, meta metav1.ObjectMeta) (metav1.Object, error) {
+		Staying: &Writes{GroupVersionResource: corev1.SchemeGroupVersion.WithResource("secrets"), create: func(ctx context.Context, meta metav1.ObjectMeta) (metav1.Object, error) {
 			return api.CoreV1().Secrets(writersNamespace).Create(ctx, &corev1.Secret{ObjectMeta: meta, StringData: data}, metav1.CreateOptions{})
 		}},
 	}
+	return t, around(ctx, config, do, t.Moving, t.Staying)
+}
+
+// ManyKinds are enough that each of three members is likely to have the connection of one. They take an Empty object.
+var ManyKinds = []schema.GroupVersionResource{
+	{Version: "v1", Resource: "configmaps"},
+	{Version: "v1", Resource: "secrets"},
+	{Version: "v1", Resource: "serviceaccounts"},
+	{Version: "v1", Resource: "limitranges"},
+	{Group: "coordination.k8s.io", Version: "v1", Resource: "leases"},
+	{Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "roles"},
+}
+
+// Empty returns an object that has only a name. The apiserver takes its kind from the path.
+func Empty(name string) *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"name": name}}}
+}
+
+// OfManyKinds is During for ManyKinds.
+func OfManyKinds(ctx context.Context, config *rest.Config, do func() error) (all []*Writes, _ error) {
+	api, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	for _, kind := range ManyKinds {
+		all = append(all, &Writes{GroupVersionResource: kind, create: func(ctx context.Context, meta metav1.ObjectMeta) (metav1.Object, error) {
+			return api.Resource(kind).Namespace(writersNamespace).Create(ctx, Empty(meta.Name), metav1.CreateOptions{})
+		}})
+	}
+	return all, around(ctx, config, do, all...)
+}
+
+func around(ctx context.Context, config *rest.Config, do func() error, all ...*Writes) (err error) {
 	writing, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	for _, w := range []*Writes{t.Moving, t.Staying} {
+	for _, w := range all {
 		w.lastAck = time.Now()
 		for i := range writersPerKind {
 			running.Go(func() { w.write(writing, i) })
@@ -89,12 +125,15 @@ func During(ctx context.Context, config *rest.Config, do func() error) (Traffic,
 	stop()
 	running.Wait()
 	if err != nil {
-		return t, err
+		return err
 	}
-	// A gap that never ended counts too.
-	t.Moving.closeGap()
-	t.Staying.closeGap()
-	return t, errors.Join(t.Moving.check(ctx, config), t.Staying.check(ctx, config))
+	for _, w := range all {
+		w.closeGap() // one that never ended counts too
+	}
+	for _, w := range all {
+		err = errors.Join(err, w.check(ctx, config))
+	}
+	return err
 }
 
 // write waits for each answer. Between them, a kind's writers begin a write every Interval.
@@ -135,7 +174,7 @@ func (w *Writes) check(ctx context.Context, config *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	list, err := api.Resource(corev1.SchemeGroupVersion.WithResource(w.Resource)).Namespace(writersNamespace).List(ctx, metav1.ListOptions{})
+	list, err := api.Resource(w.GroupVersionResource).Namespace(writersNamespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return fmt.Errorf("list %s: %w", w.Resource, err)
 	}
