@@ -17,7 +17,7 @@ etcdctl: $(ETCDCTL) ## Build etcdctl, and print its path
 .NOTPARALLEL:
 bench: bench-local $(if $(BENCH_FLAGS),,bench-fleet) ## Run the benchmarks that need no cluster; with BENCH_FLAGS, only those of local planes
 
-bench-local: cli $(ETCDCTL) $(ETCDUTL) ## Measure start-up, isolation, healing, moves and backups, each beside a baseline (BENCH_FLAGS=-h for options)
+bench-local: cli $(ETCDCTL) $(ETCDUTL) ## Measure start-up, isolation, healing, defragmentation, moves and backups, each beside a baseline (BENCH_FLAGS=-h for options)
 	@go build -ldflags=-s -o '$(TOOLS)/bench' ./test/bench
 	@exec '$(TOOLS)/bench' -cli bin/shardplane -etcdctl '$(ETCDCTL)' -etcdutl '$(ETCDUTL)' -spec examples/sharded.yaml $(BENCH_FLAGS)
 
@@ -26,5 +26,5 @@ bench-fleet: build ## Measure one operator with 10, 100 and 1,000 simulated plan
 	@exec '$(TOOLS)/bench-fleet' $(FLEET_FLAGS)
 
 .PHONY: bench-pods
-bench-pods: ## Measure a plane's start and the gap of a move on real pods, in the cluster of `make e2e` (needs root)
-	$(MAKE) e2e E2E_FLAGS='-run TestBenchOf -bench-starts 3 -bench-moves 3'
+bench-pods: ## Measure a plane's start, and the gaps of a move and of a defragmentation, on real pods, in the cluster of `make e2e` (needs root)
+	$(MAKE) e2e E2E_FLAGS='-run "TestBenchOf|TestDrains" -bench-starts 3 -bench-moves 3 -defrag-keys 400000'

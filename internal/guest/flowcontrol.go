@@ -4,97 +4,86 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	flowcontrol "k8s.io/client-go/kubernetes/typed/flowcontrol/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
-// EventsLevel names the priority level for Events, and the FlowSchema that fills it.
-const EventsLevel = "shardplane-events"
-
-// IsolateEvents gives sharded Events a priority level of their own. It writes only what differs.
+// IsolateShards gives the kinds of each shard priority levels of their own, and deletes those that
+// no shard needs any more. It writes only what differs.
 //
 // Routing alone does not isolate: a request to a frozen shard holds its seat for half a minute,
-// and a storm of them would take every seat that its sender's other requests need.
-func IsolateEvents(ctx context.Context, api flowcontrol.FlowcontrolV1Interface, p *plane.Plane) error {
-	routesEvents := func(s shard.Shard) bool {
-		return slices.Contains(s.Resources, v1alpha1.ShardResource{Resource: "events"})
+// and a storm of them would take every seat that requests for other kinds need.
+func IsolateShards(ctx context.Context, api flowcontrol.FlowcontrolV1Interface, shards []shard.Shard) error {
+	haveLevels, err := api.PriorityLevelConfigurations().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return fmt.Errorf("list the priority levels: %w", err)
 	}
-	if !slices.ContainsFunc(p.Shards, routesEvents) {
-		return nil
+	haveSchemas, err := api.FlowSchemas().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return fmt.Errorf("list the FlowSchemas: %w", err)
 	}
-	meta := metav1.ObjectMeta{Name: EventsLevel, Labels: map[string]string{"app.kubernetes.io/managed-by": "shardplane"}}
-	level := &flowcontrolv1.PriorityLevelConfiguration{ObjectMeta: meta, Spec: eventsLevel()}
-	if err := ensure(ctx, api.PriorityLevelConfigurations(), level,
-		func(l *flowcontrolv1.PriorityLevelConfiguration) *flowcontrolv1.PriorityLevelConfigurationSpec {
-			return &l.Spec
-		}); err != nil {
-		return fmt.Errorf("PriorityLevelConfiguration %s: %w", EventsLevel, err)
+	levels, schemas := flowControl(shards)
+	// kube-apiserver passes over a FlowSchema whose level is missing, so the order does not matter.
+	if err := converge(ctx, api.PriorityLevelConfigurations(), haveLevels.Items, levels, levelSpec); err != nil {
+		return fmt.Errorf("PriorityLevelConfiguration %w", err)
 	}
-	schema := &flowcontrolv1.FlowSchema{ObjectMeta: meta, Spec: eventsSchema()}
-	if err := ensure(ctx, api.FlowSchemas(), schema,
-		func(s *flowcontrolv1.FlowSchema) *flowcontrolv1.FlowSchemaSpec { return &s.Spec }); err != nil {
-		return fmt.Errorf("FlowSchema %s: %w", EventsLevel, err)
+	if err := converge(ctx, api.FlowSchemas(), haveSchemas.Items, schemas, schemaSpec); err != nil {
+		return fmt.Errorf("FlowSchema %w", err)
 	}
 	return nil
 }
 
-func eventsLevel() flowcontrolv1.PriorityLevelConfigurationSpec {
-	return flowcontrolv1.PriorityLevelConfigurationSpec{
-		Type: flowcontrolv1.PriorityLevelEnablementLimited,
-		Limited: &flowcontrolv1.LimitedPriorityLevelConfiguration{
-			NominalConcurrencyShares: new(int32(10)),
-			LendablePercent:          new(int32(0)),
-			// Stuck requests look like demand, so the level would borrow every seat that it could.
-			BorrowingLimitPercent: new(int32(0)),
-			LimitResponse: flowcontrolv1.LimitResponse{
-				Type:    flowcontrolv1.LimitResponseTypeQueue,
-				Queuing: &flowcontrolv1.QueuingConfiguration{Queues: 64, HandSize: 6, QueueLengthLimit: 50},
-			},
-		},
-	}
+func levelSpec(l *flowcontrolv1.PriorityLevelConfiguration) *flowcontrolv1.PriorityLevelConfigurationSpec {
+	return &l.Spec
 }
 
-func eventsSchema() flowcontrolv1.FlowSchemaSpec {
-	return flowcontrolv1.FlowSchemaSpec{
-		PriorityLevelConfiguration: flowcontrolv1.PriorityLevelConfigurationReference{Name: EventsLevel},
-		// After the exempt schemas, and before every other that Kubernetes ships.
-		MatchingPrecedence:  50,
-		DistinguisherMethod: &flowcontrolv1.FlowDistinguisherMethod{Type: flowcontrolv1.FlowDistinguisherMethodByUserType},
-		Rules: []flowcontrolv1.PolicyRulesWithSubjects{{
-			Subjects: []flowcontrolv1.Subject{{Kind: flowcontrolv1.SubjectKindGroup, Group: &flowcontrolv1.GroupSubject{Name: "system:authenticated"}}},
-			ResourceRules: []flowcontrolv1.ResourcePolicyRule{{
-				Verbs:        []string{flowcontrolv1.VerbAll},
-				APIGroups:    []string{"", "events.k8s.io"},
-				Resources:    []string{"events"},
-				ClusterScope: true,
-				Namespaces:   []string{flowcontrolv1.NamespaceEvery},
-			}},
-		}},
-	}
+func schemaSpec(s *flowcontrolv1.FlowSchema) *flowcontrolv1.FlowSchemaSpec { return &s.Spec }
+
+type pointerTo[T any] interface {
+	*T
+	metav1.Object
 }
 
-type resource[T metav1.Object] interface {
-	Get(ctx context.Context, name string, opts metav1.GetOptions) (T, error)
-	Create(ctx context.Context, object T, opts metav1.CreateOptions) (T, error)
-	Update(ctx context.Context, object T, opts metav1.UpdateOptions) (T, error)
+type resource[P any] interface {
+	Create(ctx context.Context, object P, opts metav1.CreateOptions) (P, error)
+	Update(ctx context.Context, object P, opts metav1.UpdateOptions) (P, error)
+	Delete(ctx context.Context, name string, opts metav1.DeleteOptions) error
 }
 
-func ensure[T metav1.Object, Spec any](ctx context.Context, api resource[T], want T, spec func(T) *Spec) error {
-	have, err := api.Get(ctx, want.GetName(), metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		_, err = api.Create(ctx, want, metav1.CreateOptions{})
-	case err == nil && !equality.Semantic.DeepEqual(spec(have), spec(want)):
-		*spec(have) = *spec(want)
-		_, err = api.Update(ctx, have, metav1.UpdateOptions{})
+// converge makes the wanted objects, and then deletes the rest of ours.
+func converge[T, Spec any, P pointerTo[T]](ctx context.Context, api resource[P], have []T, wanted []P, spec func(P) *Spec) error {
+	for _, want := range wanted {
+		var err error
+		switch i := slices.IndexFunc(have, func(o T) bool { return P(&o).GetName() == want.GetName() }); {
+		case i < 0:
+			_, err = api.Create(ctx, want, metav1.CreateOptions{})
+		case !equality.Semantic.DeepEqual(spec(&have[i]), spec(want)):
+			*spec(&have[i]) = *spec(want)
+			_, err = api.Update(ctx, &have[i], metav1.UpdateOptions{})
+		}
+		if client.IgnoreAlreadyExists(err) != nil {
+			return fmt.Errorf("%s: %w", want.GetName(), err)
+		}
 	}
-	return err
+	for i := range have {
+		name := P(&have[i]).GetName()
+		if !ourLevel(P(&have[i])) || slices.ContainsFunc(wanted, func(want P) bool { return want.GetName() == name }) {
+			continue
+		}
+		if err := api.Delete(ctx, name, metav1.DeleteOptions{}); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func ourLevel(o metav1.Object) bool {
+	return strings.HasPrefix(o.GetName(), levelPrefix) && o.GetLabels()[managedByLabel] == fieldManager
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
+	"github.com/shardplane/shardplane/test/internal/tenant"
 )
 
 // clusterQuota is that of every shard, so that Events fill theirs in seconds.
@@ -78,7 +79,7 @@ func (b bench) clusterOnce(ctx context.Context, p *layout.Plane, side *clusterSi
 	}
 	calm := lookAtProcesses(p)
 
-	storm, err := load.account.Storm(ctx, b.senders)
+	storm, err := load.account.Storm(ctx, b.senders, tenant.Events)
 	if err != nil {
 		return err
 	}

@@ -19,11 +19,13 @@ import (
 type bench struct {
 	cli, etcdctl, etcdutl, spec, chart string
 	// work holds the directories of all planes.
-	work    string
-	runs    int
-	senders int
-	largeMB int
-	window  time.Duration
+	work       string
+	runs       int
+	senders    int
+	largeMB    int
+	window     time.Duration
+	delay      time.Duration
+	defragKeys int
 }
 
 type benchmark struct {
@@ -32,7 +34,8 @@ type benchmark struct {
 }
 
 var benchmarks = []benchmark{
-	{"startup", bench.startup}, {"storm", bench.storm}, {"cluster", bench.cluster}, {"heal", bench.heal}, {"move", bench.move}, {"backup", bench.backup},
+	{"startup", bench.startup}, {"storm", bench.storm}, {"frozen", bench.frozen}, {"cluster", bench.cluster}, {"heal", bench.heal},
+	{"defrag", bench.defrag}, {"move", bench.move}, {"backup", bench.backup},
 }
 
 func main() {
@@ -45,8 +48,10 @@ func main() {
 	flag.IntVar(&b.runs, "runs", 5, "the runs of each side, of which the median counts")
 	flag.IntVar(&b.senders, "senders", 200, "the Events under way at once in the storm")
 	flag.DurationVar(&b.window, "window", 8*time.Second, "how long ConfigMaps are written in each run, at most 2m")
+	flag.DurationVar(&b.delay, "delay", 0, "added to each round trip to etcd in the storm")
+	flag.IntVar(&b.defragKeys, "defrag-keys", 400_000, "the keys of 3 KB in the shard that is defragmented")
 	flag.StringVar(&b.chart, "chart", "", "an SVG file to draw the cluster benchmark in")
-	only := flag.String("only", "", "run one benchmark: startup, storm, cluster, heal, move or backup")
+	only := flag.String("only", "", "run one benchmark: startup, storm, frozen, cluster, heal, defrag, move or backup")
 	flag.Parse()
 	known := *only == "" || slices.ContainsFunc(benchmarks, func(one benchmark) bool { return one.name == *only })
 	if flag.NArg() > 0 || b.runs < 1 || b.senders < 1 || b.largeMB < 10 || b.window <= 0 || b.window > 2*time.Minute || !known {

@@ -19,13 +19,13 @@ import (
 
 // withPlane starts a new plane, and stops it after use, which is told how long the start took.
 // The plane's directory stays until the caller removes it.
-func (b bench) withPlane(ctx context.Context, spec string, use func(p *layout.Plane, took time.Duration) error) (p *layout.Plane, err error) {
+func (b bench) withPlane(ctx context.Context, spec string, use func(p *layout.Plane, took time.Duration) error, flags ...string) (p *layout.Plane, err error) {
 	dir, err := os.MkdirTemp(b.work, "plane-")
 	if err != nil {
 		return nil, err
 	}
 	began := time.Now()
-	if err := b.shardplane(ctx, "local", "up", "-f", spec, "--dir", dir); err != nil {
+	if err := b.shardplane(ctx, append([]string{"local", "up", "-f", spec, "--dir", dir}, flags...)...); err != nil {
 		return nil, err
 	}
 	took := time.Since(began)
@@ -36,8 +36,8 @@ func (b bench) withPlane(ctx context.Context, spec string, use func(p *layout.Pl
 }
 
 // measure is withPlane for a plane that is of no use afterwards.
-func (b bench) measure(ctx context.Context, spec string, use func(p *layout.Plane, took time.Duration) error) error {
-	p, err := b.withPlane(ctx, spec, use)
+func (b bench) measure(ctx context.Context, spec string, use func(p *layout.Plane, took time.Duration) error, flags ...string) error {
+	p, err := b.withPlane(ctx, spec, use, flags...)
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,11 @@ func (b bench) storm(ctx context.Context) error {
 	sharded, unsharded := &stormSide{name: "sharded", spec: b.spec}, &stormSide{name: "unsharded", spec: plain}
 	run := func(side *stormSide) func() error {
 		return func() error {
-			return b.measure(ctx, side.spec, func(p *layout.Plane, _ time.Duration) error { return b.stormOnce(ctx, p, side) })
+			once := func(p *layout.Plane, _ time.Duration) error { return b.stormOnce(ctx, p, side) }
+			if b.delay > 0 {
+				return b.measureDelayed(ctx, side.spec, once)
+			}
+			return b.measure(ctx, side.spec, once)
 		}
 	}
 	if err := b.inTurn("storm", run(sharded), run(unsharded)); err != nil {
@@ -72,7 +76,7 @@ func (b bench) stormOnce(ctx context.Context, p *layout.Plane, side *stormSide) 
 		return errors.Join(ctx.Err(), fmt.Errorf("%d writes failed before any storm", failed))
 	}
 
-	storm, err := account.Storm(ctx, b.senders)
+	storm, err := account.Storm(ctx, b.senders, tenant.Events)
 	if err != nil {
 		return err
 	}

@@ -123,7 +123,7 @@ func (a API) visit(ctx context.Context, pod client.ObjectKey, hosted Hosted) (re
 		report.Reached = true
 	}
 	if a.Guest != nil {
-		if err := guest.IsolateEvents(ctx, api.FlowcontrolV1(), a.Plane); err != nil {
+		if err := guest.IsolateShards(ctx, api.FlowcontrolV1(), a.Plane.Shards); err != nil {
 			return report, err
 		}
 		report.Configured, report.Hosted = true, hosted.keep(ctx, admin, *a.Guest)

@@ -103,7 +103,7 @@ func ensureGuestObjects(ctx context.Context, want *desired) error {
 	if err != nil {
 		return err
 	}
-	return guest.IsolateEvents(ctx, api.FlowcontrolV1(), want.Plane.Plane)
+	return guest.IsolateShards(ctx, api.FlowcontrolV1(), want.Shards)
 }
 
 // restoreGuestObjects undoes what users did to them since the apiserver started.

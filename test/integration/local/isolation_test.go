@@ -17,12 +17,13 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/internal/kubeflags"
 	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/internal/testenv/deaths"
 	"github.com/shardplane/shardplane/test/internal/tenant"
 )
 
@@ -78,13 +79,14 @@ func TestAStormOnALostEventsShardHurtsNoOtherKind(t *testing.T) {
 				p.signal(pids["etcd-events-0"], syscall.SIGKILL)
 			}
 			p.Eventually(p.code).WithArguments("/readyz").Should(Equal(plainProbe))
-			storm, err := account.Storm(t.Context(), senders)
+			storm, err := account.Storm(t.Context(), senders, tenant.Events)
 			p.Expect(err).NotTo(HaveOccurred())
 			defer storm.Stop()
-			p.Eventually(p.eventsSeen).Should(BeNumerically(">=", senders))
+			p.Eventually(p.requestsSeen).Should(BeNumerically(">=", senders))
 
 			for i := range rounds {
-				p.useOtherKinds(account, fmt.Sprint("round-", i))
+				p.use(account, "configmaps", configMap(fmt.Sprint("round-", i)))
+				p.use(account, "secrets", emptySecret(fmt.Sprint("round-", i)))
 				for _, path := range []string{kubeflags.ReadyPath(resolved), kubeflags.LivePath(resolved)} {
 					code, body := p.get(path)
 					p.Expect(code).To(Equal(http.StatusOK), "%s: %s", path, body)
@@ -110,8 +112,8 @@ func TestAStormOnALostEventsShardHurtsNoOtherKind(t *testing.T) {
 
 var flowCounter = regexp.MustCompile(`(?m)^apiserver_flowcontrol_(?:current_executing_requests|current_inqueue_requests|rejected_requests_total)\{.*\} (\d+)$`)
 
-// eventsSeen counts the requests that the apiserver holds or has turned away, at whatever level.
-func (p *plane) eventsSeen() (total int) {
+// requestsSeen counts the requests that the apiserver holds or has turned away, at whatever level.
+func (p *plane) requestsSeen() (total int) {
 	_, metrics := p.get("/metrics")
 	for _, match := range flowCounter.FindAllStringSubmatch(metrics, -1) {
 		n, _ := strconv.Atoi(match[1])
@@ -120,20 +122,59 @@ func (p *plane) eventsSeen() (total int) {
 	return total
 }
 
-func (p *plane) useOtherKinds(account *tenant.Account, name string) {
+func emptySecret(name string) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}}
+}
+
+// use creates, gets, lists and deletes an object of the core group.
+func (p *plane) use(account *tenant.Account, resource string, object client.Object) {
 	p.t.Helper()
 	ctx, cancel := context.WithTimeout(p.t.Context(), starved)
 	defer cancel()
 	// Without retries, so that a refusal is not hidden by a later success.
-	api := account.Client.CoreV1().RESTClient()
-	for resource, object := range map[string]runtime.Object{
-		"configmaps": configMap(name),
-		"secrets":    &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}},
-	} {
-		for _, request := range []*rest.Request{api.Post().Body(object), api.Get().Name(name), api.Get(), api.Delete().Name(name)} {
-			p.Expect(request.Namespace(namespace).Resource(resource).MaxRetries(0).Do(ctx).Error()).To(Succeed(), "%s %s", resource, name)
-		}
+	api, name := account.Client.CoreV1().RESTClient(), object.GetName()
+	for _, request := range []*rest.Request{api.Post().Body(object), api.Get().Name(name), api.Get(), api.Delete().Name(name)} {
+		p.Expect(request.Namespace(namespace).Resource(resource).MaxRetries(0).Do(ctx).Error()).To(Succeed(), "%s %s", resource, name)
 	}
+}
+
+func TestAStormOnAnyFrozenShardHurtsNoOtherKind(t *testing.T) {
+	p := newPlane(t)
+	p.wantShards(shardOf("maps", "", "configmaps"), shardOf("pods", "", "pods"),
+		"{name: leases, replicas: 1, resources: [{apiGroup: coordination.k8s.io, resource: leases}]}")
+	p.up()
+	noisy, err := tenant.New(p.ctx(), p.config(), "noisy")
+	p.Expect(err).NotTo(HaveOccurred())
+	quiet, err := tenant.New(p.ctx(), p.config(), "quiet")
+	p.Expect(err).NotTo(HaveOccurred())
+	pids := p.pids()
+	p.deaths.Allow(deaths.LostLeases)
+
+	for shard, kind := range map[string]tenant.Kind{"maps": tenant.ConfigMaps, "pods": tenant.Pods, "leases": tenant.Leases} {
+		t.Log("shard", shard, "is frozen")
+		member, before := pids["etcd-"+shard+"-0"], p.requestsSeen()
+		p.freeze(member)
+		storm, err := noisy.Storm(t.Context(), senders, kind)
+		p.Expect(err).NotTo(HaveOccurred())
+		p.Eventually(p.requestsSeen).Should(BeNumerically(">=", before+senders))
+		for i := range rounds {
+			p.use(noisy, "secrets", emptySecret(fmt.Sprint("noisy-", i)))
+			p.use(quiet, "secrets", emptySecret(fmt.Sprint("quiet-", i)))
+		}
+		p.Expect(storm.InFlight.Load()).To(BeNumerically(">", 600), "the storm must have lasted")
+		p.Expect(storm.Stored.Load()).To(BeZero(), "the shard must have stayed away")
+		storm.Stop()
+		p.signal(member, syscall.SIGCONT)
+		p.Eventually(kind).WithArguments(p.ctx(), noisy.Client).Should(Succeed())
+	}
+
+	t.Log("a kind that returns takes its levels with it")
+	p.wantShards(shardOf("maps", "", "configmaps"), "{name: leases, replicas: 1, resources: [{apiGroup: coordination.k8s.io, resource: leases}]}")
+	p.up()
+	p.Eventually(func() string {
+		_, levels := p.get("/apis/flowcontrol.apiserver.k8s.io/v1/prioritylevelconfigurations")
+		return levels
+	}).Should(And(ContainSubstring("shardplane-maps."), Not(ContainSubstring("shardplane-pods."))))
 }
 
 var etcdCheck = regexp.MustCompile(`(?m)^\[\+\](etcd\S*) ok$`)
