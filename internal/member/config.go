@@ -82,7 +82,8 @@ func (m Member) etcdConfig(peers []etcdcluster.Member) ([]byte, error) {
 		NoFsync:       m.NoFsync,
 		// The leader compares the hashes that each compaction yields anyway. InitialCorruptCheck stays
 		// off: it stops a sound member that starts beside a corrupt one, and so the vote between them.
-		FeatureGates: "CompactHashCheck=true",
+		// Without lease checkpoints, each new leader would give every Event its whole TTL again.
+		FeatureGates: "CompactHashCheck=true,LeaseCheckpoint=true,LeaseCheckpointPersist=true",
 		// The apiserver's caches of quiet kinds move on only with these notifications.
 		ProgressNotify: 5 * time.Second,
 	})
