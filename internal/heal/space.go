@@ -48,6 +48,6 @@ func fullDisk(s Sight) *Step {
 	if len(full) == 0 {
 		return nil
 	}
-	return say(findingf(DiskFull, "%s; enlarge the shard's volumes, or delete what was set aside on them",
+	return say(findingf(DiskFull, "%s; enlarge the shard's volumes, or free space on them",
 		full.describe(func(Member) string { return "has no room left on its volume" })))
 }

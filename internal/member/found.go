@@ -60,6 +60,9 @@ func (m Member) found(ctx context.Context, f founding) (err error) {
 	if err != nil {
 		return err
 	}
+	if m.checkRoom(from.database) != nil {
+		warnOfPruning(m.Volume, m.pruneForFounder(from.database))
+	}
 	if err := m.checkRoom(from.database); err != nil {
 		return err
 	}
@@ -152,7 +155,7 @@ func (m Member) checkRoom(database string) error {
 	}
 	free, err := defrag.FreeBytes(m.Volume)
 	if needed := info.Size() + defrag.LogSegment; err == nil && free < needed {
-		return fmt.Errorf("the volume of %s lacks %d MiB for a new data directory; enlarge it, or delete what was set aside on it", m.Name, (needed-free)>>20+1)
+		return fmt.Errorf("the volume of %s lacks %d MiB for a new data directory; enlarge it", m.Name, (needed-free)>>20+1)
 	}
 	return err
 }

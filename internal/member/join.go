@@ -39,6 +39,8 @@ func (m Member) join(ctx context.Context, identity record.Identity, seated []etc
 	if err := m.clearDataDir(); err != nil {
 		return nil, err
 	}
+	// What stays costs only room, which must not keep a member from trying.
+	warnOfPruning(m.Volume, pruneServed(ctx, m.Volume, listSetAside(m.Volume), others, false))
 	if err := errors.Join(os.Mkdir(m.DataDir(), 0o700), writeLabel(m.DataDir(), *state.Identity())); err != nil {
 		return nil, err
 	}

@@ -83,8 +83,10 @@ func readStored(dataDir string) (s stored, err error) {
 }
 
 // StoredRevision is that of the database of a member that does not run, or zero.
-func (m Member) StoredRevision() (revision int64) {
-	_ = etcdfile.View(databaseFile(m.DataDir()), func(tx *bbolt.Tx) error {
+func (m Member) StoredRevision() int64 { return storedRevision(m.DataDir()) }
+
+func storedRevision(dataDir string) (revision int64) {
+	_ = etcdfile.View(databaseFile(dataDir), func(tx *bbolt.Tx) error {
 		revision = etcdfile.Revision(tx)
 		return nil
 	})

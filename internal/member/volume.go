@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/shardplane/shardplane/internal/atomicfile"
 	"github.com/shardplane/shardplane/internal/record"
@@ -27,8 +26,10 @@ func writeLabel(dataDir string, identity record.Identity) error {
 }
 
 // label is nil for data that someone else has put there.
-func (m Member) label() (identity *record.Identity) {
-	data, err := os.ReadFile(filepath.Join(m.DataDir(), labelFile))
+func (m Member) label() *record.Identity { return readLabel(m.DataDir()) }
+
+func readLabel(dataDir string) (identity *record.Identity) {
+	data, err := os.ReadFile(filepath.Join(dataDir, labelFile))
 	if err != nil || json.Unmarshal(data, &identity) != nil {
 		return nil
 	}
@@ -74,5 +75,5 @@ func (m Member) clearDataDir() error {
 	case err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != labelFile }):
 		return os.RemoveAll(m.DataDir())
 	}
-	return atomicfile.Rename(m.DataDir(), fmt.Sprintf("%s.set-aside-%d", m.DataDir(), time.Now().UnixNano()))
+	return m.setAsideDataDir()
 }

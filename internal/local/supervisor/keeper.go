@@ -18,7 +18,7 @@ type keeper struct {
 	shard string
 	// generation is the shard's. Until it serves, and after, its members merely run.
 	generation int
-	// stopLoops ends maintain and heal, and waits for that.
+	// stopLoops ends maintain, heal and prune, and waits for that.
 	stopLoops func()
 	// units has one for each member that the shard can have. The record says how many of them run.
 	units []*unit

@@ -60,6 +60,7 @@ func (k *keeper) startLoops() {
 	var loops sync.WaitGroup
 	loops.Go(func() { k.maintain(ctx) })
 	loops.Go(func() { k.heal(ctx) })
+	loops.Go(func() { k.prune(ctx) })
 	k.stopLoops = func() {
 		cancel()
 		loops.Wait()

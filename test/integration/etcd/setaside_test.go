@@ -1,0 +1,129 @@
+package etcd
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/defrag"
+	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/member"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/testshard"
+)
+
+const day = 24 * time.Hour
+
+func setAside(g Gomega, m member.Member) []string {
+	found, err := filepath.Glob(m.DataDir() + ".set-aside-*")
+	g.Expect(err).NotTo(HaveOccurred())
+	return found
+}
+
+func asideSince(m member.Member, age time.Duration) string {
+	return fmt.Sprint(m.DataDir(), ".set-aside-", time.Now().Add(-age).UnixNano())
+}
+
+// copyAside leaves the data of a member that does not run as if it had been set aside that long ago.
+func copyAside(g Gomega, m member.Member, age time.Duration) string {
+	dir := asideSince(m, age)
+	g.Expect(os.CopyFS(dir, os.DirFS(m.DataDir()))).To(Succeed())
+	return dir
+}
+
+func prune(t *testing.T, s *testshard.Shard, i int) error {
+	return member.Prune(t.Context(), s.Members[i].Volume, func() (etcdcluster.Cluster, error) { return s.Cluster, nil })
+}
+
+// orderRebuild tells member 0 to found an incarnation, with the data of a source or with none.
+func orderRebuild(t *testing.T, s *testshard.Shard, waiter *member.Waiter, source string) record.Order {
+	t.Helper()
+	order := record.Order{
+		Ticket: hold(t, s, waiter, 0).Ticket, Founder: s.Members[0].Name, Source: source,
+		Incarnation: s.Plane.Record.NextIncarnation(time.Now()),
+	}
+	s.Record().Phase, s.Record().Rebuild.Order = record.Rebuilding, order
+	return order
+}
+
+// refound rebuilds a shard of one member.
+func refound(t *testing.T, s *testshard.Shard, source string) {
+	t.Helper()
+	s.Stop(0)
+	var waiter member.Waiter
+	order := orderRebuild(t, s, &waiter, source)
+	NewWithT(t).Expect(prepare(t, s, &waiter, 0)).To(Equal(member.Rebuild))
+	s.Start(0)
+	s.AwaitWhole()
+	built := s.Record()
+	built.Phase, built.Incarnation, built.Rebuild, built.Rebuilt = record.Formed, order.Incarnation, record.Rebuild{}, true
+}
+
+func TestAMemberThatJoinsKeepsOnlyTheNewestOfWhatItSetAside(t *testing.T) {
+	t.Parallel()
+	g, s := NewWithT(t), testshard.Formed(t, 3, v1alpha1.PersistentVolume)
+	m := s.Members[2]
+	s.Stop(2)
+	older, pinned := copyAside(g, m, time.Hour), copyAside(g, m, 2*day)
+	g.Expect(os.WriteFile(filepath.Join(pinned, "keep"), nil, 0o600)).To(Succeed())
+	g.Expect(os.RemoveAll(filepath.Join(m.DataDir(), "member", "wal"))).To(Succeed())
+
+	g.Expect(s.Start(2)).To(Equal(member.Join))
+	g.Expect(setAside(g, m)).To(And(HaveLen(2), ContainElement(pinned), Not(ContainElement(older))))
+}
+
+func TestOnlyWhatTheShardHasTooIsPruned(t *testing.T) {
+	t.Parallel()
+	g, s := NewWithT(t), testshard.Formed(t, 1, v1alpha1.PersistentVolume)
+	m := s.Members[0]
+	age := func(dir string) string {
+		aged := asideSince(m, 2*day)
+		g.Expect(os.Rename(dir, aged)).To(Succeed())
+		return aged
+	}
+	g.Expect(put(t, s, 0, "precious")).To(Succeed())
+
+	t.Log("what a rebuild took over goes after a day, but not while the shard is away")
+	refound(t, s, m.Name)
+	g.Expect(prune(t, s, 0)).To(Succeed())
+	g.Expect(setAside(g, m)).To(HaveLen(1))
+	age(setAside(g, m)[0])
+	s.Stop(0)
+	g.Expect(prune(t, s, 0)).To(Succeed())
+	g.Expect(setAside(g, m)).To(HaveLen(1))
+	s.Start(0)
+	s.AwaitWhole()
+	g.Expect(prune(t, s, 0)).To(Succeed())
+	g.Expect(setAside(g, m)).To(BeEmpty())
+	g.Expect(count(t, s, 0, "precious", "")).To(BeEquivalentTo(1))
+
+	t.Log("what an empty start left behind is the only copy, also after the next rebuild")
+	refound(t, s, "")
+	only := age(setAside(g, m)[0])
+	g.Expect(prune(t, s, 0)).To(Succeed())
+	refound(t, s, m.Name)
+	g.Expect(prune(t, s, 0)).To(Succeed())
+	g.Expect(filepath.Join(only, "member", "snap", "db")).To(BeARegularFile())
+}
+
+func TestAFounderThatLacksRoomPrunesFirst(t *testing.T) {
+	t.Parallel()
+	g, s := NewWithT(t), testshard.Formed(t, 1, v1alpha1.PersistentVolume)
+	m := s.Members[0]
+	s.Stop(0)
+	copyAside(g, m, time.Minute)
+	// A hole makes the database too large for the volume, without filling that.
+	free, err := defrag.FreeBytes(m.Volume)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(os.Truncate(filepath.Join(m.DataDir(), "member", "snap", "db"), 2*free)).To(Succeed())
+
+	var waiter member.Waiter
+	orderRebuild(t, s, &waiter, m.Name)
+	g.Expect(prepare(t, s, &waiter, 0)).Error().To(MatchError(ContainSubstring("for a new data directory")))
+	g.Expect(setAside(g, m)).To(BeEmpty())
+}
