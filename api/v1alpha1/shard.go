@@ -76,7 +76,7 @@ type ShardStorage struct {
 	// +optional
 	PersistentVolume *ShardPersistentVolume `json:"persistentVolume,omitempty"`
 
-	// AllowDataLoss lets an edit put kinds other than Events and Leases into memory.
+	// AllowDataLoss lets a new plane, or an edit, put kinds other than Events and Leases into memory.
 	// +optional
 	AllowDataLoss bool `json:"allowDataLoss,omitempty"`
 }

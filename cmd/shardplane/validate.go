@@ -5,6 +5,10 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/manifest"
+	"github.com/shardplane/shardplane/internal/record"
 )
 
 func newValidate() *cobra.Command {
@@ -38,9 +42,23 @@ func newValidate() *cobra.Command {
 				return err
 			}
 			verdict += ", and so is the change"
+		} else if err := checkCreate(cmd, file); err != nil {
+			return err
 		}
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), "plane", file.Plane.Name, verdict)
 		return err
 	})
 	return cmd
+}
+
+// checkCreate only warns about a plane that starts from earlier data, which may have had the same kinds in memory.
+func checkCreate(cmd *cobra.Command, file *manifest.File) error {
+	hcp := file.Plane
+	if hcp.Spec.Restore == nil && !hcp.Spec.AdoptRetainedData && hcp.Annotations[kubestore.DataAnnotation] == "" {
+		return file.CheckCreate()
+	}
+	for _, e := range record.Unacknowledged(&hcp.Spec, nil) {
+		cmd.PrintErrf("warning: %s: is required unless the plane's data had these kinds in memory; %s\n", e.Field, e.Detail)
+	}
+	return nil
 }

@@ -33,6 +33,8 @@ var (
 				'%s is in both shard "%s" and shard "%s"; list it once'.format([r.resource, a.name, b.name])))
 			.filter(clashes, size(clashes) > 0)).filter(clashes, size(clashes) > 0)[0][0][0]`,
 	}
+	// This is for edits, and the operator checks new planes. A backup tool brings a plane back by creating
+	// it, and only an annotation, which no rule can read, tells that from a new one.
 	memoryIsAcknowledged = rule{
 		Rule: `!has(self.shards) || self.shards.all(s, !has(s.storage) || s.storage.type != 'EmptyDir' ||
 			has(s.storage.allowDataLoss) && s.storage.allowDataLoss ||

@@ -72,6 +72,9 @@ func admit(ctx context.Context, dir layout.Dir, o UpOptions, earlier *record.Res
 	if err := a.chooseSource(o); err != nil {
 		return nil, err
 	}
+	if errs := a.record.CheckNew(&hcp.Spec); a.newRecord && len(errs) > 0 {
+		return nil, refusal("no new plane can have this spec; nothing was changed", errs)
+	}
 	running := a.record.EtcdVersion
 	if err := useEmbeddedEtcd(a.record, a.newRecord); err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/record"
 )
 
 // File is a manifest that holds one valid plane.
@@ -83,6 +84,13 @@ func (f *File) load(data []byte, checks []Check, found *report) {
 		notes = append(notes, convertHyperShift(plane)...)
 	}
 	f.Plane, f.Notes = validate(plane, checks, found), notes
+}
+
+// CheckCreate returns an *InvalidError if the operator would refuse f's plane as a new one.
+func (f *File) CheckCreate() error {
+	var found report
+	found.addFresh(explain(record.Unacknowledged(&f.Plane.Spec, nil)))
+	return found.err(f.name)
 }
 
 // CheckUpdate returns an *InvalidError if the API server would refuse to change old's plane into

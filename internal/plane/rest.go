@@ -52,5 +52,5 @@ func checkStillInMemory(spec *v1alpha1.HostedControlPlaneSpec, rec *record.Recor
 
 // durable lists those of the kinds whose objects nobody makes again.
 func durable(kinds []string) string {
-	return strings.Join(slices.DeleteFunc(kinds, func(kind string) bool { return record.Expendable(kind) || kind == "events.events.k8s.io" }), ", ")
+	return strings.Join(slices.DeleteFunc(kinds, record.Expendable), ", ")
 }

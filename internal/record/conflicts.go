@@ -35,32 +35,12 @@ func (r *Record) Conflicts(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorLis
 	fixed(path.Child("networking", "serviceNetwork"), strings.Join(r.ServiceCIDRs, ","), strings.Join(want.ServiceCIDRs, ","))
 	fixed(path.Child("etcd", "keyPrefix"), r.KeyPrefix, want.KeyPrefix)
 	if r.Shard(shard.Default).Built().Managed() && spec.Etcd.Unmanaged == nil {
-		return append(errs, r.unacknowledged(spec.Etcd.Managed)...)
+		return append(errs, Unacknowledged(spec, r.kindsInMemory())...)
 	}
 	fixed(path.Child("etcd"), r.shardNames(), want.shardNames())
 	for _, s := range want.Shards {
 		if built := r.Shard(s.Name); built != nil {
 			fixed(path.Child("etcd"), built.describe(), s.describe())
-		}
-	}
-	return errs
-}
-
-// Expendable reports whether a kind's owners make its objects again, or do without them.
-func Expendable(kind string) bool { return kind == "events" || kind == "leases.coordination.k8s.io" }
-
-// unacknowledged lists the kinds that a spec would newly put into memory without saying that they may be lost.
-func (r *Record) unacknowledged(managed *v1alpha1.ManagedEtcdSpec) (errs field.ErrorList) {
-	for i, entry := range entriesOf(managed) {
-		if entry.Storage == nil || entry.Storage.Type != v1alpha1.EmptyDir || entry.Storage.AllowDataLoss {
-			continue
-		}
-		durable := slices.DeleteFunc(routed(entry.Resources), func(kind string) bool {
-			return Expendable(kind) || r.Shard(r.Now().Of(kind).Name).Built().InMemory()
-		})
-		if len(durable) > 0 {
-			errs = append(errs, field.Required(field.NewPath("spec", "etcd", "managed", "shards").Index(i).Child("storage", "allowDataLoss"),
-				fmt.Sprintf("in memory, %s would be lost with the shard's members; set this to true, or use a PersistentVolume", strings.Join(durable, ", "))))
 		}
 	}
 	return errs

@@ -52,6 +52,8 @@ type Origin struct {
 	Revision int64 `json:"revision"`
 	// Rotations are those of the authorities that come with it.
 	Rotations []Rotation `json:"rotations,omitempty"`
+	// InMemory are the kinds that a backup's plane kept in memory.
+	InMemory []string `json:"inMemory,omitempty"`
 }
 
 // Restores is what outlasts a restore.
@@ -123,7 +125,7 @@ func (r *Record) Seeds(s *Shard) bool {
 func (r *Record) Misfits(o *Origin, spec *v1alpha1.HostedControlPlaneSpec) (errs field.ErrorList) {
 	have, path := r, field.NewPath("spec")
 	if r.Unborn() {
-		have = r.inheriting(o, spec)
+		have, errs = r.inheriting(o, spec), Unacknowledged(spec, o.InMemory)
 	}
 	same := func(path *field.Path, ours, theirs string) {
 		if theirs != "" && ours != theirs {

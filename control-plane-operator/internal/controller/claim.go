@@ -126,6 +126,7 @@ func (p *pass) begin(ctx context.Context) (*kubestore.Record, error) {
 func (p *pass) newRecord() *record.Record {
 	rec := record.New(p.owner(), &p.hcp.Spec, p.now)
 	_, errs := components.Resolve(p.hcp, rec)
+	errs = append(errs, rec.CheckNew(&p.hcp.Spec)...)
 	if len(rec.Shards) > 1 && !p.sharding {
 		errs = append(errs, field.Forbidden(field.NewPath("spec", "etcd"),
 			"new shards are refused while the operator's EtcdSharding feature gate is off; turn it on, or create the plane without shards"))

@@ -11,7 +11,9 @@ import (
 
 func TestAHibernatedPlaneWakesWithItsData(t *testing.T) {
 	t.Parallel()
-	p := planeOf(t, shardOf("scratch", "storage: {type: EmptyDir}", "events", "limitranges"))
+	p := planeOf(t, shardOf("scratch", inMemory, "events", "limitranges"))
+	p.up()
+	p.wantShards(shardOf("scratch", "storage: {type: EmptyDir}", "events", "limitranges"))
 	p.up()
 	p.add("kept")
 	before := p.condition()

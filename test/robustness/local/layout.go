@@ -30,7 +30,7 @@ func (l Layout) spec() string {
 		}
 		storage := "PersistentVolume"
 		if p.InMemory {
-			storage = "EmptyDir"
+			storage = "EmptyDir, allowDataLoss: true"
 		}
 		shards = append(shards, fmt.Sprintf("{name: %s, replicas: %d, storage: {type: %s}, resources: [%s]}", p.Name, p.Members, storage, strings.Join(resources, ", ")))
 	}

@@ -23,6 +23,7 @@ spec:
         quota: 32Mi
         storage:
           type: EmptyDir
+          allowDataLoss: true
       - name: events
         resources:
         - {apiGroup: "", resource: events}
