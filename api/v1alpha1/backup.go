@@ -64,7 +64,7 @@ type BackupSettings struct {
 	// +optional
 	Unencrypted bool `json:"unencrypted,omitempty"`
 
-	// IncludeMemory adds the shards that are kept in memory.
+	// IncludeMemory adds a shard that keeps only Events in memory, which is otherwise left out.
 	// +optional
 	IncludeMemory bool `json:"includeMemory,omitempty"`
 }
@@ -113,6 +113,10 @@ type BackupOutcome struct {
 	// Bytes is its size in the store.
 	// +optional
 	Bytes int64 `json:"bytes,omitempty"`
+
+	// LeftOut says which kinds a completed backup lacks, and why.
+	// +optional
+	LeftOut string `json:"leftOut,omitempty"`
 
 	// Message says why it failed, or why older backups were not removed.
 	// +optional

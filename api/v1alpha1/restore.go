@@ -5,6 +5,10 @@ package v1alpha1
 // until the restored data serves.
 const RestoreRequestAnnotation = "restore.shardplane.io/request"
 
+// RemovedOwnersAnnotation is on each restored object that named owners which its backup lacks. It lists
+// the references that were removed, as KIND/NAME.
+const RemovedOwnersAnnotation = "restore.shardplane.io/removed-owners"
+
 // ConditionEtcdSnapshotRestored says whether the data that a plane was created from is in place.
 // Only such a plane has it.
 const ConditionEtcdSnapshotRestored = "EtcdSnapshotRestored"

@@ -27,8 +27,9 @@ among them, or with the shared credentials file. A URL may end in ?endpoint=URL&
 func newBackupCreate() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create " + targetUsage + " [--to URL (--recipient KEY | --unencrypted)]",
-		Short: "Back up every persistent shard, with the spec and the keys",
-		Long: `Back up every persistent shard, with the spec and the keys, and print the backup's URL.
+		Short: "Back up a plane's data, with the spec and the keys",
+		Long: `Back up a plane's data, with the spec and the keys, and print the backup's URL.
+A shard that keeps only Events in memory is left out.
 
 Without --to it goes where spec.backups says. A plane in a cluster writes to s3:// and pvc:// from its
 own namespace. A directory is on this machine. It waits for a move or a restore to end.`,
@@ -41,7 +42,7 @@ own namespace. A directory is on this machine. It waits for a move or a restore 
 	secret := storeSecretFlag(cmd)
 	namesFlag(cmd, &asked.Recipients, "recipient", "an age public `KEY` to encrypt it to; repeat it for several")
 	cmd.Flags().BoolVar(&asked.Unencrypted, "unencrypted", false, "store every Secret and the plane's keys in the clear")
-	cmd.Flags().BoolVar(&asked.IncludeMemory, "include-memory", false, "also back up the shards that are kept in memory")
+	cmd.Flags().BoolVar(&asked.IncludeMemory, "include-memory", false, "also back up a shard that keeps only Events in memory")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if encrypted := len(asked.Recipients) > 0; encrypted == asked.Unencrypted && (encrypted || to.String() != "") {
 			return errors.New("a backup holds every Secret and the plane's keys; give either --recipient KEY or --unencrypted")
@@ -52,11 +53,14 @@ own namespace. A directory is on this machine. It waits for a move or a restore 
 	cmd.RunE = target.action(limit, func(ctx context.Context, plane livePlane) error {
 		asked.To, asked.SecretName = to.String(), secret.String()
 		display := progress.New(cmd.ErrOrStderr())
-		url, err := plane.Backup(ctx, asked, display.Step)
+		outcome, err := plane.Backup(ctx, asked, display.Step)
 		if display.End(err); err != nil {
 			return err
 		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), url)
+		if outcome.LeftOut != "" {
+			cmd.PrintErrln("note: the backup has no", outcome.LeftOut)
+		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), outcome.URL)
 		return err
 	})
 	return cmd

@@ -35,7 +35,7 @@ type livePlane interface {
 	Invite(ctx context.Context, ttl time.Duration) (guest.Invitation, error)
 	Defrag(ctx context.Context, shard string, step func(string)) (summary string, err error)
 	Recover(ctx context.Context, shard, from string, step func(string)) (summary string, err error)
-	Backup(ctx context.Context, settings v1alpha1.BackupSettings, step func(string)) (url string, err error)
+	Backup(ctx context.Context, settings v1alpha1.BackupSettings, step func(string)) (*v1alpha1.BackupOutcome, error)
 	Rollouts(ctx context.Context) ([]status.Rollout, error)
 	Restart(ctx context.Context, parts []status.Rollout) error
 	Etcdctl(ctx context.Context, shard string) (etcdctl.Shard, error)

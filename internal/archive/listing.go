@@ -21,8 +21,9 @@ type Listed struct {
 	Name      string    `json:"name,omitempty"`
 	Time      time.Time `json:"time,omitzero"`
 	Bytes     int64     `json:"bytes,omitempty"`
-	// Shards are those that it has a snapshot of.
+	// Shards are those that it has a snapshot of, and LeftOut the kinds of the others.
 	Shards    []string `json:"shards,omitempty"`
+	LeftOut   []string `json:"leftOut,omitempty"`
 	Scheduled bool     `json:"scheduled"`
 	Encrypted bool     `json:"encrypted"`
 }
@@ -34,6 +35,7 @@ func ListingOf(entries []Entry) Listing {
 		l := Listed{URL: e.Location.String(), Complete: e.Problem == "", Problem: e.Problem}
 		if m := e.Manifest; m != nil {
 			l.Namespace, l.Name, l.Time, l.Bytes, l.Scheduled, l.Encrypted = m.Plane.Namespace, m.Plane.Name, m.Time, m.Bytes(), m.Scheduled, m.Encrypted
+			l.LeftOut = m.LeftOut()
 			for _, s := range m.Shards {
 				if s.Snapshot != nil {
 					l.Shards = append(l.Shards, s.Name)

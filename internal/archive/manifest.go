@@ -73,8 +73,11 @@ type Shard struct {
 	StartRevision int64     `json:"startRevision"`
 	Since         time.Time `json:"since"`
 	Revision      int64     `json:"revision,omitempty"`
-	// Snapshot is nil for a shard in memory that was left out.
-	Snapshot *Part `json:"snapshot,omitempty"`
+	// After is read through Manifest.After.
+	After map[string]int64 `json:"after,omitempty"`
+	// Snapshot is nil for a shard in memory that was left out. Problem is set if that was because it was down.
+	Snapshot *Part  `json:"snapshot,omitempty"`
+	Problem  string `json:"problem,omitempty"`
 }
 
 // Part is one file of a backup.
@@ -108,6 +111,30 @@ func (m *Manifest) Parts() []Part {
 		}
 	}
 	return parts
+}
+
+// After returns, by name, revisions that other shards had reached before the snapshot of shard i was
+// taken: that has every write to its own shard which was acknowledged before them.
+func (m *Manifest) After(i int) map[string]int64 {
+	if after := m.Shards[i].After; after != nil {
+		return after
+	}
+	// Any backup has looked at its shards in their order, and seen that each member was up to date.
+	after := map[string]int64{}
+	for _, s := range m.Shards[:i] {
+		after[s.Name] = s.Revision
+	}
+	return after
+}
+
+// LeftOut lists the kinds that it has no snapshot of.
+func (m *Manifest) LeftOut() (kinds []string) {
+	for _, s := range m.Shards {
+		if s.Snapshot == nil {
+			kinds = append(kinds, s.Kinds...)
+		}
+	}
+	return kinds
 }
 
 // Bytes is the size of all parts in the store.

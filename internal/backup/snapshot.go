@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/shardplane/shardplane/internal/archive"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/failpoint"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/shard"
 )
@@ -26,34 +28,34 @@ type source struct {
 	member  etcdcluster.MemberState
 	release func()
 	// snapshot holds its member up until it is read.
-	snapshot *io.PipeReader
+	snapshot *bufio.Reader
 }
 
 // snapshotAll begins every snapshot at once, so that they are of nearly one instant, and then stores
 // one after another, so that memory does not grow with the shards. The small ones go first, because a
-// member reuses no page until its snapshot has been read.
-func (j Job) snapshotAll(ctx context.Context, w *archive.Writer, m *archive.Manifest, rec *record.Record) error {
+// member reuses no page until its snapshot has been read. The shard named first, if any, is read
+// before all others.
+func (j Job) snapshotAll(ctx context.Context, w *archive.Writer, m *archive.Manifest, rec *record.Record, first string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var sources []source
+	var sources []*source
 	m.Shards = make([]archive.Shard, len(rec.Shards))
 	for i, s := range rec.Shards {
 		m.Shards[i] = archive.Shard{Name: s.Name, Kinds: s.Kinds, StartRevision: s.Incarnation.StartRevision, Since: s.Incarnation.Since}
-		if !s.Built().InMemory() || j.Run.Settings.IncludeMemory {
+		if needOf(s, j.Run.Settings.IncludeMemory) != unwanted {
 			release := j.hold(ctx, s.Built())
 			defer release()
-			sources = append(sources, source{shard: &m.Shards[i], release: release})
+			sources = append(sources, &source{shard: &m.Shards[i], release: release})
 		}
 	}
-	for i, s := range sources {
-		if err := j.pick(ctx, &sources[i], rec.Shard(s.shard.Name).Built(), rec); err != nil {
-			return fmt.Errorf("shard %s: %w", s.shard.Name, err)
-		}
+	sources, err := j.pickAll(ctx, sources, rec)
+	if err != nil {
+		return err
 	}
-	slices.SortFunc(sources, func(a, b source) int { return cmp.Compare(a.member.DBSize, b.member.DBSize) })
+	slices.SortFunc(sources, func(a, b *source) int { return cmp.Compare(a.member.DBSize, b.member.DBSize) })
 	m.Time = time.Now().UTC()
-	for i := range sources {
-		defer sources[i].begin(ctx)()
+	if err := beginAll(ctx, sources, first); err != nil {
+		return err
 	}
 	for _, s := range sources {
 		j.Step(fmt.Sprintf("Backing up shard %s (%s)", s.shard.Name, humanize.IBytes(uint64(s.member.DBSize))))
@@ -68,6 +70,23 @@ func (j Job) snapshotAll(ctx context.Context, w *archive.Writer, m *archive.Mani
 		s.release()
 	}
 	return nil
+}
+
+// pickAll returns the sources that have a member to read, without the optional ones that are down.
+func (j Job) pickAll(ctx context.Context, sources []*source, rec *record.Record) (picked []*source, _ error) {
+	for _, s := range sources {
+		built := rec.Shard(s.shard.Name)
+		switch err := j.pick(ctx, s, built.Built(), rec); {
+		case err == nil:
+			picked = append(picked, s)
+		case ctx.Err() == nil && needOf(*built, j.Run.Settings.IncludeMemory) == optional:
+			s.shard.Problem = fmt.Sprintf("%.300s", err)
+			s.release()
+		default:
+			return nil, fmt.Errorf("shard %s: %w", s.shard.Name, err)
+		}
+	}
+	return picked, nil
 }
 
 // pick spares the leader if it can. A member is healthy only after a linearizable read, so it has
@@ -93,9 +112,58 @@ func (j Job) pick(ctx context.Context, into *source, s shard.Shard, rec *record.
 	return nil
 }
 
-func (s *source) begin(ctx context.Context) (end func()) {
+// beginAll begins the snapshots, which end with ctx.
+func beginAll(ctx context.Context, sources []*source, first string) error {
+	rest := slices.Clone(sources)
+	if i := slices.IndexFunc(rest, func(s *source) bool { return s.shard.Name == first }); i >= 0 {
+		rest = slices.Delete(rest, i, i+1)
+		if err := sources[i].follow(ctx, sources); err != nil {
+			return err
+		}
+		sources[i].begin(ctx)
+		// A member has fixed the snapshot's contents before it sends any.
+		if _, err := sources[i].snapshot.Peek(1); err != nil {
+			return fmt.Errorf("shard %s: %w", first, err)
+		}
+	}
+	for _, s := range rest {
+		if err := s.follow(ctx, sources); err != nil {
+			return err
+		}
+	}
+	for _, s := range rest {
+		s.begin(ctx)
+	}
+	return nil
+}
+
+// follow has the member catch up again, now that the other shards' revisions are known. A restore can
+// then tell that an owner was deleted before its dependent was read.
+func (s *source) follow(ctx context.Context, all []*source) error {
+	if len(all) == 1 {
+		return nil
+	}
+	err := s.cluster.CatchUp(ctx, s.member.Member)
+	for began := time.Now(); err != nil && time.Since(began) < quorumPatience && ctx.Err() == nil; {
+		time.Sleep(poll)
+		err = s.cluster.CatchUp(ctx, s.member.Member)
+	}
+	if err != nil {
+		return fmt.Errorf("shard %s: %w", s.shard.Name, err)
+	}
+	s.shard.After = map[string]int64{}
+	for _, other := range all {
+		if other != s {
+			s.shard.After[other.shard.Name] = other.shard.Revision
+		}
+	}
+	return nil
+}
+
+func (s *source) begin(ctx context.Context) {
+	failpoint.Reach("backup-reading-" + s.shard.Name)
 	out, in := io.Pipe()
-	s.snapshot = out
+	s.snapshot = bufio.NewReader(out)
+	context.AfterFunc(ctx, func() { _ = out.Close() })
 	go func() { in.CloseWithError(s.cluster.Snapshot(ctx, s.member.Member, in)) }()
-	return func() { _ = out.Close() }
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/archive"
 	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/encryption"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/location"
 	"github.com/shardplane/shardplane/internal/objstore"
@@ -79,7 +80,7 @@ func (j Job) Take(ctx context.Context) (*v1alpha1.BackupOutcome, error) {
 		if err != nil {
 			return nil, cmp.Or(context.Cause(ctx), err)
 		}
-		outcome := &v1alpha1.BackupOutcome{Time: metav1.NewTime(m.Time).Rfc3339Copy(), URL: at.String(), Bytes: m.Bytes()}
+		outcome := &v1alpha1.BackupOutcome{Time: metav1.NewTime(m.Time).Rfc3339Copy(), URL: at.String(), Bytes: m.Bytes(), LeftOut: leftOut(m)}
 		if j.Run.Keep > 0 {
 			if err := archive.Prune(ctx, to, at, j.Access, m.Plane, j.Run.Keep, time.Now()); err != nil {
 				outcome.Message = "older backups were not removed: " + err.Error()
@@ -91,7 +92,7 @@ func (j Job) Take(ctx context.Context) (*v1alpha1.BackupOutcome, error) {
 
 // Obstacle says what a backup must wait for, if anything.
 func Obstacle(rec *record.Record) string {
-	i := slices.IndexFunc(rec.Shards, func(s record.Shard) bool { return s.Phase == record.Founding && !s.Built().InMemory() })
+	i := slices.IndexFunc(rec.Shards, func(s record.Shard) bool { return s.Phase == record.Founding && needOf(s, false) == required })
 	switch m := rec.Move; {
 	case rec.Asleep:
 		return "the plane to wake"
@@ -159,13 +160,22 @@ func (j Job) attempt(ctx context.Context, hcp *v1alpha1.HostedControlPlane, rec 
 	if m.Spec, err = archive.AddJSON(ctx, w, "spec.json", specOf(hcp)); err != nil {
 		return to, nil, err
 	}
-	if err := j.snapshotAll(ctx, w, m, rec); err != nil {
+	if err := j.snapshotAll(ctx, w, m, rec, readFirst(ctx, rec, keys.Items)); err != nil {
 		return to, nil, err
 	}
 	if err := j.unchanged(ctx, rec); err != nil {
 		return to, nil, err
 	}
 	return w.Location, m, w.Finish(ctx, m)
+}
+
+// readFirst names the shard of Secrets if a KMS plugin may have written some. A restore cannot open
+// those to repair them, so each must be read before its owners are.
+func readFirst(ctx context.Context, rec *record.Record, keys credentials.Set) string {
+	if keyring, err := encryption.Load(ctx, keys, 0); err == nil && !keyring.HasPlugin() {
+		return ""
+	}
+	return rec.Now().Of("secrets").Name
 }
 
 // unchanged returns errOvertaken if a move or a restore has begun, or a rotation has gone on.

@@ -14,6 +14,9 @@ import (
 // batchBytes is how much one transaction holds in memory.
 const batchBytes = 8 << 20
 
+// fillPercent is how full etcd makes its pages.
+const fillPercent = 0.9
+
 // Source is the part of a database that goes into a seed. The database must have passed Check.
 type Source struct {
 	Database string
@@ -24,7 +27,7 @@ type Source struct {
 // another key gets into it, and each key keeps its revision. It is not synced.
 func Merge(ctx context.Context, seed string, sources ...Source) (size int64, err error) {
 	defer Survive(&err)()
-	db, err := bbolt.Open(seed, 0o600, &bbolt.Options{NoSync: true, NoGrowSync: true, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType})
+	db, err := openUnsynced(seed)
 	if err != nil {
 		return 0, err
 	}
@@ -47,6 +50,10 @@ func Merge(ctx context.Context, seed string, sources ...Source) (size int64, err
 	return m.tx.Size(), nil
 }
 
+func openUnsynced(database string) (*bbolt.DB, error) {
+	return bbolt.Open(database, 0o600, &bbolt.Options{NoSync: true, NoGrowSync: true, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType})
+}
+
 type merger struct {
 	db           *bbolt.DB
 	tx           *bbolt.Tx
@@ -65,7 +72,7 @@ func (m *merger) begin() (err error) {
 		}
 	}
 	m.keys, m.leases, m.pending = m.tx.Bucket(schema.Key.Name()), m.tx.Bucket(schema.Lease.Name()), 0
-	m.keys.FillPercent = 0.9 // as etcd fills them
+	m.keys.FillPercent = fillPercent
 	return nil
 }
 

@@ -67,6 +67,12 @@ type Entry struct {
 	at, stored []byte
 }
 
+// Revision is the one at which the key was written or deleted.
+func (e Entry) Revision() int64 { return mvcc.BytesToRev(e.at).Main }
+
+// Deleted reports whether the entry ends its key.
+func (e Entry) Deleted() bool { return mvcc.IsTombstone(e.at) }
+
 // The fields of mvccpb.KeyValue.
 const keyField, valueField, leaseField = 1, 5, 6
 
@@ -120,4 +126,15 @@ func Live(ctx context.Context, tx *bbolt.Tx, wanted func(key []byte) bool, visit
 		at, stored = history.Next()
 	}
 	return nil
+}
+
+// History visits each write and deletion of the wanted keys that has not been compacted away, oldest first.
+func History(ctx context.Context, tx *bbolt.Tx, wanted func(key []byte) bool, visit func(Entry)) error {
+	return tx.Bucket(schema.Key.Name()).ForEach(func(at, stored []byte) error {
+		e, err := parse(at, stored)
+		if err == nil && wanted(e.Key) {
+			visit(e)
+		}
+		return cmp.Or(err, context.Cause(ctx))
+	})
 }

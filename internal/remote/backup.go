@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/backup"
@@ -21,35 +20,40 @@ import (
 	"github.com/shardplane/shardplane/internal/status"
 )
 
-// Backup has the operator take a backup, and returns its URL. Only one to a directory, which no pod
-// could reach, is taken by this process, through port-forwards.
-func (p *Plane) Backup(ctx context.Context, asked v1alpha1.BackupSettings, step func(string)) (url string, err error) {
+// Backup has the operator take a backup. Only one to a directory, which no pod could reach,
+// is taken by this process, through port-forwards.
+func (p *Plane) Backup(ctx context.Context, asked v1alpha1.BackupSettings, step func(string)) (*v1alpha1.BackupOutcome, error) {
 	hcp, err := p.get(ctx)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	settings, err := backup.Complete(asked, hcp.Spec.Backups.BackupSettings)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if to, _ := location.Parse(settings.To); to.Kind == location.Directory { // Complete has checked it
 		host := kubebackup.Host{Name: hcp.Name, Store: p.store, Leases: p.leases, Dial: p.dial}
-		outcome, err := backup.Job{Host: host, Run: record.BackupRun{Settings: settings}, Step: step}.Take(ctx)
-		return ptr.Deref(outcome, v1alpha1.BackupOutcome{}).URL, err
+		return backup.Job{Host: host, Run: record.BackupRun{Settings: settings}, Step: step}.Take(ctx)
 	}
 	if err := checkActedOn(hcp); err != nil {
-		return "", err
+		return nil, err
 	}
 	request, err := json.Marshal(v1alpha1.BackupRequest{BackupSettings: asked, ID: time.Now().UTC().Format(time.RFC3339Nano)})
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	return p.request(ctx, hcp, v1alpha1.BackupRequestAnnotation, string(request), record.Request(string(request)), func(hcp *v1alpha1.HostedControlPlane) *v1alpha1.RequestStatus {
+	var last *v1alpha1.BackupOutcome
+	url, err := p.request(ctx, hcp, v1alpha1.BackupRequestAnnotation, string(request), record.Request(string(request)), func(hcp *v1alpha1.HostedControlPlane) *v1alpha1.RequestStatus {
 		if message := hcp.Status.Backups.Message; message != "" {
 			step("In the plane's namespace: " + message)
 		}
+		last = hcp.Status.Backups.LastSuccess
 		return hcp.Status.Backups.Request
 	})
+	if last == nil || last.URL != url { // a scheduled backup has followed it already
+		last = &v1alpha1.BackupOutcome{URL: url}
+	}
+	return last, err
 }
 
 // Restore has the operator replace the plane's data, and waits until that serves.

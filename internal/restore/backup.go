@@ -17,16 +17,22 @@ import (
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/encryption"
 	"github.com/shardplane/shardplane/internal/etcdfile"
+	"github.com/shardplane/shardplane/internal/owners"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
 func (j Job) stageBackup(ctx context.Context, b *archive.Backup) (*record.Origin, credentials.Set, error) {
 	origin, layout, err := originOf(b.Manifest, time.Now())
-	if err == nil {
-		err = j.fits(origin)
-	}
 	if err != nil {
+		return nil, nil, err
+	}
+	former, err := archive.UnpackJSON[v1alpha1.HostedControlPlane](ctx, b, b.Spec, j.Identities)
+	if err != nil {
+		return nil, nil, err
+	}
+	origin.InMemory = record.KindsInMemory(&former.Spec)
+	if err := j.fits(origin); err != nil {
 		return nil, nil, err
 	}
 	keys, err := j.keysOf(ctx, b)
@@ -43,7 +49,7 @@ func (j Job) stageBackup(ctx context.Context, b *archive.Backup) (*record.Origin
 			continue
 		}
 		j.Step(fmt.Sprintf("Reading shard %s (%s)", s.Name, humanize.IBytes(uint64(s.Snapshot.OpenBytes))))
-		p := piece{database: filepath.Join(j.Dir, fmt.Sprintf("part-%d.db", i)), size: s.Snapshot.OpenBytes}
+		p := piece{database: filepath.Join(j.Dir, fmt.Sprintf("part-%d.db", i))}
 		if err := download(p.database, func(to io.Writer) error { return b.Unpack(ctx, *s.Snapshot, j.Identities, to) }); err != nil {
 			return nil, nil, err
 		}
@@ -55,14 +61,31 @@ func (j Job) stageBackup(ctx context.Context, b *archive.Backup) (*record.Origin
 		}
 		pieces[s.Name] = p
 	}
+	// keysOf has checked the keyring.
+	keyring, _ := encryption.Load(ctx, keys.Items, 0)
+	var shards []owners.Shard
+	for i, place := range layout.Places {
+		shards = append(shards, owners.Shard{Place: place, Database: pieces[place.Name].database, After: b.After(i)})
+	}
+	if err := j.repair(ctx, origin, shards, keyring.Cipher()); err != nil {
+		return nil, nil, err
+	}
 	return origin, keys.Items, j.split(ctx, layout, origin.KeyPrefix, pieces)
+}
+
+// repair removes the references to owners that a source lacks, and adds that to its summary.
+func (j Job) repair(ctx context.Context, origin *record.Origin, shards []owners.Shard, cipher encryption.Cipher) error {
+	if len(shards) == 1 {
+		return nil // it is of one instant
+	}
+	j.Step("Checking owner references between shards")
+	report, err := owners.Repair(ctx, shards, origin.KeyPrefix, cipher)
+	origin.Summary += report.Clauses()
+	return err
 }
 
 // keysOf returns only those of Secrets for a restore in place, in which the plane keeps those that its clients have now.
 func (j Job) keysOf(ctx context.Context, b *archive.Backup) (archive.Keys, error) {
-	if _, err := archive.UnpackJSON[v1alpha1.HostedControlPlane](ctx, b, b.Spec, j.Identities); err != nil {
-		return archive.Keys{}, err
-	}
 	keys, err := archive.UnpackJSON[archive.Keys](ctx, b, b.Keys, j.Identities)
 	if err == nil {
 		err = keys.Items.CheckCarried()
@@ -92,7 +115,6 @@ func originOf(m *archive.Manifest, now time.Time) (o *record.Origin, layout reco
 	if v, err := version.ParseSemantic(o.Version); err != nil || v.Minor() < shard.OldestMinor || v.Minor() > shard.NewestMinor {
 		return nil, layout, fmt.Errorf("it is of Kubernetes %q, which this release does not run; use the release that made it", o.Version)
 	}
-	var lacking []string
 	for _, s := range m.Shards {
 		for _, kind := range s.Kinds {
 			plural, group, _ := strings.Cut(kind, ".")
@@ -100,14 +122,11 @@ func originOf(m *archive.Manifest, now time.Time) (o *record.Origin, layout reco
 				return nil, layout, fmt.Errorf("its shard %s holds %q, a kind that this release does not know; use a newer release", s.Name, kind)
 			}
 		}
-		if s.Snapshot == nil {
-			lacking = append(lacking, s.Kinds...)
-		}
 		// The plane may have run on since, and its clients with it.
 		o.Revision = max(o.Revision, s.Revision, record.Incarnation{StartRevision: s.StartRevision, Since: s.Since}.Bound(now))
 		layout.Places = append(layout.Places, record.Place{Name: s.Name, Kinds: s.Kinds})
 	}
-	if len(lacking) > 0 {
+	if lacking := m.LeftOut(); len(lacking) > 0 {
 		o.Summary += fmt.Sprintf(", which has no %s, as those were in memory", strings.Join(lacking, ", "))
 	}
 	return o, layout, nil

@@ -16,9 +16,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/shardplane/shardplane/internal/census"
+	"github.com/shardplane/shardplane/internal/encryption"
 	"github.com/shardplane/shardplane/internal/etcdfile"
 	"github.com/shardplane/shardplane/internal/keyspace"
+	"github.com/shardplane/shardplane/internal/owners"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/seal"
 	"github.com/shardplane/shardplane/support/shard"
@@ -39,6 +43,7 @@ func (j Job) stageSnapshot(ctx context.Context, from io.Reader) (*record.Origin,
 	if err := etcdfile.Check(p.database); err != nil {
 		return nil, err
 	}
+	shards := []owners.Shard{{Place: record.Place{Name: shard.Default}, Database: p.database}}
 	if err := etcdfile.View(p.database, func(tx *bbolt.Tx) error {
 		all, err := findTenants(ctx, tx)
 		if err != nil {
@@ -60,6 +65,8 @@ func (j Job) stageSnapshot(ctx context.Context, from io.Reader) (*record.Origin,
 		origin.ServiceCIDRs, origin.Summary = found.serviceCIDRs, fmt.Sprintf("the snapshot's %d keys under %s", found.keys, chosen)
 		if partial {
 			origin.Summary += ", which are of one shard of a plane, and lack the kinds of any other"
+			absent, unread := absentKinds(ctx, tx, chosen)
+			shards, err = append(shards, owners.Shard{Place: record.Place{Name: "other", Kinds: absent}}), cmp.Or(err, unread)
 		}
 		if len(all) > 1 {
 			origin.Summary += fmt.Sprintf(", which is one of its %d clusters", len(all))
@@ -69,6 +76,9 @@ func (j Job) stageSnapshot(ctx context.Context, from io.Reader) (*record.Origin,
 		return nil, err
 	}
 	if err := j.fits(origin); err != nil {
+		return nil, err
+	}
+	if err := j.repair(ctx, origin, shards, nil); err != nil {
 		return nil, err
 	}
 	return origin, j.split(ctx, record.Layout{Places: []record.Place{{Name: shard.Default}}}, origin.KeyPrefix, map[string]piece{shard.Default: p})
@@ -83,14 +93,24 @@ func isShard(ctx context.Context, tx *bbolt.Tx) (is bool, _ error) {
 	return is, err
 }
 
+// absentKinds lists those that another shard may have held, because this one has no object of them.
+func absentKinds(ctx context.Context, tx *bbolt.Tx, prefix string) ([]string, error) {
+	absent, keys := sets.New[string](), census.PrefixOf(prefix)
+	for _, kind := range shard.Kinds() {
+		absent.Insert(kind.String())
+	}
+	err := etcdfile.Live(ctx, tx, func([]byte) bool { return true }, func(e etcdfile.Entry) error {
+		absent.Delete(keys.KindOf(string(e.Key)).Name)
+		return nil
+	})
+	return sets.List(absent), err
+}
+
 // findings are what one cluster's keys tell of it.
 type findings struct {
 	keys         int
 	serviceCIDRs []string
 }
-
-// encryptedMagic begins a value that kube-apiserver has encrypted.
-const encryptedMagic = "k8s:enc:"
 
 // survey refuses what is encrypted at rest, but for Secrets if the plane is given their keys.
 func survey(ctx context.Context, tx *bbolt.Tx, prefix string, its func(key string) bool, keyed bool) (found findings, _ error) {
@@ -98,7 +118,7 @@ func survey(ctx context.Context, tx *bbolt.Tx, prefix string, its func(key strin
 	err := etcdfile.Live(ctx, tx, func(key []byte) bool { return its(string(key)) }, func(e etcdfile.Entry) error {
 		found.keys++
 		name := strings.TrimPrefix(string(e.Key), keyspace.Root(prefix))
-		switch encrypted := bytes.HasPrefix(e.Value, []byte(encryptedMagic)); {
+		switch encrypted := bytes.HasPrefix(e.Value, []byte(encryption.Magic)); {
 		case encrypted && !strings.HasPrefix(name, "secrets/"):
 			return fmt.Errorf("%q is encrypted at rest, and a plane encrypts only Secrets; have the cluster store its other objects unencrypted, and take another snapshot", e.Key)
 		case encrypted && !keyed:

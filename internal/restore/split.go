@@ -16,7 +16,6 @@ import (
 // piece is the database of one of a source's shards.
 type piece struct {
 	database string
-	size     int64
 	// only, if set, picks the keys that may leave it.
 	only func(key string) bool
 }
@@ -58,8 +57,14 @@ func (j Job) split(ctx context.Context, from record.Layout, prefix string, piece
 // seed leaves a tenth of the shard's quota free. A whole piece that is larger may fit without its history.
 func (j Job) seed(ctx context.Context, s record.Shard, whole piece, sources []etcdfile.Source) error {
 	file, room := SeedFile(j.Dir, s.Name), s.QuotaBytes-s.QuotaBytes/10
-	if whole.database != "" && whole.size <= room {
-		return os.Rename(whole.database, file)
+	if whole.database != "" {
+		info, err := os.Stat(whole.database)
+		if err != nil {
+			return err
+		}
+		if info.Size() <= room {
+			return os.Rename(whole.database, file)
+		}
 	}
 	if len(sources) > 0 {
 		j.Step("Gathering the objects of shard " + s.Name)

@@ -11,6 +11,7 @@ import (
 	"go.etcd.io/bbolt"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/shardplane/shardplane/internal/encryption"
 	"github.com/shardplane/shardplane/internal/etcdfile"
 	"github.com/shardplane/shardplane/internal/keyspace"
 )
@@ -25,7 +26,7 @@ const landmark = "/namespaces/kube-system"
 func findTenants(ctx context.Context, tx *bbolt.Tx) (all tenants, _ error) {
 	wanted := func(key []byte) bool { return bytes.HasSuffix(key, []byte(landmark)) }
 	err := etcdfile.Live(ctx, tx, wanted, func(e etcdfile.Entry) error {
-		if decode(e.Value, "Namespace", &corev1.Namespace{}) || bytes.HasPrefix(e.Value, []byte(encryptedMagic)) {
+		if decode(e.Value, "Namespace", &corev1.Namespace{}) || bytes.HasPrefix(e.Value, []byte(encryption.Magic)) {
 			all = append(all, strings.TrimSuffix(string(e.Key), landmark))
 		}
 		return nil

@@ -25,6 +25,7 @@ func (p Plane) noteBackups(note func(topic, text string), now time.Time) {
 	b := p.Backups
 	if last := b.LastSuccess; last != nil {
 		note("Last backup", strings.TrimSuffix(fmt.Sprintf("%s, %s, %s; %s", humanize.RelTime(last.Time.Time, now, "ago", "ahead"), size(last.Bytes), last.URL, last.Message), "; "))
+		note("Not in that backup", last.LeftOut)
 	}
 	if last := b.LastFailure; last != nil {
 		note("Backup failed "+humanize.RelTime(last.Time.Time, now, "ago", "ahead"), last.Message)

@@ -212,7 +212,8 @@ spec:
                   are taken.
                 properties:
                   includeMemory:
-                    description: IncludeMemory adds the shards that are kept in memory.
+                    description: IncludeMemory adds a shard that keeps only Events
+                      in memory, which is otherwise left out.
                     type: boolean
                   keep:
                     description: Keep is how many whole scheduled backups stay. The
@@ -2051,8 +2052,9 @@ spec:
                                 class and size.
                               properties:
                                 allowDataLoss:
-                                  description: AllowDataLoss lets an edit put kinds
-                                    other than Events and Leases into memory.
+                                  description: AllowDataLoss lets a new plane, or
+                                    an edit, put kinds other than Events and Leases
+                                    into memory.
                                   type: boolean
                                 persistentVolume:
                                   description: PersistentVolume overrides the class
@@ -3188,6 +3190,10 @@ spec:
                         description: Bytes is its size in the store.
                         format: int64
                         type: integer
+                      leftOut:
+                        description: LeftOut says which kinds a completed backup lacks,
+                          and why.
+                        type: string
                       message:
                         description: Message says why it failed, or why older backups
                           were not removed.
@@ -3210,6 +3216,10 @@ spec:
                         description: Bytes is its size in the store.
                         format: int64
                         type: integer
+                      leftOut:
+                        description: LeftOut says which kinds a completed backup lacks,
+                          and why.
+                        type: string
                       message:
                         description: Message says why it failed, or why older backups
                           were not removed.

@@ -28,7 +28,8 @@ func Backup() *cobra.Command {
 			if err != nil {
 				return podinit.LeaveLastWords(err)
 			}
-			outcome.Message = fmt.Sprintf("%.1000s", outcome.Message) // kubelet keeps 4 KiB
+			// kubelet keeps 4 KiB.
+			outcome.Message, outcome.LeftOut = fmt.Sprintf("%.1000s", outcome.Message), fmt.Sprintf("%.1000s", outcome.LeftOut)
 			data, err := json.Marshal(outcome)
 			podinit.Say(string(data))
 			slog.Info("completed", "url", outcome.URL, "bytes", outcome.Bytes, "problem", outcome.Message)

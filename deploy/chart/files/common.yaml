@@ -205,7 +205,7 @@ spec:
                 description: Backups says where the plane's backups go, and when they are taken.
                 properties:
                   includeMemory:
-                    description: IncludeMemory adds the shards that are kept in memory.
+                    description: IncludeMemory adds a shard that keeps only Events in memory, which is otherwise left out.
                     type: boolean
                   keep:
                     description: Keep is how many whole scheduled backups stay. The default is 7. Those taken on request all stay.
@@ -1698,7 +1698,7 @@ spec:
                                 class and size.
                               properties:
                                 allowDataLoss:
-                                  description: AllowDataLoss lets an edit put kinds other than Events and Leases into memory.
+                                  description: AllowDataLoss lets a new plane, or an edit, put kinds other than Events and Leases into memory.
                                   type: boolean
                                 persistentVolume:
                                   description: PersistentVolume overrides the class that the shard inherits.
@@ -2485,6 +2485,9 @@ spec:
                         description: Bytes is its size in the store.
                         format: int64
                         type: integer
+                      leftOut:
+                        description: LeftOut says which kinds a completed backup lacks, and why.
+                        type: string
                       message:
                         description: Message says why it failed, or why older backups were not removed.
                         type: string
@@ -2505,6 +2508,9 @@ spec:
                         description: Bytes is its size in the store.
                         format: int64
                         type: integer
+                      leftOut:
+                        description: LeftOut says which kinds a completed backup lacks, and why.
+                        type: string
                       message:
                         description: Message says why it failed, or why older backups were not removed.
                         type: string

@@ -135,7 +135,7 @@ func TestABackupUnderWritesOutlivesItsPlane(t *testing.T) {
 				opened[strings.TrimSuffix(name, ".zst.age")] = p.unseal(data, key)
 			}
 		}
-		p.Expect(len(opened)).To(Equal(5), "the keys, the spec and the three shards on disk")
+		p.Expect(len(opened)).To(Equal(6), "the keys, the spec and the four shards")
 		p.Expect(bytes.Contains(opened["shard-default.db"], secret[0]) && bytes.Contains(opened["keys.json"], secret[1])).To(BeTrue())
 		p.Expect(bytes.Contains(opened["shard-default.db"], []byte(secretValue))).To(BeFalse(), "Secrets stay encrypted within")
 		for _, name := range []string{"shard-default.db", "shard-events.db", "shard-leases.db"} {
@@ -153,8 +153,8 @@ func TestABackupUnderWritesOutlivesItsPlane(t *testing.T) {
 		q.env = s3.Env()
 		q.up(key.opening(plain)...)
 		q.expectObjects(acknowledged)
-		q.expectHomes(map[string]string{"secrets": "split", "events": "merged", "configmaps": "merged", "leases": "default", "limitranges": ""})
-		q.Expect(q.status().Restore.Message).To(ContainSubstring("has no limitranges, as those were in memory"))
+		q.expectHomes(map[string]string{"secrets": "split", "events": "merged", "configmaps": "merged", "leases": "default", "limitranges": "default"})
+		q.Expect(q.status().Restore.Message).NotTo(ContainSubstring("has no"))
 		q.Expect(q.whoIs(admin)).To(Equal(adminName))
 		q.Expect(q.whoIs(token)).To(Equal(robot))
 		q.Expect(q.newAddress()).To(HavePrefix("10.77."))

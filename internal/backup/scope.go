@@ -1,0 +1,52 @@
+package backup
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/shardplane/shardplane/internal/archive"
+	"github.com/shardplane/shardplane/internal/record"
+)
+
+// need is how much a backup wants a shard.
+type need int
+
+const (
+	// unwanted is for Events in memory.
+	unwanted need = iota
+	// optional is for Leases in memory. While they are down, all other kinds are still backed up.
+	optional
+	// required keeps a backup that lacks durable kinds from ever taking the place of a whole one.
+	required
+)
+
+func needOf(s record.Shard, includeMemory bool) need {
+	only := func(is func(kind string) bool) bool {
+		return !slices.ContainsFunc(s.Kinds, func(kind string) bool { return !is(kind) })
+	}
+	switch {
+	case includeMemory || !s.Built().InMemory():
+		return required
+	case only(record.IsEvents):
+		return unwanted
+	case only(record.Expendable):
+		return optional
+	}
+	return required
+}
+
+// leftOut says which kinds a backup lacks, and why.
+func leftOut(m *archive.Manifest) string {
+	var parts []string
+	for _, s := range m.Shards {
+		kinds := strings.Join(s.Kinds, ", ")
+		switch {
+		case s.Problem != "":
+			parts = append(parts, fmt.Sprintf("%s, as shard %s was down (%s)", kinds, s.Name, s.Problem))
+		case s.Snapshot == nil:
+			parts = append(parts, kinds+", which are in memory (--include-memory or includeMemory adds them)")
+		}
+	}
+	return strings.Join(parts, "; ")
+}

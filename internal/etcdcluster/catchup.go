@@ -1,0 +1,20 @@
+package etcdcluster
+
+import (
+	"context"
+	"fmt"
+
+	"google.golang.org/grpc"
+)
+
+// CatchUp returns once m has applied every write that its cluster acknowledged before the call.
+func (c Cluster) CatchUp(ctx context.Context, m Member) error {
+	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
+	defer cancel()
+	return c.Call(m, func(conn *grpc.ClientConn) error {
+		if _, err := readIdentity(ctx, conn); err != nil { // a linearizable read
+			return fmt.Errorf("%s is not known to have every write: %s", m.Name, explain(err))
+		}
+		return nil
+	})
+}
