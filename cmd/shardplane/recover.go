@@ -19,7 +19,10 @@ func newRecover() *cobra.Command {
 		Long: `Rebuild a shard that has lost its quorum for good, from the member that has the newest data.
 
 Any write that only the lost members had is gone, and watchers list again. Each member's former
-data is set aside on its volume. A shard that has a quorum is left as it is.`,
+data is set aside on its volume. A shard that has a quorum is left as it is.
+
+So is one with a volume that is merely out of reach, which may hold the newest data. If that is gone
+for good, name the member to rebuild from. Where no volume is in reach, --from empty deletes one.`,
 		Example: `  shardplane recover demo -n demo --shard default
   shardplane recover --dir ./demo --shard leases --from etcd-leases-1`,
 	}

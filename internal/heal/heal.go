@@ -37,6 +37,8 @@ const (
 	Reclaim Action = "reclaim"
 	// Compare takes the members' hashes.
 	Compare Action = "compare"
+	// StartControllers lets them run again, unless an apiserver still answers from the former data.
+	StartControllers Action = "start-controllers"
 	// AddCompactionKey writes the key without which a running apiserver panics.
 	AddCompactionKey Action = "add-compaction-key"
 )
@@ -141,6 +143,7 @@ var rules = []rule{
 	whileFormed(almostFull),
 	whileFormed(compareNewcomers),
 	whileFormed(missingCompactionKey),
+	startControllers,
 }
 
 // Next picks the next step.

@@ -31,7 +31,7 @@ func TestALostQuorumNamesTheSurvivorAndTheWayOut(t *testing.T) {
 }
 
 func TestTheNewestLogWinsUnlessAMemberIsNamed(t *testing.T) {
-	g, s := NewWithT(t), sightOf("Dwh", "Dw", "Dw")
+	g, s := NewWithT(t), sightOf("DwhC", "Dw", "Dw")
 	s.Processes[0].Disk.Term, s.Processes[0].Disk.Index = 2, 90
 	s.Processes[1].Disk.Term, s.Processes[1].Disk.Index = 3, 80
 	s.Processes[2].Disk.Term, s.Processes[2].Disk.Revision = 3, 5e9
@@ -135,6 +135,21 @@ func sightOf(words ...string) Sight {
 	}
 	if has("b") {
 		s.Built.Rebuild.Cause = record.Restored
+	}
+	if has("I") {
+		s.Built.Rebuild.Cause = record.Interrupted
+	}
+	if has("R") {
+		s.SurvivorSince = now
+	}
+	if has("E") {
+		s.Built.Kinds = []string{"events"}
+	}
+	if has("W") {
+		s.Built.Controllers = record.ControllersStopping
+	}
+	if has("C") {
+		s.Built.Controllers, s.RebuiltSince = record.ControllersStopped, s.DownSince
 	}
 	return s
 }

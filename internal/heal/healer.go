@@ -10,6 +10,7 @@ import (
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"k8s.io/client-go/rest"
 
 	"github.com/shardplane/shardplane/internal/census"
 	"github.com/shardplane/shardplane/internal/defrag"
@@ -25,6 +26,8 @@ type Runtime interface {
 	End(ctx context.Context, how Action, m Member) error
 	// Amend replaces the shard's record, unless it has changed since it was read.
 	Amend(ctx context.Context, built record.Shard) error
+	// EachAPIServer visits those that run on the shard, until one fails.
+	EachAPIServer(ctx context.Context, visit func(*rest.Config) error) error
 }
 
 // Host is what Advance needs of its caller.
@@ -62,8 +65,9 @@ const (
 
 // Healer looks after one shard, and remembers between looks. The zero value is ready for use.
 type Healer struct {
-	mu        sync.Mutex
-	downSince time.Time
+	mu sync.Mutex
+	// These are as in a Sight.
+	downSince, survivorSince, rebuiltSince stopwatch
 
 	founders     string
 	compared     string
@@ -71,6 +75,20 @@ type Healer struct {
 	compareAgain time.Time
 
 	reclaimed reclaim
+}
+
+// stopwatch remembers since when something has held at every look.
+type stopwatch struct{ began time.Time }
+
+// since returns the zero time for what does not hold now.
+func (w *stopwatch) since(holds bool, now time.Time) time.Time {
+	switch {
+	case !holds:
+		w.began = time.Time{}
+	case w.began.IsZero():
+		w.began = now
+	}
+	return w.began
 }
 
 // reclaim is the last attempt to get rid of an alarm that still stands.
@@ -121,13 +139,10 @@ func (h *Healer) Sight(shard Shard, processes []Process, state etcdcluster.State
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	switch {
-	case len(state.Quorate()) > 0 || built.Phase != record.Formed:
-		h.downSince = time.Time{}
-	case h.downSince.IsZero():
-		h.downSince = now
-	}
-	s.DownSince = h.downSince
+	formed := built.Phase == record.Formed
+	s.DownSince = h.downSince.since(formed && len(state.Quorate()) == 0, now)
+	s.SurvivorSince = h.survivorSince.since(len(s.survivors()) > 0, now)
+	s.RebuiltSince = h.rebuiltSince.since(formed && built.Controllers == record.ControllersStopped, now)
 	company := s.company()
 	if built.Phase == record.Founding && !shard.Record.Seeds(built) {
 		h.founders = company
@@ -185,6 +200,8 @@ func (h *Healer) take(ctx context.Context, shard Shard, s Sight, step Step) erro
 		return err
 	case AddCompactionKey:
 		return cluster.AddCompactionKey(ctx, s.State.Healthy()[0].Member)
+	case StartControllers:
+		return startOnCurrentCaches(ctx, shard, s)
 	case None:
 	}
 	return nil

@@ -23,6 +23,9 @@ type world struct {
 	// clusters are by the start revision of their incarnation.
 	clusters map[int64]*cluster
 	serial   uint64
+	// cached is the history that the apiserver answers from, and known the one that the controllers
+	// have read since they started. That is nil while they do not run.
+	cached, known *cluster
 }
 
 type cluster struct {
@@ -58,6 +61,8 @@ type pod struct {
 func (p *pod) name() string { return fmt.Sprint("m", p.index) }
 
 func (p *pod) runs() bool { return p.started && p.gone.IsZero() && !p.frozen && !p.crashes() }
+
+func (p *pod) sound() bool { return p.data != nil && !p.data.damaged }
 
 func (p *pod) crashes() bool {
 	return p.started && (p.data == nil || p.data.damaged || p.data.cluster.seats[p.index].ID != p.data.id)
@@ -139,6 +144,27 @@ func (w *world) act(p *pod) {
 			p.data.log, p.data.odd, c.seats[p.index].Learner = leaderOf(voters).data.log, leaderOf(voters).data.odd, false
 		}
 	}
+}
+
+// follow lets the apiserver and the controllers catch up, each in its own time.
+func (w *world) follow() {
+	if serving := w.serving(); len(serving) == 1 && w.IntN(3) == 0 {
+		w.cached = serving[0]
+	}
+	switch held := w.rec.HoldsControllers(); {
+	case w.IntN(2) == 0:
+	case held:
+		w.known = nil
+		w.rec.NoteControllersStopped()
+	case w.known == nil:
+		w.known = w.cached
+	}
+}
+
+// powerOn brings a pod's node back.
+func (w *world) powerOn(p *pod) {
+	p.gone = time.Time{}
+	w.recreate(p)
 }
 
 func (w *world) prepare(p *pod) {
@@ -289,6 +315,10 @@ func (w *world) take(h *Healer, s Sight, step Step) {
 			}
 		}
 		h.noteHashes(s, hashes, w.now)
+	case StartControllers:
+		if w.cached.incarnation.StartRevision >= w.built().Incarnation.StartRevision {
+			*w.built() = s.releaseControllers(Finding{}).Record
+		}
 	case MoveLeader, Reclaim, None:
 	}
 }

@@ -1,9 +1,7 @@
 package heal
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -73,22 +71,28 @@ func lostQuorum(s Sight) *Step {
 		return step
 	}
 
-	survivors := all.where(func(m Member) bool { return s.loss(m) == "" || m.waiting() && m.Disk.HasData })
-	if len(survivors) == 0 {
+	return s.awaitConsent(losses)
+}
+
+// awaitConsent is for a shard on volumes that can serve again only with a loss, or with its members back.
+func (s Sight) awaitConsent(losses string) *Step {
+	survivors := s.survivors().where(func(m Member) bool { return !m.crashing() })
+	// After an outage of all, the first to return is no survivor yet: the others are likely to follow.
+	due := s.goneAt(s.DownSince, s.SurvivorSince)
+	byPolicy := s.Policy.RebuildAlone && len(survivors) > 0
+	switch {
+	case byPolicy && !s.Now.Before(due):
+		return s.halt(record.QuorumLost, v1alpha1.RecoverFromNewest, losses)
+	case !byPolicy && len(s.unreachable()) > 0:
+		return say(s.outOfReach())
+	case len(survivors) == 0:
 		return say(findingf(QuorumLost, "%s; nothing has been changed; bring a member back, or run `shardplane recover --shard %s` to look for data that can be read", losses, s.Built.Name))
 	}
-	due := s.DownSince
-	for _, m := range lost.where(Member.stranded) {
-		due = slices.MaxFunc([]time.Time{due, m.StrandedSince}, time.Time.Compare)
-	}
 	advice := fmt.Sprintf("if the others do not come back, `shardplane recover --shard %s` rebuilds the shard from it, and loses any write that only they had", s.Built.Name)
-	if due = due.Add(s.Policy.ReplaceAfter); s.Policy.RebuildAlone {
-		if !s.Now.Before(due) {
-			return s.halt(record.QuorumLost, v1alpha1.RecoverFromNewest, losses)
-		}
+	if byPolicy {
 		advice = "the shard is rebuilt from it at " + due.UTC().Format(time.RFC3339) + " unless the others come back"
 	}
-	best := slices.MaxFunc(survivors, func(a, b Member) int { return cmp.Compare(a.revision(), b.revision()) })
+	best := mostAdvanced(survivors)
 	return say(findingf(QuorumLost, "%s; nothing has been changed; the survivor is %s, %s; %s", losses, best.Name, atRevision(best.revision()), advice))
 }
 
@@ -124,6 +128,8 @@ func answerRequest(s Sight) *Step {
 		answer.Message = "its members' data differs, so the newest need not be sound; name the member to trust"
 	case s.State.Available() && !corrupt:
 		answer.Message = "it has a quorum, so there is nothing to recover from"
+	case s.needsUnreachable(from, s.goneAt(s.SurvivorSince)):
+		answer.Message = s.refusal()
 	default:
 		answer.Phase = v1alpha1.RequestRunning
 		cause := record.Requested
@@ -132,6 +138,9 @@ func answerRequest(s Sight) *Step {
 		}
 		step := s.halt(cause, from, "a recovery was asked for")
 		step.Record.Recover, step.Record.Rebuild.Corrupt = answer, corrupt
+		if away := s.unreachable(); len(away) == len(s.State) {
+			step.Record.Rebuild.Discard = away[0].Name // only a request to start empty gets here
+		}
 		return step
 	}
 	return s.amend(Finding{}, Finding{}, func(built *record.Shard) { built.Recover = answer })

@@ -14,7 +14,12 @@ import (
 func rebuild(s Sight) *Step {
 	switch s.Built.Phase {
 	case record.Halted:
-		return s.whileHalted()
+		step := s.whileHalted()
+		// Nothing of the shard runs, and the other kinds must not wait for a person.
+		if step.Action == None && step.Dire() && s.Built.Controllers == record.ControllersStopped {
+			return s.releaseControllers(step.Finding)
+		}
+		return step
 	case record.Rebuilding:
 		return s.whileRebuilding()
 	case record.Founding, record.Formed:
@@ -27,7 +32,11 @@ func (s Sight) whileHalted() *Step {
 		step := s.cancel("it has a quorum, so it is left as it is")
 		// It may be that of a founder whose order came too late to be called off.
 		seen := s.State.Identity().Incarnation
-		step.Record.Incarnation, step.Record.Rebuilt = seen, s.Built.Rebuilt || seen.Token != s.Built.Incarnation.Token
+		step.Record.Rebuilt = s.Built.Rebuilt || seen.Token != s.Built.Incarnation.Token
+		step.Record.Reincarnate(seen)
+		return step
+	}
+	if step := s.awaitUnreachable(); step != nil {
 		return step
 	}
 	all, from, spared := s.members(), s.Built.Rebuild.From, s.spared()
@@ -38,7 +47,7 @@ func (s Sight) whileHalted() *Step {
 	halted := all.where(func(m Member) bool { return m.waiting() && m.Disk.Halted })
 	awaited := all.where(func(m Member) bool {
 		switch {
-		case len(halted.named(m.Name))+len(spared.named(m.Name)) > 0 || s.givenUp(m):
+		case len(halted.named(m.Name))+len(spared.named(m.Name)) > 0 || m.stranded() && m.Name != from:
 			return false
 		case m.Started || m.Answers:
 			return true
@@ -46,9 +55,6 @@ func (s Sight) whileHalted() *Step {
 		// It does not run, and may not start. All that it could add is its data.
 		return from == m.Name || from == v1alpha1.RecoverFromNewest && !m.Volatile
 	})
-	if len(awaited) == 0 && !s.inMemory() && len(all.where(Member.stranded)) == len(all) {
-		return say(dataLost(all.describe(s.loss)))
-	}
 	if len(awaited) > 0 || len(halted) == 0 {
 		return say(findingf(Rebuilding, "it is rebuilt once its members have stopped and said what they hold; %s", s.describeAwaited(awaited)))
 	}
@@ -70,14 +76,6 @@ func stop(all members, f Finding) *Step {
 		}
 	}
 	return nil
-}
-
-// givenUp reports whether a rebuild does without a stranded member's data. Whoever asked for it
-// knew only of those that were stranded by then.
-func (s Sight) givenUp(m Member) bool {
-	rebuild := s.Built.Rebuild
-	known := rebuild.Cause != record.Restored && m.StrandedSince.Before(rebuild.Since)
-	return m.stranded() && rebuild.From != m.Name && (known || s.inMemory() || s.Now.Sub(m.StrandedSince) >= s.Policy.ReplaceAfter)
 }
 
 // spared is the one member, if any, that goes on running because a restart would cost its data.
@@ -125,6 +123,9 @@ func (s Sight) order(halted, spared members) *Step {
 		}
 	case from != v1alpha1.RecoverEmpty && !s.inMemory():
 		return s.giveUp(halted)
+	}
+	if step := s.stopControllers(); step != nil {
+		return step
 	}
 	for _, m := range s.members() {
 		order.Incarnation = order.Incarnation.Above(m.revision())
@@ -202,7 +203,8 @@ func (s Sight) whileRebuilding() *Step {
 		return say(finding)
 	}
 	step := s.conclude(v1alpha1.RequestSucceeded, s.rebuilt(order))
-	step.Record.Incarnation, step.Record.Rebuilt = order.Incarnation, true
+	step.Record.Rebuilt = true
+	step.Record.Reincarnate(order.Incarnation)
 	return step
 }
 

@@ -79,6 +79,10 @@ type Sight struct {
 
 	// DownSince is when the shard was first seen without a quorum.
 	DownSince time.Time
+	// SurvivorSince is since when some member that may have data has been within reach.
+	SurvivorSince time.Time
+	// RebuiltSince is when it was first seen Formed while the controllers are stopped for it.
+	RebuiltSince time.Time
 	// Founders is true when the members have run since they founded the shard with no data.
 	Founders bool
 	// Compared is true when the members that have a quorum now were asked for their Hashes, which

@@ -15,6 +15,8 @@ type Own struct {
 	HasData bool
 	// StartRevision is that of the data's incarnation, or zero if that is not known.
 	StartRevision int64
+	// Unattended is true when no rebuild is to be expected, because nothing heals the shard.
+	Unattended bool
 }
 
 // Decide picks a member's start. It is pure.
@@ -39,8 +41,10 @@ func Decide(s *record.Shard, own Own) (Start, error) {
 		return Found, nil
 	case s.Replicas > 1:
 		return Join, nil
-	case s.Storage.Type == v1alpha1.EmptyDir:
+	case s.Storage.Type == v1alpha1.EmptyDir && (s.OnlyEvents() || own.Unattended):
 		return Refound, nil
+	case s.Storage.Type == v1alpha1.EmptyDir:
+		return "", Hold(fmt.Errorf("shard %s starts empty once the controllers have been stopped", s.Name))
 	case own.HasData:
 		return "", Hold(fmt.Errorf("the volume of %s is from before shard %s was last rebuilt", own.Name, s.Name))
 	}

@@ -44,6 +44,9 @@ type Member struct {
 	// Seed writes the shard's part of a restore to a new file. It is needed only while the record has one.
 	Seed func(ctx context.Context, restoreID, file string) error
 
+	// Unattended lets the only member of a shard in memory start empty without waiting for a rebuild.
+	Unattended bool
+
 	// ticket is that of the Waiter, if there is one.
 	ticket string
 }
@@ -127,6 +130,8 @@ func (m Member) choose(ctx context.Context, rec *record.Record) (Start, error) {
 		return "", err
 	}
 	own := Own{Name: m.Name, Ticket: m.ticket, HasData: log != "", Seated: s.Seats(slices.IndexFunc(m.Peers, m.is))}
+	// A generation that is aside is not healed, and no controller reads it.
+	own.Unattended = m.Unattended || rec.Shard(m.Shard) != s
 	if label := m.label(); label != nil && own.HasData && rec.Identity(s).Check(label) == nil {
 		own.StartRevision = label.Incarnation.StartRevision
 	}

@@ -102,7 +102,7 @@ func Halt(ctx context.Context, rec *record.Record, why string, host Host) (err e
 	case m.Undecided():
 		err = s.steer(ctx, why)
 	case m.In(v1alpha1.MoveGivingUp) || m.In(v1alpha1.MoveFinishing) && m.Restore:
-		_, err = host.StopServers(ctx, m.Other.Number)
+		_, err = s.dismissServers(ctx)
 	}
 	return err
 }

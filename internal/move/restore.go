@@ -13,6 +13,10 @@ import (
 // seedLimit is how long the members of a restore have to get its data and form.
 const seedLimit = time.Hour
 
+// dismissLimit is how long the controllers wait for the old apiservers to end. One that outlasts it is
+// on a lost node, and has long been out of the Service.
+const dismissLimit = 30 * time.Second
+
 // restore takes a restore in place a step further. It has a move's phases but for the copy, and asks
 // nothing of the old shards, which may be lost. The commit is a write of the record.
 func (s *pass) restore(ctx context.Context, withdrawn string) (err error) {
@@ -27,7 +31,7 @@ func (s *pass) restore(ctx context.Context, withdrawn string) (err error) {
 	case m.In(v1alpha1.MovePreparing):
 		s.Waiting = s.unformed(ctx)
 	default:
-		s.Waiting, err = s.Unready(ctx, m.Other.Number)
+		s.Waiting, err = s.awaitSwitch(ctx)
 	}
 	d := decideRestore(m, withdrawn, s.Waiting, s.now)
 	if err != nil || d.phase == m.Phase {
@@ -41,10 +45,36 @@ func (s *pass) restore(ctx context.Context, withdrawn string) (err error) {
 	})
 }
 
+// awaitSwitch says what must yet happen before the commit. The controllers are stopped last, so that a
+// restore that fails has not touched them.
+func (s *pass) awaitSwitch(ctx context.Context) (awaited string, err error) {
+	m := s.plane.Record.Move
+	awaited, err = s.Unready(ctx, m.Other.Number)
+	if err != nil || awaited != "" || m.Controllers == record.ControllersStopped {
+		return awaited, err
+	}
+	if m.Controllers == "" {
+		err = s.Amend(ctx, func(rec *record.Record) { rec.Move.Controllers.Stop() })
+	}
+	return "kube-controller-manager and kube-scheduler have yet to end", err
+}
+
+// dismissServers ends the apiservers of the layout that does not serve, and then lets the controllers
+// start. It names one that is left.
+func (s *pass) dismissServers(ctx context.Context) (left string, err error) {
+	m := s.plane.Record.Move
+	left, err = s.StopServers(ctx, m.Other.Number)
+	mayServe := left != "" && m.Committed && s.now.Sub(m.Since) < dismissLimit
+	if err != nil || mayServe || m.Controllers == "" {
+		return left, err
+	}
+	return left, s.Amend(ctx, func(rec *record.Record) { rec.Move.Controllers = "" })
+}
+
 // endServers says what must yet happen before the generations that are aside may be deleted.
 func (s *pass) endServers(ctx context.Context) (awaited string, _ error) {
 	rec := s.plane.Record
-	if left, err := s.StopServers(ctx, rec.Move.Other.Number); err != nil || left != "" {
+	if left, err := s.dismissServers(ctx); err != nil || left != "" {
 		return left + " has yet to end", err
 	}
 	if !rec.Move.Committed {

@@ -27,6 +27,8 @@ type Move struct {
 	// Restore is true when the new generations get the record's Restore, and nothing from the old.
 	// There is then no mover, and the record itself has the verdict.
 	Restore bool `json:"restore,omitempty"`
+	// Controllers is set from just before a restore's commit until the old apiservers have ended.
+	Controllers Controllers `json:"controllers,omitempty"`
 	// KeysIssued is set once the authorities of the shards that are new to the plane exist.
 	KeysIssued bool `json:"keysIssued,omitempty"`
 

@@ -133,6 +133,8 @@ type Shard struct {
 	// Package heal keeps its progress in these.
 	Replacing Replacement `json:"replacing,omitzero"`
 	Rebuild   Rebuild     `json:"rebuild,omitzero"`
+	// Controllers is set from just before a rebuild until the apiservers have its result.
+	Controllers Controllers `json:"controllers,omitempty"`
 	// Rebuilt is true once the shard has been, so that members of former incarnations may exist.
 	Rebuilt bool `json:"rebuilt,omitempty"`
 	// Recover answers the latest request, so that a restored plane does not act on it again.

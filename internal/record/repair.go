@@ -27,10 +27,15 @@ type Rebuild struct {
 	Since time.Time    `json:"since"`
 	// From is the member whose data is wanted, v1alpha1.RecoverFromNewest or v1alpha1.RecoverEmpty.
 	From string `json:"from"`
+	// Discard is the member whose volume is given up, when no other is in reach to start the shard empty on.
+	Discard string `json:"discard,omitempty"`
 	// Corrupt is true when a quorum is no reason to call it off.
 	Corrupt bool  `json:"corrupt,omitempty"`
 	Order   Order `json:"order,omitzero"`
 }
+
+// Accepted reports whether a person or the plane's policy has agreed to what the rebuild may lose.
+func (r Rebuild) Accepted() bool { return r.Cause == Requested || r.Cause == QuorumLost }
 
 // RebuildCause says who wanted a rebuild.
 type RebuildCause string
@@ -41,6 +46,8 @@ const (
 	QuorumLost RebuildCause = "QuorumLost"
 	// Restored is for volumes that come, or can only come, from a backup.
 	Restored RebuildCause = "Restored"
+	// Interrupted is for a rebuild whose volumes went out of reach. Nobody has agreed to do without them.
+	Interrupted RebuildCause = "Interrupted"
 )
 
 // Order tells one waiting member to found an incarnation.

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/restore"
 	"github.com/shardplane/shardplane/support/shard"
 )
@@ -84,6 +85,8 @@ func (d *disaster) restoresInPlace(g *WithT, p *hosted) {
 		maps.DeleteFunc(claims, func(name string, uid types.UID) bool { return old[name] != uid })
 		return len(claims)
 	}
+	former := p.savedRecord(g).Layout
+	expectControllersEnded := p.watchControllers(g, func(rec *record.Record) bool { return rec.Layout != former })
 	wait := p.begin("restore", fromS3(d.url)...)
 
 	// The late founder must get its seed from a reader that has begun again.
@@ -94,6 +97,7 @@ func (d *disaster) restoresInPlace(g *WithT, p *hosted) {
 	g.Expect(oldLeft(g)).To(Equal(len(old)))
 	release()
 
+	expectControllersEnded()
 	g.Eventually(oldLeft).WithPolling(closely).Should(BeNumerically("<", len(old)))
 	g.Expect(p.ledger(g, p.api(g))).NotTo(HaveKey(HaveSuffix(tooLate)), "the restored data serves before an old claim goes")
 	g.Expect(wait()).To(ContainSubstring("the plane's data was replaced"))

@@ -167,11 +167,14 @@ func cutOffNodeIsDoneWithout(g *WithT, p *hosted) {
 func memoryShardIsRebuilt(g *WithT, p *hosted) {
 	p.given(g)
 	kept, old, apiServer := p.mark(g, configMaps), p.whole(g, "maps")[2], p.apiServer(g)
+	expectEnded := p.watchControllers(g, p.rebuilds(g, "maps"))
 	p.loseVolumes(g, "etcd-maps-0", "etcd-maps-1")
+	expectEnded()
 	p.awaitIncarnation(g, "maps", old)
 	g.Eventually(kept).Should(BeTrue())
 	g.Expect(p.events(g, "ShardRebuilt")).To(ContainElement(HavePrefix("shard maps: it was rebuilt from etcd-maps-2")))
 
+	p.awaitSettled(g)
 	old = p.whole(g, "maps")[0]
 	p.loseVolumes(g, "etcd-maps-0", "etcd-maps-1", "etcd-maps-2")
 	p.awaitIncarnation(g, "maps", old)

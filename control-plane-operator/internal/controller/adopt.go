@@ -75,6 +75,10 @@ func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Rec
 			if !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod != nil && pod.DeletionTimestamp == nil && tend.HasStarted(pod) }) {
 				resize.Revive(s, resolved.Wish(s.Name), w.HasClaims(), rec.NextIncarnation(p.now))
 			}
+			// If only the record came back, the controllers have run all along.
+			if rec.Restored() && s.Phase == record.Founding && !s.OnlyEvents() {
+				s.Controllers.Stop()
+			}
 		}
 		if rec.Restored() && onVolumes(*s) {
 			s.Halt(record.Restored, v1alpha1.RecoverFromNewest, p.now)

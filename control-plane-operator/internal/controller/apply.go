@@ -54,6 +54,7 @@ func (p *pass) apply(ctx context.Context) error {
 		return err
 	}
 	plan = p.holdForMove(membersFirst(p.apiServersFirst(plan), p.facts, workloads))
+	plan = p.holdControllers(plan)
 	for _, w := range workloads {
 		p.record.SetWorkload(w)
 	}

@@ -36,7 +36,7 @@ func learn(rec *record.Record, name string, report tend.ShardReport, now time.Ti
 			tell(corev1.EventTypeNormal, "ShardFormed", "has formed")
 		}
 	case s.Phase == record.Formed && seen.StartRevision > s.Incarnation.StartRevision:
-		s.Incarnation = seen
+		s.Reincarnate(seen)
 		tell(corev1.EventTypeWarning, "ShardStartedEmpty", fmt.Sprintf("is kept in memory and its pod was replaced, so its %v are gone; watchers list again", s.Kinds))
 	}
 

@@ -89,6 +89,7 @@ func (p *pass) observeShard(ctx context.Context, found *record.Record, s record.
 		Env: p.env, Namespace: p.hcp.Namespace, Plane: p.hcp.Name, Generation: p.hcp.Generation, Event: p.eventOn(p.hcp),
 		Built: s, Shard: s.Built(), Identity: p.record.Identity(&s), Basis: p.basis(s), Applied: p.applied(),
 		Record: found, Recover: p.hcp.Annotations[v1alpha1.RecoverRequestPrefix+s.Name], Policy: heal.PolicyOf(p.hcp.Spec.Healing, hashesSettle),
+		Kubeconfig: p.api.Kubeconfig,
 	}
 	if p.plane != nil {
 		target.Wish = new(p.plane.Wish(s.Name))
@@ -104,7 +105,7 @@ func (p *pass) observeShard(ctx context.Context, found *record.Record, s record.
 	}
 	key, trigger := p.key(target.Shard.Names().Workload), w.Version()+target.Basis
 	facts.Healing, _ = p.heals.Result(key)
-	p.shards.Keep(key, fmt.Sprint(trigger, facts.Healing.Steps, target.Recover), target.Watch())
+	p.shards.Keep(key, fmt.Sprint(trigger, facts.Healing.Steps, target.Recover, s.Controllers), target.Watch())
 	var seen bool
 	facts.Report, seen = p.shards.Result(key)
 	p.unseen = p.unseen || !seen

@@ -77,6 +77,8 @@ type pass struct {
 	notices []notice
 	// restoreFailure is why the restore's pod could not read its source.
 	restoreFailure string
+	// controllerLeft names what has yet to end of the controllers, while the record holds them.
+	controllerLeft string
 	// unseen is true while a job has yet to report, so that a restarted operator keeps the status it finds.
 	unseen bool
 	// built is true once the plane's templates are known.
@@ -159,7 +161,12 @@ func (p *pass) converge(ctx context.Context, neighbours []v1alpha1.HostedControl
 	}
 	// Pods that run need no pull, so a plane is looked after without it.
 	pullErr := p.copyPullSecret(ctx)
-	return errors.Join(p.follow(ctx), pullErr)
+	stopErr := p.stopControllers(ctx)
+	if apierrors.IsConflict(stopErr) {
+		return stopErr
+	}
+	followErr := p.follow(ctx)
+	return errors.Join(followErr, stopErr, p.startControllers(ctx), pullErr)
 }
 
 // follow brings a plane whose record is known to its spec.

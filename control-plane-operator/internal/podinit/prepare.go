@@ -20,6 +20,10 @@ import (
 	"github.com/shardplane/shardplane/internal/podnet"
 )
 
+// operatorPatience is how long the only member of a shard in memory waits for the operator to stop
+// the controllers. The operator may be away, or the plane paused, and the shard must still come back.
+const operatorPatience = time.Minute
+
 // PrepareMember is the init container of an etcd member.
 func PrepareMember() *cobra.Command {
 	var pod memberpod.Pod
@@ -70,7 +74,9 @@ func prepare(ctx context.Context, pod *memberpod.Pod, quota int64) error {
 		return err
 	}
 	defer stop()
+	began := time.Now()
 	return retry(ctx, func() (bool, error) {
+		m.Unattended = time.Since(began) > operatorPatience
 		start, err := waiter.Prepare(ctx, m, memberpod.ConfigFile, pod.ReadRecord)
 		if err == nil {
 			slog.Info("prepared", "member", m.Name, "to", start)

@@ -64,7 +64,7 @@ func (m Move) Halt(why string) background.Job[move.Report] {
 		}
 		if err = errors.Join(err, move.Halt(ctx, rec.Record, why, m)); err != nil {
 			report.Waiting = err.Error()
-		} else if rec.Move.Committed {
+		} else if rec.Move.Committed && rec.Move.Controllers == "" {
 			return report, 0
 		}
 		return report, whileChanging

@@ -31,16 +31,8 @@ func (s Shard) stranded(ctx context.Context, pod *corev1.Pod, claim *corev1.Pers
 	if ready(pod) {
 		return loss{}, nil
 	}
-	if pod.Spec.NodeName != "" {
-		node, err := find[corev1.Node](ctx, s.Client, "", pod.Spec.NodeName)
-		switch {
-		case err != nil:
-			return loss{}, err
-		case node == nil:
-			return loss{fmt.Sprintf("is on node %s, which has been deleted", pod.Spec.NodeName), since, true}, nil
-		case nodeReadiness(node).Status != corev1.ConditionTrue:
-			return loss{fmt.Sprintf("is on node %s, which is not ready", node.Name), nodeReadiness(node).LastTransitionTime.Time, true}, nil
-		}
+	if lost, err := s.nodeLoss(ctx, pod); err != nil || lost.node {
+		return lost, err
 	}
 	switch {
 	case claim == nil || claim.Spec.VolumeName == "":
@@ -50,6 +42,28 @@ func (s Shard) stranded(ctx context.Context, pod *corev1.Pod, claim *corev1.Pers
 		return s.volumeStranded(ctx, claim.Spec.VolumeName, since)
 	case present(pod) && now.Sub(since) > mountGrace && condition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionFalse:
 		return loss{why: s.unmountable(ctx, pod, claim), since: since}, nil
+	}
+	return loss{}, nil
+}
+
+// NodeLost reports whether a pod's node is deleted or not ready.
+func (e *Env) NodeLost(ctx context.Context, pod *corev1.Pod) (bool, error) {
+	lost, err := e.nodeLoss(ctx, pod)
+	return lost.node, err
+}
+
+func (e *Env) nodeLoss(ctx context.Context, pod *corev1.Pod) (loss, error) {
+	if pod.Spec.NodeName == "" {
+		return loss{}, nil
+	}
+	node, err := find[corev1.Node](ctx, e.Client, "", pod.Spec.NodeName)
+	switch {
+	case err != nil:
+		return loss{}, err
+	case node == nil:
+		return loss{fmt.Sprintf("is on node %s, which has been deleted", pod.Spec.NodeName), unreadySince(pod), true}, nil
+	case nodeReadiness(node).Status != corev1.ConditionTrue:
+		return loss{fmt.Sprintf("is on node %s, which is not ready", node.Name), nodeReadiness(node).LastTransitionTime.Time, true}, nil
 	}
 	return loss{}, nil
 }

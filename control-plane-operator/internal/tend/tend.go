@@ -67,6 +67,8 @@ type Shard struct {
 	Applied  bool
 	Identity record.Identity
 	TLS      func() *tls.Config
+	// Kubeconfig is an administrator's, for the hosted API.
+	Kubeconfig []byte
 	// CutOff is what credentials.CutOff says of the shard.
 	CutOff time.Time
 	// Record is the plane's as the pass found it, and Recover the latest request to rebuild the shard.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
+	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/record"
 	"github.com/shardplane/shardplane/internal/status"
 	"github.com/shardplane/shardplane/support/component"
@@ -129,6 +130,8 @@ func shardDown(s Shard) *Problem {
 		return nil
 	case !s.managed():
 		return &Problem{Reason: "UnmanagedEtcdUnreachable", Message: s.Report.Problem}
+	case s.Record.Phase == record.Halted && s.Report.Finding.Dire():
+		return &Problem{Reason: "EtcdWaitingForQuorum", Message: "it is halted until its data is back"}
 	case s.Record.Phase == record.Halted || s.Record.Phase == record.Rebuilding:
 		return &Problem{Reason: "EtcdWaitingForQuorum", Message: "it is being rebuilt"}
 	case s.Report.Problem == "":
@@ -225,7 +228,11 @@ func componentDown(f Facts) *Problem {
 	if !f.completed() || eachShard(memberStarting)(f) != nil || f.Record.Move.In(v1alpha1.MoveSwitching) {
 		return nil
 	}
-	return firstComponent(f, "ComponentUnavailable", func(c component.Status) bool { return !c.Ready })
+	stopped := f.Record.HoldsControllers() || f.Record.Move != nil && f.Record.Move.Restore
+	return firstComponent(f, "ComponentUnavailable", func(c component.Status) bool {
+		controller := c.Name == kubebin.ControllerManager || c.Name == kubebin.Scheduler
+		return !c.Ready && (!controller || !stopped)
+	})
 }
 
 // componentStuck is for new pods that never get ready while the old ones serve on.

@@ -147,9 +147,6 @@ func (d *desired) takeFingerprints() {
 	}
 	for _, name := range layout.Programs {
 		restart := d.release.Version + d.annotations[layout.RestartAnnotation(name)]
-		if name != kubebin.APIServer {
-			restart += fmt.Sprint(" ", p.Record.Restores.Layout) // after a restore, what they assume of objects is untrue
-		}
 		d.fingerprints[p.SlotOf(name)] = fingerprint(p.Flags(name), restart, p.Items(name), set)
 	}
 }

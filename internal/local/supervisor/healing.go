@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -101,10 +102,13 @@ func (w *ward) Processes(context.Context) ([]heal.Process, error) {
 			p.Instance, p.Since, p.Started, p.Stopping = strconv.Itoa(u.run.pid), u.run.since, true, u.run.stopping
 		}
 		w.s.mu.Unlock()
+		role, volume := u.role.(*memberRole), w.want.Member(s, u.name).Volume
+		if p.Stranded, p.StrandedSince = role.stranded(volume); p.Stranded != "" {
+			continue
+		}
 		// A member that waits has no volume if it was empty.
-		volume := w.want.Member(s, u.name).Volume
 		for _, dir := range []string{volume, filepath.Dir(volume)} {
-			if disk, err := u.role.(*memberRole).waiter.Disk(dir); err == nil && p.Disk == nil {
+			if disk, err := role.waiter.Disk(dir); err == nil && p.Disk == nil {
 				p.Disk = &disk
 			}
 		}
@@ -112,9 +116,12 @@ func (w *ward) Processes(context.Context) ([]heal.Process, error) {
 	return processes, nil
 }
 
-// End only ever restarts, because no local member is stranded.
-func (w *ward) End(_ context.Context, _ heal.Action, m heal.Member) error {
+// End discards only a link. What that led to stays.
+func (w *ward) End(_ context.Context, how heal.Action, m heal.Member) error {
 	u := w.units[slices.IndexFunc(w.units, func(u *unit) bool { return u.name == m.Name })]
+	if how == heal.Discard {
+		return os.Remove(w.want.Member(w.want.shard(w.shard), m.Name).Volume)
+	}
 	err := heal.ErrStale
 	w.s.update(func() {
 		if u.run != nil && strconv.Itoa(u.run.pid) == m.Instance {

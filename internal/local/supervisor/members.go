@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+	"time"
 
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/proc"
@@ -29,6 +30,8 @@ type memberRole struct {
 	name    string
 	ordinal int
 	waiter  member.Waiter
+	// danglingSince is when its volume was first seen to be a link that leads nowhere. It belongs to heal.
+	danglingSince time.Time
 }
 
 func (r *memberRole) wanted(want *desired) bool { return r.ordinal < int(want.shard(r.shard).Replicas) }
@@ -44,6 +47,9 @@ func (r *memberRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, err
 	}
 	s := want.shard(r.shard)
 	m, config := want.Member(s, r.name), want.Dir.EtcdConfig(r.name)
+	if target := missingDisk(m.Volume); target != "" {
+		return nil, hopeless{fmt.Errorf("the volume of %s is a link to %s, which is not there; bring it back", r.name, target)}
+	}
 	if err := os.Mkdir(m.Volume, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, hopeless{err}
 	}
@@ -66,6 +72,27 @@ func (r *memberRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, err
 		return nil, err
 	}
 	return nil, hopeless{fmt.Errorf("%s of shard %s cannot start on %s: %w", r.name, s.Name, m.Volume, err)}
+}
+
+// stranded says whether the member's volume is a link to a disk that is not there, and since when.
+func (r *memberRole) stranded(volume string) (why string, since time.Time) {
+	target := missingDisk(volume)
+	if target == "" {
+		r.danglingSince = time.Time{}
+		return "", time.Time{}
+	}
+	if r.danglingSince.IsZero() {
+		r.danglingSince = time.Now()
+	}
+	return fmt.Sprintf("has its volume at %s, which is not there", target), r.danglingSince
+}
+
+// missingDisk returns where a volume leads, if it is a link and that cannot be reached.
+func missingDisk(volume string) (target string) {
+	if _, err := os.Stat(volume); err != nil {
+		target, _ = os.Readlink(volume) // most are no link
+	}
+	return target
 }
 
 // replaceable reports whether the shard can heal without the member's data.

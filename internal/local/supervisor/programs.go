@@ -119,14 +119,11 @@ func (s *supervisor) restoreGuestObjects(ctx context.Context, want *desired) {
 // controllerRole runs kube-controller-manager or kube-scheduler.
 type controllerRole struct{ name string }
 
-func (controllerRole) wanted(*desired) bool { return true }
+func (controllerRole) wanted(want *desired) bool { return !want.Record.HoldsControllers() }
 
 // prepare gives up the Lease of the last process, which has ended. The next would otherwise stand
 // idle until it expires. On an etcd that is not ours, the holder may be someone else's process.
 func (r controllerRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, error) {
-	if m := want.Record.Move; m.In(v1alpha1.MoveFinishing) && m.Restore {
-		return nil, fmt.Errorf("%s waits for the apiserver of the former data to end", r.name)
-	}
 	if api, err := want.API(); err == nil && want.Managed() {
 		// A failure costs only the wait, and a new plane has no Lease.
 		_, _ = api.CoordinationV1().Leases(metav1.NamespaceSystem).Patch(ctx, r.name,
@@ -153,6 +150,7 @@ func (s *supervisor) quiesce() {
 // updatePrograms restarts the outdated Kubernetes programs, each after what it depends on.
 func (s *supervisor) updatePrograms(ctx context.Context) {
 	for s.pause(ctx, tick) {
+		s.stopControllers(ctx)
 		if want := s.want(); want.Record.Move.Undecided() {
 			continue
 		} else if want.Quiesced() {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -49,10 +48,7 @@ func (p *plane) startFamilies() *families {
 }
 
 func (f *families) found(ctx context.Context, name string) error {
-	owner, err := f.api.PodTemplates(namespace).Create(ctx, &corev1.PodTemplate{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Template:   corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "none", Image: "none"}}}},
-	}, metav1.CreateOptions{})
+	owner, err := f.api.PodTemplates(namespace).Create(ctx, podTemplate(name), metav1.CreateOptions{})
 	if err == nil {
 		dependent := configMap(name)
 		dependent.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "PodTemplate", Name: name, UID: owner.UID}}

@@ -15,7 +15,7 @@ type values struct {
 	Name, Version string
 	Port          int
 	Replicas      int32
-	// Restored restarts them after a restore in place, because what they assume of objects is then untrue.
+	// Restored tells the pods from after a restore in place from those before it.
 	Restored int
 	Spec     *v1alpha1.HostedControlPlaneSpec
 	Pod      pod.Values
