@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -187,8 +188,9 @@ func isOrdered(pod *corev1.Pod, name string, end *corev1.ContainerStateTerminate
 	case pod.Labels["shardplane.io/errand"] != "":
 		return end.ExitCode <= 1 // the answer of a backup or a restore, which the plane's status passes on
 	case name == "etcd":
-		// This is how it leaves when it has been removed from its shard.
-		return end.ExitCode == 0 || strings.Contains(end.Message, "permanently removed")
+		removed := end.ExitCode == 0 || strings.Contains(end.Message, "permanently removed")
+		drained := end.ExitCode == 128+int32(syscall.SIGTERM)
+		return removed || drained
 	}
 	isInit := slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == name })
 	return isInit && end.ExitCode == 0

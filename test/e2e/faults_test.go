@@ -97,7 +97,7 @@ func (p *hosted) loseVolumes(g *WithT, members ...string) {
 	}
 }
 
-// beside runs a script in a member's pod, in its volume. Process 1 is etcd, and the script ends with it.
+// beside runs a script in a member's pod, in its volume. It sees the processes of the pod.
 func (p *hosted) beside(g *WithT, name, script string) (output string) {
 	container := "beside-" + rand.String(5)
 	g.Expect(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
@@ -123,5 +123,5 @@ func (p *hosted) beside(g *WithT, name, script string) (output string) {
 // tearLog overwrites the start of a member's log and ends etcd, which then cannot start again.
 func (p *hosted) tearLog(g *WithT, name string) {
 	containers.damage(p.key(name))
-	p.beside(g, name, `for log in data/member/wal/*.wal; do dd if=/dev/urandom of=$log bs=4096 count=1 conv=notrunc; done; kill 1`)
+	p.beside(g, name, `for log in data/member/wal/*.wal; do dd if=/dev/urandom of=$log bs=4096 count=1 conv=notrunc; done; kill $(pidof etcd)`)
 }
