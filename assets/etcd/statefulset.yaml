@@ -108,7 +108,8 @@ spec:
         resources:
           requests: {cpu: 10m, memory: 50Mi}
         volumeMounts:
-        - {name: data, mountPath: /var/lib, readOnly: true}
+        # It deletes the data that was set aside.
+        - {name: data, mountPath: /var/lib}
         - {name: pki, mountPath: {{ .Pod.PKIDir }}, readOnly: true}
         {{- template "container" }}
       volumes:

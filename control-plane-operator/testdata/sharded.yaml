@@ -1390,7 +1390,7 @@ spec:
         shardplane.io/config-hash: 6281e5c4c20420a2b8ef6d08a725590b
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery
-        shardplane.io/template-hash: b463be1de7447575
+        shardplane.io/template-hash: 8922b5f6ee8c1b44
       labels:
         app: etcd
         app.kubernetes.io/managed-by: shardplane
@@ -1510,7 +1510,6 @@ spec:
         volumeMounts:
         - mountPath: /var/lib
           name: data
-          readOnly: true
         - mountPath: /etc/shardplane/pki
           name: pki
           readOnly: true
@@ -1670,7 +1669,7 @@ spec:
         shardplane.io/config-hash: 188ebcf79b77e1450f1dd60a377ccb38
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery-events
-        shardplane.io/template-hash: 3cbdb0f33c9e9691
+        shardplane.io/template-hash: 16dc5f5b4f784706
       labels:
         app: etcd-events
         app.kubernetes.io/managed-by: shardplane
@@ -1792,7 +1791,6 @@ spec:
         volumeMounts:
         - mountPath: /var/lib
           name: data
-          readOnly: true
         - mountPath: /etc/shardplane/pki
           name: pki
           readOnly: true
@@ -1939,7 +1937,7 @@ spec:
         shardplane.io/config-hash: 631c0189006c9af022dfc4c3e210e3ad
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery-leases
-        shardplane.io/template-hash: 6d8f8e48bea5c576
+        shardplane.io/template-hash: b162a405c8f5915f
       labels:
         app: etcd-leases
         app.kubernetes.io/managed-by: shardplane
@@ -2059,7 +2057,6 @@ spec:
         volumeMounts:
         - mountPath: /var/lib
           name: data
-          readOnly: true
         - mountPath: /etc/shardplane/pki
           name: pki
           readOnly: true
