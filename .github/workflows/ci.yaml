@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test, lint, vulncheck, test-versions]
+        target: [test, test-long, lint, vulncheck, test-versions]
     steps:
     - uses: actions/checkout@v5
     - uses: ./.github/actions/setup

@@ -3,12 +3,28 @@ GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
 GOVULNCHECK_VERSION := v1.10.0
 MODULES := . hack/cluster hack/gitops hack/image
 
+# Packages that take long, or need more than the Kubernetes programs. Every other is in the quick tier.
+LONG_PACKAGES := ./test/integration/... ./test/robustness/local ./support/stateful \
+	./hack/deploygen ./internal/objstore ./internal/testenv
+# These tests of a long package are in the quick tier too.
+QUICK_PACKAGE := ./test/integration/local
+QUICK_TESTS := ^TestQuick
+# More packages than processors, because many of their tests wait.
+QUICK_JOBS ?= $(shell echo $$((2 + $$(getconf _NPROCESSORS_ONLN))))
+
 # The tests fetch the Kubernetes programs that they need, and build etcd in.
-.PHONY: test
-test: $(ETCDCTL) ## Run the unit and integration tests, on real etcd and kube-apiserver (needs no root)
-	go test -timeout 50m $(TEST_FLAGS) ./...
+.PHONY: test test-long test-all
+test: ## Run the quick tests, with a real sharded plane (needs only Go, make and the Kubernetes programs)
+	long=$$(go list $(LONG_PACKAGES)); quick=$$(go list ./... | grep -vxF "$$long"); \
+		go test -p $(QUICK_JOBS) $(TEST_FLAGS) $$quick
+	go test -run '$(QUICK_TESTS)' $(TEST_FLAGS) $(QUICK_PACKAGE)
+
+test-long: $(ETCDCTL) ## Run the other tests that need no cluster (fetches weed, helm and promtool)
+	go test -timeout 50m -skip '$(QUICK_TESTS)' $(TEST_FLAGS) $(LONG_PACKAGES)
 	go test -C hack/gitops $(TEST_FLAGS) ./...
 	go test -C hack/image $(TEST_FLAGS) ./...
+
+test-all: test test-long ## Run every test that needs no cluster
 
 $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION):
 	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
