@@ -1,11 +1,15 @@
 package move
 
 import (
+	"context"
 	"testing"
 	"time"
 
+	. "github.com/onsi/gomega"
+
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/testshard"
 )
 
 func TestARestoreCommitsOnlyOnceItServesAndIsNeverUndoneAfter(t *testing.T) {
@@ -33,5 +37,52 @@ func TestARestoreCommitsOnlyOnceItServesAndIsNeverUndoneAfter(t *testing.T) {
 		if d.phase != c.want || (d.failure != "") != c.fails {
 			t.Errorf("%+v led to %+v", c, d)
 		}
+	}
+}
+
+// lingering is a runtime whose new apiservers are ready, and whose dismissed ones never end.
+type lingering struct {
+	Host
+	rec *record.Record
+}
+
+func (lingering) Unready(context.Context, int) (string, error)     { return "", nil }
+func (lingering) StopServers(context.Context, int) (string, error) { return "a pod", nil }
+
+func (h lingering) Amend(_ context.Context, change func(*record.Record)) error {
+	change(h.rec)
+	return nil
+}
+
+func TestARestoreHoldsTheControllersOverItsCommit(t *testing.T) {
+	for _, paused := range []string{"never", "before the commit", "after the commit"} {
+		t.Run("paused "+paused, func(t *testing.T) {
+			g, p := NewWithT(t), testshard.Plane(t, "{}")
+			rec := p.Record
+			rec.Restore = record.NewRestoreInPlace("request", v1alpha1.Restore{}, p.Wanted, time.Now())
+			rec.TakeOrigin(&record.Origin{}, p.Wanted, time.Now())
+			rec.Move.Enter(v1alpha1.MoveSwitching, time.Now())
+			advance := func(halted bool) {
+				for range 3 {
+					if halted {
+						g.Expect(Halt(t.Context(), rec, "it was paused", lingering{rec: rec})).To(Succeed())
+					} else {
+						g.Expect(Advance(t.Context(), p, 1, lingering{rec: rec})).Error().To(Succeed())
+					}
+				}
+			}
+			advance(false)
+			g.Expect(rec.Move).To(And(HaveField("Committed", false), HaveField("Controllers", record.ControllersStopping)))
+
+			rec.NoteControllersStopped()
+			early := paused == "before the commit"
+			advance(early)
+			g.Expect(rec.Move.Committed).To(Equal(!early))
+			g.Expect(rec.HoldsControllers()).To(Equal(!early))
+
+			rec.Move.Since = rec.Move.Since.Add(-dismissLimit)
+			advance(paused != "never")
+			g.Expect(rec.HoldsControllers()).To(BeFalse())
+		})
 	}
 }

@@ -43,6 +43,18 @@ func TestNewIncarnationIsRecordedAndToldOnce(t *testing.T) {
 	g.Expect(learn(rec, s.Name, report, time.Now())).To(BeEmpty())
 }
 
+func TestControllersAreStoppedForAHistoryThatBeganUnderThem(t *testing.T) {
+	for kind, want := range map[string]bool{"events": false, "configmaps": true} {
+		g, rec := NewWithT(t), testshard.Plane(t, "{}").Record
+		s := &rec.Shards[0]
+		s.Phase, s.Kinds = record.Formed, []string{kind}
+		learn(rec, s.Name, tend.ShardReport{Available: true, Incarnation: s.Incarnation}, time.Now())
+		g.Expect(rec.HoldsControllers()).To(BeFalse(), kind)
+		learn(rec, s.Name, tend.ShardReport{Available: true, Incarnation: rec.NextIncarnation(time.Now())}, time.Now())
+		g.Expect(rec.HoldsControllers()).To(Equal(want), kind)
+	}
+}
+
 func TestTemplateIsRejectedOnlyIfAnotherWasGood(t *testing.T) {
 	for name, c := range map[string]struct {
 		goodHash, stuckHash string
