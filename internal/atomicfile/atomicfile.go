@@ -10,15 +10,36 @@ import (
 
 // Write replaces the file at path with one that only its owner can read.
 func Write(path string, data []byte) error {
-	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return err
+	return WriteAll(filepath.Dir(path), map[string][]byte{filepath.Base(path): data})
+}
+
+// WriteAll is Write for several files of a directory. All are on disk before the first takes its
+// name, so a reader finds old and new ones together only for an instant.
+func WriteAll(dir string, files map[string][]byte) error {
+	staged := map[string]string{}
+	defer func() {
+		for _, leftover := range staged {
+			_ = os.Remove(leftover) // the error that left it is returned
+		}
+	}()
+	for name, data := range files {
+		f, err := os.CreateTemp(dir, "."+name+".*")
+		if err != nil {
+			return err
+		}
+		staged[name] = f.Name()
+		_, err = f.Write(data)
+		if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+			return err
+		}
 	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return errors.Join(err, os.Remove(f.Name()))
+	for name, file := range staged {
+		if err := os.Rename(file, filepath.Join(dir, name)); err != nil {
+			return err
+		}
+		delete(staged, name)
 	}
-	return Rename(f.Name(), path)
+	return syncDir(dir)
 }
 
 // Rename moves a file or directory, and returns once the new name is on disk.
@@ -26,7 +47,11 @@ func Rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(to))
+	return syncDir(filepath.Dir(to))
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/shardplane/shardplane/internal/atomicfile"
 )
@@ -36,7 +35,7 @@ func (d Dir) Create(_ context.Context, item Item, files Files) error {
 	if err != nil {
 		return err
 	}
-	if err = writeFiles(staging, files); err == nil {
+	if err = atomicfile.WriteAll(staging, files); err == nil {
 		err = atomicfile.Rename(staging, d.Path(item, "")) // fails on a directory that exists
 	}
 	return errors.Join(err, os.RemoveAll(staging))
@@ -44,7 +43,7 @@ func (d Dir) Create(_ context.Context, item Item, files Files) error {
 
 // Update replaces each file. A crash between two leaves a mismatch, which the next Ensure mends.
 func (d Dir) Update(_ context.Context, item Item, files Files) error {
-	return writeFiles(d.Path(item, ""), files)
+	return atomicfile.WriteAll(d.Path(item, ""), files)
 }
 
 // Delete removes an item, if it exists.
@@ -52,12 +51,3 @@ func (d Dir) Delete(_ context.Context, item Item) error { return os.RemoveAll(d.
 
 // Foreign reads a user's Secret from the subdirectory of its name.
 func (d Dir) Foreign(ctx context.Context, item Item) (Files, error) { return d.Get(ctx, item) }
-
-func writeFiles(dir string, files Files) error {
-	for name, data := range files {
-		if err := atomicfile.Write(filepath.Join(dir, name), data); err != nil {
-			return err
-		}
-	}
-	return nil
-}

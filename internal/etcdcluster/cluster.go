@@ -12,6 +12,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
@@ -24,6 +25,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/shardplane/shardplane/internal/record"
 )
@@ -73,14 +75,19 @@ func ClientTLS(ca, cert, key []byte) (*tls.Config, error) {
 type TLSFiles struct{ CA, Cert, Key string }
 
 // ClientTLS builds a client's configuration from the files as they are now.
-func (f TLSFiles) ClientTLS() (*tls.Config, error) {
-	ca, caErr := os.ReadFile(f.CA)
-	cert, certErr := os.ReadFile(f.Cert)
-	key, keyErr := os.ReadFile(f.Key)
-	if err := errors.Join(caErr, certErr, keyErr); err != nil {
-		return nil, err
-	}
-	return ClientTLS(ca, cert, key)
+func (f TLSFiles) ClientTLS() (config *tls.Config, err error) {
+	// A renewal between two reads gives a certificate with another's key.
+	torn := func(err error) bool { return !errors.As(err, new(*fs.PathError)) }
+	err = retry.OnError(retry.DefaultBackoff, torn, func() (err error) {
+		ca, caErr := os.ReadFile(f.CA)
+		cert, certErr := os.ReadFile(f.Cert)
+		key, keyErr := os.ReadFile(f.Key)
+		if err = errors.Join(caErr, certErr, keyErr); err == nil {
+			config, err = ClientTLS(ca, cert, key)
+		}
+		return err
+	})
+	return config, err
 }
 
 // Call runs use with a connection to m.
