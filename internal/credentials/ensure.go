@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/failpoint"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/support/pki"
 )
@@ -215,7 +216,8 @@ func (e *ensurer) renew(l leaf, pair pki.KeyPair) (pki.KeyPair, error) {
 	signer, spared := a.signer(l.judgedOutside(), e.now), a.spares(l, pair, e.now)
 	_, err := pki.ParseLeaf(pair.Cert)
 	// Under an expired authority what exists stays, so that the caller gets as far as a rotation.
-	if err != nil || !spared && !signer.Expired(e.now) && !signer.Satisfies(pair, l.request, e.now) {
+	renewable := !spared && !signer.Expired(e.now)
+	if err != nil || renewable && (!signer.Satisfies(pair, l.request, e.now) || failpoint.Compressed()) {
 		if pair, err = signer.Issue(l.request, e.now); err != nil {
 			return pair, err
 		}

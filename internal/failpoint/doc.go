@@ -1,2 +1,3 @@
-// Package failpoint lets a test freeze or delay a process at a named point. Only the program that tests build has any.
+// Package failpoint lets a test freeze or delay a process at a named point, and shorten its long timers.
+// Only the program that tests build can do either.
 package failpoint

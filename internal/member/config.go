@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/failpoint"
 )
 
 // etcdConfig is the part of etcd's configuration file that Shardplane sets. 3.6 and 3.7 read it alike.
@@ -36,6 +37,7 @@ type etcdConfig struct {
 	MaxWALs        int           `json:"max-wals"`
 	NoFsync        bool          `json:"unsafe-no-fsync,omitempty"`
 	FeatureGates   string        `json:"feature-gates"`
+	HashCheck      time.Duration `json:"compact-hash-check-time"`
 	ProgressNotify time.Duration `json:"watch-progress-notify-interval"`
 }
 
@@ -84,6 +86,7 @@ func (m Member) etcdConfig(peers []etcdcluster.Member) ([]byte, error) {
 		// off: it stops a sound member that starts beside a corrupt one, and so the vote between them.
 		// Without lease checkpoints, each new leader would give every Event its whole TTL again.
 		FeatureGates: "CompactHashCheck=true,LeaseCheckpoint=true,LeaseCheckpointPersist=true",
+		HashCheck:    failpoint.Period(time.Minute),
 		// The apiserver's caches of quiet kinds move on only with these notifications.
 		ProgressNotify: 5 * time.Second,
 	})

@@ -33,7 +33,9 @@ func TestRobustness(t *testing.T) {
 		t.Skip("it takes minutes")
 	}
 	reserveDoomed(t)
-	newHosted(t, "testdata/healing.yaml").live(t, []step{{name: "keeps one history", run: keepsOneHistory}})
+	p := newHosted(t, "testdata/healing.yaml")
+	robustness.CompressTime(&p.hcp.Spec)
+	p.live(t, []step{{name: "keeps one history", run: keepsOneHistory}})
 }
 
 func keepsOneHistory(g *WithT, p *hosted) {
@@ -52,6 +54,9 @@ func keepsOneHistory(g *WithT, p *hosted) {
 		APIServers: func(context.Context) (string, error) { return p.apiServer(g), nil },
 		Members: func(ctx context.Context, name string) ([]history.Member, error) {
 			return robustness.Members(ctx, p.etcd(g, name))
+		},
+		Compactions: func(ctx context.Context, name string) (int64, error) {
+			return robustness.Compactions(ctx, p.etcd(g, name))
 		},
 	}, robustness.Schedule(*seed, *faultCount, p.recipes(g)), robustness.Options{Seed: *seed, Logf: p.t.Logf})
 	p.t.Logf("seed %d\n%s", *seed, report)

@@ -23,6 +23,9 @@ type Target struct {
 
 	// APIServers returns a text that changes when an apiserver restarts. It is optional.
 	APIServers func(context.Context) (string, error)
+	// Compactions is set for a plane in compressed time, and is the function of that name for a shard.
+	// Its Events expire after a Period.
+	Compactions func(ctx context.Context, shard string) (int64, error)
 	// Deaths returns an error if a process has ended or panicked unasked since it was last called.
 	// It is optional, and asked once after each round.
 	Deaths func() error

@@ -40,6 +40,10 @@ func Run(ctx context.Context, target Target, faults []Fault, options Options) (R
 			r.sources[kind.String()] = source
 		}
 	}
+	// The first fault too must meet timers that have fired.
+	if err := r.outwaitTimers(ctx); err != nil {
+		return report, err
+	}
 	checker := history.NewChecker(r.SettleLimit)
 	for i, fault := range faults {
 		title := fmt.Sprintf("fault %d of %d, %s (%s)", i+1, len(faults), fault.Kind, fault.Victim)
@@ -111,6 +115,9 @@ func (r *run) round(ctx context.Context, fault Fault) (round history.Round, err 
 		ending.Go(func() {
 			ended[i], errs[i] = c.End(settling)
 			ended[i].Moves = fault.moves(ended[i].Kind)
+			if r.Compactions != nil && ended[i].Kind == traffic.Events.String() {
+				ended[i].TTL = Period
+			}
 		})
 	}
 	ending.Wait()
@@ -151,6 +158,9 @@ func (r *run) strike(ctx context.Context, fault Fault, clients []*traffic.Round)
 		return lasted, err
 	}
 	if err := r.settle(ctx, "traffic after the fault", flowing); err != nil {
+		return lasted, err
+	}
+	if err := r.outwaitTimers(ctx); err != nil {
 		return lasted, err
 	}
 	after, err := r.apiServers(ctx)

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/failpoint"
 	"github.com/shardplane/shardplane/internal/heal"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/proc"
@@ -24,12 +25,11 @@ import (
 	"github.com/shardplane/shardplane/internal/restore"
 )
 
-const (
-	// tick is the time between looks at what is cheap to look at.
-	tick = 200 * time.Millisecond
-	// choreInterval is the time between renewals of certificates, and other upkeep.
-	choreInterval = time.Minute
-)
+// tick is the time between looks at what is cheap to look at.
+const tick = 200 * time.Millisecond
+
+// choreInterval is the time between renewals of certificates, and other upkeep.
+var choreInterval = failpoint.Period(time.Minute)
 
 type supervisor struct {
 	dir layout.Dir

@@ -36,7 +36,7 @@ const (
 // Writes is what the writers of one kind saw.
 type Writes struct {
 	schema.GroupVersionResource
-	create   func(context.Context, metav1.ObjectMeta) (metav1.Object, error)
+	create func(context.Context, metav1.ObjectMeta) (metav1.Object, error)
 
 	mu       sync.Mutex
 	Acked    []types.UID

@@ -79,6 +79,7 @@ func (c *Checker) Check(r Round) (found []Violation) {
 		}
 		note("shard "+s.Name, OneHistory, disagreements(s.Members)...)
 		for _, t := range s.Kinds {
+			t = t.withExpiries()
 			k := c.remember(t, r.Fault)
 			note(t.Kind, OneHistory, k.revisions.notRaised(t, r.Fault)...)
 			note(t.Kind, OneHistory, k.revisions.check(c.kinds, t)...)

@@ -140,6 +140,10 @@ func TestTheCheckerPassesAndFails(t *testing.T) {
 		s.write()
 		s.fault(loss, func() { s.restore(earlier) })
 	}
+	expire := func(s *script, ttl time.Duration) {
+		s.kind.TTL = ttl
+		s.fault(Nothing, func() { s.land(s.key, Absent) })
+	}
 	judge(t, map[string]story{
 		"nothing goes wrong":           {play: (*script).calm},
 		"an unknown write never lands": {play: func(s *script) { s.fault(Nothing, func() { s.send(Unknown) }) }},
@@ -163,6 +167,8 @@ func TestTheCheckerPassesAndFails(t *testing.T) {
 			s.next()
 			s.fault(Everything, func() { s.restore(Contents{}) })
 		}},
+		"an object expires":               {play: func(s *script) { expire(s, 10) }},
+		"an object goes before its time":  {func(s *script) { expire(s, 1000) }, []Rule{Linearizable, TrueDeletions}},
 		"a survivor lacks the last write": {play: func(s *script) { rollBack(s, ThisRound) }},
 
 		"an acknowledged write is lost": {func(s *script) { rollBack(s, Nothing) }, []Rule{Linearizable, WatchInOrder}},

@@ -5,6 +5,7 @@ package history
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -129,6 +130,8 @@ type Traffic struct {
 	Kind string
 	// Moves is how often the fault had the kind copied into a new etcd cluster.
 	Moves int
+	// TTL, if set, is how long after its last write an object may go by itself.
+	TTL time.Duration
 	// Ops concern keys that no earlier round used.
 	Ops      []Op
 	Failures []Failure
@@ -137,6 +140,22 @@ type Traffic struct {
 	// Stored has the keys of all rounds, as listed during Listed, after the last op.
 	Stored Contents
 	Listed Span
+}
+
+// anyRevision is what an expiry expects.
+const anyRevision = -1
+
+// withExpiries adds, for each write that may have landed, a delete that may land once its time is up.
+func (t Traffic) withExpiries() Traffic {
+	ops := slices.Clone(t.Ops)
+	for _, op := range t.Ops {
+		if t.TTL > 0 && op.Value != Absent && op.Verb != Read && op.Outcome != Refused {
+			due := Span{From: op.From + t.TTL, To: op.From + t.TTL}
+			ops = append(ops, Op{Span: due, Verb: Delete, Key: op.Key, Expect: op.Value, ExpectRevision: anyRevision, Outcome: Unknown})
+		}
+	}
+	t.Ops = ops
+	return t
 }
 
 // Member is an etcd member's account of its data. All of a shard must hash the same revisions.

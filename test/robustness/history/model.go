@@ -48,7 +48,7 @@ func (s state) then(v version) state { return append(slices.Clip(s), v) }
 func (s state) apply(op Op) (after state, legal bool) {
 	held := s[len(s)-1]
 	// A client has seen the revision that it expects, so one that nobody has seen is another.
-	expected := held.value == op.Expect && held.revision == op.ExpectRevision
+	expected := held.value == op.Expect && (held.revision == op.ExpectRevision || op.ExpectRevision == anyRevision)
 	switch {
 	case op.Verb == Read && held.value != Absent && held.revision == 0:
 		return s[:len(s)-1].then(version{value: op.Value, revision: op.Revision}), held.value == op.Value && op.Revision > held.above

@@ -49,6 +49,19 @@ var mutants = []mutant{
 	},
 }
 
+var noCompactionKey = mutant{
+	name: "no compaction key", fault: "wipe-single-memory",
+	file: "internal/keyspace/transfer.go", text: `"compact_rev_key"`, replacement: `"another_key"`,
+}
+
+func TestMutantsThatOnlyTimeShowsAreCaught(t *testing.T) {
+	needSoak(t)
+	g, p := NewWithT(t), start(t, noCompactionKey.build(t))
+	recipes, err := p.Only(noCompactionKey.fault)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(run(t, p, recipes, 1, robustness.Options{Seed: 1})).To(MatchError(ContainSubstring("kube-apiserver logged a panic")))
+}
+
 func TestMutantsAreCaught(t *testing.T) {
 	needSoak(t)
 	for _, m := range mutants {
@@ -79,7 +92,7 @@ func TestMutantsOfAMoveAreCaught(t *testing.T) {
 
 // This keeps a change of the source from going unnoticed until the next soak.
 func TestEveryMutationFindsItsText(t *testing.T) {
-	for _, m := range slices.AppendSeq(slices.Clone(mutants), maps.Values(moveMutants)) {
+	for _, m := range slices.AppendSeq(append([]mutant{noCompactionKey}, mutants...), maps.Values(moveMutants)) {
 		m.mutate(t)
 	}
 }

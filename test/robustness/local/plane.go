@@ -1,4 +1,4 @@
-// Package local makes a local plane the target of the robustness suite. It learns about the plane
+// Package local makes a local plane the target of the robustness suite. It acts on the plane
 // only as a user would, through the CLI, and needs Linux.
 package local
 
@@ -18,6 +18,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/yaml"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/status"
@@ -48,6 +49,8 @@ type Plane struct {
 	CLI, Dir string
 	// Layout, if set, takes the place of Spec.
 	Layout *Layout
+	// Compressed shortens its long timers. The CLI must have been built with failpoints.
+	Compressed bool
 	// Deaths follows Dir. Target and the faults need it.
 	Deaths *deaths.Watch
 }
@@ -55,19 +58,37 @@ type Plane struct {
 // Run calls the CLI on the plane, and returns its output. A file called - is its spec.
 func (p Plane) Run(ctx context.Context, args ...string) ([]byte, error) {
 	var stderr bytes.Buffer
-	spec := Spec
-	if p.Layout != nil {
-		spec = p.Layout.spec()
+	spec, err := p.spec()
+	if err != nil {
+		return nil, err
 	}
 	cmd := exec.CommandContext(ctx, p.CLI, append(args, "--dir", p.Dir)...)
-	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = strings.NewReader(spec), &stderr, 30*time.Second
+	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(spec), &stderr, 30*time.Second
 	cmd.Env = append(cmd.Environ(), "SHARDPLANE_FAILPOINTS="+p.failpoints())
+	if p.Compressed {
+		cmd.Env = append(cmd.Env, "SHARDPLANE_PERIOD="+robustness.Period.String())
+	}
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	out, err := cmd.Output()
 	if err != nil {
 		return nil, fmt.Errorf("shardplane %s: %w\n%s", strings.Join(args, " "), err, &stderr)
 	}
 	return out, nil
+}
+
+func (p Plane) spec() ([]byte, error) {
+	text := Spec
+	if p.Layout != nil {
+		text = p.Layout.spec()
+	}
+	var hcp v1alpha1.HostedControlPlane
+	if err := yaml.Unmarshal([]byte(text), &hcp); err != nil {
+		return nil, err
+	}
+	if p.Compressed {
+		robustness.CompressTime(&hcp.Spec)
+	}
+	return yaml.Marshal(hcp)
 }
 
 // Up has the plane serve its spec.
@@ -93,7 +114,7 @@ func (p Plane) Target() (robustness.Target, error) {
 	if p.Layout != nil {
 		shards = p.Layout.shards()
 	}
-	return robustness.Target{
+	target := robustness.Target{
 		Config:  config,
 		Shards:  shards,
 		Healed:  p.Healed,
@@ -103,7 +124,11 @@ func (p Plane) Target() (robustness.Target, error) {
 			pid, err := p.PID(ctx, apiServer)
 			return fmt.Sprint("process ", pid), err
 		},
-	}, err
+	}
+	if p.Compressed {
+		target.Compactions = p.compactions
+	}
+	return target, err
 }
 
 // Healed returns nil if the plane is available and not degraded, and every member is healthy.

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/status"
 	"github.com/shardplane/shardplane/internal/testenv/deaths"
 	"github.com/shardplane/shardplane/test/robustness"
@@ -125,4 +126,21 @@ func (p Plane) hashes(ctx context.Context, shard string) ([]history.Member, erro
 		return nil, err
 	}
 	return robustness.Members(ctx, s.Cluster)
+}
+
+// compactions reads the directory, because it is asked too often for a call of the CLI each time.
+func (p Plane) compactions(ctx context.Context, name string) (int64, error) {
+	plane, err := layout.Dir(p.Dir).Load()
+	if err != nil {
+		return 0, err
+	}
+	s, err := plane.Shard(name)
+	if err != nil {
+		return 0, err
+	}
+	cluster, err := plane.Cluster(s)
+	if err != nil {
+		return 0, err
+	}
+	return robustness.Compactions(ctx, cluster)
 }

@@ -63,7 +63,7 @@ func start(t *testing.T, program string) local.Plane { return startWith(t, progr
 
 // startWith brings up a plane. If the test fails, its logs are kept.
 func startWith(t *testing.T, program string, layout *local.Layout) local.Plane {
-	p := local.Plane{CLI: program, Dir: filepath.Join(t.TempDir(), "plane"), Layout: layout}
+	p := local.Plane{CLI: program, Dir: filepath.Join(t.TempDir(), "plane"), Layout: layout, Compressed: true}
 	t.Cleanup(func() {
 		logs := filepath.Join(p.Dir, "logs")
 		if t.Failed() {

@@ -15,7 +15,7 @@ type Kind struct {
 	required map[string]any
 }
 
-// The kinds. Events alone bypass the apiserver's watch cache, and expire after an hour.
+// The kinds. Events alone bypass the apiserver's watch cache, and expire.
 var (
 	ConfigMaps = Kind{resource: corev1.SchemeGroupVersion.WithResource("configmaps"), kind: "ConfigMap"}
 	Leases     = Kind{resource: schema.GroupVersionResource{Group: "coordination.k8s.io", Version: "v1", Resource: "leases"}, kind: "Lease"}
