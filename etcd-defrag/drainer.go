@@ -30,8 +30,8 @@ const (
 )
 
 // drainer takes its member out of the shard's Service, and then has kubelet restart etcd's container.
-// A Service never ends a connection, and etcd does so only when it stops, after it has told its
-// clients to connect again and answered what they have asked. The pod keeps its volume, also in memory.
+// A Service never ends a connection, and etcd does so only when it stops. The pod keeps its volume,
+// also in memory.
 type drainer struct {
 	member string
 	pods   corev1client.PodInterface
