@@ -39,6 +39,8 @@ type founding struct {
 	source string
 	// restoreID is that of the restore whose data it has, if any.
 	restoreID string
+	// inMemory is true for a shard that keeps nothing of its former incarnations.
+	inMemory bool
 	// stillWanted is asked at the end, because a large copy takes minutes.
 	stillWanted func() error
 }
@@ -50,6 +52,9 @@ func (m Member) found(ctx context.Context, f founding) (err error) {
 	identity := f.identity
 	if identity.Incarnation.Token == "" {
 		return fmt.Errorf("the plane's record gives shard %s no incarnation", m.Shard)
+	}
+	if f.inMemory {
+		warnOfPruning(m.Volume, m.discardSetAside())
 	}
 	work := filepath.Join(m.Volume, "founding")
 	if err := errors.Join(os.RemoveAll(work), os.Mkdir(work, 0o700)); err != nil {
@@ -92,7 +97,13 @@ func (m Member) found(ctx context.Context, f founding) (err error) {
 	if err := atomicfile.Rename(restored, m.foundedDir()); err != nil {
 		return err
 	}
-	return m.finishFounding()
+	if err := m.finishFounding(); err != nil {
+		return err
+	}
+	if f.inMemory {
+		warnOfPruning(m.Volume, m.discardSetAside())
+	}
+	return nil
 }
 
 // graft puts the data of a restore into the database of a new incarnation. What the data's own etcd

@@ -24,7 +24,9 @@ const (
 
 // join takes this member's old self out of the cluster and adds it as a learner. The old ID must
 // go: under it, the member cast votes and acknowledged entries that it has now forgotten.
-func (m Member) join(ctx context.Context, identity record.Identity, seated []etcdcluster.Member) (peers []etcdcluster.Member, err error) {
+func (m Member) join(
+	ctx context.Context, identity record.Identity, seated []etcdcluster.Member, inMemory bool,
+) (peers []etcdcluster.Member, err error) {
 	others, err := m.others()
 	if err != nil {
 		return nil, err
@@ -40,7 +42,7 @@ func (m Member) join(ctx context.Context, identity record.Identity, seated []etc
 		return nil, err
 	}
 	// What stays costs only room, which must not keep a member from trying.
-	warnOfPruning(m.Volume, pruneServed(ctx, m.Volume, listSetAside(m.Volume), others, false))
+	warnOfPruning(m.Volume, pruneServed(ctx, m.Volume, listSetAside(m.Volume), others, inMemory))
 	if err := errors.Join(os.Mkdir(m.DataDir(), 0o700), writeLabel(m.DataDir(), *state.Identity())); err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/atomicfile"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/record"
@@ -150,6 +151,7 @@ func (m Member) choose(ctx context.Context, rec *record.Record) (Start, error) {
 func (m Member) fill(ctx context.Context, start Start, rec *record.Record, read ReadRecord) ([]etcdcluster.Member, error) {
 	s := m.built(rec)
 	f := founding{identity: rec.Identity(s), founders: m.Peers[:min(len(m.Peers), int(s.Replicas))]}
+	f.inMemory = s.Storage.Type == v1alpha1.EmptyDir
 	f.stillWanted = func() error {
 		now, err := read(ctx)
 		if err == nil && (m.built(now) == nil || m.built(now).Phase != s.Phase || m.built(now).Rebuild.Order.Incarnation.Token != s.Rebuild.Order.Incarnation.Token) {
@@ -159,7 +161,7 @@ func (m Member) fill(ctx context.Context, start Start, rec *record.Record, read 
 	}
 	switch start {
 	case Join:
-		return m.join(ctx, f.identity, f.founders)
+		return m.join(ctx, f.identity, f.founders, f.inMemory)
 	case Found:
 		if f.identity.Incarnation = s.Incarnation; rec.Seeds(s) {
 			f.restoreID = rec.Restore.ID

@@ -127,3 +127,10 @@ func TestAFounderThatLacksRoomPrunesFirst(t *testing.T) {
 	g.Expect(prepare(t, s, &waiter, 0)).Error().To(MatchError(ContainSubstring("for a new data directory")))
 	g.Expect(setAside(g, m)).To(BeEmpty())
 }
+
+func TestAShardInMemoryKeepsNothingOfFormerIncarnations(t *testing.T) {
+	t.Parallel()
+	g, s := NewWithT(t), testshard.Formed(t, 1, v1alpha1.EmptyDir)
+	refound(t, s, "")
+	g.Expect(setAside(g, s.Members[0])).To(BeEmpty())
+}
