@@ -18,7 +18,7 @@ help: ## List the targets
 
 .PHONY: build
 build: ## Build the CLI, the operator and the sidecar into bin/
-	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	go build -tags '$(BUILD_TAGS)' -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 .PHONY: clean
 clean: ## Remove what the other targets built

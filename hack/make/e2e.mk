@@ -7,6 +7,9 @@ E2E_FETCH := go run ./test/e2e/internal/fetch
 cluster-tool:
 	go build -C hack/cluster -ldflags=-s -o '$(CLUSTER)' .
 
+# With these, TestRobustness can shorten the operator's timers.
+e2e cluster-up: BUILD_TAGS := failpoints
+
 .PHONY: e2e
 e2e: ## Run the end-to-end tests on the cluster of E2E_KUBECONFIG, else on a new one (needs root)
 ifdef E2E_KUBECONFIG

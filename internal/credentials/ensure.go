@@ -217,7 +217,7 @@ func (e *ensurer) renew(l leaf, pair pki.KeyPair) (pki.KeyPair, error) {
 	_, err := pki.ParseLeaf(pair.Cert)
 	// Under an expired authority what exists stays, so that the caller gets as far as a rotation.
 	renewable := !spared && !signer.Expired(e.now)
-	if err != nil || renewable && (!signer.Satisfies(pair, l.request, e.now) || failpoint.Compressed()) {
+	if err != nil || renewable && (!signer.Satisfies(pair, l.request, e.now) || failpoint.RenewAlways()) {
 		if pair, err = signer.Issue(l.request, e.now); err != nil {
 			return pair, err
 		}

@@ -13,11 +13,11 @@ import (
 
 var period, _ = time.ParseDuration(os.Getenv("SHARDPLANE_PERIOD"))
 
-// Period is the time between two rounds of routine work: SHARDPLANE_PERIOD if that is set, else d.
-func Period(d time.Duration) time.Duration { return cmp.Or(period, d) }
+// Period is the time between two rounds of routine work: d, but at most SHARDPLANE_PERIOD.
+func Period(d time.Duration) time.Duration { return min(d, cmp.Or(period, d)) }
 
-// Compressed reports whether what is due once in months is to be done in every round.
-func Compressed() bool { return period != 0 }
+// RenewAlways reports whether SHARDPLANE_RENEW_ALWAYS makes every certificate due.
+func RenewAlways() bool { return os.Getenv("SHARDPLANE_RENEW_ALWAYS") != "" }
 
 // Reach freezes the process if the directory SHARDPLANE_FAILPOINTS has a file of that name, which
 // it renames to NAME.reached. If the file holds a duration, only the caller waits, for that long.

@@ -20,6 +20,7 @@ import (
 	"github.com/shardplane/shardplane/internal/defrag"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcdfile"
+	"github.com/shardplane/shardplane/internal/failpoint"
 	"github.com/shardplane/shardplane/internal/record"
 )
 
@@ -32,7 +33,7 @@ func KeepPruning(ctx context.Context, volumes func() []string, connect func() (e
 		for _, volume := range volumes() {
 			warnOfPruning(volume, Prune(ctx, volume, connect))
 		}
-	}, pruneInterval)
+	}, failpoint.Period(pruneInterval))
 }
 
 func warnOfPruning(volume string, err error) {

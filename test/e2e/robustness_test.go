@@ -12,8 +12,13 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/etcdcluster"
@@ -35,7 +40,19 @@ func TestRobustness(t *testing.T) {
 	reserveDoomed(t)
 	p := newHosted(t, "testdata/healing.yaml")
 	robustness.CompressTime(&p.hcp.Spec)
+	setOperatorPeriod(t, robustness.Period.String())
+	t.Cleanup(func() { setOperatorPeriod(t, "") })
 	p.live(t, []step{{name: "keeps one history", run: keepsOneHistory}})
+}
+
+// setOperatorPeriod returns once no operator with another runs.
+func setOperatorPeriod(t *testing.T, period string) {
+	g, ctx := NewWithT(t), context.WithoutCancel(t.Context())
+	operator := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: operatorNamespace, Name: operatorName}}
+	patch := fmt.Appendf(nil, `{"spec": {"template": {"spec": {"containers": [{"name": "operator", "env": [{"name": "SHARDPLANE_PERIOD", "value": %q}]}]}}}}`, period)
+	g.Expect(kube.Patch(ctx, operator, client.RawPatch(types.StrategicMergePatchType, patch))).To(Succeed())
+	g.Eventually((&hosted{ctx: ctx, ns: operatorNamespace}).pods).WithArguments(operatorName).Should(HaveEach(And(
+		Satisfy(isReady), HaveField("Spec.Containers", ContainElement(HaveField("Env", ContainElement(corev1.EnvVar{Name: "SHARDPLANE_PERIOD", Value: period})))))))
 }
 
 func keepsOneHistory(g *WithT, p *hosted) {

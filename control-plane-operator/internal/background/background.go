@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/shardplane/shardplane/internal/failpoint"
 )
 
 // Job does one round of work, given the result of the round before. It returns its own result and
@@ -132,7 +134,7 @@ func (r *Runner[R]) finish(e *entry[R], result R, again time.Duration) (changed 
 	case e.rerun:
 		r.start(e)
 	case again > 0:
-		e.timer = time.AfterFunc(wait.Jitter(again, 0.2), func() {
+		e.timer = time.AfterFunc(wait.Jitter(failpoint.Period(again), 0.2), func() {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.start(e)

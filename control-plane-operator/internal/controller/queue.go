@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
+	"github.com/shardplane/shardplane/internal/failpoint"
 	"github.com/shardplane/shardplane/internal/kubestore"
 )
 
@@ -71,7 +72,7 @@ func (q *queue) busy() bool { return (*q.started.Load()).Len() > crowd }
 
 // requeue places a plane's next pass. An edit's high priority would otherwise stay with the plane.
 func requeue(deadline time.Duration) ctrl.Result {
-	next := ctrl.Result{Priority: new(0), RequeueAfter: min(deadline, wait.Jitter(resync, 0.2))}
+	next := ctrl.Result{Priority: new(0), RequeueAfter: min(deadline, wait.Jitter(failpoint.Period(resync), 0.2))}
 	if deadline >= farOff {
 		next.Priority = new(resyncPriority)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/background"
 	"github.com/shardplane/shardplane/internal/encryption"
+	"github.com/shardplane/shardplane/internal/failpoint"
 	"github.com/shardplane/shardplane/internal/guest"
 )
 
@@ -35,7 +36,7 @@ func (h Hosted) AddOns() []v1alpha1.AddOnStatus {
 }
 
 func (h Hosted) keep(ctx context.Context, admin *rest.Config, in guest.Input) Hosted {
-	if h.Basis == in.Basis() && h.Problem == "" && time.Since(h.At) < reapplyAfter {
+	if h.Basis == in.Basis() && h.Problem == "" && time.Since(h.At) < failpoint.Period(reapplyAfter) {
 		return h
 	}
 	addOns, err := guest.Apply(ctx, admin, in)

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/failpoint"
 	"github.com/shardplane/shardplane/internal/heal"
 	"github.com/shardplane/shardplane/internal/maintenance"
 	"github.com/shardplane/shardplane/internal/plane"
@@ -47,7 +48,7 @@ type Env struct {
 // canWait reports whether what was found calm at that time needs no call yet.
 func (e *Env) canWait(calmAt time.Time) bool {
 	age := time.Since(calmAt)
-	return age < whileCalm || age < whileBusy && e.Busy()
+	return age < failpoint.Period(whileCalm) || age < whileBusy && e.Busy()
 }
 
 // Shard is one managed shard of one plane.

@@ -66,7 +66,7 @@ func (p Plane) Run(ctx context.Context, args ...string) ([]byte, error) {
 	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(spec), &stderr, 30*time.Second
 	cmd.Env = append(cmd.Environ(), "SHARDPLANE_FAILPOINTS="+p.failpoints())
 	if p.Compressed {
-		cmd.Env = append(cmd.Env, "SHARDPLANE_PERIOD="+robustness.Period.String())
+		cmd.Env = append(cmd.Env, "SHARDPLANE_PERIOD="+robustness.Period.String(), "SHARDPLANE_RENEW_ALWAYS=1")
 	}
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	out, err := cmd.Output()
