@@ -43,10 +43,10 @@ func TestControllersNeverSeeDataGoBack(t *testing.T) {
 		p.awaitHealed()
 	})
 
-	p.addOwned("heir", "first", "second")
+	p.addHeir("first", "second")
 	p.addVolume("disk")
 	behind := p.copyData("etcd-kept-0")
-	p.disown("heir", "first")
+	p.disown("first")
 	p.expectBound("lost", "disk")
 	before, old := p.controllers(), p.cluster("kept").Observe(p.ctx())[0].ClusterID
 	p.leaveOnly(behind, "etcd-kept-0", "etcd-kept-1", "etcd-kept-2")
@@ -65,7 +65,7 @@ func TestControllersNeverSeeDataGoBack(t *testing.T) {
 		p.Expect(cached, err).To(HaveField("Items", HaveExactElements(HaveField("Spec.ClaimRef", BeNil()))))
 	})
 	p.awaitHealed()
-	p.step("an owner that came back keeps its dependent", func(p *plane) { p.disown("heir", "second") })
+	p.step("an owner that came back keeps its dependent", func(p *plane) { p.disown("second") })
 	p.step("a volume that is free again is bound", func(p *plane) { p.expectBound("later", "disk") })
 	p.Expect(p.pids()).To(HaveKeyWithValue(kubebin.APIServer, apiServer))
 }
@@ -75,10 +75,10 @@ func TestControllersEndBeforeARestoreCommits(t *testing.T) {
 	p := planeOf(t)
 	failpoints := p.withFailpoints()
 	p.up()
-	p.addOwned("heir", "first", "second")
+	p.addHeir("first", "second")
 	key := p.newKey()
 	url := p.backUp(key, t.TempDir())
-	p.disown("heir", "first")
+	p.disown("first")
 
 	before := p.controllers()
 	committed := p.write(filepath.Join(failpoints, "restore-"+string(v1alpha1.MoveFinishing)), []byte("1s"))
@@ -86,7 +86,7 @@ func TestControllersEndBeforeARestoreCommits(t *testing.T) {
 	p.Eventually(committed).WithPolling(time.Millisecond).ShouldNot(BeAnExistingFile())
 	p.Expect(before).To(HaveEach(WithTransform(alive, BeFalse())))
 	command.result()
-	p.disown("heir", "second")
+	p.disown("second")
 }
 
 func (p *plane) controllers() []int {
@@ -136,10 +136,12 @@ func podTemplate(name string) *corev1.PodTemplate {
 	}
 }
 
-// addOwned makes a ConfigMap, and PodTemplates that own it.
-func (p *plane) addOwned(name string, owners ...string) {
+const heir = "heir"
+
+// addHeir makes a ConfigMap, and PodTemplates that own it.
+func (p *plane) addHeir(owners ...string) {
 	p.t.Helper()
-	api, dependent := p.api().CoreV1(), configMap(name)
+	api, dependent := p.api().CoreV1(), configMap(heir)
 	for _, name := range owners {
 		owner, err := api.PodTemplates(namespace).Create(p.ctx(), podTemplate(name), metav1.CreateOptions{})
 		p.Expect(err).NotTo(HaveOccurred())
@@ -149,13 +151,13 @@ func (p *plane) addOwned(name string, owners ...string) {
 	p.Expect(api.ConfigMaps(namespace).Create(p.ctx(), dependent, metav1.CreateOptions{})).Error().NotTo(HaveOccurred())
 }
 
-// disown deletes one of a ConfigMap's two owners, and expects the garbage collector to leave it to the other.
-func (p *plane) disown(name, owner string) {
+// disown deletes one of that ConfigMap's two owners, and expects the garbage collector to leave it to the other.
+func (p *plane) disown(owner string) {
 	p.t.Helper()
 	api := p.api().CoreV1()
 	p.Expect(api.PodTemplates(namespace).Delete(p.ctx(), owner, metav1.DeleteOptions{})).To(Succeed())
 	p.Eventually(func() []metav1.OwnerReference {
-		dependent, err := api.ConfigMaps(namespace).Get(p.ctx(), name, metav1.GetOptions{})
+		dependent, err := api.ConfigMaps(namespace).Get(p.ctx(), heir, metav1.GetOptions{})
 		p.Expect(err).NotTo(HaveOccurred())
 		return dependent.OwnerReferences
 	}).Should(HaveExactElements(HaveField("Name", Not(Equal(owner)))))
