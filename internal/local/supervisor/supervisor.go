@@ -13,6 +13,7 @@ import (
 	"maps"
 	"os"
 	"reflect"
+	"runtime"
 	"sync"
 	"time"
 
@@ -65,6 +66,8 @@ func Run(ctx context.Context, dir layout.Dir, log *slog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("%w; start a plane with `shardplane local up`", err)
 	}
+	// Collected, it would give up the slot while the plane still stops, and `down` would signal every process at once.
+	defer runtime.KeepAlive(tenancy)
 	request, err := dir.Request()
 	if err != nil {
 		return err
