@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -30,6 +31,9 @@ const (
 	// logTimeout is for a node that is cut off.
 	logTimeout = 10 * time.Second
 )
+
+// removal matches the last words of a member that its shard has removed.
+var removal = regexp.MustCompile("permanently removed|server is stopping")
 
 // containers follows those of the operator and of every plane. Steps that run side by side share what they ask for.
 var containers = containerWatch{
@@ -188,7 +192,7 @@ func isOrdered(pod *corev1.Pod, name string, end *corev1.ContainerStateTerminate
 	case pod.Labels["shardplane.io/errand"] != "":
 		return end.ExitCode <= 1 // the answer of a backup or a restore, which the plane's status passes on
 	case name == "etcd":
-		removed := end.ExitCode == 0 || strings.Contains(end.Message, "permanently removed")
+		removed := end.ExitCode == 0 || removal.MatchString(end.Message)
 		drained := end.ExitCode == 128+int32(syscall.SIGTERM)
 		return removed || drained
 	}

@@ -17,6 +17,8 @@ import (
 // which never finish.
 const drainTime = 500 * time.Millisecond
 
+var errRemoved = errors.New("etcd stopped itself, as it does when its shard no longer counts it as a member")
+
 // EtcdVersion is the version of the etcd in this program.
 func EtcdVersion() string { return "v" + version.Version }
 
@@ -37,9 +39,14 @@ func RunMember(ctx context.Context, configFile string) error {
 	go func() { drained <- service.run(ctx, etcd) }()
 	select {
 	case err := <-etcd.Err():
-		return err
+		select {
+		case <-etcd.Server.StoppingNotify():
+			return errRemoved // before it served, so its listeners say only that it is stopping
+		default:
+			return err
+		}
 	case <-etcd.Server.StopNotify():
-		return errors.New("etcd stopped itself, as it does when its shard no longer counts it as a member")
+		return errRemoved
 	case err := <-drained:
 		if err != nil {
 			return err
