@@ -36,8 +36,8 @@ func copyAside(g Gomega, m member.Member, age time.Duration) string {
 	return dir
 }
 
-func prune(t *testing.T, s *testshard.Shard, i int) error {
-	return member.Prune(t.Context(), s.Members[i].Volume, func() (etcdcluster.Cluster, error) { return s.Cluster, nil })
+func prune(t *testing.T, s *testshard.Shard) error {
+	return member.Prune(t.Context(), s.Members[0].Volume, func() (etcdcluster.Cluster, error) { return s.Cluster, nil })
 }
 
 // orderRebuild tells member 0 to found an incarnation, with the data of a source or with none.
@@ -90,24 +90,24 @@ func TestOnlyWhatTheShardHasTooIsPruned(t *testing.T) {
 
 	t.Log("what a rebuild took over goes after a day, but not while the shard is away")
 	refound(t, s, m.Name)
-	g.Expect(prune(t, s, 0)).To(Succeed())
+	g.Expect(prune(t, s)).To(Succeed())
 	g.Expect(setAside(g, m)).To(HaveLen(1))
 	age(setAside(g, m)[0])
 	s.Stop(0)
-	g.Expect(prune(t, s, 0)).To(Succeed())
+	g.Expect(prune(t, s)).To(Succeed())
 	g.Expect(setAside(g, m)).To(HaveLen(1))
 	s.Start(0)
 	s.AwaitWhole()
-	g.Expect(prune(t, s, 0)).To(Succeed())
+	g.Expect(prune(t, s)).To(Succeed())
 	g.Expect(setAside(g, m)).To(BeEmpty())
 	g.Expect(count(t, s, 0, "precious", "")).To(BeEquivalentTo(1))
 
 	t.Log("what an empty start left behind is the only copy, also after the next rebuild")
 	refound(t, s, "")
 	only := age(setAside(g, m)[0])
-	g.Expect(prune(t, s, 0)).To(Succeed())
+	g.Expect(prune(t, s)).To(Succeed())
 	refound(t, s, m.Name)
-	g.Expect(prune(t, s, 0)).To(Succeed())
+	g.Expect(prune(t, s)).To(Succeed())
 	g.Expect(filepath.Join(only, "member", "snap", "db")).To(BeARegularFile())
 }
 
