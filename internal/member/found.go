@@ -29,6 +29,8 @@ type seed struct {
 	// summed is true when the file ends in a checksum.
 	summed  bool
 	entries []*raftpb.Entry
+	// inherits has the end of the log that they are from.
+	inherits inheritance
 }
 
 // founding is how an incarnation begins.
@@ -66,7 +68,7 @@ func (m Member) found(ctx context.Context, f founding) (err error) {
 		return err
 	}
 	if m.checkRoom(from.database) != nil {
-		warnOfPruning(m.Volume, m.pruneForFounder(from.database))
+		warnOfPruning(m.Volume, m.pruneForFounder(ctx, from.database))
 	}
 	if err := m.checkRoom(from.database); err != nil {
 		return err
@@ -83,7 +85,7 @@ func (m Member) found(ctx context.Context, f founding) (err error) {
 	}); err != nil {
 		return fmt.Errorf("make the data directory of %s: %w", m.Name, err)
 	}
-	if err := errors.Join(incarnate(databaseFile(restored), from.entries, identity), writeLabel(restored, identity)); err != nil {
+	if err := errors.Join(incarnate(databaseFile(restored), from, identity), writeLabel(restored, identity)); err != nil {
 		return fmt.Errorf("make the data directory of %s: %w", m.Name, err)
 	}
 	if f.restoreID != "" {
@@ -141,7 +143,11 @@ func (m Member) seed(ctx context.Context, source, scratch string) (seed, error) 
 		return seed{database: scratch}, errors.Join(store.Close(), db.Close())
 	case m.Name:
 		stored, err := readStored(m.DataDir())
-		return seed{database: stored.database, entries: stored.unapplied}, err
+		own := seed{database: stored.database, entries: stored.unapplied}
+		if label := readLabel(m.DataDir()); label != nil {
+			own.inherits = inheritance{label.Incarnation.Token: stored.end()}
+		}
+		return own, err
 	}
 	others, err := m.others()
 	if err != nil {

@@ -24,7 +24,7 @@ import (
 
 // incarnate turns a database into the first state of an incarnation: the entries applied, no alarm,
 // the new identity, and the start revision with all before it compacted, so that watchers list again.
-func incarnate(database string, entries []*raftpb.Entry, identity record.Identity) (err error) {
+func incarnate(database string, from seed, identity record.Identity) (err error) {
 	value, err := json.Marshal(identity)
 	if err != nil {
 		return err
@@ -40,12 +40,16 @@ func incarnate(database string, entries []*raftpb.Entry, identity record.Identit
 	defer leases.Stop()
 	store := mvcc.NewStore(quiet, db, leases, mvcc.StoreConfig{})
 
-	err = replay(entries, apply.ApplierOptions{
+	err = replay(from.entries, apply.ApplierOptions{
 		Logger: quiet, Backend: db, KV: store, Lessor: leases, AlarmStore: alarms, Cluster: cluster,
 		RaftStatus: noRaft{}, QuotaBackendBytesCfg: -1,
 	})
 	for _, alarm := range alarms.Get(pb.AlarmType_NONE) {
 		alarms.Deactivate(types.ID(alarm.MemberID), alarm.Alarm)
+	}
+	for token, end := range from.inherits {
+		stored, _ := json.Marshal(end) // it has only numbers
+		store.Put([]byte(inheritedPrefix+token), stored, lease.NoLease)
 	}
 	store.Put([]byte(keyspace.CompactionKey), []byte(keyspace.NeverCompacted), lease.NoLease)
 	last := store.Put([]byte(record.IdentityKey), value, lease.NoLease)

@@ -1,6 +1,7 @@
 package member
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,10 +12,9 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
-	"go.etcd.io/etcd/api/v3/mvccpb"
-	"go.etcd.io/etcd/server/v3/storage/schema"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
-	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/shardplane/shardplane/internal/defrag"
@@ -26,6 +26,9 @@ import (
 
 // pruneInterval is short because a database can soon need the room. Most looks only list a directory.
 const pruneInterval = 10 * time.Second
+
+// ownPrefix begins the keys with which a shard describes itself.
+const ownPrefix = "shardplane/"
 
 // KeepPruning calls Prune for the volumes of one shard, until ctx ends.
 func KeepPruning(ctx context.Context, volumes func() []string, connect func() (etcdcluster.Cluster, error)) {
@@ -69,17 +72,18 @@ func pruneServed(ctx context.Context, volume string, found []setAside, cluster e
 		return nil
 	}
 	witness := state.Healthy()[0]
-	var shard shardData
+	shard := shardData{inherited: inheritance{}, inMemory: inMemory}
 	if err := cluster.Call(witness.Member, func(conn *grpc.ClientConn) error {
-		identity, err := etcdcluster.Get(ctx, conn, record.IdentityKey)
-		if err == nil {
-			shard, err = describe(identity)
+		ctx, cancel := context.WithTimeout(ctx, membershipTimeout)
+		defer cancel()
+		own, err := pb.NewKVClient(conn).Range(ctx, &pb.RangeRequest{Key: []byte(ownPrefix), RangeEnd: []byte(clientv3.GetPrefixRangeEnd(ownPrefix))})
+		for _, kv := range own.GetKvs() {
+			err = errors.Join(err, shard.note(kv.Key, kv.Value))
 		}
 		return err
 	}); err != nil {
 		return fmt.Errorf("ask %s what its shard holds: %w", witness.Name, err)
 	}
-	shard.inMemory = inMemory
 	free, err := defrag.FreeBytes(volume)
 	if err != nil {
 		return err
@@ -89,22 +93,13 @@ func pruneServed(ctx context.Context, volume string, found []setAside, cluster e
 }
 
 // pruneForFounder frees all the room that it can, judging by the database that the shard is to be founded on.
-func (m Member) pruneForFounder(database string) error {
-	var shard shardData
-	err := etcdfile.View(database, func(tx *bbolt.Tx) (err error) {
-		history := tx.Bucket(schema.Key.Name()).Cursor()
-		for at, stored := history.Last(); at != nil; at, stored = history.Prev() {
-			var kv mvccpb.KeyValue
-			if err := proto.Unmarshal(stored, &kv); err != nil {
-				return err
-			}
-			if string(kv.Key) == record.IdentityKey {
-				shard, err = describe(&kv)
-				shard.revision = etcdfile.Revision(tx)
-				return err
-			}
-		}
-		return nil // an empty start has nothing to judge by, so all stays
+func (m Member) pruneForFounder(ctx context.Context, database string) error {
+	// An empty start has no identity to judge by, so all stays.
+	shard := shardData{inherited: inheritance{}}
+	err := etcdfile.View(database, func(tx *bbolt.Tx) error {
+		shard.revision = etcdfile.Revision(tx)
+		own := func(key []byte) bool { return bytes.HasPrefix(key, []byte(ownPrefix)) }
+		return etcdfile.Live(ctx, tx, own, func(e etcdfile.Entry) error { return shard.note(e.Key, e.Value) })
 	})
 	if err != nil {
 		return err
@@ -120,10 +115,14 @@ func (m Member) discardSetAside() (err error) {
 	return err
 }
 
-func describe(identity *mvccpb.KeyValue) (shardData, error) {
-	shard := shardData{identityRevision: identity.GetModRevision()}
-	if err := json.Unmarshal(identity.GetValue(), &shard.identity); err != nil {
-		return shardData{}, fmt.Errorf("read the key %s: %w", record.IdentityKey, err)
+// note takes in one of the keys with which a shard describes itself.
+func (s *shardData) note(key, value []byte) error {
+	s.inherited.note(key, value)
+	if string(key) != record.IdentityKey {
+		return nil
 	}
-	return shard, nil
+	if err := json.Unmarshal(value, &s.identity); err != nil {
+		return fmt.Errorf("read the key %s: %w", record.IdentityKey, err)
+	}
+	return nil
 }

@@ -38,10 +38,8 @@ type setAside struct {
 
 // shardData describes the data that a shard is known to have, besides what is set aside.
 type shardData struct {
-	identity record.Identity
-	// identityRevision is when the identity was written. A founder does that right after the
-	// last write that it takes over, and the end of a move does it again.
-	identityRevision int64
+	identity  record.Identity
+	inherited inheritance
 	// revision is zero for data that a quorum serves, which no other of its incarnation is ahead of.
 	revision int64
 	// inMemory is true if the spec accepts the loss of all of it.
@@ -52,10 +50,10 @@ type shardData struct {
 type fate int
 
 const (
-	// stays is for now, and staysForGood for data that the shard has gone on without.
 	stays fate = iota
-	staysForGood
 	goes
+	// goesIfInherited is for data of a former incarnation. Otherwise it stays for good.
+	goesIfInherited
 )
 
 // decideFate is pure. Only data that the shard has too is ever deleted, and then unless it is worth its room.
@@ -66,16 +64,15 @@ func decideFate(old setAside, shard shardData, worthItsRoom bool) fate {
 		return stays
 	}
 	began, nowBegan := old.identity.Incarnation.StartRevision, now.Incarnation.StartRevision
-	takenOver := max(began, old.revision) < shard.identityRevision && shard.identityRevision <= nowBegan
 	switch {
 	case began > nowBegan, began == nowBegan && shard.revision != 0 && old.revision > shard.revision:
 		return stays
 	case began < nowBegan && shard.inMemory:
 		return goes
-	case began < nowBegan && !takenOver:
-		return staysForGood
 	case worthItsRoom:
 		return stays
+	case began < nowBegan:
+		return goesIfInherited
 	}
 	return goes
 }
@@ -108,12 +105,11 @@ func listSetAside(volume string) (found []setAside) {
 // prune carries out each one's fate. At most the newest is worth its room, and only if there is plenty.
 func prune(found []setAside, shard shardData, plenty bool) (err error) {
 	for i, old := range found {
-		switch decideFate(old, shard, plenty && i == 0 && time.Since(old.since) < keepFor) {
-		case goes:
+		switch fate := decideFate(old, shard, plenty && i == 0 && time.Since(old.since) < keepFor); {
+		case fate == goes, fate == goesIfInherited && shard.inherited.has(old):
 			slog.Info("deleting data that was set aside", "directory", old.dir)
 			err = errors.Join(err, discard(old.dir))
-		case staysForGood:
-			// After one more rebuild, that could no longer be told.
+		case fate == goesIfInherited:
 			slog.Warn("keeping data that was set aside, because its shard may lack some of it", "directory", old.dir)
 			err = errors.Join(err, os.WriteFile(filepath.Join(old.dir, keepFile), nil, 0o600))
 		}
