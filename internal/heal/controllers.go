@@ -13,6 +13,9 @@ import (
 // cachePatience outlasts the two minutes for which an apiserver may wait before it dials a shard again.
 const cachePatience = 3 * time.Minute
 
+// founderPatience is how long the controllers stay down for a founder that cannot start.
+const founderPatience = time.Minute
+
 var stoppingControllers = findingf(Rebuilding,
 	"kube-controller-manager and kube-scheduler are being stopped, because they must not see its data go back")
 

@@ -175,3 +175,15 @@ func processOf(word string, now time.Time, inMemory, halted bool) Process {
 	}
 	return p
 }
+
+func TestAFounderThatCannotStartDoesNotKeepTheControllersDown(t *testing.T) {
+	for name, flags := range map[string]string{"lacks room": "DwC", "keeps crashing": "DcC", "is stranded": "DsC"} {
+		g, s := NewWithT(t), sightOf(flags)
+		s.Built.Phase = record.Rebuilding
+		s.Built.Rebuild.Order = record.Order{Founder: "m0", Source: "m0", Ticket: "ticket", Incarnation: record.Incarnation{Since: s.Now}}
+		g.Expect(Next(s).Action).To(Equal(None), name)
+		s.Now = s.Now.Add(founderPatience + time.Second)
+		g.Expect(Next(s)).To(And(
+			HaveField("Action", Amend), HaveField("Record.Phase", record.Rebuilding), HaveField("Record.Controllers", BeEmpty())), name)
+	}
+}

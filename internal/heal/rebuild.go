@@ -191,6 +191,7 @@ func (s Sight) whileRebuilding() *Step {
 	if step := stop(others, finding); step != nil {
 		return step
 	}
+	stuck := true
 	switch {
 	case founder.waiting() && !founder.Disk.Halted:
 		finding.Message += "; " + founder.Disk.Waiting
@@ -198,6 +199,12 @@ func (s Sight) whileRebuilding() *Step {
 		finding = findingf(QuorumLost, "%s keeps crashing on the rebuilt data; `shardplane recover --shard %s` tries again", founder.Name, s.Built.Name)
 	case founder.stranded():
 		finding.Message += ", but " + founder.Stranded
+	default:
+		stuck = false
+	}
+	// The other kinds must not wait for a person. If the founder gets going after all, they are stopped again.
+	if stuck && s.Built.Controllers == record.ControllersStopped && s.Now.Sub(order.Incarnation.Since) > founderPatience {
+		return s.releaseControllers(finding)
 	}
 	if !founder.Quorate || len(others.where(func(m Member) bool { return m.Started || m.Answers })) > 0 {
 		return say(finding)
