@@ -2,6 +2,7 @@ package tend
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +18,15 @@ func (s Shard) Defragment(request string) background.Job[v1alpha1.RequestStatus]
 	return func(ctx context.Context, _ v1alpha1.RequestStatus) (v1alpha1.RequestStatus, time.Duration) {
 		cluster := s.cluster()
 		var results []defrag.Result
-		err := s.lock("defrag").Hold(ctx, func(ctx context.Context) (err error) {
+		err := s.lock("defrag").Hold(ctx, func(ctx context.Context) error {
+			// Its Service then has only the first member, whose drain would leave none.
+			now, err := host{s}.Shard(ctx)
+			if err != nil {
+				return err
+			}
+			if now.Record.Shard(s.Built.Name).Shrinking() {
+				return errors.New("it is shrinking to one member; ask again once that is done")
+			}
 			results, err = podnet.DefragTarget(cluster, defrag.Thresholds{}).Run(ctx)
 			return err
 		})
