@@ -2,7 +2,9 @@ package guest
 
 import (
 	"context"
+	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +21,8 @@ import (
 	"github.com/shardplane/shardplane/internal/testenv"
 	"github.com/shardplane/shardplane/support/shard"
 )
+
+var eventsSeats = regexp.MustCompile(`apiserver_flowcontrol_nominal_limit_seats\{priority_level="shardplane-events"\} \d+`)
 
 func TestFlowControl(t *testing.T) {
 	admin := testenv.APIServer(t, testenv.Options{})
@@ -60,6 +64,21 @@ func TestFlowControl(t *testing.T) {
 		}
 	})
 
+	t.Run("gives Events the same seats whatever other shards there are", func(t *testing.T) {
+		inMemory := shard.Shard{Name: "events", Resources: []v1alpha1.ShardResource{events}, Storage: shard.Storage{Type: v1alpha1.EmptyDir}}
+		for _, c := range []struct {
+			shards []shard.Shard
+			seats  int
+		}{{[]shard.Shard{inMemory}, 5}, {shards, 9}, {[]shard.Shard{inMemory, shards[2]}, 5}} {
+			g := NewWithT(t)
+			isolate(g, c.shards...)
+			g.Eventually(func() (string, error) {
+				metrics, err := api.RESTClient().Get().AbsPath("/metrics").DoRaw(t.Context())
+				return eventsSeats.FindString(string(metrics)), err
+			}, time.Minute).Should(HaveSuffix(fmt.Sprint(" ", c.seats)))
+		}
+	})
+
 	t.Run("writes nothing twice", func(t *testing.T) {
 		counting, writes := rest.CopyConfig(admin), 0
 		counting.Wrap(func(next http.RoundTripper) http.RoundTripper {
@@ -78,7 +97,7 @@ func TestFlowControl(t *testing.T) {
 
 	t.Run("takes back only its own when kinds return", func(t *testing.T) {
 		g, levels := NewWithT(t), api.FlowcontrolV1().PriorityLevelConfigurations()
-		g.Expect(levels.Create(t.Context(), eventsTier.level(metav1.ObjectMeta{Name: "shardplane-mine"}), metav1.CreateOptions{})).Error().To(Succeed())
+		g.Expect(levels.Create(t.Context(), leaderElection.level(metav1.ObjectMeta{Name: "shardplane-mine"}), metav1.CreateOptions{})).Error().To(Succeed())
 		isolate(g, shards[0], shards[2])
 		pods := []string{"shardplane-pods.controllers", "shardplane-pods.nodes", "shardplane-pods.workloads"}
 		g.Expect(named(t.Context(), g, api)).To(ConsistOf(slices.Concat(pods, pods, []string{"shardplane-mine"})))

@@ -50,12 +50,26 @@ var (
 		name: "workloads", precedence: 54, subjects: inGroup("system:authenticated"), flows: flowcontrolv1.FlowDistinguisherMethodByUserType,
 		shares: 15, lendablePercent: 75, borrowingPercent: 200,
 	}}
-	// Events get so few seats that a storm of them also leaves the apiserver's processors to other kinds.
-	eventsTier = tier{
-		precedence: 50, subjects: inGroup("system:authenticated"), flows: flowcontrolv1.FlowDistinguisherMethodByUserType,
-		shares: 1,
-	}
 )
+
+// An apiserver deals its seats among all shares, those of Kubernetes' own levels included.
+const serverSeats, builtInShares = 600, 245
+
+// eventsTier has so few seats that a storm also leaves the apiserver's processors to other kinds. A seat
+// is held until etcd answers, so a shard that waits for a disk, or may be far away, needs more of them.
+func eventsTier(s shard.Shard, others []*flowcontrolv1.PriorityLevelConfiguration) tier {
+	seats, shares := int32(9), int32(builtInShares)
+	if s.InMemory() {
+		seats = 5
+	}
+	for _, level := range others {
+		shares += *level.Spec.Limited.NominalConcurrencyShares
+	}
+	return tier{
+		precedence: 50, subjects: inGroup("system:authenticated"), flows: flowcontrolv1.FlowDistinguisherMethodByUserType,
+		shares: seats * shares / (serverSeats - seats),
+	}
+}
 
 var controlPlane = []flowcontrolv1.Subject{
 	{Kind: flowcontrolv1.SubjectKindUser, User: &flowcontrolv1.UserSubject{Name: "system:kube-controller-manager"}},
@@ -91,9 +105,6 @@ func flowControl(shards []shard.Shard) (levels []*flowcontrolv1.PriorityLevelCon
 	}
 	for _, s := range shards {
 		prefix := levelPrefix + s.Name + "."
-		if slices.Contains(s.Resources, events) {
-			add(EventsLevel, eventsTier, rule([]string{"", "events.k8s.io"}, events.Resource))
-		}
 		if slices.Contains(s.Resources, leases) {
 			renewals := rule([]string{leases.APIGroup}, leases.Resource)
 			renewals.Verbs = []string{"get", "create", "update"}
@@ -103,6 +114,11 @@ func flowControl(shards []shard.Shard) (levels []*flowcontrolv1.PriorityLevelCon
 			for _, t := range tiers {
 				add(prefix+t.name, t, rules...)
 			}
+		}
+	}
+	for _, s := range shards {
+		if slices.Contains(s.Resources, events) {
+			add(EventsLevel, eventsTier(s, levels), rule([]string{"", "events.k8s.io"}, events.Resource))
 		}
 	}
 	return levels, schemas
