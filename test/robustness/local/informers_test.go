@@ -12,13 +12,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/shardplane/shardplane/test/internal/tenant"
 	"github.com/shardplane/shardplane/test/robustness/local"
+	"github.com/shardplane/shardplane/test/robustness/traffic"
 )
 
 // informers are client-go's own, one for each kind.
 type informers struct {
+	api     kubernetes.Interface
 	client  dynamic.Interface
 	factory dynamicinformer.DynamicSharedInformerFactory
 
@@ -32,7 +36,7 @@ func startInformers(t *testing.T, p local.Plane) *informers {
 	g := NewWithT(t)
 	target, err := p.Target()
 	g.Expect(err).NotTo(HaveOccurred())
-	in := &informers{client: dynamic.NewForConfigOrDie(target.Config), deleted: sets.New[types.UID]()}
+	in := &informers{api: kubernetes.NewForConfigOrDie(target.Config), client: dynamic.NewForConfigOrDie(target.Config), deleted: sets.New[types.UID]()}
 	in.factory = dynamicinformer.NewFilteredDynamicSharedInformerFactory(in.client, 0, metav1.NamespaceDefault, nil)
 	for _, kind := range local.Kinds {
 		g.Expect(in.factory.ForResource(kind.Resource()).Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
@@ -66,6 +70,10 @@ func (in *informers) check(t *testing.T) {
 		g.Eventually(func(g Gomega) {
 			stored, err := in.client.Resource(kind.Resource()).Namespace(metav1.NamespaceDefault).List(t.Context(), metav1.ListOptions{})
 			g.Expect(err).NotTo(HaveOccurred())
+			if len(stored.Items) == 0 && kind.Resource() == traffic.Events.Resource() {
+				// The clients' have expired, so the next try compares this one.
+				g.Expect(tenant.Events(t.Context(), in.api)).To(Succeed())
+			}
 			g.Expect(stored.Items).NotTo(BeEmpty())
 			var held []unstructured.Unstructured
 			for _, object := range in.factory.ForResource(kind.Resource()).Informer().GetStore().List() {
