@@ -53,7 +53,7 @@ func (r *Record) NoteControllersStopped() {
 
 // OnlyEvents reports whether the shard holds nothing that the controllers read.
 func (s Shard) OnlyEvents() bool {
-	other := func(kind string) bool { return kind != "events" && kind != "events.events.k8s.io" }
+	other := func(kind string) bool { return !IsEvents(kind) }
 	return len(s.Kinds) > 0 && !slices.ContainsFunc(s.Kinds, other)
 }
 

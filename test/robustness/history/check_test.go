@@ -167,7 +167,17 @@ func TestTheCheckerPassesAndFails(t *testing.T) {
 			s.next()
 			s.fault(Everything, func() { s.restore(Contents{}) })
 		}},
-		"an object expires":               {play: func(s *script) { expire(s, 10) }},
+		"an object expires": {play: func(s *script) { expire(s, 10) }},
+		"an object expires, and many creates are unknown": {play: func(s *script) {
+			expire(s, 10)
+			s.now += 100
+			s.land(s.key, Absent)
+			for range 50 {
+				s.send(Unknown)
+			}
+			s.now += 100
+			s.writes()
+		}},
 		"an object goes before its time":  {func(s *script) { expire(s, 1000) }, []Rule{Linearizable, TrueDeletions}},
 		"a survivor lacks the last write": {play: func(s *script) { rollBack(s, ThisRound) }},
 

@@ -145,11 +145,19 @@ type Traffic struct {
 // anyRevision is what an expiry expects.
 const anyRevision = -1
 
-// withExpiries adds, for each write that may have landed, a delete that may land once its time is up.
+// withExpiries adds, for each value that was seen, a delete that may land once its time is up. A write
+// that came and went unseen is as good as one that never landed, and the search would try them in every order.
 func (t Traffic) withExpiries() Traffic {
+	if t.TTL == 0 {
+		return t
+	}
+	seen := map[string]bool{}
+	for s := range t.sightings {
+		seen[s.Value] = s.Value != Absent
+	}
 	ops := slices.Clone(t.Ops)
 	for _, op := range t.Ops {
-		if t.TTL > 0 && op.Value != Absent && op.Verb != Read && op.Outcome != Refused {
+		if op.Verb != Read && seen[op.Value] {
 			due := Span{From: op.From + t.TTL, To: op.From + t.TTL}
 			ops = append(ops, Op{Span: due, Verb: Delete, Key: op.Key, Expect: op.Value, ExpectRevision: anyRevision, Outcome: Unknown})
 		}
