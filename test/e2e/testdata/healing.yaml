@@ -23,5 +23,5 @@ spec:
       - name: maps
         resources: [{apiGroup: "", resource: configmaps}]
         replicas: 3
-        storage: {type: EmptyDir}
+        storage: {type: EmptyDir, allowDataLoss: true}
         scheduling: *doomed

@@ -141,7 +141,7 @@ func TestAFullShardSaysWhatFillsIt(t *testing.T) {
 func TestWatchersConvergeWhenAMemoryShardComesBackEmpty(t *testing.T) {
 	p := newPlane(t)
 	// ConfigMaps pass through the apiserver's watch cache, which Events do not.
-	p.edit(`- {apiGroup: "", resource: events}`, `- {apiGroup: "", resource: events}`+"\n        "+`- {apiGroup: "", resource: configmaps}`)
+	p.addToEventsShard("configmaps")
 	p.up()
 	api, apiServer := p.api(), p.pids()["kube-apiserver"]
 	factory := informers.NewSharedInformerFactoryWithOptions(api, 0, informers.WithNamespace(namespace))

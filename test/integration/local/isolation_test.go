@@ -185,7 +185,7 @@ func TestProbesExcludeExactlyTheShardsChecks(t *testing.T) {
 			p := newPlane(t)
 			p.edit(testenv.Version(), version)
 			// A shard with two kinds is one check, not two.
-			p.edit(`- {apiGroup: "", resource: events}`, `- {apiGroup: "", resource: events}`+"\n        "+`- {apiGroup: "", resource: podtemplates}`)
+			p.addToEventsShard("podtemplates")
 			p.up()
 			p.Expect(p.api().ServerVersion()).To(HaveField("GitVersion", version))
 			resolved := p.layout().Plane

@@ -85,6 +85,14 @@ func (p *plane) edit(from, to string) {
 	p.spec = strings.Replace(p.spec, from, to, 1)
 }
 
+// addToEventsShard puts a kind of the core group into memory too.
+func (p *plane) addToEventsShard(resource string) {
+	p.t.Helper()
+	const events = `- {apiGroup: "", resource: events}`
+	p.edit(events, events+"\n        "+strings.Replace(events, "events", resource, 1))
+	p.edit("type: EmptyDir", "type: EmptyDir\n          allowDataLoss: true")
+}
+
 // command names the directory by a relative path, as people do.
 func (p *plane) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(cli.Path(p.t), append(args, "--dir", filepath.Base(p.dir))...)
