@@ -33,7 +33,8 @@ func (v *vault) keepsDependents(g *WithT, p *hosted) {
 	g.Expect(err).NotTo(HaveOccurred())
 	create := func(name string) error {
 		_, err := api.Secrets(guestNamespace).Create(p.ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{
-			Name: name, OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Event", Name: event.Name, UID: event.UID}},
+			// The API refuses an Event as an owner only under its other name.
+			Name: name, OwnerReferences: []metav1.OwnerReference{{APIVersion: "events.k8s.io/v1", Kind: "Event", Name: event.Name, UID: event.UID}},
 		}}, metav1.CreateOptions{})
 		return err
 	}

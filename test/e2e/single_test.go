@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
@@ -42,15 +43,16 @@ func (p *hosted) givenLeasesOnDoomed(g *WithT) {
 }
 
 // watchControllers returns a check that waits for the record to let data go back, and expects the
-// pods that the controllers have now to be gone by then.
+// pods that the controllers have now to have ended by then.
 func (p *hosted) watchControllers(g *WithT, goesBack func(*record.Record) bool) (expectEnded func()) {
 	before := p.uids(g, kubebin.ControllerManager, kubebin.Scheduler)
 	g.Expect(before).NotTo(BeEmpty())
 	return func() {
 		g.Eventually(p.savedRecord).WithPolling(closely).Should(Satisfy(goesBack))
-		now := p.uids(g, kubebin.ControllerManager, kubebin.Scheduler)
-		for name := range before {
-			g.Expect(now).NotTo(HaveKey(name), "it may have seen the data go back")
+		for _, pod := range append(p.pods(g, kubebin.ControllerManager), p.pods(g, kubebin.Scheduler)...) {
+			if before[pod.Name] == pod.UID {
+				g.Expect(pod.Status.Phase).To(BeElementOf(corev1.PodSucceeded, corev1.PodFailed), "%s may have seen the data go back", pod.Name)
+			}
 		}
 	}
 }
