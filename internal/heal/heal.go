@@ -8,6 +8,7 @@
 package heal
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -128,7 +129,6 @@ type rule func(Sight) *Step
 // rules are in order of urgency. The first that acts gives the step, and the first that has a
 // finding gives that, so a fault that has to wait holds up the cure of no other.
 var rules = []rule{
-	answerRequest,
 	rebuild,
 	moveOnlyMemoryMember,
 	lostQuorum,
@@ -152,6 +152,16 @@ func Next(s Sight) Step {
 	if s.Built.Phase == record.Founding || s.foreign() {
 		return Step{}
 	}
+	step := applyRules(s)
+	if answer := answerRequest(s); answer != nil {
+		// A refusal leaves the shard as it is, and so what is said of it.
+		answer.Finding = cmp.Or(answer.Finding, step.Finding)
+		return *answer
+	}
+	return step
+}
+
+func applyRules(s Sight) Step {
 	var first Finding
 	for _, r := range rules {
 		step := r(s)

@@ -187,3 +187,8 @@ func TestAFounderThatCannotStartDoesNotKeepTheControllersDown(t *testing.T) {
 			HaveField("Action", Amend), HaveField("Record.Phase", record.Rebuilding), HaveField("Record.Controllers", BeEmpty())), name)
 	}
 }
+
+func TestARefusalDoesNotHideTheFault(t *testing.T) {
+	NewWithT(t).Expect(Next(sightOf("DSr"))).To(And(
+		HaveField("Record.Recover.Phase", v1alpha1.RequestFailed), HaveField("Reason", QuorumLost), HaveField("Message", ContainSubstring("out of reach"))))
+}
