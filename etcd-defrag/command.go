@@ -82,7 +82,13 @@ func (o *options) run(ctx context.Context) error {
 	d := o.defragmenter(leases, newReporter(registry, core, &o.pod))
 	drainer := &drainer{member: o.pod.Name, pods: core.Pods(o.pod.Namespace), cluster: o.cluster}
 	etcd := newRelay(memberpod.EtcdMetricsURL)
+	signalled := ctx
 	group, ctx := errgroup.WithContext(ctx)
+	defer func() {
+		if signalled.Err() != nil { // the pod ends, and etcd's preStop hook leaves time for this
+			drainer.prepareClients(context.WithoutCancel(signalled))
+		}
+	}()
 	group.Go(func() error {
 		return serve(ctx, address(plane.SidecarPort), nil, etcd.probes(memberpod.Volume, o.pod.UID, o.own, drainer.drained))
 	})

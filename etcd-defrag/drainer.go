@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -71,11 +73,25 @@ func (d *drainer) leaveService(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
+	d.prepareClients(ctx)
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	case <-time.After(endpointDelay):
 		return nil
+	}
+}
+
+// prepareClients precedes each planned end of the member's etcd. A failure costs only a pause.
+func (d *drainer) prepareClients(ctx context.Context) {
+	cluster, err := d.cluster()
+	if own := observeOne(ctx, cluster, d.member); err == nil && own.Healthy {
+		err = cluster.Call(own.Member, func(conn *grpc.ClientConn) error {
+			return etcdcluster.AdvanceCompactionWatch(ctx, pb.NewKVClient(conn), own.DBSize)
+		})
+	}
+	if err != nil {
+		slog.Warn("the next member may pause when kube-apiserver connects to it", "err", err)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc"
 )
 
-// maxScanBytes is the largest database that is hashed while it takes writes. They wait for the
+// maxScanBytes is the largest database that may be scanned while it takes writes. They wait for the
 // whole scan, which may have to read all of it from the disk.
 const maxScanBytes = 32 << 20
 

@@ -12,10 +12,14 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
+	"go.etcd.io/etcd/server/v3/proxy/grpcproxy/adapter"
 	"golang.org/x/sys/unix"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
+
+	"github.com/shardplane/shardplane/internal/etcdcluster"
 )
 
 const (
@@ -93,6 +97,7 @@ func (s *service) closePort() {
 }
 
 type sharedPort struct {
+	etcd   *etcdserver.EtcdServer
 	server *grpc.Server
 	// requests counts those under way, but not watches, which never finish.
 	requests atomic.Int64
@@ -108,7 +113,7 @@ func openSharedPort(etcd *embed.Etcd, address string) (*sharedPort, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &sharedPort{}
+	p := &sharedPort{etcd: etcd.Server}
 	p.server = v3rpc.Server(etcd.Server, tls, p.count,
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: config.GRPCKeepAliveMinTime}))
 	go func() { _ = p.server.Serve(listener) }() // it returns only when drained
@@ -133,6 +138,9 @@ func (p *sharedPort) drain() {
 	if p == nil {
 		return
 	}
+	kv := adapter.KvServerToKvClient(v3rpc.NewKVServer(p.etcd))
+	// This fails without a quorum, and then there is no write to hold up.
+	_ = etcdcluster.AdvanceCompactionWatch(context.Background(), kv, p.etcd.Backend().Size())
 	began := time.Now()
 	go p.server.GracefulStop()
 	time.Sleep(goAwayTime)

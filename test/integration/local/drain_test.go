@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/keyspace"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/test/internal/seed"
 	timed "github.com/shardplane/shardplane/test/internal/writers"
@@ -53,6 +54,7 @@ func TestALargeMemberIsOutOfServiceWhileItIsDefragmented(t *testing.T) {
 	p.Expect(cluster.Call(cluster.Members[0], func(conn *grpc.ClientConn) error { return ballast.Write(p.ctx(), conn) })).To(Succeed())
 	p.Eventually(func() etcdcluster.State { return cluster.Observe(p.ctx()) }).Should(HaveEach(HaveField("DBSizeInUse", BeNumerically(">", 36<<20))))
 	all := []string{"etcd-0", "etcd-1", "etcd-2"}
+	seeded := cluster.Observe(p.ctx())[0].Revision
 
 	t.Log("no kind waits for the member, however long it takes")
 	reached, defrag := p.arm("defragmenting", failpoints), p.command("defrag", "--shard", "default")
@@ -61,6 +63,12 @@ func TestALargeMemberIsOutOfServiceWhileItIsDefragmented(t *testing.T) {
 	p.Eventually(reached).Should(BeTrue())
 	serving := p.inService("default")
 	p.Expect(serving).To(HaveLen(2))
+	// Or the apiserver's watch of this key would have the next member read all the ballast under a lock.
+	p.Expect(cluster.Call(cluster.Members[0], func(conn *grpc.ClientConn) error {
+		note, err := etcdcluster.Get(p.ctx(), conn, keyspace.CompactionKey)
+		p.Expect(note).To(And(HaveField("ModRevision", BeNumerically(">", seeded)), HaveField("Value", BeEquivalentTo(keyspace.NeverCompacted))))
+		return err
+	})).To(Succeed())
 	drained := pids[slices.DeleteFunc(slices.Clone(all), func(name string) bool { return slices.Contains(serving, name) })[0]]
 	p.freeze(drained)
 	api := dynamic.NewForConfigOrDie(p.config())
