@@ -75,11 +75,16 @@ func (p *hosted) expectDrains(g *WithT, defragment func()) {
 		return nil
 	})
 	g.Expect(err).NotTo(HaveOccurred())
+	var longest time.Duration
 	for _, w := range kinds {
 		p.t.Logf("%s: longest gap %.2f s at %s, %d acknowledged, %d failed",
 			w.Resource, w.Longest.Length.Seconds(), w.Longest.From.Format(time.TimeOnly), len(w.Acked), len(w.Failures))
+		for _, failure := range w.Failures {
+			p.t.Logf("  %s: %v", failure.At.Format(time.TimeOnly), failure.Cause)
+		}
+		longest = max(longest, w.Longest.Length)
 	}
-	g.Expect(kinds).To(HaveEach(HaveField("Longest.Length", BeNumerically("<", history.MaxGap))))
+	g.Expect(longest).To(BeNumerically("<", history.MaxGap))
 	p.awaitSettled(g)
 	g.Expect(p.containerRestarts(g)).To(Equal(expected))
 }

@@ -25,8 +25,11 @@ const (
 	// Interval is the time between two writes of a kind, and so the resolution of a gap.
 	Interval = 20 * time.Millisecond
 	// margin is how long writes go on before and after.
-	margin         = 2 * time.Second
-	writeLimit     = 30 * time.Second
+	margin     = 2 * time.Second
+	writeLimit = 30 * time.Second
+	// patience is how long a writer waits for an answer before it goes on. etcd drops the writes that meet a
+	// change of leader, and says so after 7 s. Those are failures, but no gap, as the kind takes other writes.
+	patience       = 500 * time.Millisecond
 	objectSize     = 1024
 	writersPerKind = 4
 	// writersNamespace has none of the seeded objects, so it is quick to list.
@@ -136,25 +139,39 @@ func around(ctx context.Context, config *rest.Config, do func() error, all ...*W
 	return err
 }
 
-// write waits for each answer. Between them, a kind's writers begin a write every Interval.
+// write is one writer. Between them, a kind's writers begin a write every Interval.
 func (w *Writes) write(ctx context.Context, writer int) {
 	time.Sleep(time.Duration(writer) * Interval)
 	began := time.Now()
 	tick := time.NewTicker(writersPerKind * Interval)
 	defer tick.Stop()
+	var underWay sync.WaitGroup
+	defer underWay.Wait()
 	for i := 0; ctx.Err() == nil; i++ {
-		request, cancel := context.WithTimeout(ctx, writeLimit)
-		stored, err := w.create(request, metav1.ObjectMeta{Name: fmt.Sprintf("writer-%d-%d-%d", began.Unix(), writer, i)})
-		cancel()
-		w.mu.Lock()
-		if err == nil {
-			w.closeGap()
-			w.Acked = append(w.Acked, stored.GetUID())
-		} else if ctx.Err() == nil {
-			w.Failures = append(w.Failures, Failure{time.Now(), err})
+		answered := make(chan struct{})
+		underWay.Go(func() {
+			defer close(answered)
+			w.writeOne(ctx, fmt.Sprintf("writer-%d-%d-%d", began.Unix(), writer, i))
+		})
+		select {
+		case <-answered:
+		case <-time.After(patience):
 		}
-		w.mu.Unlock()
 		<-tick.C
+	}
+}
+
+func (w *Writes) writeOne(ctx context.Context, name string) {
+	request, cancel := context.WithTimeout(ctx, writeLimit)
+	defer cancel()
+	stored, err := w.create(request, metav1.ObjectMeta{Name: name})
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err == nil {
+		w.closeGap()
+		w.Acked = append(w.Acked, stored.GetUID())
+	} else if ctx.Err() == nil {
+		w.Failures = append(w.Failures, Failure{time.Now(), err})
 	}
 }
 
