@@ -58,7 +58,7 @@ func (s Shard) drain(ctx context.Context, m etcdcluster.Member) (undrain func(),
 	}
 	transport := s.Cluster.Dial.Transport()
 	transport.TLSClientConfig = s.Cluster.TLS
-	resp, err := transport.RoundTrip(req)
+	resp, err := transport.RoundTrip(req) //nolint:bodyclose // undrain does
 	if err != nil {
 		return nil, fmt.Errorf("%w; %s", err, earlierRelease)
 	}

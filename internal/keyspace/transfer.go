@@ -9,9 +9,13 @@ import (
 	"github.com/shardplane/shardplane/support/shard"
 )
 
-// CompactionKey is kube-apiserver's note of its last compaction, and NeverCompacted its first value.
-// An apiserver that has seen the key panics if it is gone, so every history must have it.
-const CompactionKey, NeverCompacted = "compact_rev_key", "0"
+const (
+	// CompactionKey is kube-apiserver's note of its last compaction. An apiserver that has seen the
+	// key panics if it is gone, so every history must have it.
+	CompactionKey = "compact_rev_key"
+	// NeverCompacted is its first value.
+	NeverCompacted = "0"
+)
 
 // own are the keys that describe one etcd cluster, and are wrong for any other.
 var own = []Range{Folder("shardplane"), Key(CompactionKey)}
