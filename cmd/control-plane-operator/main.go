@@ -7,6 +7,9 @@ import (
 	"os/signal"
 	"syscall"
 
+	// The image has no file of public authorities, and backups go to clouds' buckets.
+	_ "golang.org/x/crypto/x509roots/fallback"
+
 	operator "github.com/shardplane/shardplane/control-plane-operator"
 )
 
