@@ -5,28 +5,11 @@ metadata:
   name: cluster-info
   namespace: kube-public
 data:
-  kubeconfig: |
-    apiVersion: v1
-    kind: Config
-    clusters:
-    - name: ""
-      cluster:
-        server: {{ .Endpoint }}
-        certificate-authority-data: {{ .Trust }}
+  kubeconfig: {{ .Documents.ClusterInfo }}
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: kubeadm-config
 data:
-  ClusterConfiguration: |
-    apiVersion: kubeadm.k8s.io/v1beta4
-    kind: ClusterConfiguration
-    clusterName: {{ .Name }}
-    kubernetesVersion: {{ .Version }}
-    controlPlaneEndpoint: {{ .Address }}
-    imageRepository: {{ .Registry }}
-    networking:
-      dnsDomain: cluster.local
-      serviceSubnet: {{ .ServiceCIDRs }}
-      podSubnet: {{ .PodCIDRs }}
+  ClusterConfiguration: {{ .Documents.ClusterConfiguration }}

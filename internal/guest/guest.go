@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,11 +56,11 @@ func (in Input) Basis() string {
 }
 
 type values struct {
-	Name, Version, Registry                  string
-	Endpoint, Address                        string
+	Documents                                documents
+	Endpoint                                 string
 	Trust                                    []byte
 	TrustDir                                 string
-	ServiceCIDRs, PodCIDRs, DNSAddress       string
+	DNSAddress                               string
 	Joiners, KubeletClient, KonnectivityUser string
 	// These are one workload's.
 	Image     string
@@ -78,11 +77,13 @@ type part struct {
 
 func (in Input) parts() ([]part, error) {
 	p := in.Plane
-	images, addOns, endpoint := p.Images(in.Mirror), p.Spec.AddOns, p.Endpoint()
+	images, addOns := p.Images(in.Mirror), p.Spec.AddOns
+	documents, err := in.documents()
+	if err != nil {
+		return nil, err
+	}
 	common := values{
-		Name: p.Name, Version: p.Record.Versions().AddOns, Registry: p.Registry(in.Mirror),
-		Endpoint: endpoint, Address: strings.TrimPrefix(endpoint, "https://"), Trust: in.Trust, TrustDir: trustDir,
-		ServiceCIDRs: strings.Join(p.Record.ServiceCIDRs, ","), PodCIDRs: p.PodCIDRs(), DNSAddress: p.DNSAddress().String(),
+		Documents: documents, Endpoint: p.Endpoint(), Trust: in.Trust, TrustDir: trustDir, DNSAddress: p.DNSAddress().String(),
 		Joiners: joiners, KubeletClient: credentials.KubeletClientName, KonnectivityUser: credentials.KonnectivityName,
 	}
 	workload := func(image string, resources *corev1.ResourceRequirements, args ...string) values {

@@ -99,8 +99,9 @@ func TestAPlaneIsReadyForWorkers(t *testing.T) {
 		p.Expect(p.whoIs(joiner)).To(Equal("system:bootstrap:" + token[:6]))
 		api := kubernetes.NewForConfigOrDie(joiner).CoreV1()
 		p.Expect(api.ConfigMaps(metav1.NamespaceSystem).Get(p.ctx(), "kubeadm-config", get)).To(HaveField("Data", HaveKeyWithValue("ClusterConfiguration",
-			And(ContainSubstring(exposed), ContainSubstring("10.96.0.0/16,fd00:10:96::/112"), ContainSubstring("10.244.0.0/16,fd00:10:244::/56")))))
-		p.Expect(api.ConfigMaps(metav1.NamespaceSystem).Get(p.ctx(), "kubelet-config", get)).To(HaveField("Data", HaveKeyWithValue("kubelet", ContainSubstring("10.96.0.10"))))
+			And(ContainSubstring("\ncontrolPlaneEndpoint: %s\n", exposed),
+				ContainSubstring("\n  serviceSubnet: 10.96.0.0/16,fd00:10:96::/112\n"), ContainSubstring("\n  podSubnet: 10.244.0.0/16,fd00:10:244::/56\n")))))
+		p.Expect(api.ConfigMaps(metav1.NamespaceSystem).Get(p.ctx(), "kubelet-config", get)).To(HaveField("Data", HaveKeyWithValue("kubelet", ContainSubstring("\nclusterDNS:\n- 10.96.0.10\n"))))
 		_, err := api.Secrets(metav1.NamespaceSystem).List(p.ctx(), metav1.ListOptions{})
 		p.Expect(err).To(Satisfy(apierrors.IsForbidden))
 
