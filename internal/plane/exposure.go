@@ -2,7 +2,6 @@ package plane
 
 import (
 	"cmp"
-	"maps"
 	"net"
 	"strings"
 
@@ -71,8 +70,7 @@ func beside(api Entrance, own v1alpha1.Entrance, suffix string) v1alpha1.Entranc
 	}
 	if own.Annotations == nil {
 		// So that a load balancer is not public beside one that is internal.
-		own.Annotations = maps.Clone(api.Annotations)
-		maps.DeleteFunc(own.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, externalDNS) })
+		own.Annotations = inheritable(api.Annotations)
 	}
 	return own
 }
