@@ -4,6 +4,7 @@ package operator
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -141,7 +142,12 @@ func (o *options) run(ctx context.Context) error {
 	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("cache", synced), controller.Setup(ctx, mgr, o.Options)); err != nil {
 		return err
 	}
-	log.Info("starting", "version", version.String(), "leaderElection", o.leaderElect)
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return err
+	}
+	publicAuthorities := len(roots.Subjects()) //nolint:staticcheck // it is exact on Linux
+	log.Info("starting", "version", version.String(), "leaderElection", o.leaderElect, "publicAuthorities", publicAuthorities)
 	return mgr.Start(ctx)
 }
 
@@ -151,11 +157,8 @@ func namespaceExists(ctx context.Context, config *rest.Config, name string) (boo
 		return false, err
 	}
 	_, err = core.Namespaces().Get(ctx, name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
+	if apierrors.IsNotFound(err) {
 		return false, nil
-	case apierrors.IsForbidden(err):
-		return true, nil // the operator's own role reads no namespaces
 	}
 	return err == nil, err
 }

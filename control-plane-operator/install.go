@@ -14,7 +14,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -26,12 +28,18 @@ import (
 	"github.com/shardplane/shardplane/support/stateful"
 )
 
+// OldestManagementCluster is the first Kubernetes version that can compile the CRD's validation rules.
+const OldestManagementCluster = "1.32"
+
 // Install applies what WriteManifests writes, and returns once the operator is ready or ctx ends.
 // It calls step as it starts each part.
 func Install(ctx context.Context, config *rest.Config, o InstallOptions, step func(string)) error {
 	o = o.withDefaults()
 	objects, err := o.objects()
 	if err != nil {
+		return err
+	}
+	if err := checkVersion(ctx, config); err != nil {
 		return err
 	}
 	c, err := client.New(config, client.Options{Scheme: components.NewScheme()})
@@ -70,6 +78,22 @@ func Install(ctx context.Context, config *rest.Config, o InstallOptions, step fu
 	})
 	if err != nil && ctx.Err() != nil {
 		return fmt.Errorf("everything is applied, but the operator is not ready: %s", waitingFor)
+	}
+	return err
+}
+
+func checkVersion(ctx context.Context, config *rest.Config) error {
+	cluster, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return err
+	}
+	info, err := cluster.ServerVersionWithContext(ctx)
+	if err != nil {
+		return err
+	}
+	running, err := version.ParseGeneric(info.GitVersion)
+	if err == nil && running.LessThan(version.MustParseGeneric(OldestManagementCluster)) {
+		return fmt.Errorf("the cluster runs Kubernetes %s, and Shardplane's CRD needs %s or later; upgrade the cluster first", info.GitVersion, OldestManagementCluster)
 	}
 	return err
 }

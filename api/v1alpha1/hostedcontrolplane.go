@@ -55,6 +55,7 @@ type HostedControlPlaneList struct {
 // +kubebuilder:validation:XValidation:rule=`!has(self.version) || !self.version.startsWith('v1.33.') || self.networking.serviceNetwork.all(n, !isCIDR(n.cidr) || cidr(n.cidr).prefixLength() >= (n.cidr.contains(':') ? 108 : 12))`,message=`kube-apiserver 1.33 refuses a range of more than 2^20 addresses; use at most a /12 for IPv4 and a /108 for IPv6`,fieldPath=`.networking.serviceNetwork`
 // +kubebuilder:validation:XValidation:rule=`!has(self.restore) || has(oldSelf.restore) || oldSelf.?etcd.?managed.?storage.?restoreSnapshotURL.hasValue()`,message=`applies only to a new plane; use shardplane restore to replace the data of this one`,fieldPath=`.restore`
 // +kubebuilder:validation:XValidation:rule=`!self.?certificates.?serviceAccountKey.hasValue() || oldSelf.?certificates.?serviceAccountKey.hasValue()`,message=`applies only to a new plane, because issued tokens are signed with the key that it has; remove it`,fieldPath=`.certificates.serviceAccountKey`
+// +kubebuilder:validation:XValidation:rule=`!has(self.issuerURL) || self.issuerURL == oldSelf.issuerURL || has(oldSelf.acceptedIssuerURLs) && self.issuerURL in oldSelf.acceptedIssuerURLs && has(self.acceptedIssuerURLs) && oldSelf.issuerURL in self.acceptedIssuerURLs`,message=`cannot be changed after creation in one edit`,messageExpression=`'cannot be changed after creation in one edit, because issued tokens name it; keep %s, or add the new one to acceptedIssuerURLs, and in the next edit let the two change places'.format([oldSelf.issuerURL])`,fieldPath=`.issuerURL`
 type HostedControlPlaneSpec struct {
 	// Version is the Kubernetes version, from v1.33.0 to v1.37.x. Without it a new plane takes
 	// the release's default and keeps that. Raising it upgrades the plane, by one minor version at most.
@@ -90,13 +91,20 @@ type HostedControlPlaneSpec struct {
 	// +kubebuilder:default={managementType: Managed, managed: {storage: {type: PersistentVolume}}}
 	Etcd EtcdSpec `json:"etcd,omitzero"`
 
-	// IssuerURL is the issuer of service account tokens.
+	// IssuerURL is the issuer of service account tokens. It can change only to one of AcceptedIssuerURLs.
 	// +optional
 	// +kubebuilder:default="https://kubernetes.default.svc"
 	// +kubebuilder:validation:MaxLength=255
 	// +kubebuilder:validation:XValidation:rule=`isURL(self) && self.matches('^https?://[^[:space:],]+$')`,message=`must be one absolute URL, such as https://kubernetes.default.svc`
-	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message=`cannot be changed after creation`,messageExpression=`'cannot be changed after creation, because issued tokens name it; keep %s'.format([oldSelf])`
 	IssuerURL string `json:"issuerURL,omitempty"`
+
+	// AcceptedIssuerURLs are further issuers whose tokens are valid, if they are signed with the plane's key.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=4
+	// +kubebuilder:validation:items:MaxLength=255
+	// +kubebuilder:validation:items:XValidation:rule=`isURL(self) && self.matches('^https?://[^[:space:],]+$')`,message=`must be one absolute URL, such as https://kubernetes.default.svc`
+	AcceptedIssuerURLs []string `json:"acceptedIssuerURLs,omitempty"`
 
 	// Configuration tunes the control plane's servers.
 	// +optional

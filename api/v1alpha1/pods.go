@@ -27,6 +27,22 @@ type Components struct {
 	// KonnectivityServer applies to Konnectivity's server, with the same fields.
 	// +optional
 	KonnectivityServer *PodSettings `json:"konnectivityServer,omitempty"`
+
+	// Relay applies to the relay of an exposure that routes by name, with the same fields.
+	// +optional
+	Relay *PodSettings `json:"relay,omitempty"`
+
+	// Backup applies to the pod that takes a backup, with the same fields.
+	// +optional
+	Backup *PodSettings `json:"backup,omitempty"`
+
+	// Restore applies to the pod that reads a restore's source, with the same fields.
+	// +optional
+	Restore *PodSettings `json:"restore,omitempty"`
+
+	// Mover applies to the pod that moves kinds between shards, with the same fields.
+	// +optional
+	Mover *PodSettings `json:"mover,omitempty"`
 }
 
 // PodSettings adjust a component's pods. The schema checks only their shape: the operator and

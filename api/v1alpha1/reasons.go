@@ -19,6 +19,8 @@ const (
 	ReasonHibernated = "Hibernated"
 	// ReasonPublishing is Exposed's while a new address is on its way into the certificate and into cluster-info.
 	ReasonPublishing = "Publishing"
+	// ReasonRouteUnconfirmed is Exposed's when all is in place, but no controller has said that it serves an Ingress.
+	ReasonRouteUnconfirmed = "RouteUnconfirmed"
 	// ReasonUpgrading is Progressing's until every part has the spec's version.
 	ReasonUpgrading = "Upgrading"
 	// These are Degraded's while something must be restored.

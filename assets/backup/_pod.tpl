@@ -1,6 +1,10 @@
 {{- define "pod" }}
       serviceAccountName: {{ .Name }}
+      {{- if .Restores }}
       priorityClassName: shardplane-control-plane
+      {{- else }}
+      priorityClassName: shardplane-maintenance
+      {{- end }}
       enableServiceLinks: false
       terminationGracePeriodSeconds: 15
       imagePullSecrets: {{ .Pod.PullSecrets }}
@@ -8,9 +12,9 @@
       tolerations: {{ .Spec.Tolerations }}
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
+        runAsUser: {{ .Pod.RunAs.User }}
+        runAsGroup: {{ .Pod.RunAs.Group }}
+        fsGroup: {{ .Pod.RunAs.Group }}
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       volumes:

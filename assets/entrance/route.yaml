@@ -2,7 +2,12 @@ apiVersion: route.openshift.io/v1
 kind: Route
 metadata:
   name: {{ .Service }}
-  annotations: {{ .Annotations }}
+  annotations:
+    # By default a passthrough route sends each source to one pod, and an agent must reach every server.
+    haproxy.router.openshift.io/balance: roundrobin
+    {{- range $key, $value := .Annotations }}
+    {{ $key }}: {{ $value }}
+    {{- end }}
 spec:
   host: {{ .Host }}
   to: {kind: Service, name: {{ .Service }}}

@@ -42,9 +42,9 @@ spec:
         labelSelector: {matchLabels: {app: {{ .Names.Workload }}}}
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
+        runAsUser: {{ .Pod.RunAs.User }}
+        runAsGroup: {{ .Pod.RunAs.Group }}
+        fsGroup: {{ .Pod.RunAs.Group }}
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       initContainers:

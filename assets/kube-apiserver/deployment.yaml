@@ -30,13 +30,15 @@ spec:
       - topologyKey: {{ . }}
         maxSkew: 1
         whenUnsatisfiable: ScheduleAnyway
+        # Or the pods that a rollout is about to end would push the new ones together.
+        matchLabelKeys: [pod-template-hash]
         labelSelector: {matchLabels: {{ template "selector" $ }}}
       {{- end }}
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
+        runAsUser: {{ .Pod.RunAs.User }}
+        runAsGroup: {{ .Pod.RunAs.Group }}
+        fsGroup: {{ .Pod.RunAs.Group }}
         seccompProfile: {type: RuntimeDefault}
       initContainers:
       - name: wait-for-etcd

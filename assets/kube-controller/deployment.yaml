@@ -31,13 +31,14 @@ spec:
       - topologyKey: {{ . }}
         maxSkew: 1
         whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
         labelSelector: {matchLabels: {app: {{ $.Name }}}}
       {{- end }}
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
+        runAsUser: {{ .Pod.RunAs.User }}
+        runAsGroup: {{ .Pod.RunAs.Group }}
+        fsGroup: {{ .Pod.RunAs.Group }}
         seccompProfile: {type: RuntimeDefault}
       containers:
       - name: {{ .Name }}

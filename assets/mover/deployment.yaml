@@ -14,7 +14,7 @@ spec:
       labels: {app: {{ .Name }}}
     spec:
       serviceAccountName: {{ .Name }}
-      priorityClassName: shardplane-control-plane
+      priorityClassName: shardplane-maintenance
       enableServiceLinks: false
       terminationGracePeriodSeconds: 5
       imagePullSecrets: {{ .Pod.PullSecrets }}
@@ -22,9 +22,9 @@ spec:
       tolerations: {{ .Spec.Tolerations }}
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
+        runAsUser: {{ .Pod.RunAs.User }}
+        runAsGroup: {{ .Pod.RunAs.Group }}
+        fsGroup: {{ .Pod.RunAs.Group }}
         seccompProfile: {type: RuntimeDefault}
       containers:
       - name: mover

@@ -522,6 +522,9 @@ spec:
   - port: metrics
     relabelings:
     - action: replace
+      replacement: hosted-shard-default
+      targetLabel: job
+    - action: replace
       replacement: shardplane-system
       targetLabel: operator
     - action: replace
@@ -749,6 +752,9 @@ spec:
   endpoints:
   - port: metrics
     relabelings:
+    - action: replace
+      replacement: hosted-shard-events
+      targetLabel: job
     - action: replace
       replacement: shardplane-system
       targetLabel: operator
@@ -993,6 +999,9 @@ spec:
   endpoints:
   - port: metrics
     relabelings:
+    - action: replace
+      replacement: hosted-shard-leases
+      targetLabel: job
     - action: replace
       replacement: shardplane-system
       targetLabel: operator
@@ -2216,7 +2225,7 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: 3d0737b56605f7d89b4031b49ae1d0a5
-        shardplane.io/template-hash: d4ac50fc436846d0
+        shardplane.io/template-hash: 6b7b9a372ae8f862
         shardplane.io/version: v1.34.3
       labels:
         app: kube-apiserver
@@ -2247,6 +2256,7 @@ spec:
         - --allow-privileged=true
         - --service-cluster-ip-range=10.96.0.0/16
         - --service-account-issuer=https://kubernetes.default.svc
+        - --service-account-jwks-uri=https://kubernetes.default.svc/openid/v1/jwks
         - --service-account-key-file=/etc/shardplane/pki/service-account-key/service-account.key
         - --service-account-signing-key-file=/etc/shardplane/pki/service-account-key/service-account.key
         - --proxy-client-cert-file=/etc/shardplane/pki/front-proxy-client-tls/tls.crt
@@ -2367,6 +2377,8 @@ spec:
           matchLabels:
             app: kube-apiserver
             shardplane.io/layout: "1"
+        matchLabelKeys:
+        - pod-template-hash
         maxSkew: 1
         topologyKey: kubernetes.io/hostname
         whenUnsatisfiable: ScheduleAnyway
@@ -2374,6 +2386,8 @@ spec:
           matchLabels:
             app: kube-apiserver
             shardplane.io/layout: "1"
+        matchLabelKeys:
+        - pod-template-hash
         maxSkew: 1
         topologyKey: topology.kubernetes.io/zone
         whenUnsatisfiable: ScheduleAnyway
@@ -2468,7 +2482,7 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: 96e617b60208b58b3c29e84c1e13165c
-        shardplane.io/template-hash: caf193a4a03749af
+        shardplane.io/template-hash: 8cb1e324344134f9
         shardplane.io/version: v1.34.3
       labels:
         app: kube-controller-manager
@@ -2549,12 +2563,16 @@ spec:
       - labelSelector:
           matchLabels:
             app: kube-controller-manager
+        matchLabelKeys:
+        - pod-template-hash
         maxSkew: 1
         topologyKey: kubernetes.io/hostname
         whenUnsatisfiable: ScheduleAnyway
       - labelSelector:
           matchLabels:
             app: kube-controller-manager
+        matchLabelKeys:
+        - pod-template-hash
         maxSkew: 1
         topologyKey: topology.kubernetes.io/zone
         whenUnsatisfiable: ScheduleAnyway
@@ -2619,7 +2637,7 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: 106269ee998351050fd3491503973b3d
-        shardplane.io/template-hash: 641bd4005072a1f4
+        shardplane.io/template-hash: 35dcfe82da7adbfd
         shardplane.io/version: v1.34.3
       labels:
         app: kube-scheduler
@@ -2691,12 +2709,16 @@ spec:
       - labelSelector:
           matchLabels:
             app: kube-scheduler
+        matchLabelKeys:
+        - pod-template-hash
         maxSkew: 1
         topologyKey: kubernetes.io/hostname
         whenUnsatisfiable: ScheduleAnyway
       - labelSelector:
           matchLabels:
             app: kube-scheduler
+        matchLabelKeys:
+        - pod-template-hash
         maxSkew: 1
         topologyKey: topology.kubernetes.io/zone
         whenUnsatisfiable: ScheduleAnyway

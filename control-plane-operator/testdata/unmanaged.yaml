@@ -449,7 +449,7 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: a8cca624e46388e7d77865f865412f7b
-        shardplane.io/template-hash: 6bbe9d021949ad76
+        shardplane.io/template-hash: 940d1ef8ce6c6bfb
         shardplane.io/version: v1.34.3
       labels:
         app: kube-apiserver
@@ -479,6 +479,7 @@ spec:
         - --allow-privileged=true
         - --service-cluster-ip-range=10.96.0.0/16
         - --service-account-issuer=https://kubernetes.default.svc
+        - --service-account-jwks-uri=https://kubernetes.default.svc/openid/v1/jwks
         - --service-account-key-file=/etc/shardplane/pki/service-account-key/service-account.key
         - --service-account-signing-key-file=/etc/shardplane/pki/service-account-key/service-account.key
         - --proxy-client-cert-file=/etc/shardplane/pki/front-proxy-client-tls/tls.crt
@@ -598,6 +599,8 @@ spec:
           matchLabels:
             app: kube-apiserver
             shardplane.io/layout: "1"
+        matchLabelKeys:
+        - pod-template-hash
         maxSkew: 1
         topologyKey: kubernetes.io/hostname
         whenUnsatisfiable: ScheduleAnyway
@@ -605,6 +608,8 @@ spec:
           matchLabels:
             app: kube-apiserver
             shardplane.io/layout: "1"
+        matchLabelKeys:
+        - pod-template-hash
         maxSkew: 1
         topologyKey: topology.kubernetes.io/zone
         whenUnsatisfiable: ScheduleAnyway
@@ -696,7 +701,7 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: 96e617b60208b58b3c29e84c1e13165c
-        shardplane.io/template-hash: 5eca1d164c0525d6
+        shardplane.io/template-hash: fe75168865939feb
         shardplane.io/version: v1.34.3
       labels:
         app: kube-controller-manager
@@ -777,12 +782,16 @@ spec:
       - labelSelector:
           matchLabels:
             app: kube-controller-manager
+        matchLabelKeys:
+        - pod-template-hash
         maxSkew: 1
         topologyKey: kubernetes.io/hostname
         whenUnsatisfiable: ScheduleAnyway
       - labelSelector:
           matchLabels:
             app: kube-controller-manager
+        matchLabelKeys:
+        - pod-template-hash
         maxSkew: 1
         topologyKey: topology.kubernetes.io/zone
         whenUnsatisfiable: ScheduleAnyway
@@ -847,7 +856,7 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: 106269ee998351050fd3491503973b3d
-        shardplane.io/template-hash: 641bd4005072a1f4
+        shardplane.io/template-hash: 35dcfe82da7adbfd
         shardplane.io/version: v1.34.3
       labels:
         app: kube-scheduler
@@ -919,12 +928,16 @@ spec:
       - labelSelector:
           matchLabels:
             app: kube-scheduler
+        matchLabelKeys:
+        - pod-template-hash
         maxSkew: 1
         topologyKey: kubernetes.io/hostname
         whenUnsatisfiable: ScheduleAnyway
       - labelSelector:
           matchLabels:
             app: kube-scheduler
+        matchLabelKeys:
+        - pod-template-hash
         maxSkew: 1
         topologyKey: topology.kubernetes.io/zone
         whenUnsatisfiable: ScheduleAnyway

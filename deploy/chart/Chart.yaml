@@ -5,5 +5,6 @@ description: Hosted Kubernetes control planes whose etcd is sharded by resource 
 home: https://github.com/shardplane/shardplane
 version: "0.0.0-dev"
 appVersion: "v0.0.0-dev"
+kubeVersion: ">=1.32.0-0"
 annotations:
   shardplane.io/image: "ghcr.io/shardplane/shardplane:dev"

@@ -215,6 +215,14 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - namespaces
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - nodes
   verbs:
   - get
@@ -349,9 +357,7 @@ spec:
       enableServiceLinks: false
       priorityClassName: shardplane-control-plane
       securityContext:
-        runAsGroup: 65532
         runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
       serviceAccountName: control-plane-operator
@@ -359,6 +365,8 @@ spec:
       - labelSelector:
           matchLabels:
             app: control-plane-operator
+        matchLabelKeys:
+        - pod-template-hash
         maxSkew: 1
         topologyKey: kubernetes.io/hostname
         whenUnsatisfiable: ScheduleAnyway

@@ -30,7 +30,8 @@ func fillTables(docs string, root *schema) (string, error) {
 // upstreamFields have a type that another project or an earlier row documents, so their parts get no rows.
 var upstreamFields = []string{
 	"tolerations[].", "tlsSecurityProfile.", "conditions[].", ".pods.", ".kubeAPIServer.", ".kubeControllerManager.", ".kubeScheduler.",
-	".konnectivityServer.", ".tunnel.", ".relay.", ".kubeProxy.resources.", ".konnectivity.resources.",
+	".konnectivityServer.", ".components.backup.", ".components.restore.", ".mover.",
+	".tunnel.", ".relay.", ".kubeProxy.resources.", ".konnectivity.resources.",
 }
 
 // fieldTable lists the fields below top, except those below skip.

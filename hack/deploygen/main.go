@@ -29,6 +29,7 @@ description: Hosted Kubernetes control planes whose etcd is sharded by resource 
 home: https://github.com/shardplane/shardplane
 version: %q
 appVersion: %q
+kubeVersion: ">=` + operator.OldestManagementCluster + `.0-0"
 annotations:
   shardplane.io/image: %q
 `

@@ -47,7 +47,7 @@ func APIServer(p *plane.Plane, pki credentials.Dir, listen Listen, endpoints fun
 		"--enable-admission-plugins=NodeRestriction",
 		"--allow-privileged=true",
 		"--service-cluster-ip-range=" + strings.Join(p.Record.ServiceCIDRs, ","),
-		"--service-account-issuer=" + p.Record.Issuer,
+	}, issuers(p), []string{
 		"--service-account-key-file=" + files.SigningKey,
 		"--service-account-signing-key-file=" + files.SigningKey,
 		"--proxy-client-cert-file=" + files.FrontProxy.Cert,
@@ -66,6 +66,17 @@ func APIServer(p *plane.Plane, pki credentials.Dir, listen Listen, endpoints fun
 		// A node's name means nothing outside its own network.
 		"--kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname",
 	}, configFiles(p, pki), Extra(p.Spec.Configuration.APIServer.ProgramConfiguration))
+}
+
+func issuers(p *plane.Plane) (flags []string) {
+	for _, url := range p.Record.Issuers(p.Spec) {
+		flags = append(flags, "--service-account-issuer="+url)
+	}
+	// Or discovery would send clients to the apiserver's pod. Without TLS an issuer has no discovery.
+	if !p.Local && strings.HasPrefix(p.Record.Issuer, "https://") {
+		flags = append(flags, "--service-account-jwks-uri="+strings.TrimSuffix(p.Record.Issuer, "/")+"/openid/v1/jwks")
+	}
+	return flags
 }
 
 // configFiles names those of package serverconfig that the spec calls for.

@@ -33,7 +33,7 @@ var reservedFlags = []struct {
 		"cluster-signing-*-file", "egress-selector-config-file"}},
 	{"Services and probes rest on it; use spec.exposure", []string{
 		"bind-address", "secure-port", "advertise-address", "endpoint-reconciler-type", "anonymous-auth", "kubeconfig", "*-kubeconfig", "master", "leader-elect"}},
-	{"tokens rest on it; use spec.issuerURL or spec.certificates", []string{"service-account-issuer", "service-account-*key-file", "service-account-signing-endpoint"}},
+	{"tokens rest on it; use spec.issuerURL, spec.acceptedIssuerURLs or spec.certificates", []string{"service-account-issuer", "service-account-*key-file", "service-account-signing-endpoint"}},
 	{"nodes and Shardplane's own clients are authorized by it", []string{"authorization-mode", "authorization-config"}},
 	{"stored Secrets could become unreadable; use spec.encryption", []string{"encryption-provider-*"}},
 	{"use spec.networking", []string{"service-cluster-ip-range", "cluster-cidr", "allocate-node-cidrs", "node-cidr-mask-size*"}},

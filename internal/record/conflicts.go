@@ -31,7 +31,10 @@ func (r *Record) Conflicts(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorLis
 	if problem := etcdUpgrade(r.EtcdVersion, want.EtcdVersion); problem != "" {
 		errs = append(errs, field.Forbidden(path.Child("etcd", "managed", "version"), problem))
 	}
-	fixed(path.Child("issuerURL"), r.Issuer, want.Issuer)
+	if r.Issuer != want.Issuer && !accepts(spec, r.Issuer) {
+		errs = append(errs, field.Forbidden(path.Child("issuerURL"),
+			fmt.Sprintf("the plane's tokens name %s; set it back, or list that in acceptedIssuerURLs", r.Issuer)))
+	}
 	fixed(path.Child("networking", "serviceNetwork"), strings.Join(r.ServiceCIDRs, ","), strings.Join(want.ServiceCIDRs, ","))
 	fixed(path.Child("etcd", "keyPrefix"), r.KeyPrefix, want.KeyPrefix)
 	if r.Shard(shard.Default).Built().Managed() && spec.Etcd.Unmanaged == nil {

@@ -136,7 +136,9 @@ func (r *Record) Misfits(o *Origin, spec *v1alpha1.HostedControlPlaneSpec) (errs
 	if kubeUpgrade(minorOf(o.Version)+".0", minorOf(have.Version)+".0") != "" {
 		same(path.Child("version"), minorOf(have.Version), minorOf(o.Version))
 	}
-	same(path.Child("issuerURL"), have.Issuer, o.Issuer)
+	if !accepts(spec, o.Issuer) {
+		same(path.Child("issuerURL"), have.Issuer, o.Issuer)
+	}
 	same(path.Child("networking", "serviceNetwork"), strings.Join(have.ServiceCIDRs, ","), strings.Join(o.ServiceCIDRs, ","))
 	same(path.Child("etcd", "keyPrefix"), strings.Trim(have.KeyPrefix, "/"), strings.Trim(o.KeyPrefix, "/"))
 	return errs

@@ -50,6 +50,8 @@ func exposed(hcp *v1alpha1.HostedControlPlane) (bool, error) {
 		return false, errHibernated
 	case c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == hcp.Generation:
 		return true, nil
+	case c != nil && c.Reason == v1alpha1.ReasonRouteUnconfirmed && c.ObservedGeneration == hcp.Generation:
+		return true, nil // some controllers never say so
 	case standstill(hcp) != nil && standstill(hcp).Phase != v1alpha1.RolloutProgressing:
 		return false, fmt.Errorf("the plane is not known to be exposed: %s", standstill(hcp).Message)
 	case c != nil && c.ObservedGeneration == hcp.Generation && c.Reason != v1alpha1.ReasonPublishing:

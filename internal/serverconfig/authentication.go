@@ -16,7 +16,7 @@ import (
 
 var compiler = sync.OnceValue(authenticationcel.NewDefaultCompiler)
 
-func checkAuthentication(a v1alpha1.Authentication, ownIssuer string) (errs field.ErrorList) {
+func checkAuthentication(a v1alpha1.Authentication, ownIssuers []string) (errs field.ErrorList) {
 	if len(a.JWT) == 0 {
 		return nil
 	}
@@ -39,7 +39,7 @@ func checkAuthentication(a v1alpha1.Authentication, ownIssuer string) (errs fiel
 	if err := apiserverv1beta1.Convert_v1beta1_AuthenticationConfiguration_To_apiserver_AuthenticationConfiguration(&config, &internal, nil); err != nil {
 		return field.ErrorList{field.InternalError(path, err)}
 	}
-	return below(path, apiservervalidation.ValidateAuthenticationConfiguration(compiler(), &internal, []string{ownIssuer}))
+	return below(path, apiservervalidation.ValidateAuthenticationConfiguration(compiler(), &internal, ownIssuers))
 }
 
 func authentication(a v1alpha1.Authentication) ([]byte, error) {

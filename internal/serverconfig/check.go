@@ -21,7 +21,8 @@ var apiServerPath = field.NewPath("spec", "configuration", "apiServer")
 // kube-apiserver's own code, which is why it is not part of plane.Check: the sidecar links that.
 func Check(hcp *v1alpha1.HostedControlPlane) field.ErrorList {
 	c := hcp.Spec.Configuration.APIServer
-	errs := slices.Concat(checkAudit(c.Audit), checkAuthentication(c.Authentication, hcp.Spec.IssuerURL))
+	ownIssuers := append([]string{hcp.Spec.IssuerURL}, hcp.Spec.AcceptedIssuerURLs...)
+	errs := slices.Concat(checkAudit(c.Audit), checkAuthentication(c.Authentication, ownIssuers))
 	if ref := hcp.Spec.Encryption.FormerConfiguration; ref != nil && len(validation.IsDNS1123Subdomain(ref.Name))+len(validation.IsConfigMapKey(ref.Key)) > 0 {
 		errs = append(errs, field.Invalid(field.NewPath("spec", "encryption", "formerConfiguration"), ref.Name+"/"+ref.Key, "must name a Secret and one of its keys"))
 	}

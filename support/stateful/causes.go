@@ -47,16 +47,28 @@ func overduePod(set *appsv1.StatefulSet, replicas []replica) string {
 	return ""
 }
 
-// whyAbsent consults Events, the only place where the controller says that a pod was refused.
 func whyAbsent(ctx context.Context, live client.Reader, set *appsv1.StatefulSet, replicas []replica) string {
-	var events corev1.EventList
-	failures := client.MatchingFields{"involvedObject.uid": string(set.UID), "reason": "FailedCreate"}
-	// The right to list Events is optional.
-	if err := live.List(ctx, &events, client.InNamespace(set.Namespace), failures); err == nil && len(events.Items) > 0 {
-		last := slices.MaxFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
-		if !slices.ContainsFunc(replicas, func(r replica) bool { return last.LastTimestamp.Before(&r.CreationTimestamp) }) {
-			return "does not exist: " + brief(last.Message)
-		}
+	pods := make([]*corev1.Pod, len(replicas))
+	for i, r := range replicas {
+		pods[i] = r.Pod
+	}
+	if refusal := Refusal(ctx, live, set, pods...); refusal != "" {
+		return "does not exist: " + refusal
 	}
 	return "does not exist; if that lasts, see kubectl describe statefulset -n " + set.Namespace + " " + set.Name
+}
+
+// Refusal quotes why the controller of a StatefulSet or a Job last failed to create a pod, which only an
+// Event says. It is empty if there is none, if one of pods was made since, or without the right to list Events.
+func Refusal(ctx context.Context, live client.Reader, workload client.Object, pods ...*corev1.Pod) string {
+	var events corev1.EventList
+	failures := client.MatchingFields{"involvedObject.uid": string(workload.GetUID()), "reason": "FailedCreate"}
+	if err := live.List(ctx, &events, client.InNamespace(workload.GetNamespace()), failures); err != nil || len(events.Items) == 0 {
+		return ""
+	}
+	last := slices.MaxFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
+	if slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod != nil && last.LastTimestamp.Before(&pod.CreationTimestamp) }) {
+		return ""
+	}
+	return brief(last.Message)
 }

@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/shardplane/shardplane/internal/guest"
 	"github.com/shardplane/shardplane/internal/status"
@@ -19,6 +20,7 @@ import (
 func TestExamplePlane(t *testing.T) {
 	newHosted(t, "../../examples/sharded.yaml").live(t, []step{
 		{name: "turns Available with restricted pods", run: becomesAvailable},
+		{name: "has an operator that trusts the public authorities", run: imageHasPublicAuthorities},
 		{name: "keeps each kind in its shard", run: keysAreInTheirShards},
 		{name: "runs the controllers and isolates Events", run: clusterWorks},
 		{name: "shows its members in status", run: statusShowsMembers},
@@ -49,6 +51,13 @@ func becomesAvailable(g *WithT, p *hosted) {
 	g.Expect(kube.Create(p.ctx, lax)).To(MatchError(ContainSubstring(`violates PodSecurity "restricted`)))
 }
 
+// imageHasPublicAuthorities stands for the pods of backups too, which run the same program.
+func imageHasPublicAuthorities(g *WithT, p *hosted) {
+	pods := kubernetes.NewForConfigOrDie(config).CoreV1().Pods(operatorNamespace)
+	log, err := pods.GetLogs(p.leadingOperator(g), &corev1.PodLogOptions{Container: "operator"}).DoRaw(p.ctx)
+	g.Expect(string(log), err).To(MatchRegexp(`publicAuthorities=[1-9]\d+`))
+}
+
 func keysAreInTheirShards(g *WithT, p *hosted) {
 	api := p.api(g)
 	for home, k := range map[string]kind{shard.Default: configMaps, "events": events, "leases": leases} {
@@ -75,6 +84,8 @@ func clusterWorks(g *WithT, p *hosted) {
 	}).Should(HaveField("Status.Conditions", ContainElement(HaveField("Reason", corev1.PodReasonUnschedulable))), "kube-scheduler finds no node")
 	g.Expect(api.FlowcontrolV1().FlowSchemas().Get(p.ctx, guest.EventsLevel, metav1.GetOptions{})).
 		To(HaveField("Spec.PriorityLevelConfiguration.Name", guest.EventsLevel))
+	g.Expect(api.Discovery().RESTClient().Get().AbsPath("/.well-known/openid-configuration").DoRaw(p.ctx)).
+		To(ContainSubstring(`"jwks_uri":"https://kubernetes.default.svc/openid/v1/jwks"`))
 }
 
 func statusShowsMembers(g *WithT, p *hosted) {

@@ -37,8 +37,10 @@ func addKiller(pod *corev1.PodSpec) {
 		return
 	}
 	pod.ShareProcessNamespace = new(true)
+	sameUser := pod.Containers[0].SecurityContext.DeepCopy()
+	sameUser.RunAsUser, sameUser.RunAsGroup = new(int64(65532)), new(int64(65532))
 	pod.Containers = append(pod.Containers, corev1.Container{
-		Name: killer, Image: busybox, Command: []string{"sleep", "inf"}, SecurityContext: pod.Containers[0].SecurityContext,
+		Name: killer, Image: busybox, Command: []string{"sleep", "inf"}, SecurityContext: sameUser,
 	})
 }
 

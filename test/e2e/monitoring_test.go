@@ -78,8 +78,8 @@ func (w *watched) isScraped(g *WithT, p *hosted) {
 		return targets.Active, err
 	}, time.Minute).Should(And(HaveLen(5+3+1), HaveEach(HaveField("Health", promv1.HealthGood))), "the members, the servers and the operator")
 	g.Expect(w.query(g, `count by (shard) (etcd_server_has_leader{plane="demo"})`)).To(HaveLen(3))
-	g.Expect(w.query(g, `{job=~"etcd.*", plane=""} or {job=~"etcd.*", shard=""}`)).To(BeEmpty())
-	g.Expect(w.query(g, `count by (__name__) ({job=~"hosted-.*", le!=""})`)).To(HaveExactElements(HaveField("Metric", HaveKeyWithValue(model.LabelName("__name__"), model.LabelValue("apiserver_request_duration_seconds_bucket")))))
+	g.Expect(w.query(g, `{job=~".*etcd.*"} or {job=~"hosted-shard-.*", plane=""} or {job=~"hosted-shard-.*", shard=""}`)).To(BeEmpty())
+	g.Expect(w.query(g, `count by (__name__) ({job=~"hosted-kube-.*", le!=""})`)).To(HaveExactElements(HaveField("Metric", HaveKeyWithValue(model.LabelName("__name__"), model.LabelValue("apiserver_request_duration_seconds_bucket")))))
 	p.t.Logf("series by job:\n%s", w.query(g, `sum by (job) (scrape_samples_post_metric_relabeling)`))
 }
 

@@ -170,6 +170,13 @@ func (s *site) goesByName(g *WithT, p *hosted) {
 	p.edit(g, func(spec *v1alpha1.HostedControlPlaneSpec) {
 		spec.Exposure = &v1alpha1.Exposure{Type: v1alpha1.ExposeIngress, Entrance: v1alpha1.Entrance{Host: host, Port: int32(port)}}
 	})
+	g.Eventually(p.condition(v1alpha1.ConditionExposed)).Should(HavePrefix("False " + v1alpha1.ReasonRouteUnconfirmed))
+	var ingresses networkingv1.IngressList
+	g.Expect(kube.List(p.ctx, &ingresses, client.InNamespace(p.ns))).To(Succeed())
+	for _, ingress := range ingresses.Items {
+		ingress.Status.LoadBalancer.Ingress = []networkingv1.IngressLoadBalancerIngress{{IP: s.entrance.String()}}
+		g.Expect(kube.Status().Update(p.ctx, &ingress)).To(Succeed())
+	}
 	g.Eventually(p.condition(v1alpha1.ConditionExposed)).Should(And(HavePrefix("True"), ContainSubstring(host)))
 	p.awaitSettled(g)
 	g.Expect(s.kubectl(p.ctx, "config", "set-cluster", p.hcp.Name, "--tls-server-name="+host, "--server=https://"+netip.AddrPortFrom(s.entrance, port).String())).

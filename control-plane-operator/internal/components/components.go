@@ -69,8 +69,8 @@ type Input struct {
 func Build(in Input) (*component.Plan, []record.Workload, error) {
 	var workloads []record.Workload
 	plan, err := build(in, func(name string, settings podsettings.Pod, template *corev1.PodTemplateSpec) error {
-		if errs := settings.Apply(template); len(errs) > 0 {
-			return errs.ToAggregate()
+		if err := applySettings(name, settings, template); err != nil {
+			return err
 		}
 		if kept := in.Kept[name]; kept != nil {
 			w, err := pod.Keep(template, in.Plane.Record.Workload(name), in.Fleet, kept, in.Earlier[name])
@@ -87,8 +87,15 @@ func Build(in Input) (*component.Plan, []record.Workload, error) {
 	return plan, workloads, err
 }
 
-// build hands each pod template to finish, with its component's name and settings.
-func build(in Input, finish func(string, podsettings.Pod, *corev1.PodTemplateSpec) error) (*component.Plan, error) {
+// finisher gets a pod template, with its component's name and settings.
+type finisher func(name string, settings podsettings.Pod, template *corev1.PodTemplateSpec) error
+
+func applySettings(_ string, settings podsettings.Pod, template *corev1.PodTemplateSpec) error {
+	return settings.Apply(template).ToAggregate()
+}
+
+// build hands finish each template that is rolled out.
+func build(in Input, finish finisher) (*component.Plan, error) {
 	p := in.Plane
 	builder := component.Builder{
 		Scheme:    in.Scheme,
@@ -98,13 +105,13 @@ func build(in Input, finish func(string, podsettings.Pod, *corev1.PodTemplateSpe
 	}
 	var all []*component.Component
 	if errands.NeedsRestore(p.Record) {
-		all = append(all, errands.Restore(p, in.Fleet))
+		all = append(all, restorePod(p, in.Fleet, applySettings))
 	}
 	if in.OnlyRestore {
 		return builder.Build(all...)
 	}
 	if p.Record.Backups.Running != nil {
-		job, err := errands.Backup(p, in.Fleet)
+		job, err := backupPod(p, in.Fleet, applySettings)
 		if err != nil {
 			return nil, err
 		}
@@ -143,13 +150,13 @@ func build(in Input, finish func(string, podsettings.Pod, *corev1.PodTemplateSpe
 		all = append(all, deployed(plane.TunnelService, entrance.Konnectivity(p, in.Fleet), serverSettings(p, "konnectivityServer", own.KonnectivityServer)))
 	}
 	if p.Relayed() {
-		all = append(all, deployed(plane.RelayService, entrance.Relay(p, in.Fleet), podsettings.Pod{}))
+		all = append(all, deployed(plane.RelayService, entrance.Relay(p, in.Fleet), serverSettings(p, "relay", own.Relay)))
 	}
 	for _, e := range entrance.Of(p) {
 		all = append(all, entrance.NewRoute(p.Exposure(), e))
 	}
 	if p.Record.Move.NeedsMover() {
-		all = append(all, deployed(mover.Name, mover.New(p, in.Fleet), podsettings.Pod{}))
+		all = append(all, deployed(mover.Name, mover.New(p, in.Fleet), moverSettings(p)))
 	}
 	if p.Record.Move.In(v1alpha1.MoveSwitching) {
 		next := p.Other()

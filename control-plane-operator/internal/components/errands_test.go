@@ -110,10 +110,20 @@ func TestAJobWhoseTemplateWouldChangeIsAnotherJob(t *testing.T) {
 		func() { h.in.Fleet.ToolsImage = "tools:v2" },
 		func() { h.edit("nodeSelector: {a: b}" + twoShards) },
 		func() { h.edit("tolerations: [{operator: Exists}]" + twoShards) },
+		func() { h.edit("components: {backup: {labels: {a: b}}}" + twoShards) },
 	} {
 		change()
 		e := h.errand(errands.BackupName)
 		h.Expect(seen).NotTo(HaveKey(e.workload))
 		seen[e.workload] = true
 	}
+}
+
+func TestBackupsAndRestoresTakeTheirOwnSettings(t *testing.T) {
+	h := newHistory(t, "components: {backup: {labels: {for: backup}}, restore: {labels: {for: restore}}}"+twoShards)
+	h.orderBackup("a")
+	h.in.Plane.Record.Restore = record.NewRestore(fromClaim, time.Now())
+	h.Expect(h.errand(errands.BackupName).template.Labels).To(HaveKeyWithValue("for", "backup"))
+	h.Expect(h.errand(seeds.Name).template.Labels).To(HaveKeyWithValue("for", "restore"))
+	h.Expect(h.errand(errands.BackupName).template.Spec.PriorityClassName).To(Equal("shardplane-maintenance"))
 }

@@ -1,6 +1,7 @@
 package components
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"sync"
@@ -102,19 +103,23 @@ func CheckSettings(p *plane.Plane) (errs field.ErrorList) {
 	if !equality.Semantic.DeepEqual(p.Shards, wishes) {
 		shapes = append(shapes, p.Shards)
 	}
+	judge := func(_ string, settings podsettings.Pod, template *corev1.PodTemplateSpec) error {
+		for _, err := range settings.Apply(template) {
+			// What is wrong for one shard is often wrong for all.
+			if !slices.ContainsFunc(errs, func(have *field.Error) bool { return reflect.DeepEqual(have, err) }) {
+				errs = append(errs, err)
+			}
+		}
+		return nil
+	}
+	// A failure to build has another cause than the settings, and Build reports it.
+	if own := p.Spec.Components; cmp.Or(own.Backup, own.Restore, own.Mover) != nil {
+		_ = rehearseOccasional(p, judge)
+	}
 	for _, shards := range shapes {
 		shaped := *p
 		shaped.Shards = shards
-		// A failure to build has another cause than the settings, and Build reports it.
-		_, _ = build(Input{Scheme: checkScheme(), Plane: &shaped}, func(_ string, settings podsettings.Pod, template *corev1.PodTemplateSpec) error {
-			for _, err := range settings.Apply(template) {
-				// What is wrong for one shard is often wrong for all.
-				if !slices.ContainsFunc(errs, func(have *field.Error) bool { return reflect.DeepEqual(have, err) }) {
-					errs = append(errs, err)
-				}
-			}
-			return nil
-		})
+		_, _ = build(Input{Scheme: checkScheme(), Plane: &shaped}, judge)
 	}
 	return errs
 }

@@ -68,6 +68,17 @@ func TestSettingsReachOnlyTheirOwnPods(t *testing.T) {
 	g.Expect(pod.HashOf(new(plain["etcd"]))).NotTo(Equal(pod.HashOf(new(got["etcd"]))), "settings are part of what is rolled out")
 }
 
+func TestSettingsOfOccasionalPodsAreJudgedAtOnce(t *testing.T) {
+	g := NewWithT(t)
+	hcp, _ := podsExample(g)
+	bad := &v1alpha1.PodSettings{Labels: map[string]string{"shardplane.io/errand": "mine"}}
+	hcp.Spec.Components = v1alpha1.Components{Backup: bad, Restore: bad, Mover: bad}
+	g.Expect(CheckSettings(plane.Draft(hcp))).To(ConsistOf(
+		HaveField("Field", HavePrefix("spec.components.backup.labels")),
+		HaveField("Field", HavePrefix("spec.components.restore.labels")),
+		HaveField("Field", HavePrefix("spec.components.mover.labels"))))
+}
+
 func TestMemoryLimitCoversTheVolumeThatAShardHasNow(t *testing.T) {
 	g := NewWithT(t)
 	hcp, rec := podsExample(g)

@@ -18,10 +18,14 @@ import (
 // apply saves the record and then makes the objects, in that order: no pod may rest on something
 // that the record does not yet say.
 func (p *pass) apply(ctx context.Context) error {
+	fleet, err := p.fleetHere(ctx)
+	if err != nil {
+		return err
+	}
 	in := components.Input{
 		Scheme:      p.env.Client.Scheme(),
 		Plane:       p.plane,
-		Fleet:       p.fleet,
+		Fleet:       fleet,
 		Credentials: p.credentials,
 		Quorate:     sets.New[string](),
 	}
@@ -43,9 +47,9 @@ func (p *pass) apply(ctx context.Context) error {
 		return err
 	}
 	p.record.Remember(p.plane.Wanted)
+	p.record.FollowIssuer(p.plane.Wanted)
 	p.plane.Reshape()
 	p.takeRestarts()
-	var err error
 	if in.Earlier, err = p.earlierTemplates(ctx); err != nil {
 		return err
 	}

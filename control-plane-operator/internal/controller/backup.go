@@ -23,6 +23,7 @@ import (
 	"github.com/shardplane/shardplane/internal/location"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/support/stateful"
 )
 
 const (
@@ -73,6 +74,20 @@ func (p *pass) followBackups(ctx context.Context) error {
 		p.again(recheck)
 	}
 	return nil
+}
+
+// jobRefusal says why a backup's Job gets no pod. A Deployment has that in its status.
+func (p *pass) jobRefusal(ctx context.Context, id string) string {
+	var jobs batchv1.JobList
+	if err := p.env.Client.List(ctx, &jobs, client.InNamespace(p.hcp.Namespace), client.MatchingLabels{errands.IDLabel: id}); err != nil {
+		return err.Error()
+	}
+	for _, job := range jobs.Items {
+		if refusal := stateful.Refusal(ctx, p.env.Live, &job); refusal != "" {
+			return refusal
+		}
+	}
+	return ""
 }
 
 func (p *pass) endBackup(outcome *v1alpha1.BackupOutcome, failure error) {

@@ -36,8 +36,8 @@ var NewCache = packed.NewCache(slices.Concat(parts, []client.Object{
 	&coordinationv1.Lease{}, &monitoringv1.ServiceMonitor{}, &monitoringv1.PrometheusRule{}, &gatewayv1.TLSRoute{}, &routev1.Route{},
 })...)
 
-// CacheOptions hold the cache to the selected planes, storage classes, the readiness of nodes, the
-// names of CRDs, and objects with our label.
+// CacheOptions hold the cache to the selected planes, storage classes, namespaces, the readiness of
+// nodes, the names of CRDs, and objects with our label.
 func CacheOptions(planes labels.Selector) cache.Options {
 	return cache.Options{
 		DefaultLabelSelector: labels.SelectorFromSet(labels.Set{kubestore.ManagedByLabel: kubestore.ManagedBy}),
@@ -46,6 +46,7 @@ func CacheOptions(planes labels.Selector) cache.Options {
 			&v1alpha1.HostedControlPlane{}: {Label: planes},
 			crdMetadata():                  {Label: labels.Everything(), Transform: cache.TransformStripManagedFields()},
 			&storagev1.StorageClass{}:      {Label: labels.Everything()},
+			&corev1.Namespace{}:            {Label: labels.Everything()},
 			&corev1.Node{}:                 {Label: labels.Everything()},
 		},
 	}
@@ -58,7 +59,7 @@ func trim(object any) (any, error) {
 		return tend.TrimNode(o), nil
 	case *corev1.Pod:
 		trimPod(o)
-	case *corev1.Secret, *corev1.PersistentVolumeClaim, *storagev1.StorageClass, *v1alpha1.HostedControlPlane:
+	case *corev1.Secret, *corev1.Namespace, *corev1.PersistentVolumeClaim, *storagev1.StorageClass, *v1alpha1.HostedControlPlane:
 		o.(client.Object).SetManagedFields(nil)
 	}
 	return object, nil

@@ -29,7 +29,9 @@ func (p *pass) learnAddresses(ctx context.Context, resolved *plane.Plane) error 
 		if err != nil {
 			return err
 		}
-		switch p.facts.Exposure.Waiting = cmp.Or(p.facts.Exposure.Waiting, sight.Waiting); e.Service {
+		p.facts.Exposure.Waiting = cmp.Or(p.facts.Exposure.Waiting, sight.Waiting)
+		p.facts.Exposure.Unconfirmed = cmp.Or(p.facts.Exposure.Unconfirmed, sight.Unconfirmed)
+		switch e.Service {
 		case plane.APIServerService:
 			next.API = cmp.Or(sight.Address, had.API)
 		case plane.TunnelService:

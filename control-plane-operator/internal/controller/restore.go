@@ -49,7 +49,11 @@ func (p *pass) awaitSource(ctx context.Context) error {
 	if err := p.takeReport(ctx, &p.hcp.Spec); err != nil || !p.record.Unborn() {
 		return err
 	}
-	plan, _, err := components.Build(components.Input{Scheme: p.env.Client.Scheme(), Plane: resolved, Fleet: p.fleet, OnlyRestore: true})
+	fleet, err := p.fleetHere(ctx)
+	if err != nil {
+		return err
+	}
+	plan, _, err := components.Build(components.Input{Scheme: p.env.Client.Scheme(), Plane: resolved, Fleet: fleet, OnlyRestore: true})
 	if err != nil {
 		return err
 	}
@@ -148,7 +152,7 @@ func (p *pass) errand(ctx context.Context, name, id string) (newest *corev1.Pod,
 		return nil, err.Error()
 	}
 	if len(pods.Items) == 0 {
-		return nil, trouble
+		return nil, cmp.Or(p.jobRefusal(ctx, id), trouble)
 	}
 	// Its successor has yet to fill the node's disk again.
 	if i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Status.Reason == "Evicted" }); i >= 0 {

@@ -134,6 +134,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		Watches(&v1alpha1.HostedControlPlane{}, q.byPlane()).
 		// A held Lease is renewed every few seconds, and only its loss concerns the operator.
 		Watches(&coordinationv1.Lease{}, byNamespace, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }})).
+		Watches(&corev1.Namespace{}, q.byAssignedUser()).
 		Watches(&storagev1.StorageClass{}, handler.EnqueueRequestsFromMapFunc(r.unsettledPlanes)).
 		WatchesMetadata(crdMetadata(), handler.EnqueueRequestsFromMapFunc(r.planesAfterCRD))
 	for _, kind := range parts {

@@ -85,6 +85,9 @@ func (s Shard) observe(ctx context.Context, previous ShardReport) (_ ShardReport
 	if err != nil {
 		return ShardReport{Problem: err.Error(), Since: previous.Since, Basis: s.Basis, Due: previous.Due, Healer: healer}, whileFailing, nil
 	}
+	if w.revision() != "" && slices.Contains(w.Pods, nil) {
+		w.refusal = stateful.Refusal(ctx, s.Live, w.Set, w.Pods...)
+	}
 	state := s.ask(ctx, w, previous)
 	sight := healer.Sight(patient, processes, state, time.Now())
 	report, step := s.assess(w, processes, state, previous, time.Now()), heal.Next(sight)
@@ -231,6 +234,9 @@ func (s Shard) explain(w Workload, processes []heal.Process, state etcdcluster.S
 		switch {
 		case m.Healthy:
 			continue
+		case p == nil && w.refusal != "":
+			m.Problem = "has no pod: " + w.refusal
+			w.refusal = "" // it is long, and the same for all
 		case p == nil:
 			m.Problem = "has no pod"
 		case !present(p):

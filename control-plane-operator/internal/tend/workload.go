@@ -24,6 +24,9 @@ type Workload struct {
 	Claims [shard.MaxReplicas]*corev1.PersistentVolumeClaim
 	// Classes holds, by name, those that exist of the classes that the claims and their template name.
 	Classes map[string]*storagev1.StorageClass
+
+	// refusal is why a pod that is missing was not admitted.
+	refusal string
 }
 
 // ReadWorkload reads a shard's objects.

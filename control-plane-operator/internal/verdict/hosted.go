@@ -18,6 +18,8 @@ type Exposure struct {
 	Judged bool
 	// Waiting says what some entrance lacks.
 	Waiting string
+	// Unconfirmed says which route may lack a controller.
+	Unconfirmed string
 	// Names are those that the apiservers' certificate is to have, between commas.
 	Names string
 }
@@ -32,6 +34,8 @@ func unexposed(f Facts) *Problem {
 		return problemf(v1alpha1.ReasonPublishing, "the apiservers have yet to show a certificate for %s; no action needed", f.Exposure.Names)
 	case f.API.Report.Hosted.Tried != f.API.Basis:
 		return problemf(v1alpha1.ReasonPublishing, "the hosted cluster has yet to be told of the address; no action needed")
+	case f.Exposure.Unconfirmed != "":
+		return &Problem{Reason: v1alpha1.ReasonRouteUnconfirmed, Message: f.Exposure.Unconfirmed}
 	}
 	return nil
 }

@@ -77,6 +77,17 @@ spec:
             default: {}
             description: Spec is the control plane that its author wants. The operator never writes it.
             properties:
+              acceptedIssuerURLs:
+                description: AcceptedIssuerURLs are further issuers whose tokens are valid, if they are signed with the plane's key.
+                items:
+                  maxLength: 255
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be one absolute URL, such as https://kubernetes.default.svc
+                    rule: isURL(self) && self.matches('^https?://[^[:space:],]+$')
+                maxItems: 4
+                type: array
+                x-kubernetes-list-type: set
               addOns:
                 description: AddOns are what Shardplane runs on the hosted cluster's workers.
                 properties:
@@ -323,6 +334,104 @@ spec:
               components:
                 description: Components adjusts the pods of each part of the plane.
                 properties:
+                  backup:
+                    description: Backup applies to the pod that takes a backup, with the same fields.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations are added to the pods.
+                        maxProperties: 32
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels are added to the pods.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: cannot set app, by which Services, budgets and network policies tell the components apart; use another key
+                          rule: '!(''app'' in self)'
+                      patches:
+                        description: Patches change the pod template, in order and after the fields above. Each may have 16 KiB.
+                        items:
+                          description: PodPatch is one change to a pod template.
+                          properties:
+                            json:
+                              description: JSON is a JSON patch (RFC 6902) of the pod template.
+                              items:
+                                description: JSONPatchOperation is one step of a JSON patch.
+                                properties:
+                                  op:
+                                    description: Op is what to do at Path.
+                                    enum:
+                                    - add
+                                    - replace
+                                    - remove
+                                    type: string
+                                  path:
+                                    description: Path is a JSON pointer, such as /spec/volumes/-.
+                                    maxLength: 512
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must start with /spec/ or /metadata/, because the patch applies to the pod template
+                                      rule: self.startsWith('/spec/') || self.startsWith('/metadata/')
+                                  value:
+                                    description: Value is what add and replace put there.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - op
+                                - path
+                                type: object
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            strategicMerge:
+                              description: StrategicMerge is part of a pod template, with metadata and spec, merged as `kubectl patch` does.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-validations:
+                          - message: needs either strategicMerge or json; give each patch an item of its own
+                            rule: has(self.strategicMerge) != has(self.json)
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      priorityClassName:
+                        description: PriorityClassName replaces Shardplane's own class. The class must exist.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: is not the name of a PriorityClass; use lower-case letters, digits, dots and dashes
+                          rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                      resources:
+                        description: Resources replace the requests and limits of the component's main container.
+                        properties:
+                          limits:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                          requests:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                        type: object
+                    type: object
                   etcd:
                     description: Etcd applies to every managed shard.
                     properties:
@@ -717,6 +826,300 @@ spec:
                     type: object
                   kubeScheduler:
                     description: KubeScheduler applies to kube-scheduler, with the same fields.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations are added to the pods.
+                        maxProperties: 32
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels are added to the pods.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: cannot set app, by which Services, budgets and network policies tell the components apart; use another key
+                          rule: '!(''app'' in self)'
+                      patches:
+                        description: Patches change the pod template, in order and after the fields above. Each may have 16 KiB.
+                        items:
+                          description: PodPatch is one change to a pod template.
+                          properties:
+                            json:
+                              description: JSON is a JSON patch (RFC 6902) of the pod template.
+                              items:
+                                description: JSONPatchOperation is one step of a JSON patch.
+                                properties:
+                                  op:
+                                    description: Op is what to do at Path.
+                                    enum:
+                                    - add
+                                    - replace
+                                    - remove
+                                    type: string
+                                  path:
+                                    description: Path is a JSON pointer, such as /spec/volumes/-.
+                                    maxLength: 512
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must start with /spec/ or /metadata/, because the patch applies to the pod template
+                                      rule: self.startsWith('/spec/') || self.startsWith('/metadata/')
+                                  value:
+                                    description: Value is what add and replace put there.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - op
+                                - path
+                                type: object
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            strategicMerge:
+                              description: StrategicMerge is part of a pod template, with metadata and spec, merged as `kubectl patch` does.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-validations:
+                          - message: needs either strategicMerge or json; give each patch an item of its own
+                            rule: has(self.strategicMerge) != has(self.json)
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      priorityClassName:
+                        description: PriorityClassName replaces Shardplane's own class. The class must exist.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: is not the name of a PriorityClass; use lower-case letters, digits, dots and dashes
+                          rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                      resources:
+                        description: Resources replace the requests and limits of the component's main container.
+                        properties:
+                          limits:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                          requests:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                        type: object
+                    type: object
+                  mover:
+                    description: Mover applies to the pod that moves kinds between shards, with the same fields.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations are added to the pods.
+                        maxProperties: 32
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels are added to the pods.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: cannot set app, by which Services, budgets and network policies tell the components apart; use another key
+                          rule: '!(''app'' in self)'
+                      patches:
+                        description: Patches change the pod template, in order and after the fields above. Each may have 16 KiB.
+                        items:
+                          description: PodPatch is one change to a pod template.
+                          properties:
+                            json:
+                              description: JSON is a JSON patch (RFC 6902) of the pod template.
+                              items:
+                                description: JSONPatchOperation is one step of a JSON patch.
+                                properties:
+                                  op:
+                                    description: Op is what to do at Path.
+                                    enum:
+                                    - add
+                                    - replace
+                                    - remove
+                                    type: string
+                                  path:
+                                    description: Path is a JSON pointer, such as /spec/volumes/-.
+                                    maxLength: 512
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must start with /spec/ or /metadata/, because the patch applies to the pod template
+                                      rule: self.startsWith('/spec/') || self.startsWith('/metadata/')
+                                  value:
+                                    description: Value is what add and replace put there.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - op
+                                - path
+                                type: object
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            strategicMerge:
+                              description: StrategicMerge is part of a pod template, with metadata and spec, merged as `kubectl patch` does.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-validations:
+                          - message: needs either strategicMerge or json; give each patch an item of its own
+                            rule: has(self.strategicMerge) != has(self.json)
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      priorityClassName:
+                        description: PriorityClassName replaces Shardplane's own class. The class must exist.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: is not the name of a PriorityClass; use lower-case letters, digits, dots and dashes
+                          rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                      resources:
+                        description: Resources replace the requests and limits of the component's main container.
+                        properties:
+                          limits:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                          requests:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                        type: object
+                    type: object
+                  relay:
+                    description: Relay applies to the relay of an exposure that routes by name, with the same fields.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations are added to the pods.
+                        maxProperties: 32
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels are added to the pods.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: cannot set app, by which Services, budgets and network policies tell the components apart; use another key
+                          rule: '!(''app'' in self)'
+                      patches:
+                        description: Patches change the pod template, in order and after the fields above. Each may have 16 KiB.
+                        items:
+                          description: PodPatch is one change to a pod template.
+                          properties:
+                            json:
+                              description: JSON is a JSON patch (RFC 6902) of the pod template.
+                              items:
+                                description: JSONPatchOperation is one step of a JSON patch.
+                                properties:
+                                  op:
+                                    description: Op is what to do at Path.
+                                    enum:
+                                    - add
+                                    - replace
+                                    - remove
+                                    type: string
+                                  path:
+                                    description: Path is a JSON pointer, such as /spec/volumes/-.
+                                    maxLength: 512
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must start with /spec/ or /metadata/, because the patch applies to the pod template
+                                      rule: self.startsWith('/spec/') || self.startsWith('/metadata/')
+                                  value:
+                                    description: Value is what add and replace put there.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - op
+                                - path
+                                type: object
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            strategicMerge:
+                              description: StrategicMerge is part of a pod template, with metadata and spec, merged as `kubectl patch` does.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-validations:
+                          - message: needs either strategicMerge or json; give each patch an item of its own
+                            rule: has(self.strategicMerge) != has(self.json)
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      priorityClassName:
+                        description: PriorityClassName replaces Shardplane's own class. The class must exist.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: is not the name of a PriorityClass; use lower-case letters, digits, dots and dashes
+                          rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                      resources:
+                        description: Resources replace the requests and limits of the component's main container.
+                        properties:
+                          limits:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                          requests:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              maxLength: 32
+                              pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: Quantities of cpu, memory and ephemeral-storage.
+                            maxProperties: 3
+                            type: object
+                        type: object
+                    type: object
+                  restore:
+                    description: Restore applies to the pod that reads a restore's source, with the same fields.
                     properties:
                       annotations:
                         additionalProperties:
@@ -2237,15 +2640,12 @@ spec:
                 type: object
               issuerURL:
                 default: https://kubernetes.default.svc
-                description: IssuerURL is the issuer of service account tokens.
+                description: IssuerURL is the issuer of service account tokens. It can change only to one of AcceptedIssuerURLs.
                 maxLength: 255
                 type: string
                 x-kubernetes-validations:
                 - message: must be one absolute URL, such as https://kubernetes.default.svc
                   rule: isURL(self) && self.matches('^https?://[^[:space:],]+$')
-                - message: cannot be changed after creation
-                  messageExpression: '''cannot be changed after creation, because issued tokens name it; keep %s''.format([oldSelf])'
-                  rule: self == oldSelf
               networking:
                 default: {}
                 description: Networking describes the hosted cluster's networks.
@@ -2439,6 +2839,10 @@ spec:
             - fieldPath: .certificates.serviceAccountKey
               message: applies only to a new plane, because issued tokens are signed with the key that it has; remove it
               rule: '!self.?certificates.?serviceAccountKey.hasValue() || oldSelf.?certificates.?serviceAccountKey.hasValue()'
+            - fieldPath: .issuerURL
+              message: cannot be changed after creation in one edit
+              messageExpression: '''cannot be changed after creation in one edit, because issued tokens name it; keep %s, or add the new one to acceptedIssuerURLs, and in the next edit let the two change places''.format([oldSelf.issuerURL])'
+              rule: '!has(self.issuerURL) || self.issuerURL == oldSelf.issuerURL || has(oldSelf.acceptedIssuerURLs) && self.issuerURL in oldSelf.acceptedIssuerURLs && has(self.acceptedIssuerURLs) && oldSelf.issuerURL in self.acceptedIssuerURLs'
             - fieldPath: .etcd.managed.shards
               message: a kind is newer than spec.version; remove it or choose a later version
               messageExpression: 'self.etcd.managed.shards.map(s, s.resources.map(r, self.version < {''clustertrustbundles'': ''v1.37'', ''deviceclasses'': ''v1.34'', ''devicetaintrules'': ''v1.37'', ''mutatingadmissionpolicies'': ''v1.36'', ''mutatingadmissionpolicybindings'': ''v1.36'', ''podcertificaterequests'': ''v1.37'', ''resourceclaims'': ''v1.34'', ''resourceclaimtemplates'': ''v1.34'', ''resourceslices'': ''v1.34'', ''storageversionmigrations'': ''v1.37'', ''volumeattributesclasses'': ''v1.34''}[?r.resource].orValue(''''), ''shard "%s" lists %s, which Kubernetes %s does not serve; remove it or choose a later version'' .format([s.name, r.resource, self.version]))) .filter(problems, size(problems) > 0)[0][0]'
@@ -3130,3 +3534,18 @@ metadata:
     shardplane.io/component: control-plane-operator
   name: shardplane-control-plane
 value: 100001000
+---
+apiVersion: scheduling.k8s.io/v1
+description: The backups and moves of hosted control planes. They wait for room, and evict nobody.
+kind: PriorityClass
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false,ServerSideApply=true
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    app.kubernetes.io/part-of: shardplane
+    shardplane.io/component: control-plane-operator
+  name: shardplane-maintenance
+preemptionPolicy: Never
+value: 100000000

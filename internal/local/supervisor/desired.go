@@ -93,6 +93,7 @@ func load(ctx context.Context, dir layout.Dir, release layout.Release, change fu
 	p.Record.Addresses = p.Addresses()
 	p.Plane = p.Under(p.Record)
 	p.Record.Remember(p.Wanted)
+	p.Record.FollowIssuer(p.Wanted)
 	for _, s := range p.ManagedShards() {
 		resize.Follow(p.Record.Shard(s.Name), p.Wish(s.Name))
 	}

@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -166,6 +168,15 @@ func TestExposure(t *testing.T) {
 			n.expectName(name+"-tls", string(route.Spec.Hostnames[0]))
 		}
 		n.expectEndpoint("api.demo.test", 443)
+		for _, name := range []string{"kube-apiserver", "konnectivity-server", "shardplane-relay"} {
+			n.Eventually(n.condition(exposed)).Should(HavePrefix("False AwaitingAddress: TLSRoute %s has been accepted by no Gateway", name))
+			route := &gatewayv1.TLSRoute{ObjectMeta: n.meta(name)}
+			n.Expect(n.get(route)).To(Succeed())
+			route.Status.Parents = []gatewayv1.RouteParentStatus{{ParentRef: route.Spec.ParentRefs[0], ControllerName: "edge.test/controller"}}
+			meta.SetStatusCondition(&route.Status.Parents[0].Conditions, metav1.Condition{Type: "Accepted", Status: metav1.ConditionTrue, Reason: "Accepted"})
+			n.Expect(kube.Status().Update(n.ctx, route)).To(Succeed())
+		}
+		n.Eventually(n.condition(exposed)).Should(HavePrefix("False APIServerUnavailable"))
 	})
 
 	t.Run("a Route, whose host the router picks", func(t *testing.T) {
@@ -175,6 +186,7 @@ func TestExposure(t *testing.T) {
 			route := &routev1.Route{ObjectMeta: n.meta(name)}
 			n.Eventually(n.get).WithArguments(route).Should(Succeed())
 			n.Expect(route.Spec).To(And(HaveField("To.Name", name), HaveField("TLS.Termination", routev1.TLSTerminationPassthrough)))
+			n.Expect(route.Annotations).To(HaveKeyWithValue("haproxy.router.openshift.io/balance", "roundrobin"))
 			n.Expect(n.service(name).Spec.Ports).To(ConsistOf(HaveField("Name", route.Spec.Port.TargetPort.StrVal)))
 			patch := client.MergeFrom(route.DeepCopy())
 			route.Spec.Host = name + ".apps.test"

@@ -27,6 +27,8 @@ type Sight struct {
 	Address string
 	// Waiting says why it is not known, or why nothing is expected to answer there yet.
 	Waiting string
+	// Unconfirmed is in place of Waiting where a controller may serve the entrance without saying so.
+	Unconfirmed string
 }
 
 // Look reads the entrance's objects.
@@ -52,6 +54,10 @@ func Look(ctx context.Context, from client.Reader, namespace string, e plane.Ent
 	if waiting != "" {
 		sight.Waiting = cmp.Or(sight.Waiting, fmt.Sprintf("%s %s %s", kind, e.Service, waiting))
 	}
+	if ingress, ok := object.(*networkingv1.Ingress); ok && len(ingress.Status.LoadBalancer.Ingress) == 0 {
+		sight.Unconfirmed = fmt.Sprintf("Ingress %s has no address, so no controller may have taken it; "+
+			"check className, or have the controller publish its address", e.Service)
+	}
 	return sight, nil
 }
 
@@ -71,6 +77,14 @@ func learn(e plane.Entrance, object client.Object) (host string, port int32, wai
 	switch o := object.(type) {
 	case *corev1.Service:
 		return ofService(e, o)
+	case *gatewayv1.TLSRoute:
+		accepted := slices.ContainsFunc(o.Status.Parents, func(gateway gatewayv1.RouteParentStatus) bool {
+			return meta.IsStatusConditionTrue(gateway.Conditions, string(gatewayv1.RouteConditionAccepted))
+		})
+		if !accepted {
+			waiting = "has been accepted by no Gateway; see its status, and check that the Gateway exists and takes this namespace's routes"
+		}
+		return e.Host, e.Port, waiting
 	case *routev1.Route:
 		admitted := slices.ContainsFunc(o.Status.Ingress, func(router routev1.RouteIngress) bool {
 			return slices.ContainsFunc(router.Conditions, func(c routev1.RouteIngressCondition) bool {

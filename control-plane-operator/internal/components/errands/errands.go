@@ -73,7 +73,7 @@ func Backup(p *plane.Plane, fleet pod.Fleet) (*component.Component, error) {
 		v.Leases = append(v.Leases, s.Names().Lease)
 	}
 	// A Job's template cannot change, so one that would have to is another Job.
-	template, err := json.Marshal(values{ID: v.ID, Pod: v.Pod, Spec: &v1alpha1.HostedControlPlaneSpec{NodeSelector: p.Spec.NodeSelector, Tolerations: p.Spec.Tolerations}})
+	template, err := json.Marshal([]any{v.ID, v.Pod, p.Spec.NodeSelector, p.Spec.Tolerations, p.Spec.Components.Backup})
 	v.Job = fmt.Sprintf("%s-%.4x", BackupName, sha256.Sum256(template))
 	return component.New(BackupName, assets.Backup, v).OnlyIf(false, "restore.yaml"), err
 }

@@ -22,6 +22,8 @@ type Fleet struct {
 	Mirror string
 	// PullSecret names a Secret in Namespace. Each plane has a copy.
 	PullSecret string
+	// RunAs is what the cluster has assigned to the namespace of the plane at hand.
+	RunAs RunAs
 }
 
 // Values are the template values that every pod needs.
@@ -32,6 +34,7 @@ type Values struct {
 	PKIDir      credentials.Dir
 	PKI         []corev1.VolumeProjection
 	Topologies  []string
+	RunAs       RunAs
 }
 
 // New returns the values of a pod that runs image and mounts items.
@@ -41,6 +44,7 @@ func New(p *plane.Plane, fleet Fleet, image string, items []credentials.Item) Va
 		ToolsImage: cmp.Or(p.Spec.Images.Shardplane, unpinned),
 		PKIDir:     credentials.PodDir,
 		Topologies: []string{corev1.LabelHostname, corev1.LabelTopologyZone},
+		RunAs:      fleet.RunAs.orDefault(),
 	}
 	if s := p.Spec.PullSecret; s != nil && s.Name != "" {
 		v.PullSecrets = []corev1.LocalObjectReference{*s}

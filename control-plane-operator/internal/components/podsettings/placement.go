@@ -2,6 +2,7 @@ package podsettings
 
 import (
 	"math"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -94,7 +95,12 @@ func checkPodAffinity(at place, a corev1.PodAffinity) {
 func checkSpread(at place, constraints []corev1.TopologySpreadConstraint) {
 	key := func(c corev1.TopologySpreadConstraint) string { return c.TopologyKey }
 	additions(at, nil, constraints, key, "", func(at place, c corev1.TopologySpreadConstraint) {
-		only(at, c, "topologyKey", "maxSkew", "whenUnsatisfiable", "labelSelector", "minDomains")
+		only(at, c, "topologyKey", "maxSkew", "whenUnsatisfiable", "labelSelector", "minDomains", "matchLabelKeys")
+		for _, key := range c.MatchLabelKeys {
+			at := at.child("matchLabelKeys")
+			oneOf(at, key, controllerLabels...)
+			at.require(c.LabelSelector != nil && !selectsBy(c.LabelSelector, key), "needs a labelSelector that does not have %.80q too", key)
+		}
 		at.valid(c.TopologyKey, validation.IsQualifiedName)
 		within(at.child("maxSkew"), &c.MaxSkew, 1, math.MaxInt32)
 		oneOf(at.child("whenUnsatisfiable"), c.WhenUnsatisfiable, corev1.DoNotSchedule, corev1.ScheduleAnyway)
@@ -102,6 +108,11 @@ func checkSpread(at place, constraints []corev1.TopologySpreadConstraint) {
 		at.child("minDomains").require(c.MinDomains == nil || c.WhenUnsatisfiable == corev1.DoNotSchedule, "needs whenUnsatisfiable: DoNotSchedule; set that or remove it")
 		checkSelector(at, "labelSelector", c.LabelSelector)
 	})
+}
+
+func selectsBy(selector *metav1.LabelSelector, key string) bool {
+	_, found := selector.MatchLabels[key]
+	return found || slices.ContainsFunc(selector.MatchExpressions, func(e metav1.LabelSelectorRequirement) bool { return e.Key == key })
 }
 
 func checkSelector(at place, name string, selector *metav1.LabelSelector) {

@@ -68,6 +68,10 @@ rules:
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses]
   verbs: [get, list, watch]
+# Pods run as the user that OpenShift has assigned to their namespace.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get, list, watch]
 # A member is replaced when its node, or every node that its volume can be on, is gone for good.
 - apiGroups: [""]
   resources: [nodes]
@@ -93,7 +97,7 @@ rules:
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [list, watch]
-# Only an Event says why admission refuses a StatefulSet's pod.
+# Only an Event says why admission refuses the pod of a StatefulSet or a Job.
 - apiGroups: [""]
   resources: [events]
   verbs: [list, create, patch]

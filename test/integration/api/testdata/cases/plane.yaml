@@ -92,6 +92,9 @@ cases:
 - name: the root as key prefix
   set: {spec.etcd: {managed: {}, keyPrefix: /}}
   refused: 'spec.etcd.keyPrefix: such as /registry'
+- name: an accepted issuer that is no URL
+  set: {spec.acceptedIssuerURLs: [kubernetes]}
+  refused: 'spec.acceptedIssuerURLs[0]: absolute URL'
 - name: an issuer that is no URL
   set: {spec.issuerURL: kubernetes}
   refused: 'spec.issuerURL: absolute URL'

@@ -1,0 +1,54 @@
+package components
+
+import (
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/errands"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/mover"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/podsettings"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/support/component"
+)
+
+func backupPod(p *plane.Plane, fleet pod.Fleet, finish finisher) (*component.Component, error) {
+	c, err := errands.Backup(p, fleet)
+	return component.Adapt(c, "job.yaml", func(job *batchv1.Job) error {
+		return finish(errands.BackupName, serverSettings(p, "backup", p.Spec.Components.Backup), &job.Spec.Template)
+	}), err
+}
+
+func restorePod(p *plane.Plane, fleet pod.Fleet, finish finisher) *component.Component {
+	return component.Adapt(errands.Restore(p, fleet), "restore.yaml", func(d *appsv1.Deployment) error {
+		return finish(d.Name, serverSettings(p, "restore", p.Spec.Components.Restore), &d.Spec.Template)
+	})
+}
+
+func moverSettings(p *plane.Plane) podsettings.Pod {
+	return serverSettings(p, "mover", p.Spec.Components.Mover)
+}
+
+// rehearseOccasional hands finish the pods of a backup, a restore and a move that are not under way,
+// so that a fault in their settings shows when it is written, and not in an emergency.
+func rehearseOccasional(p *plane.Plane, finish finisher) error {
+	const onClaim = "pvc://rehearsal" // with that, the pods have every volume that they can have
+	busy := *p
+	busy.Record = p.Record.Copy()
+	busy.Record.Backups.Running = &record.BackupRun{ID: "rehearsal", Settings: v1alpha1.BackupSettings{To: onClaim}}
+	busy.Record.Restore = record.NewRestore(v1alpha1.Restore{From: onClaim}, time.Time{})
+	busy.Record.Move = &record.Move{Other: p.Record.Now()}
+	backup, err := backupPod(&busy, pod.Fleet{}, finish)
+	if err != nil {
+		return err
+	}
+	move := component.Adapt(mover.New(&busy, pod.Fleet{}), "deployment.yaml", func(d *appsv1.Deployment) error {
+		return finish(mover.Name, moverSettings(p), &d.Spec.Template)
+	})
+	_, err = component.Builder{Scheme: checkScheme(), Namespace: p.Namespace}.Build(backup, restorePod(&busy, pod.Fleet{}, finish), move)
+	return err
+}
