@@ -142,7 +142,7 @@ type EtcdPersistentVolume struct {
 	// +kubebuilder:validation:MaxLength=255
 	StorageClassName *string `json:"storageClassName,omitempty"`
 
-	// Size is the size of each claim, and the limit of each memory-backed volume. It can grow.
+	// Size is the size of each claim, also in the shards that give none of their own. It can grow.
 	// ---
 	// The rules look at the exponent first: parsing 1e-999999999 would take minutes.
 	// +optional

@@ -20,9 +20,9 @@
   refused: ["spec.components.kubeScheduler.patches[0]: metadata.finalizers: is not supported"]
 
 - name: a limit below a volume in memory
-  components: {etcd: {resources: {limits: {memory: 2Gi}}}}
-  refused: ["spec.components.etcd.resources.limits[memory]: give such a shard 8704Mi or more"]
-- {name: that limit on the shards on disk only, components: {etcd: {resources: {limits: {memory: 2Gi}}}}, events: {resources: {}}}
+  components: {etcd: {resources: {limits: {memory: 1Gi}}}}
+  refused: ["spec.components.etcd.resources.limits[memory]: give such a shard 1536Mi or more"]
+- {name: that limit on the shards on disk only, components: {etcd: {resources: {limits: {memory: 1Gi}}}}, events: {resources: {}}}
 - {name: a request above its limit, events: {resources: {requests: {cpu: 2}, limits: {cpu: 1}}}, refused: ["spec.etcd.managed.shards[0].pods.resources.requests[cpu]: 2 is above the limit of 1"]}
 - {name: memory with no unit, events: {resources: {requests: {memory: 512}}}, refused: ["spec.etcd.managed.shards[0].pods.resources.requests[memory]: give a unit"]}
 - {name: a negative request, events: {resources: {requests: {cpu: -1}}}, refused: ["spec.etcd.managed.shards[0].pods.resources.requests[cpu]: must be from 0"]}

@@ -1678,7 +1678,7 @@ spec:
         shardplane.io/config-hash: 188ebcf79b77e1450f1dd60a377ccb38
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery-events
-        shardplane.io/template-hash: 16dc5f5b4f784706
+        shardplane.io/template-hash: 6f20d74ce9710c4b
       labels:
         app: etcd-events
         app.kubernetes.io/managed-by: shardplane
@@ -1726,10 +1726,10 @@ spec:
           timeoutSeconds: 5
         resources:
           limits:
-            memory: 8704Mi
+            memory: 1536Mi
           requests:
             cpu: 100m
-            memory: 256Mi
+            memory: 1280Mi
         securityContext:
           allowPrivilegeEscalation: false
           capabilities:
@@ -1809,7 +1809,7 @@ spec:
         - --shard=events
         - --tls-min-version=TLS1.2
         - --cipher-suites=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256
-        - --quota-bytes=4026531840
+        - --quota-bytes=268435456
         command:
         - control-plane-operator
         - prepare-member
@@ -1914,7 +1914,7 @@ spec:
               name: etcd-ca
       - emptyDir:
           medium: Memory
-          sizeLimit: 8Gi
+          sizeLimit: 1Gi
         name: data
   updateStrategy:
     type: OnDelete

@@ -95,6 +95,9 @@ func (d *draft) quota(s *Shard) int64 {
 		}
 		return etcdQuota
 	}
+	if told := d.measured(s.Name).Quota; told > 0 && inMemory(s) {
+		return told // it may have kept a size that the spec does not give
+	}
 	return shard.FromSpec(d.specWith(s.ManagedEtcdShard))[1].QuotaBytes
 }
 

@@ -63,7 +63,10 @@ func (p *Plane) Under(rec *record.Record) *Plane {
 	next := *p
 	next.Record, next.Spec = rec, rec.Served(p.Wanted)
 	next.Wishes = shard.FromSpec(next.Spec)
-	if next.Wishes[0].Managed() {
+	if managed := next.Spec.Etcd.Managed; managed != nil && next.Wishes[0].Managed() {
+		for i, entry := range managed.Shards {
+			next.Wishes[i+1] = next.Wishes[i+1].Keeping(rec.Shard(entry.Name).Built().Storage, entry)
+		}
 		// In the record's order, so that no edit of another shard changes an apiserver's flags.
 		position := func(s shard.Shard) int {
 			return slices.IndexFunc(rec.Shards, func(built record.Shard) bool { return built.Name == s.Name })

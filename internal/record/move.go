@@ -167,6 +167,10 @@ func (r *Record) beginMove(wishes []Shard, anew func(shard string) bool, now tim
 			if have != nil {
 				s.Recover = have.Recover // or the request that it answers would seem new
 			}
+			if have != nil && s.Entry != nil {
+				kept := s.Built().Keeping(have.Built().Storage, *s.Entry)
+				s.Storage, s.QuotaBytes = StorageOf(kept), kept.QuotaBytes
+			}
 			m.Aside = append(m.Aside, s)
 		}
 		m.Other.Places = append(m.Other.Places, s.place())

@@ -146,11 +146,13 @@ type Storage struct {
 	Type  v1alpha1.StorageType `json:"type"`
 	Bytes int64                `json:"bytes"`
 	Class *string              `json:"class,omitempty"`
+	// Reserved is false for a shard in memory whose size no spec has asked for, and which no node may have room for.
+	Reserved bool `json:"reserved,omitempty"`
 }
 
 // StorageOf returns the stored form of a shard's storage.
 func StorageOf(s shard.Shard) Storage {
-	return Storage{Type: s.Storage.Type, Bytes: s.Storage.Size.Value(), Class: s.Storage.ClassName}
+	return Storage{Type: s.Storage.Type, Bytes: s.Storage.Size.Value(), Class: s.Storage.ClassName, Reserved: s.Storage.Reserved}
 }
 
 // Phase says whether a shard may hold data.
@@ -251,7 +253,9 @@ func (s Shard) Built() shard.Shard { return s.Shape(shard.Shard{Name: s.Name, En
 // Shape returns wish with the generation, members, volumes and quota that the shard has now.
 func (s Shard) Shape(wish shard.Shard) shard.Shard {
 	wish.Generation, wish.Replicas, wish.QuotaBytes = s.Generation, s.Replicas, s.QuotaBytes
-	wish.Storage = shard.Storage{Type: s.Storage.Type, Size: *resource.NewQuantity(s.Storage.Bytes, resource.BinarySI), ClassName: s.Storage.Class}
+	wish.Storage = shard.Storage{
+		Type: s.Storage.Type, Size: *resource.NewQuantity(s.Storage.Bytes, resource.BinarySI), ClassName: s.Storage.Class, Reserved: s.Storage.Reserved,
+	}
 	return wish
 }
 

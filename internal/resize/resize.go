@@ -79,9 +79,9 @@ func Follow(built *record.Shard, wish shard.Shard) {
 	if wish.QuotaBytes < built.QuotaBytes {
 		return // smaller volumes wait for the smaller quota
 	}
-	built.QuotaBytes, built.Storage.Bytes = wish.QuotaBytes, wanted.Bytes
+	// A size that is meant for another type of storage waits for the switch.
 	if built.Storage.Type == wanted.Type {
-		built.Storage.Class = wanted.Class
+		built.Storage, built.QuotaBytes = wanted, wish.QuotaBytes
 	}
 }
 

@@ -33,18 +33,26 @@ func Check(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
 	path = path.Child("etcd", "managed")
 	base := defaultStorage(m.Storage)
 	volumePath := path.Child("storage", "persistentVolume")
-	if base.Size.CmpInt64(minVolume) < 0 || base.Size.CmpInt64(maxVolume) > 0 {
-		return append(errs, field.Invalid(volumePath.Child("size"), base.Size.String(),
-			fmt.Sprintf("etcd needs a volume of %s to %s; 8Gi suits most planes", binary(minVolume), binary(maxVolume))))
+	if bad := checkSize(volumePath.Child("size"), base.Size, minVolume); bad != nil {
+		return append(errs, bad)
 	}
 	errs = append(errs, checkClass(volumePath, base.ClassName)...)
 	errs = append(errs, checkQuota(path, m.Quota, base)...)
 	errs = append(errs, checkPlacement(path.Child("scheduling"), m.Scheduling)...)
 	for i, s := range m.Shards {
-		path, storage := path.Child("shards").Index(i), base.overriddenBy(s.Storage)
-		if storage.Type == v1alpha1.EmptyDir && storage.Size.CmpInt64(minMemoryVolume) < 0 {
+		path, storage := path.Child("shards").Index(i), base.overriddenBy(s)
+		least := int64(minVolume)
+		if storage.Type == v1alpha1.EmptyDir {
+			least = minMemoryVolume
+		}
+		if s.Storage != nil && s.Storage.Size != nil {
+			if bad := checkSize(path.Child("storage", "size"), storage.Size, least); bad != nil {
+				errs = append(errs, bad)
+				continue
+			}
+		} else if storage.Size.CmpInt64(least) < 0 {
 			errs = append(errs, field.Invalid(path.Child("storage", "type"), storage.Type, fmt.Sprintf(
-				"it takes its size from %s, and etcd cannot start in %s; raise that to %s or more",
+				"it takes its size from %s, and etcd cannot start in %s; give it a storage.size of %s or more",
 				volumePath.Child("size"), &storage.Size, binary(minMemoryVolume))))
 		}
 		if s.Storage != nil && s.Storage.PersistentVolume != nil {
@@ -54,6 +62,13 @@ func Check(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
 		errs = append(errs, checkPlacement(path.Child("scheduling"), s.Scheduling)...)
 	}
 	return errs
+}
+
+func checkSize(path *field.Path, size resource.Quantity, least int64) *field.Error {
+	if size.CmpInt64(least) >= 0 && size.CmpInt64(maxVolume) <= 0 {
+		return nil
+	}
+	return field.Invalid(path, size.String(), fmt.Sprintf("etcd needs a volume of %s to %s; 8Gi suits most planes", binary(least), binary(maxVolume)))
 }
 
 func checkClass(path *field.Path, class *string) field.ErrorList {

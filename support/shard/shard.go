@@ -48,6 +48,8 @@ type Storage struct {
 	Size resource.Quantity
 	// ClassName is nil for the cluster's default class, and for EmptyDir.
 	ClassName *string
+	// Reserved is true if each member requests the memory that its volume can take.
+	Reserved bool
 }
 
 // Managed reports whether Shardplane runs the shard's members.
@@ -95,7 +97,7 @@ func FromSpec(spec *v1alpha1.HostedControlPlaneSpec) []Shard {
 		Partition:  partition(m.UpdateStrategy),
 	})}
 	for _, s := range m.Shards {
-		storage := base.overriddenBy(s.Storage)
+		storage := base.overriddenBy(s)
 		shards = append(shards, placed(spec, s.Scheduling, Shard{
 			Name:       s.Name,
 			Resources:  slices.Clone(s.Resources),
@@ -138,28 +140,6 @@ func unmanaged(u *v1alpha1.UnmanagedEtcdSpec) []Shard {
 		})
 	}
 	return shards
-}
-
-func defaultStorage(spec v1alpha1.ManagedEtcdStorage) Storage {
-	storage := Storage{Type: v1alpha1.PersistentVolume, Size: resource.MustParse("8Gi")}
-	if pv := spec.PersistentVolume; pv != nil {
-		storage.ClassName = pv.StorageClassName
-		if pv.Size != nil {
-			storage.Size = pv.Size.DeepCopy()
-		}
-	}
-	return storage
-}
-
-func (s Storage) overriddenBy(spec *v1alpha1.ShardStorage) Storage {
-	switch {
-	case spec == nil:
-	case spec.Type == v1alpha1.EmptyDir:
-		s.Type, s.ClassName = v1alpha1.EmptyDir, nil
-	case spec.PersistentVolume != nil && spec.PersistentVolume.StorageClassName != "":
-		s.ClassName = new(spec.PersistentVolume.StorageClassName)
-	}
-	return s
 }
 
 // placed adds a shard's own placement to the plane's. On the same label, the shard's value wins.

@@ -53,13 +53,28 @@ etcd:
 	g.Expect(own.Tolerations).To(Equal([]corev1.Toleration{{Key: "control", Operator: "Exists"}, {Key: "etcd", Operator: "Exists"}}))
 	g.Expect(memory.InMemory()).To(BeTrue())
 	g.Expect(memory.Storage.ClassName).To(BeNil())
-	g.Expect(memory.Storage.Size.String()).To(Equal("4Gi"))
+	g.Expect(memory.Storage.Size.String()).To(Equal("1Gi"))
 }
 
 func TestDefaultQuotaFitsTheVolume(t *testing.T) {
 	for size, want := range map[string]int64{"256Mi": 64 << 20, "1Gi": 256 << 20, "8Gi": 3840 << 20, "100Gi": 8 << 30} {
 		spec := parse(t, "etcd: {managed: {storage: {persistentVolume: {size: "+size+"}}}}")
 		NewWithT(t).Expect(shard.FromSpec(spec)[0].QuotaBytes).To(Equal(want), size)
+	}
+}
+
+func TestSizeOfAShard(t *testing.T) {
+	for entry, want := range map[string]string{
+		"storage: {type: PersistentVolume}":      "8Gi",
+		"storage: {size: 20Gi}":                  "20Gi",
+		"storage: {type: EmptyDir}":              "1Gi",
+		"storage: {type: EmptyDir}, quota: 64Mi": "1Gi",
+		"storage: {type: EmptyDir}, quota: 2Gi":  "4608Mi",
+		"storage: {type: EmptyDir}, quota: 8Ei":  "8Gi",
+		"storage: {type: EmptyDir, size: 16Gi}":  "16Gi",
+	} {
+		got := shard.FromSpec(parse(t, "etcd: {managed: {shards: [{name: a, "+entry+"}]}}"))[1].Storage.Size
+		NewWithT(t).Expect(got.String()).To(Equal(want), entry)
 	}
 }
 
@@ -105,6 +120,9 @@ func TestCheck(t *testing.T) {
 		`etcd: {managed: {storage: {persistentVolume: {storageClassName: ""}}}}`:                                        "",
 		`etcd: {managed: {storage: {persistentVolume: {storageClassName: Not Valid}}}}`:                                 `storageClassName: .*no StorageClass`,
 		`etcd: {managed: {storage: {persistentVolume: {size: 128Mi}}, shards: [{name: a, storage: {type: EmptyDir}}]}}`: `shards\[0\].storage.type: .*256Mi or more`,
+		`etcd: {managed: {shards: [{name: a, storage: {type: EmptyDir, size: 128Mi}}]}}`:                                `shards\[0\].storage.size: .*256Mi to 1Pi`,
+		`etcd: {managed: {shards: [{name: a, storage: {size: 9Ei}}]}}`:                                                  `shards\[0\].storage.size: .*64Mi to 1Pi`,
+		`etcd: {managed: {shards: [{name: a, storage: {size: 1Gi}, quota: 1Gi}]}}`:                                      `shards\[0\].quota: .*use at most 256Mi`,
 		`etcd: {managed: {scheduling: {nodeSelector: {"a b": c}}}}`:                                                     `managed.scheduling.nodeSelector: `,
 		`tolerations: [{operator: Exists}]`:                                                                             "",
 		`tolerations: [{value: x}]`:                                                                                     `tolerations\[0\].key: Required`,

@@ -86,13 +86,13 @@ func TestMemoryLimitCoversTheVolumeThatAShardHasNow(t *testing.T) {
 	limit := func() string {
 		return podTemplates(g, hcp, rec)["etcd-events"].Spec.Containers[0].Resources.Limits.Memory().String()
 	}
-	g.Expect(limit()).To(Equal("8704Mi"))
+	g.Expect(limit()).To(Equal("1536Mi"))
 	events.Pods.Resources.Requests[corev1.ResourceMemory] = resource.MustParse("10Gi")
 	g.Expect(limit()).To(Equal("10Gi"), "a limit is never below the request")
 
 	events.Storage.Type = v1alpha1.PersistentVolume
 	events.Pods.Resources = &corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1Gi")}}
-	g.Expect(limit()).To(Equal("8704Mi"), "the record still has the shard in memory")
+	g.Expect(limit()).To(Equal("1536Mi"), "the record still has the shard in memory")
 	rec.Shard("events").Storage.Type = v1alpha1.PersistentVolume
 	g.Expect(limit()).To(Equal("1Gi"))
 

@@ -2115,6 +2115,19 @@ spec:
                                       - message: is not the name of a StorageClass; use lower-case letters, digits, dots and dashes
                                         rule: self.matches('^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')
                                   type: object
+                                size:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  description: |-
+                                    Size is that of each member's volume. Without it a claim has the default shard's size, and a new
+                                    shard in memory has 1Gi, or what its quota needs, up to that size.
+                                  maxLength: 32
+                                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                                  x-kubernetes-int-or-string: true
+                                  x-kubernetes-validations:
+                                  - message: must be a quantity above zero and below 1Ei, such as 8Gi
+                                    rule: '(type(self) == int || (!self.matches(''[eE].{4}'') && isQuantity(self))) && (type(self) == int ? quantity(''0'').add(int(self)) : quantity(self)).isGreaterThan(quantity(''0'')) && (type(self) == int ? quantity(''0'').add(int(self)) : quantity(self)).isLessThan(quantity(''1Ei''))'
                                 type:
                                   default: PersistentVolume
                                   description: Type is PersistentVolume, or EmptyDir for a volume in memory that is lost with its pod.
@@ -2196,7 +2209,7 @@ spec:
                                 - type: integer
                                 - type: string
                                 default: 8Gi
-                                description: Size is the size of each claim, and the limit of each memory-backed volume. It can grow.
+                                description: Size is the size of each claim, also in the shards that give none of their own. It can grow.
                                 maxLength: 32
                                 pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                                 x-kubernetes-int-or-string: true

@@ -83,10 +83,15 @@ func bytes(q resource.Quantity) string {
 	return resource.NewQuantity(q.Value(), resource.BinarySI).String()
 }
 
-// memoryRequest is less for a few kinds on a volume. In memory, a member is charged for its log too.
+// memoryRequest is less for a few kinds on a claim. A volume in memory is charged to its member,
+// which would evict its neighbours if it grew beyond the request.
 func memoryRequest(s shard.Shard) string {
-	if s.Name == shard.Default || s.InMemory() {
-		return "256Mi"
+	if s.Name != shard.Default && !s.InMemory() {
+		return "128Mi"
 	}
-	return "128Mi"
+	request := resource.MustParse("256Mi")
+	if s.InMemory() && s.Storage.Reserved {
+		request.Add(s.Storage.Size)
+	}
+	return bytes(request)
 }

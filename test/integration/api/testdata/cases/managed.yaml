@@ -84,6 +84,11 @@ cases:
 - name: a size that is no quantity
   set: {spec.etcd.managed.storage.persistentVolume.size: 8GB}
   refused: 'spec.etcd.managed.storage.persistentVolume.size: such as 8Gi'
+- name: a shard's own size
+  set: {spec.etcd.managed.shards.0.storage: {size: 20Gi}}
+- name: a shard's size with a huge exponent
+  set: {spec.etcd.managed.shards.0.storage: {size: "1e-999999999"}}
+  refused: 'spec.etcd.managed.shards[0].storage.size: such as 8Gi'
 - name: a huge exponent
   set: {spec.etcd.managed.storage.persistentVolume.size: "1e-999999999"}
   refused: 'spec.etcd.managed.storage.persistentVolume.size: such as 8Gi'
