@@ -75,7 +75,7 @@ type ShardStorage struct {
 	// Size is that of each member's volume. Without it a claim has the default shard's size, and a new
 	// shard in memory has 1Gi, or what its quota needs, up to that size.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule=`(type(self) == int || (!self.matches('[eE].{4}') && isQuantity(self))) && (type(self) == int ? quantity('0').add(int(self)) : quantity(self)).isGreaterThan(quantity('0')) && (type(self) == int ? quantity('0').add(int(self)) : quantity(self)).isLessThan(quantity('1Ei'))`,message=`must be a quantity above zero and below 1Ei, such as 8Gi`
+	// +kubebuilder:validation:XValidation:rule=`[type(self)] == [int] ? self > 0 : self.matches('^[0.+]*[1-9]')`,message=`must be more than zero, such as 2Gi`
 	Size *resource.Quantity `json:"size,omitempty"`
 
 	// PersistentVolume overrides the class that the shard inherits.

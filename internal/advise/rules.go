@@ -135,12 +135,12 @@ func noteWhatCannotMove(d *draft) {
 
 func noteTightShards(d *draft) {
 	for _, s := range append([]*Shard{nil}, d.shards...) {
-		name := shard.Default
+		name, sizeField := shard.Default, "storage.persistentVolume.size"
 		if s != nil {
-			name = s.Name
+			name, sizeField = s.Name, "its storage.size"
 		}
 		if need, quota := footprint(d.total(s, every)), float64(d.quota(s)); need >= tight*quota {
-			d.note(fmt.Sprintf("Shard %s needs %s with history, and has a quota of %s; raise that, and storage.persistentVolume.size with it.", name, size(need), size(quota)))
+			d.note(fmt.Sprintf("Shard %s needs %s with history, and has a quota of %s; raise that, and %s with it.", name, size(need), size(quota), sizeField))
 		}
 	}
 }

@@ -78,17 +78,3 @@ func (c Cluster) AddCompactionKey(ctx context.Context, via Member) error {
 		return nil
 	})
 }
-
-// AdvanceCompactionWatch precedes the end of the connections to a member of that size. kube-apiserver resumes
-// its watch of keyspace.CompactionKey at the key's last change, minutes ago, and the next member then holds up
-// every write while it reads all that was written since. So this writes the key again, with the value that it has.
-// The apiserver takes that for another's compaction, and leaves out its next one.
-func AdvanceCompactionWatch(ctx context.Context, kv pb.KVClient, dbSize int64) error {
-	if dbSize <= maxScanBytes {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	_, err := kv.Put(ctx, &pb.PutRequest{Key: []byte(keyspace.CompactionKey), IgnoreValue: true})
-	return err
-}

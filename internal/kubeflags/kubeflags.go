@@ -73,7 +73,8 @@ func issuers(p *plane.Plane) (flags []string) {
 		flags = append(flags, "--service-account-issuer="+url)
 	}
 	// Or discovery would send clients to the apiserver's pod. Without TLS an issuer has no discovery.
-	if !p.Local && strings.HasPrefix(p.Record.Issuer, "https://") {
+	_, named := p.Spec.Configuration.APIServer.Flags["external-hostname"]
+	if !p.Local && !named && strings.HasPrefix(p.Record.Issuer, "https://") {
 		flags = append(flags, "--service-account-jwks-uri="+strings.TrimSuffix(p.Record.Issuer, "/")+"/openid/v1/jwks")
 	}
 	return flags

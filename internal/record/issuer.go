@@ -9,8 +9,10 @@ import (
 
 // FollowIssuer takes the spec's issuer, as long as the tokens of the present one stay valid.
 func (r *Record) FollowIssuer(spec *v1alpha1.HostedControlPlaneSpec) {
-	if accepts(spec, r.Issuer) {
-		r.Issuer = cmp.Or(spec.IssuerURL, defaultIssuer)
+	wanted := cmp.Or(spec.IssuerURL, defaultIssuer)
+	inherited := r.Restores.First != "" && wanted == defaultIssuer // see fillDefaultsFrom
+	if accepts(spec, r.Issuer) && !inherited {
+		r.Issuer = wanted
 	}
 }
 

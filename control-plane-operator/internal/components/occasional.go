@@ -1,6 +1,7 @@
 package components
 
 import (
+	"errors"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -36,11 +37,15 @@ func moverSettings(p *plane.Plane) podsettings.Pod {
 // rehearseOccasional hands finish the pods of a backup, a restore and a move that are not under way,
 // so that a fault in their settings shows when it is written, and not in an emergency.
 func rehearseOccasional(p *plane.Plane, finish finisher) error {
-	const onClaim = "pvc://rehearsal" // with that, the pods have every volume that they can have
+	// A request may name either kind of store, and only with a claim do the pods have its volume.
+	return errors.Join(rehearse(p, "pvc://rehearsal", finish), rehearse(p, "s3://rehearsal", finish))
+}
+
+func rehearse(p *plane.Plane, store string, finish finisher) error {
 	busy := *p
 	busy.Record = p.Record.Copy()
-	busy.Record.Backups.Running = &record.BackupRun{ID: "rehearsal", Settings: v1alpha1.BackupSettings{To: onClaim}}
-	busy.Record.Restore = record.NewRestore(v1alpha1.Restore{From: onClaim}, time.Time{})
+	busy.Record.Backups.Running = &record.BackupRun{ID: "rehearsal", Settings: v1alpha1.BackupSettings{To: store}}
+	busy.Record.Restore = record.NewRestore(v1alpha1.Restore{From: store}, time.Time{})
 	busy.Record.Move = &record.Move{Other: p.Record.Now()}
 	backup, err := backupPod(&busy, pod.Fleet{}, finish)
 	if err != nil {

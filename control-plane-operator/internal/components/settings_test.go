@@ -77,6 +77,15 @@ func TestSettingsOfOccasionalPodsAreJudgedAtOnce(t *testing.T) {
 		HaveField("Field", HavePrefix("spec.components.backup.labels")),
 		HaveField("Field", HavePrefix("spec.components.restore.labels")),
 		HaveField("Field", HavePrefix("spec.components.mover.labels"))))
+
+	for patch, want := range map[string]string{
+		`{"json": [{"op": "add", "path": "/spec/volumes/-", "value": {"name": "a", "emptyDir": {}}}]}`: "/spec/volumes",
+		`{"strategicMerge": {"spec": {"containers": [{"name": "proxy", "image": "a"}]}}}`:              "keep the Job from ending",
+	} {
+		hcp.Spec.Components = v1alpha1.Components{Backup: &v1alpha1.PodSettings{Patches: make([]v1alpha1.PodPatch, 1)}}
+		g.Expect(json.Unmarshal([]byte(patch), &hcp.Spec.Components.Backup.Patches[0])).To(Succeed())
+		g.Expect(CheckSettings(plane.Draft(hcp)).ToAggregate()).To(MatchError(ContainSubstring(want)))
+	}
 }
 
 func TestMemoryLimitCoversTheVolumeThatAShardHasNow(t *testing.T) {

@@ -2126,8 +2126,8 @@ spec:
                                   pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                   x-kubernetes-validations:
-                                  - message: must be a quantity above zero and below 1Ei, such as 8Gi
-                                    rule: '(type(self) == int || (!self.matches(''[eE].{4}'') && isQuantity(self))) && (type(self) == int ? quantity(''0'').add(int(self)) : quantity(self)).isGreaterThan(quantity(''0'')) && (type(self) == int ? quantity(''0'').add(int(self)) : quantity(self)).isLessThan(quantity(''1Ei''))'
+                                  - message: must be more than zero, such as 2Gi
+                                    rule: '[type(self)] == [int] ? self > 0 : self.matches(''^[0.+]*[1-9]'')'
                                 type:
                                   default: PersistentVolume
                                   description: Type is PersistentVolume, or EmptyDir for a volume in memory that is lost with its pod.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -25,7 +26,12 @@ func TestALocalPlane(t *testing.T) {
 	target := []string{"--dir", dir}
 	deaths.Guard(t, dir)
 	t.Cleanup(func() { u.exits(0, "", "local", "down", "--dir", dir) })
-	u.exits(0, "", "local", "up", "-f", "../../../examples/sharded.yaml", "--dir", dir)
+	example, err := os.ReadFile("../../../examples/sharded.yaml")
+	u.Expect(err).NotTo(HaveOccurred())
+	// With room for the storm of any machine.
+	spec, roomy := filepath.Join(t.TempDir(), "plane.yaml"), strings.Replace(string(example), "type: EmptyDir", "type: EmptyDir\n          size: 8Gi", 1)
+	u.Expect(os.WriteFile(spec, []byte(roomy), 0o600)).To(Succeed())
+	u.exits(0, "", "local", "up", "-f", spec, "--dir", dir)
 	config, err := clientcmd.BuildConfigFromFlags("", filepath.Join(dir, "kubeconfig"))
 	u.Expect(err).NotTo(HaveOccurred())
 	config.QPS = -1

@@ -92,3 +92,23 @@ func TestALargeMemberIsOutOfServiceWhileItIsDefragmented(t *testing.T) {
 	p.Eventually(p.inService).WithArguments("default").Should(ConsistOf(all))
 	p.Expect(p.pids()).To(Equal(pids))
 }
+
+func TestMembersThatKeepStoppingLetTheAPIServerCompact(t *testing.T) {
+	p := newPlane(t)
+	p.wantShards()
+	p.up()
+	etcd := p.etcd("default")
+	rewrites := func() int64 {
+		before, err := etcd.Get(p.ctx(), keyspace.CompactionKey)
+		p.Expect(err).NotTo(HaveOccurred())
+		for range 10 {
+			p.Expect(etcdcluster.AdvanceCompactionWatch(p.ctx(), pb.NewKVClient(etcd.ActiveConnection()), 1<<30)).To(Succeed())
+		}
+		after, err := etcd.Get(p.ctx(), keyspace.CompactionKey)
+		p.Expect(err).NotTo(HaveOccurred())
+		return after.Kvs[0].Version - before.Kvs[0].Version
+	}
+	p.Expect(rewrites()).To(BeEquivalentTo(3))
+	p.Expect(etcd.Put(p.ctx(), keyspace.CompactionKey, "1")).Error().To(Succeed(), "as a compaction does")
+	p.Expect(rewrites()).To(BeEquivalentTo(3))
+}

@@ -15,6 +15,8 @@ func (c comparison) checkLifetime(at place, container corev1.Container, isInit b
 	} else if isInit {
 		at.require(container.StartupProbe == nil && container.LivenessProbe == nil && container.ReadinessProbe == nil && container.Lifecycle == nil,
 			"an init container has no probes or lifecycle; remove them, or make it a sidecar with restartPolicy: Always")
+	} else {
+		at.require(c.before.RestartPolicy != corev1.RestartPolicyNever, "would keep the Job from ending; make it an init container with restartPolicy: Always")
 	}
 	checkProbe(at.child("startupProbe"), container.StartupProbe, 1)
 	checkProbe(at.child("livenessProbe"), container.LivenessProbe, 1)

@@ -88,7 +88,8 @@ cases:
   set: {spec.etcd.managed.shards.0.storage: {size: 20Gi}}
 - name: a shard's size with a huge exponent
   set: {spec.etcd.managed.shards.0.storage: {size: "1e-999999999"}}
-  refused: 'spec.etcd.managed.shards[0].storage.size: such as 8Gi'
+  refused: 'spec.etcd.managed.shards[0].storage.size: should match'
+  offline: 'spec.etcd.managed.shards[0].storage.size: is not a quantity'
 - name: a huge exponent
   set: {spec.etcd.managed.storage.persistentVolume.size: "1e-999999999"}
   refused: 'spec.etcd.managed.storage.persistentVolume.size: such as 8Gi'
