@@ -36,3 +36,16 @@ func TestAClientNeverGetsHalfARenewal(t *testing.T) {
 	g.Expect(<-done).To(Succeed())
 	g.Expect(os.ReadFile(files.Key)).NotTo(Equal(first))
 }
+
+func TestARenewalWaitsBrieflyForAProgramThatStarts(t *testing.T) {
+	g, p, dir := NewWithT(t), testshard.Plane(t, "{}"), credentials.Dir(t.TempDir())
+	first, err := credentials.Sync(t.Context(), dir, p, "https://unused", time.Now())
+	g.Expect(err).NotTo(HaveOccurred())
+	adminAfter := func(overdue time.Duration) credentials.Files {
+		state, err := credentials.SyncPostponing(t.Context(), dir, p, "https://unused", first.RenewAt.Add(overdue))
+		g.Expect(err).NotTo(HaveOccurred())
+		return state.Set[credentials.Admin.Name]
+	}
+	g.Expect(adminAfter(time.Minute)).To(Equal(first.Set[credentials.Admin.Name]))
+	g.Expect(adminAfter(6 * time.Minute)).NotTo(Equal(first.Set[credentials.Admin.Name]))
+}

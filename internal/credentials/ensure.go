@@ -91,7 +91,25 @@ func Ensure(ctx context.Context, store Store, p *plane.Plane, server string, now
 //
 // After the first success the caller sets the record's KeysIssued, and saves that before any key is used.
 func Sync(ctx context.Context, store Store, p *plane.Plane, server string, now time.Time) (*State, error) {
-	e := ensurer{State: &State{Set: Set{}, now: now}, store: store, plane: p, server: server, catalog: catalogOf(p)}
+	return newEnsurer(store, p, server, now).sync(ctx)
+}
+
+// postponement is a small part of the 20 minutes that the shortest certificate has left when it is due.
+const postponement = 5 * time.Minute
+
+// SyncPostponing is Sync for a moment at which a program starts: it would end if it read a certificate
+// before its renewal and the key after. One that has only just fallen due is left for later.
+func SyncPostponing(ctx context.Context, store Store, p *plane.Plane, server string, now time.Time) (*State, error) {
+	e := newEnsurer(store, p, server, now)
+	e.postponing = true
+	return e.sync(ctx)
+}
+
+func newEnsurer(store Store, p *plane.Plane, server string, now time.Time) *ensurer {
+	return &ensurer{State: &State{Set: Set{}, now: now}, store: store, plane: p, server: server, catalog: catalogOf(p)}
+}
+
+func (e *ensurer) sync(ctx context.Context) (*State, error) {
 	if err := e.loadAuthorities(ctx); err != nil {
 		return nil, err
 	}
@@ -113,7 +131,7 @@ func Sync(ctx context.Context, store Store, p *plane.Plane, server string, now t
 			return nil, err
 		}
 	}
-	signer := e.authority(rootCA).signer(false, now)
+	signer := e.authority(rootCA).signer(false, e.now)
 	if err := e.put(ctx, clusterSigner, Files{caCert: signer.Anchor(), caKey: signer.files[caKey]}); err != nil {
 		return nil, err
 	}
@@ -122,10 +140,11 @@ func Sync(ctx context.Context, store Store, p *plane.Plane, server string, now t
 
 type ensurer struct {
 	*State
-	store   Store
-	plane   *plane.Plane
-	server  string
-	catalog catalog
+	store      Store
+	plane      *plane.Plane
+	server     string
+	catalog    catalog
+	postponing bool
 }
 
 // stamp is the present as the record keeps it.
@@ -217,7 +236,9 @@ func (e *ensurer) renew(l leaf, pair pki.KeyPair) (pki.KeyPair, error) {
 	_, err := pki.ParseLeaf(pair.Cert)
 	// Under an expired authority what exists stays, so that the caller gets as far as a rotation.
 	renewable := !spared && !signer.Expired(e.now)
-	if err != nil || renewable && (!signer.Satisfies(pair, l.request, e.now) || failpoint.RenewAlways()) {
+	stays := signer.Satisfies(pair, l.request, e.now) && (e.postponing || !failpoint.RenewAlways())
+	postponed := !stays && e.postponing && signer.Satisfies(pair, l.request, e.now.Add(-postponement))
+	if err != nil || renewable && !stays && !postponed {
 		if pair, err = signer.Issue(l.request, e.now); err != nil {
 			return pair, err
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/shardplane/shardplane/internal/failpoint"
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
+	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/resize"
 	"github.com/shardplane/shardplane/internal/restore"
 	"github.com/shardplane/shardplane/internal/serverconfig"
@@ -67,11 +68,17 @@ func (s *supervisor) reload(ctx context.Context, release layout.Release, change 
 	if err := s.dir.KeepPorts(s.want().Ports); err != nil {
 		return nil, err
 	}
-	return load(ctx, s.dir, release, change)
+	if !s.starting.TryLock() {
+		return load(ctx, s.dir, release, credentials.SyncPostponing, change)
+	}
+	defer s.starting.Unlock()
+	return load(ctx, s.dir, release, credentials.Sync, change)
 }
 
+type keySync func(context.Context, credentials.Store, *plane.Plane, string, time.Time) (*credentials.State, error)
+
 // load reads the spec, and brings the record and the credentials up to date with it and with the clock.
-func load(ctx context.Context, dir layout.Dir, release layout.Release, change func(*layout.Plane) error) (*desired, error) {
+func load(ctx context.Context, dir layout.Dir, release layout.Release, syncKeys keySync, change func(*layout.Plane) error) (*desired, error) {
 	p, err := dir.Load()
 	if err != nil {
 		return nil, err
@@ -102,7 +109,7 @@ func load(ctx context.Context, dir layout.Dir, release layout.Release, change fu
 	if d.annotations, err = dir.Annotations(); err != nil {
 		return nil, err
 	}
-	if d.keys, err = credentials.Sync(ctx, dir.Keys(), p.Plane, p.URL(kubebin.APIServer), time.Now()); err != nil {
+	if d.keys, err = syncKeys(ctx, dir.Keys(), p.Plane, p.URL(kubebin.APIServer), time.Now()); err != nil {
 		return nil, fmt.Errorf("%s: %w", dir.PKI(), err)
 	}
 	set := d.keys.Set

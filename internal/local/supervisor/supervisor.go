@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/failpoint"
 	"github.com/shardplane/shardplane/internal/heal"
 	"github.com/shardplane/shardplane/internal/local/layout"
@@ -41,6 +42,8 @@ type supervisor struct {
 
 	// amending is held to write the record, the keys or the ports. It is taken before mu.
 	amending sync.Mutex
+	// starting is shared by the processes that may be reading their keys for the first time, and taken to renew those.
+	starting sync.RWMutex
 	// mu guards what follows, and the state of every unit.
 	mu      sync.Mutex
 	desired *desired
@@ -75,7 +78,7 @@ func Run(ctx context.Context, dir layout.Dir, log *slog.Logger) error {
 	s := &supervisor{dir: dir, log: log, request: request.ID, changed: make(chan struct{}), servers: map[int]*unit{}}
 	var want *desired
 	if err = coldStart(dir, request); err == nil {
-		want, err = load(ctx, dir, request.Release, func(p *layout.Plane) error { return takeRestore(ctx, p, request) })
+		want, err = load(ctx, dir, request.Release, credentials.Sync, func(p *layout.Plane) error { return takeRestore(ctx, p, request) })
 	}
 	if err != nil {
 		return errors.Join(err, dir.SaveReport(layout.Report{Request: request.ID, Error: err.Error()}))

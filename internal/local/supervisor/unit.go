@@ -206,6 +206,9 @@ func (s *supervisor) runOnce(ctx context.Context, u *unit, cmd *exec.Cmd, want *
 	}
 	defer output.close()
 	cmd.Stdout, cmd.Stderr = output.file, output.file
+	s.starting.RLock()
+	started := sync.OnceFunc(s.starting.RUnlock)
+	defer started()
 	if err := s.dir.Slot(u.name).Start(cmd); err != nil {
 		return err
 	}
@@ -216,6 +219,7 @@ func (s *supervisor) runOnce(ctx context.Context, u *unit, cmd *exec.Cmd, want *
 	var helpers sync.WaitGroup
 	helpers.Go(func() {
 		if s.retry(ctx, u, func() error { return u.role.settle(ctx, want) }) {
+			started()
 			s.log.Info("ready", "process", u.name)
 			s.update(func() {
 				r.ready, u.restarting, u.unproven = true, false, false
