@@ -46,11 +46,11 @@ func (p *pass) followBackups(ctx context.Context) error {
 	plan.Follow()
 	if run := b.Running; run != nil {
 		pod, trouble := p.errand(ctx, errands.BackupName, run.ID)
-		var jobs batchv1.JobList
-		if err := p.env.Client.List(ctx, &jobs, client.InNamespace(p.hcp.Namespace), client.MatchingLabels{errands.IDLabel: run.ID}); err != nil {
+		jobs, err := p.jobsOf(ctx, run.ID)
+		if err != nil {
 			return err
 		}
-		if outcome, ended, failure := judgeBackup(pod, jobs.Items, trouble, p.now.Sub(run.Since)); ended {
+		if outcome, ended, failure := judgeBackup(pod, jobs, trouble, p.now.Sub(run.Since)); ended {
 			p.endBackup(outcome, failure)
 		} else if outdated(run, pod, p.hcp.Spec.Backups) {
 			p.record.Backups.Running = nil // it is still due, if there is a schedule
@@ -76,13 +76,19 @@ func (p *pass) followBackups(ctx context.Context) error {
 	return nil
 }
 
+func (p *pass) jobsOf(ctx context.Context, id string) ([]batchv1.Job, error) {
+	var jobs batchv1.JobList
+	err := p.env.Client.List(ctx, &jobs, client.InNamespace(p.hcp.Namespace), client.MatchingLabels{errands.IDLabel: id})
+	return jobs.Items, err
+}
+
 // jobRefusal says why a backup's Job gets no pod. A Deployment has that in its status.
 func (p *pass) jobRefusal(ctx context.Context, id string) string {
-	var jobs batchv1.JobList
-	if err := p.env.Client.List(ctx, &jobs, client.InNamespace(p.hcp.Namespace), client.MatchingLabels{errands.IDLabel: id}); err != nil {
+	jobs, err := p.jobsOf(ctx, id)
+	if err != nil {
 		return err.Error()
 	}
-	for _, job := range jobs.Items {
+	for _, job := range jobs {
 		if refusal := stateful.Refusal(ctx, p.env.Live, &job); refusal != "" {
 			return refusal
 		}
