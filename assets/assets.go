@@ -23,6 +23,7 @@ var (
 	OperatorCommon = folder("operator-common")
 	Entrance       = folder("entrance")
 	Forwarder      = folder("forwarder")
+	Egress         = folder("egress")
 
 	// These are for the hosted cluster.
 	Join              = folder("hosted-join")

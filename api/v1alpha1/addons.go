@@ -35,7 +35,7 @@ type KubeProxy struct {
 	ProgramConfiguration `json:",inline"`
 }
 
-// AddOnStatus is the state of one add-on. Its pods are the hosted cluster's to report on.
+// AddOnStatus is the state of one add-on. The condition AddOnsFailing reports on its pods.
 type AddOnStatus struct {
 	// Name is the add-on's name.
 	Name string `json:"name"`

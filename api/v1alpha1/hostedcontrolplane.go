@@ -78,6 +78,10 @@ type HostedControlPlaneSpec struct {
 	// +optional
 	Exposure *Exposure `json:"exposure,omitempty"`
 
+	// Egress says where the plane's pods may connect to.
+	// +optional
+	Egress Egress `json:"egress,omitzero"`
+
 	// AddOns are what Shardplane runs on the hosted cluster's workers.
 	// +optional
 	AddOns AddOns `json:"addOns,omitzero"`
@@ -299,6 +303,12 @@ type Images struct {
 	// +kubebuilder:validation:MaxLength=512
 	// +kubebuilder:validation:Pattern=`^[^[:space:]]+$`
 	CoreDNS string `json:"coreDNS,omitempty"`
+
+	// Relay is a copy of Shardplane's image that workers can pull, for the relay on each node. By default they pull the plane's own.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^[^[:space:]]+$`
+	Relay string `json:"relay,omitempty"`
 
 	// Shardplane is the image of the init containers, the sidecar and the relay. Without it, a workload
 	// takes the operator's image when its pod template changes for another reason.

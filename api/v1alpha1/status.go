@@ -29,6 +29,22 @@ const (
 	ConditionStalled = "Stalled"
 )
 
+// ConditionSurvivesNodeLoss is true while every managed shard would keep its quorum without any one node.
+const ConditionSurvivesNodeLoss = "SurvivesNodeLoss"
+
+// Reasons of a false SurvivesNodeLoss.
+const (
+	// ReasonMembersShareNode means that most of a shard's members run on one node.
+	ReasonMembersShareNode = "MembersShareNode"
+	// ReasonMemberMissing means that a shard lacks a member already.
+	ReasonMemberMissing = "MemberMissing"
+	// ReasonSingleMember means that a shard has only one.
+	ReasonSingleMember = "SingleMember"
+)
+
+// ConditionAddOnsFailing is there only while workers cannot run the pods of an add-on or of the relay.
+const ConditionAddOnsFailing = "AddOnsFailing"
+
 // WaveLabel on a plane is a whole number. Where a new operator has to restart pods, lower waves go
 // first, and planes without one last.
 const WaveLabel = "shardplane.io/wave"
@@ -62,8 +78,8 @@ type HostedControlPlaneStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	// Conditions are Available, Progressing, Degraded, ValidConfiguration and EtcdAvailable, and
-	// where they apply, Exposed, BackupOverdue, Outdated and EtcdSnapshotRestored. Ready sums them up, and
-	// while it is false, either Reconciling or Stalled is true.
+	// where they apply, Exposed, SurvivesNodeLoss, AddOnsFailing, BackupOverdue, Outdated and EtcdSnapshotRestored.
+	// Ready sums them up, and while it is false, either Reconciling or Stalled is true.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -1,3 +1,14 @@
+{{- define "labels" }}
+      labels:
+        app: {{ .Name }}
+        shardplane.io/errand: {{ .ID }}
+        {{- if .Claim }}
+        shardplane.io/egress: management-api
+        {{- else }}
+        shardplane.io/egress: store
+        {{- end }}
+{{- end }}
+
 {{- define "pod" }}
       serviceAccountName: {{ .Name }}
       {{- if .Restores }}

@@ -8,7 +8,7 @@ spec:
   backoffLimit: 0
   template:
     metadata:
-      labels: {app: {{ .Name }}, shardplane.io/errand: {{ .ID }}}
+      {{- template "labels" . }}
     spec:
       restartPolicy: Never
       {{- template "pod" . }}

@@ -11,7 +11,7 @@ spec:
     matchLabels: {app: {{ .Name }}}
   template:
     metadata:
-      labels: {app: {{ .Name }}, shardplane.io/errand: {{ .ID }}}
+      {{- template "labels" . }}
     spec:
       {{- template "pod" . }}
         readinessProbe:

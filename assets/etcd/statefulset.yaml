@@ -15,6 +15,7 @@ spec:
       labels:
         app: {{ .Names.Workload }}
         shardplane.io/shard: {{ .Shard.Name }}
+        shardplane.io/egress: management-api
       annotations:
         kubectl.kubernetes.io/default-container: etcd
         shardplane.io/etcd-version: {{ .Version }}
@@ -27,7 +28,7 @@ spec:
       imagePullSecrets: {{ .Pod.PullSecrets }}
       nodeSelector: {{ .Shard.NodeSelector }}
       tolerations: {{ .Shard.Tolerations }}
-      # Preferences, not demands: a member that is bound to a local volume must stay schedulable.
+      # This preference is what remains while the operator waives the demands below.
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -35,11 +36,27 @@ spec:
             podAffinityTerm:
               topologyKey: kubernetes.io/hostname
               labelSelector: {matchLabels: {app: {{ .Names.Workload }}}}
+      # Only the nodes and zones that could take a member count, so one node is enough. A demand makes an
+      # autoscaler add a node where one is full. Package spread says when members are left out of the count.
       topologySpreadConstraints:
       - topologyKey: topology.kubernetes.io/zone
         maxSkew: 1
+        {{- if .Zoned }}
+        whenUnsatisfiable: DoNotSchedule
+        {{- else }}
         whenUnsatisfiable: ScheduleAnyway
-        labelSelector: {matchLabels: {app: {{ .Names.Workload }}}}
+        {{- end }}
+        nodeTaintsPolicy: Honor
+        labelSelector:
+          matchLabels: {app: {{ .Names.Workload }}}
+          matchExpressions: [{key: shardplane.io/may-share, operator: DoesNotExist}]
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: DoNotSchedule
+        nodeTaintsPolicy: Honor
+        labelSelector:
+          matchLabels: {app: {{ .Names.Workload }}}
+          matchExpressions: [{key: shardplane.io/may-share, operator: NotIn, values: [node]}]
       securityContext:
         runAsNonRoot: true
         runAsUser: {{ .Pod.RunAs.User }}

@@ -14,7 +14,7 @@ spec:
     matchLabels: {app: {{ .Name }}}
   template:
     metadata:
-      labels: {app: {{ .Name }}}
+      labels: {app: {{ .Name }}, shardplane.io/egress: plane}
     spec:
       priorityClassName: shardplane-control-plane
       automountServiceAccountToken: false

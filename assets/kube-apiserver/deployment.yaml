@@ -15,7 +15,7 @@ spec:
     matchLabels: {{ template "selector" . }}
   template:
     metadata:
-      labels: {{ template "selector" . }}
+      labels: {app: kube-apiserver, shardplane.io/layout: {{ .Layout }}, shardplane.io/egress: apiserver}
       annotations: {shardplane.io/version: {{ .Version }}}
     spec:
       priorityClassName: shardplane-control-plane

@@ -13,7 +13,7 @@ spec:
     matchLabels: {app: {{ .Name }}}
   template:
     metadata:
-      labels: {app: {{ .Name }}}
+      labels: {app: {{ .Name }}, shardplane.io/egress: plane}
       annotations:
         shardplane.io/version: {{ .Version }}
         {{- if .Restored }}

@@ -11,7 +11,7 @@ spec:
     matchLabels: {app: {{ .Name }}}
   template:
     metadata:
-      labels: {app: {{ .Name }}}
+      labels: {app: {{ .Name }}, shardplane.io/egress: management-api}
     spec:
       serviceAccountName: {{ .Name }}
       priorityClassName: shardplane-maintenance

@@ -78,6 +78,14 @@ rules:
 - apiGroups: [""]
   resources: [persistentvolumes]
   verbs: [get]
+# Egress policies leave out the cluster's own addresses.
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  resourceNames: [kubernetes]
+  verbs: [get]
+- apiGroups: [networking.k8s.io]
+  resources: [servicecidrs]
+  verbs: [list]
 # Restarts go through eviction, which honours each shard's budget. Patch keeps pods and revisions
 # tied to their plane while their StatefulSet is made again. Members that a lost authority has cut
 # off are deleted, and so are the apiservers that a move has replaced.

@@ -39,8 +39,10 @@ The images of containers that your patches add are not listed.`,
 		p := (&plane.Plane{Wanted: &hcp.Spec}).Under(record.New(record.Owner{}, &hcp.Spec, time.Time{}))
 		list := func(mirror string) []string {
 			images := append([]string{version.ImageAt(mirror)}, p.Images(mirror).All()...)
-			if own := p.Spec.Images.Shardplane; own != "" {
-				images = append(images, own)
+			for _, own := range []string{p.Spec.Images.Shardplane, p.Spec.Images.Relay} {
+				if own != "" {
+					images = append(images, own)
+				}
 			}
 			return images
 		}

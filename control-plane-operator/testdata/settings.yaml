@@ -13,7 +13,7 @@
   components: {kubeScheduler: {patches: [{strategicMerge: {metadata: {labels: {app: kube-apiserver}}}}]}}
   refused: ["spec.components.kubeScheduler.patches[0]: metadata.labels[app]: is reserved"]
 - name: the selector, removed
-  components: {kubeScheduler: {patches: [{json: [{op: remove, path: /metadata/labels}]}]}}
+  components: {kubeScheduler: {patches: [{json: [{op: remove, path: /metadata/labels/app}]}]}}
   refused: ["spec.components.kubeScheduler.patches[0]: metadata.labels[app]: is reserved"]
 - name: a finalizer
   components: {kubeScheduler: {patches: [{strategicMerge: {metadata: {finalizers: [a/b]}}}]}}

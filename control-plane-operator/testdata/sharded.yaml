@@ -358,6 +358,115 @@ metadata:
   name: kube-apiserver-config
   namespace: demo
 ---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: egress
+    shardplane.io/plane: demo
+  name: shardplane-egress-apiserver
+  namespace: demo
+spec:
+  egress:
+  - to:
+    - ipBlock:
+        cidr: 0.0.0.0/0
+        except:
+        - 10.0.0.0/8
+        - 100.64.0.0/10
+        - 127.0.0.0/8
+        - 168.63.129.16/32
+        - 169.254.0.0/16
+        - 172.16.0.0/12
+        - 192.0.0.0/24
+        - 192.168.0.0/16
+        - 198.18.0.0/15
+        - 224.0.0.0/3
+    - ipBlock:
+        cidr: 2000::/3
+  podSelector:
+    matchLabels:
+      shardplane.io/egress: apiserver
+  policyTypes:
+  - Egress
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: egress
+    shardplane.io/plane: demo
+  name: shardplane-egress
+  namespace: demo
+spec:
+  egress:
+  - to:
+    - podSelector:
+        matchLabels:
+          shardplane.io/plane: demo
+  - ports:
+    - port: 53
+      protocol: UDP
+  - ports:
+    - port: 53
+      protocol: UDP
+    - port: 53
+      protocol: TCP
+    - port: 1053
+      protocol: UDP
+    - port: 1053
+      protocol: TCP
+    - port: 5353
+      protocol: UDP
+    - port: 5353
+      protocol: TCP
+    - port: 8053
+      protocol: UDP
+    - port: 8053
+      protocol: TCP
+    to:
+    - namespaceSelector:
+        matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values:
+          - kube-system
+          - openshift-dns
+  podSelector:
+    matchExpressions:
+    - key: shardplane.io/egress
+      operator: Exists
+  policyTypes:
+  - Egress
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: egress
+    shardplane.io/plane: demo
+  name: shardplane-egress-management-api
+  namespace: demo
+spec:
+  egress:
+  - ports:
+    - port: 443
+      protocol: TCP
+    - port: 6443
+      protocol: TCP
+  podSelector:
+    matchExpressions:
+    - key: shardplane.io/egress
+      operator: In
+      values:
+      - management-api
+      - store
+  policyTypes:
+  - Egress
+---
 apiVersion: coordination.k8s.io/v1
 kind: Lease
 metadata:
@@ -1399,10 +1508,11 @@ spec:
         shardplane.io/config-hash: 6281e5c4c20420a2b8ef6d08a725590b
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery
-        shardplane.io/template-hash: 8922b5f6ee8c1b44
+        shardplane.io/template-hash: 12876680e0543277
       labels:
         app: etcd
         app.kubernetes.io/managed-by: shardplane
+        shardplane.io/egress: management-api
         shardplane.io/plane: demo
         shardplane.io/shard: default
         shardplane.io/storage-id: etcd
@@ -1420,7 +1530,7 @@ spec:
       - command:
         - etcd
         - --config-file=/var/lib/etcd.yaml
-        image: registry.k8s.io/etcd:3.6.17-0
+        image: registry.k8s.io/etcd:v3.6.17
         lifecycle:
           preStop:
             sleep:
@@ -1581,11 +1691,27 @@ spec:
       shareProcessNamespace: true
       topologySpreadConstraints:
       - labelSelector:
+          matchExpressions:
+          - key: shardplane.io/may-share
+            operator: DoesNotExist
           matchLabels:
             app: etcd
         maxSkew: 1
+        nodeTaintsPolicy: Honor
         topologyKey: topology.kubernetes.io/zone
         whenUnsatisfiable: ScheduleAnyway
+      - labelSelector:
+          matchExpressions:
+          - key: shardplane.io/may-share
+            operator: NotIn
+            values:
+            - node
+          matchLabels:
+            app: etcd
+        maxSkew: 1
+        nodeTaintsPolicy: Honor
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: DoNotSchedule
       volumes:
       - name: pki
         projected:
@@ -1678,10 +1804,11 @@ spec:
         shardplane.io/config-hash: 188ebcf79b77e1450f1dd60a377ccb38
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery-events
-        shardplane.io/template-hash: 6f20d74ce9710c4b
+        shardplane.io/template-hash: 5d794cd6f022a8fb
       labels:
         app: etcd-events
         app.kubernetes.io/managed-by: shardplane
+        shardplane.io/egress: management-api
         shardplane.io/plane: demo
         shardplane.io/shard: events
         shardplane.io/storage-id: etcd-events
@@ -1699,7 +1826,7 @@ spec:
       - command:
         - etcd
         - --config-file=/var/lib/etcd.yaml
-        image: registry.k8s.io/etcd:3.6.17-0
+        image: registry.k8s.io/etcd:v3.6.17
         lifecycle:
           preStop:
             sleep:
@@ -1862,11 +1989,27 @@ spec:
       shareProcessNamespace: true
       topologySpreadConstraints:
       - labelSelector:
+          matchExpressions:
+          - key: shardplane.io/may-share
+            operator: DoesNotExist
           matchLabels:
             app: etcd-events
         maxSkew: 1
+        nodeTaintsPolicy: Honor
         topologyKey: topology.kubernetes.io/zone
         whenUnsatisfiable: ScheduleAnyway
+      - labelSelector:
+          matchExpressions:
+          - key: shardplane.io/may-share
+            operator: NotIn
+            values:
+            - node
+          matchLabels:
+            app: etcd-events
+        maxSkew: 1
+        nodeTaintsPolicy: Honor
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: DoNotSchedule
       volumes:
       - name: pki
         projected:
@@ -1946,10 +2089,11 @@ spec:
         shardplane.io/config-hash: 631c0189006c9af022dfc4c3e210e3ad
         shardplane.io/etcd-version: v3.6.17
         shardplane.io/service-name: etcd-discovery-leases
-        shardplane.io/template-hash: b162a405c8f5915f
+        shardplane.io/template-hash: 25e42cb53aac1886
       labels:
         app: etcd-leases
         app.kubernetes.io/managed-by: shardplane
+        shardplane.io/egress: management-api
         shardplane.io/plane: demo
         shardplane.io/shard: leases
         shardplane.io/storage-id: etcd-leases
@@ -1967,7 +2111,7 @@ spec:
       - command:
         - etcd
         - --config-file=/var/lib/etcd.yaml
-        image: registry.k8s.io/etcd:3.6.17-0
+        image: registry.k8s.io/etcd:v3.6.17
         lifecycle:
           preStop:
             sleep:
@@ -2128,11 +2272,27 @@ spec:
       shareProcessNamespace: true
       topologySpreadConstraints:
       - labelSelector:
+          matchExpressions:
+          - key: shardplane.io/may-share
+            operator: DoesNotExist
           matchLabels:
             app: etcd-leases
         maxSkew: 1
+        nodeTaintsPolicy: Honor
         topologyKey: topology.kubernetes.io/zone
         whenUnsatisfiable: ScheduleAnyway
+      - labelSelector:
+          matchExpressions:
+          - key: shardplane.io/may-share
+            operator: NotIn
+            values:
+            - node
+          matchLabels:
+            app: etcd-leases
+        maxSkew: 1
+        nodeTaintsPolicy: Honor
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: DoNotSchedule
       volumes:
       - name: pki
         projected:
@@ -2225,11 +2385,12 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: 3d0737b56605f7d89b4031b49ae1d0a5
-        shardplane.io/template-hash: 6b7b9a372ae8f862
+        shardplane.io/template-hash: 6d25b26ebfb9e121
         shardplane.io/version: v1.34.3
       labels:
         app: kube-apiserver
         app.kubernetes.io/managed-by: shardplane
+        shardplane.io/egress: apiserver
         shardplane.io/layout: "1"
         shardplane.io/plane: demo
     spec:
@@ -2482,11 +2643,12 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: 96e617b60208b58b3c29e84c1e13165c
-        shardplane.io/template-hash: 8cb1e324344134f9
+        shardplane.io/template-hash: afe697b4bc7628f5
         shardplane.io/version: v1.34.3
       labels:
         app: kube-controller-manager
         app.kubernetes.io/managed-by: shardplane
+        shardplane.io/egress: plane
         shardplane.io/plane: demo
     spec:
       automountServiceAccountToken: false
@@ -2637,11 +2799,12 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: 106269ee998351050fd3491503973b3d
-        shardplane.io/template-hash: 35dcfe82da7adbfd
+        shardplane.io/template-hash: 8f7b8fbaf03551cc
         shardplane.io/version: v1.34.3
       labels:
         app: kube-scheduler
         app.kubernetes.io/managed-by: shardplane
+        shardplane.io/egress: plane
         shardplane.io/plane: demo
     spec:
       automountServiceAccountToken: false

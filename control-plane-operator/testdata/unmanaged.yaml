@@ -156,6 +156,149 @@ kind: NetworkPolicy
 metadata:
   labels:
     app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: egress
+    shardplane.io/plane: unmanaged
+  name: shardplane-egress-apiserver
+  namespace: default
+spec:
+  egress:
+  - to:
+    - ipBlock:
+        cidr: 0.0.0.0/0
+        except:
+        - 10.0.0.0/8
+        - 100.64.0.0/10
+        - 127.0.0.0/8
+        - 168.63.129.16/32
+        - 169.254.0.0/16
+        - 172.16.0.0/12
+        - 192.0.0.0/24
+        - 192.168.0.0/16
+        - 198.18.0.0/15
+        - 224.0.0.0/3
+    - ipBlock:
+        cidr: 2000::/3
+  - ports:
+    - port: 2379
+      protocol: TCP
+    to:
+    - ipBlock:
+        cidr: 0.0.0.0/0
+        except:
+        - 169.254.0.0/16
+        - 100.100.100.200/32
+        - 168.63.129.16/32
+        - 192.0.0.192/32
+    - ipBlock:
+        cidr: ::/0
+        except:
+        - fe80::/10
+        - fd00:ec2::254/128
+        - fd20:ce::254/128
+  - ports:
+    - port: 2379
+      protocol: TCP
+    to:
+    - ipBlock:
+        cidr: 0.0.0.0/0
+        except:
+        - 169.254.0.0/16
+        - 100.100.100.200/32
+        - 168.63.129.16/32
+        - 192.0.0.192/32
+    - ipBlock:
+        cidr: ::/0
+        except:
+        - fe80::/10
+        - fd00:ec2::254/128
+        - fd20:ce::254/128
+  podSelector:
+    matchLabels:
+      shardplane.io/egress: apiserver
+  policyTypes:
+  - Egress
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: egress
+    shardplane.io/plane: unmanaged
+  name: shardplane-egress
+  namespace: default
+spec:
+  egress:
+  - to:
+    - podSelector:
+        matchLabels:
+          shardplane.io/plane: unmanaged
+  - ports:
+    - port: 53
+      protocol: UDP
+  - ports:
+    - port: 53
+      protocol: UDP
+    - port: 53
+      protocol: TCP
+    - port: 1053
+      protocol: UDP
+    - port: 1053
+      protocol: TCP
+    - port: 5353
+      protocol: UDP
+    - port: 5353
+      protocol: TCP
+    - port: 8053
+      protocol: UDP
+    - port: 8053
+      protocol: TCP
+    to:
+    - namespaceSelector:
+        matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values:
+          - kube-system
+          - openshift-dns
+  podSelector:
+    matchExpressions:
+    - key: shardplane.io/egress
+      operator: Exists
+  policyTypes:
+  - Egress
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: egress
+    shardplane.io/plane: unmanaged
+  name: shardplane-egress-management-api
+  namespace: default
+spec:
+  egress:
+  - ports:
+    - port: 443
+      protocol: TCP
+    - port: 6443
+      protocol: TCP
+  podSelector:
+    matchExpressions:
+    - key: shardplane.io/egress
+      operator: In
+      values:
+      - management-api
+      - store
+  policyTypes:
+  - Egress
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
     shardplane.io/component: kube-apiserver
     shardplane.io/plane: unmanaged
   name: kube-apiserver
@@ -449,11 +592,12 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: a8cca624e46388e7d77865f865412f7b
-        shardplane.io/template-hash: 940d1ef8ce6c6bfb
+        shardplane.io/template-hash: 624988bb9bab7b46
         shardplane.io/version: v1.34.3
       labels:
         app: kube-apiserver
         app.kubernetes.io/managed-by: shardplane
+        shardplane.io/egress: apiserver
         shardplane.io/layout: "1"
         shardplane.io/plane: unmanaged
     spec:
@@ -701,11 +845,12 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: 96e617b60208b58b3c29e84c1e13165c
-        shardplane.io/template-hash: fe75168865939feb
+        shardplane.io/template-hash: c65056d3bf16eb1a
         shardplane.io/version: v1.34.3
       labels:
         app: kube-controller-manager
         app.kubernetes.io/managed-by: shardplane
+        shardplane.io/egress: plane
         shardplane.io/plane: unmanaged
     spec:
       automountServiceAccountToken: false
@@ -856,11 +1001,12 @@ spec:
     metadata:
       annotations:
         shardplane.io/config-hash: 106269ee998351050fd3491503973b3d
-        shardplane.io/template-hash: 35dcfe82da7adbfd
+        shardplane.io/template-hash: 8f7b8fbaf03551cc
         shardplane.io/version: v1.34.3
       labels:
         app: kube-scheduler
         app.kubernetes.io/managed-by: shardplane
+        shardplane.io/egress: plane
         shardplane.io/plane: unmanaged
     spec:
       automountServiceAccountToken: false

@@ -235,6 +235,20 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - discovery.k8s.io
+  resourceNames:
+  - kubernetes
+  resources:
+  - endpointslices
+  verbs:
+  - get
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - servicecidrs
+  verbs:
+  - list
+- apiGroups:
   - ""
   resources:
   - pods

@@ -107,7 +107,8 @@ func (in Input) parts() ([]part, error) {
 		workload(images.KubeProxy, addOns.KubeProxy.Resources, kubeflags.KubeProxy(p)...))
 	add("konnectivity-agent", p.Konnectivity() && p.Record.Addresses.Tunnel != "", assets.KonnectivityAgent,
 		workload(images.KonnectivityAgent, addOns.Konnectivity.Resources, kubeflags.KonnectivityAgent(p)...))
-	add(relayName, in.relayArgs() != nil, assets.NodeRelay, workload(cmp.Or(p.Spec.Images.Shardplane, in.ToolsImage), nil, in.relayArgs()...))
+	add(relayName, in.relayArgs() != nil, assets.NodeRelay,
+		workload(cmp.Or(p.Spec.Images.Relay, p.Spec.Images.Shardplane, in.ToolsImage), nil, in.relayArgs()...))
 	add("coredns", ptr.Deref(addOns.CoreDNS.Enabled, true), assets.CoreDNS, workload(images.CoreDNS, addOns.CoreDNS.Resources))
 	return parts, errors.Join(errs...)
 }

@@ -33,6 +33,7 @@ func podOnlyNote(hcp, former *v1alpha1.HostedControlPlane) string {
 	add(spec.Images != v1alpha1.Images{KubeProxy: spec.Images.KubeProxy, CoreDNS: spec.Images.CoreDNS}, "images")
 	add(spec.Components != v1alpha1.Components{}, "components")
 	add(len(spec.Backups.ServiceAccountAnnotations) > 0, "backups.serviceAccountAnnotations")
+	add(spec.Egress.Internet != nil || len(spec.Egress.Allow) > 0, "egress")
 	add(spec.PullSecret != nil, "pullSecret")
 	add(spec.PausedUntil != "", "pausedUntil")
 	add(spec.DeletionPolicy == v1alpha1.DeleteData, "deletionPolicy")

@@ -39,7 +39,7 @@ func (p *Plane) Images(mirror string) Images {
 		CoreDNS:            cmp.Or(own.CoreDNS, registry+"coredns/coredns:"+CoreDNSVersion),
 	}
 	if p.Managed() {
-		images.Etcd = cmp.Or(own.Etcd, registry+"etcd:"+strings.TrimPrefix(p.EtcdVersion(), "v")+"-0")
+		images.Etcd = cmp.Or(own.Etcd, registry+"etcd:"+p.EtcdVersion())
 	}
 	return images
 }

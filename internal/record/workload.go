@@ -19,6 +19,8 @@ type Workload struct {
 	ToolsImage string `json:"toolsImage"`
 	// Mirror is the one that the operator had when the template was taken.
 	Mirror string `json:"mirror,omitempty"`
+	// Zoned demands that members be spread over zones, which rules out every node that has none.
+	Zoned bool `json:"zoned,omitempty"`
 	// LastGoodHash identifies the newest template on which every member was healthy.
 	LastGoodHash string `json:"lastGoodHash,omitempty"`
 

@@ -20,7 +20,7 @@ func TestEachLinkLeadsToASection(t *testing.T) {
 	for _, reason := range []heal.Reason{
 		heal.ReplacingMember, heal.MemberStranded, heal.Rebuilding, heal.ReclaimingSpace, heal.QuotaAlmostFull,
 		heal.QuorumLost, heal.DataLost, heal.DataCorrupt, heal.DiskFull, heal.QuotaExceeded,
-		v1alpha1.ReasonRestoreFailed, v1alpha1.ConditionBackupOverdue,
+		v1alpha1.ReasonRestoreFailed, v1alpha1.ConditionBackupOverdue, v1alpha1.ConditionAddOnsFailing, v1alpha1.ReasonMembersShareNode,
 		v1alpha1.ReasonMoveBlocked, v1alpha1.ReasonRecordLost, v1alpha1.ReasonKeyMaterialLost, credentials.ReasonLost, credentials.ReasonExpired, credentials.ReasonUnusable,
 	} {
 		_, anchor, _ := strings.Cut(runbook.Link(string(reason), "message"), "/docs/runbooks.md#")

@@ -121,6 +121,10 @@ func concerns(s *v1alpha1.HostedControlPlaneStatus, generation int64, state Stat
 	if state != Hibernated && state != Quiesced {
 		condition(v1alpha1.ConditionExposed, metav1.ConditionFalse, "NotExposed")
 	}
+	condition(v1alpha1.ConditionAddOnsFailing, metav1.ConditionTrue, v1alpha1.ConditionAddOnsFailing)
+	if c := meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionSurvivesNodeLoss); c != nil && c.Reason == v1alpha1.ReasonMembersShareNode {
+		add(c.Reason, c.Message)
+	}
 	condition(v1alpha1.ConditionBackupOverdue, metav1.ConditionTrue, v1alpha1.ConditionBackupOverdue)
 	if c := meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionOutdated); c != nil && (c.Reason == v1alpha1.ReasonAwaitingHealth || c.Reason == v1alpha1.ReasonRolling && len(all) > 0) {
 		add("HoldsUpRollout", c.Message)

@@ -42,6 +42,12 @@ func (p Plane) WriteText(w io.Writer) error {
 	if c := meta.FindStatusCondition(p.Conditions, v1alpha1.ConditionExposed); c != nil && c.Status != "True" {
 		note("Not exposed", c.Message)
 	}
+	if c := meta.FindStatusCondition(p.Conditions, v1alpha1.ConditionAddOnsFailing); c != nil {
+		note("Add-ons", c.Message)
+	}
+	if c := meta.FindStatusCondition(p.Conditions, v1alpha1.ConditionSurvivesNodeLoss); c != nil && c.Reason == v1alpha1.ReasonMembersShareNode {
+		note("Placement", c.Message)
+	}
 	for _, s := range p.Shards {
 		if h := s.Healing; h != nil {
 			note(fmt.Sprintf("Shard %s (%s)", s.Name, h.Reason), h.Message)

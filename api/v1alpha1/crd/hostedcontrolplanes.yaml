@@ -1700,6 +1700,62 @@ spec:
                 - Retain
                 - Delete
                 type: string
+              egress:
+                description: Egress says where the plane's pods may connect to.
+                properties:
+                  allow:
+                    description: Allow opens further destinations to every pod of
+                      the plane, and so to its tenants.
+                    items:
+                      description: EgressDestination is a range of addresses, or the
+                        pods of a namespace.
+                      properties:
+                        cidr:
+                          description: CIDR is a range of addresses. Some network
+                            plugins take it to mean no pod and no node.
+                          maxLength: 49
+                          type: string
+                          x-kubernetes-validations:
+                          - message: is not a CIDR range; write one such as 10.20.0.0/16,
+                              or 10.20.0.7/32 for one address
+                            rule: isCIDR(self)
+                          - message: has host bits set
+                            messageExpression: '''has host bits set; write %s''.format([string(cidr(self).masked())])'
+                            rule: '!isCIDR(self) || cidr(self) == cidr(self).masked()'
+                        inNamespace:
+                          description: InNamespace names a namespace of the management
+                            cluster, and stands for all its pods.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: is not the name of a namespace; use lower-case
+                              letters, digits and hyphens
+                            rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                        ports:
+                          description: Ports are TCP ports. Behind a Service they
+                            are the pods' own. Without any, all ports of every protocol
+                            are open.
+                          items:
+                            format: int32
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                          maxItems: 16
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                      type: object
+                      x-kubernetes-validations:
+                      - message: needs either cidr or inNamespace; give exactly one
+                        rule: has(self.cidr) != has(self.inNamespace)
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  internet:
+                    description: Internet lets the apiserver reach public addresses,
+                      but for the management cluster's. It is on by default.
+                    type: boolean
+                type: object
               encryption:
                 description: Encryption says how Secrets are stored in etcd. By default
                   they are encrypted with a key that Shardplane makes.
@@ -3345,6 +3401,13 @@ spec:
                     maxLength: 512
                     pattern: ^[^[:space:]]+$
                     type: string
+                  relay:
+                    description: Relay is a copy of Shardplane's image that workers
+                      can pull, for the relay on each node. By default they pull the
+                      plane's own.
+                    maxLength: 512
+                    pattern: ^[^[:space:]]+$
+                    type: string
                   shardplane:
                     description: |-
                       Shardplane is the image of the init containers, the sidecar and the relay. Without it, a workload
@@ -3635,8 +3698,8 @@ spec:
               addOns:
                 description: AddOns lists those that are on.
                 items:
-                  description: AddOnStatus is the state of one add-on. Its pods are
-                    the hosted cluster's to report on.
+                  description: AddOnStatus is the state of one add-on. The condition
+                    AddOnsFailing reports on its pods.
                   properties:
                     managed:
                       description: Managed is false while the hosted cluster has one
@@ -3870,8 +3933,8 @@ spec:
               conditions:
                 description: |-
                   Conditions are Available, Progressing, Degraded, ValidConfiguration and EtcdAvailable, and
-                  where they apply, Exposed, BackupOverdue, Outdated and EtcdSnapshotRestored. Ready sums them up, and
-                  while it is false, either Reconciling or Stalled is true.
+                  where they apply, Exposed, SurvivesNodeLoss, AddOnsFailing, BackupOverdue, Outdated and EtcdSnapshotRestored.
+                  Ready sums them up, and while it is false, either Reconciling or Stalled is true.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -20,6 +20,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/apiserver"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/controllers"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/egress"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/entrance"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/errands"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
@@ -53,6 +54,8 @@ type Input struct {
 	Scheme *runtime.Scheme
 	Plane  *plane.Plane
 	Fleet  pod.Fleet
+	// Network is the management cluster's.
+	Network egress.Network
 	// Credentials roll the pods that read them only at start. It holds the user's own item too.
 	Credentials credentials.Set
 	// Quorate names the shards that have a quorum.
@@ -103,7 +106,7 @@ func build(in Input, finish finisher) (*component.Plan, error) {
 		Labels:    map[string]string{kubestore.ManagedByLabel: kubestore.ManagedBy, PlaneLabel: p.Name},
 		External:  readAtStart(p, in.Credentials),
 	}
-	var all []*component.Component
+	all := []*component.Component{egress.New(p, in.Network)}
 	if errands.NeedsRestore(p.Record) {
 		all = append(all, restorePod(p, in.Fleet, applySettings))
 	}

@@ -178,7 +178,7 @@ func TestANewMirrorReachesPinnedImages(t *testing.T) {
 func TestImages(t *testing.T) {
 	h := newHistory(t, "images: {kubeScheduler: own/scheduler:1}")
 	h.in.Fleet.Mirror = "fleet.example/k8s/"
-	h.Expect(h.build()["etcd"].Spec.Containers[0].Image).To(Equal("fleet.example/k8s/etcd:3.6.17-0"))
+	h.Expect(h.build()["etcd"].Spec.Containers[0].Image).To(Equal("fleet.example/k8s/etcd:v3.6.17"))
 	h.Expect(h.build()["kube-scheduler"].Spec.Containers[0].Image).To(Equal("own/scheduler:1"))
 	h.edit("{images: {mirror: plane.example}, pullSecret: {name: pull}}")
 	h.Expect(h.build()).To(HaveEach(And(

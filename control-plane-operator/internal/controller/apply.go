@@ -18,17 +18,11 @@ import (
 // apply saves the record and then makes the objects, in that order: no pod may rest on something
 // that the record does not yet say.
 func (p *pass) apply(ctx context.Context) error {
-	fleet, err := p.fleetHere(ctx)
+	in, err := p.input(ctx, p.plane)
 	if err != nil {
 		return err
 	}
-	in := components.Input{
-		Scheme:      p.env.Client.Scheme(),
-		Plane:       p.plane,
-		Fleet:       fleet,
-		Credentials: p.credentials,
-		Quorate:     sets.New[string](),
-	}
+	in.Credentials, in.Quorate = p.credentials, sets.New[string]()
 	for _, s := range p.facts.Shards {
 		if p.record.Asleep {
 			break
@@ -50,6 +44,9 @@ func (p *pass) apply(ctx context.Context) error {
 	p.record.FollowIssuer(p.plane.Wanted)
 	p.plane.Reshape()
 	p.takeRestarts()
+	if err := p.chooseZoning(ctx); err != nil {
+		return err
+	}
 	if in.Earlier, err = p.earlierTemplates(ctx); err != nil {
 		return err
 	}

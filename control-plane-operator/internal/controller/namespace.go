@@ -9,18 +9,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
+	"github.com/shardplane/shardplane/internal/plane"
 )
 
-// fleetHere returns the fleet's settings, with the user that the plane's namespace has been assigned.
-func (p *pass) fleetHere(ctx context.Context) (pod.Fleet, error) {
+// input has what the management cluster adds to a plane: the user that its namespace has been assigned, and the network.
+func (p *pass) input(ctx context.Context, resolved *plane.Plane) (components.Input, error) {
 	var namespace corev1.Namespace
 	if err := p.env.Client.Get(ctx, client.ObjectKey{Name: p.hcp.Namespace}, &namespace); err != nil {
-		return pod.Fleet{}, fmt.Errorf("read the plane's namespace: %w", err)
+		return components.Input{}, fmt.Errorf("read the plane's namespace: %w", err)
 	}
 	fleet := p.fleet
 	fleet.RunAs = pod.AssignedIn(&namespace)
-	return fleet, nil
+	network, err := p.network.get(ctx)
+	return components.Input{Scheme: p.env.Client.Scheme(), Plane: resolved, Fleet: fleet, Network: network}, err
 }
 
 // byAssignedUser wakes a plane whose namespace gets another. OpenShift assigns the first just after it is made.

@@ -40,6 +40,7 @@ type reconciler struct {
 	engine   *component.Engine[*v1alpha1.HostedControlPlane]
 	events   events.EventRecorder
 	fleet    pod.Fleet
+	network  *managementNetwork
 	sharding bool
 	waves    *waves.Fleet
 	soak     time.Duration
@@ -166,7 +167,7 @@ func (p *pass) converge(ctx context.Context, neighbours []v1alpha1.HostedControl
 		return stopErr
 	}
 	followErr := p.follow(ctx)
-	return errors.Join(followErr, stopErr, p.startControllers(ctx), pullErr)
+	return errors.Join(followErr, stopErr, p.startControllers(ctx), p.keepSchedulable(ctx), pullErr)
 }
 
 // follow brings a plane whose record is known to its spec.

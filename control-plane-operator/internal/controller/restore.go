@@ -49,11 +49,12 @@ func (p *pass) awaitSource(ctx context.Context) error {
 	if err := p.takeReport(ctx, &p.hcp.Spec); err != nil || !p.record.Unborn() {
 		return err
 	}
-	fleet, err := p.fleetHere(ctx)
+	in, err := p.input(ctx, resolved)
 	if err != nil {
 		return err
 	}
-	plan, _, err := components.Build(components.Input{Scheme: p.env.Client.Scheme(), Plane: resolved, Fleet: fleet, OnlyRestore: true})
+	in.OnlyRestore = true
+	plan, _, err := components.Build(in)
 	if err != nil {
 		return err
 	}

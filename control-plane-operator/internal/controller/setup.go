@@ -110,6 +110,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		},
 		events:   broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "control-plane-operator"}),
 		fleet:    o.Fleet,
+		network:  &managementNetwork{cached: mgr.GetClient(), live: mgr.GetAPIReader()},
 		sharding: o.Sharding,
 		queue:    q,
 		slowLane: background.NewGate(1, 200*time.Millisecond, q.unhindered),
@@ -131,6 +132,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](100*time.Millisecond, time.Minute),
 		}).
 		WatchesRawSource(source.Func(q.start)).
+		WatchesRawSource(source.Func(r.followNetwork)).
 		Watches(&v1alpha1.HostedControlPlane{}, q.byPlane()).
 		// A held Lease is renewed every few seconds, and only its loss concerns the operator.
 		Watches(&coordinationv1.Lease{}, byNamespace, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }})).

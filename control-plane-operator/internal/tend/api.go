@@ -45,6 +45,8 @@ type APIReport struct {
 	Configured bool
 	// Hosted is what it holds for its workers.
 	Hosted Hosted
+	// AddOns is how the pods on those fare.
+	AddOns guest.Health
 	// Named has the Names, between commas, once every ready apiserver shows them.
 	Named string
 	// Version is what an apiserver says that it is, such as v1.34.
@@ -80,10 +82,10 @@ func (a API) Visit() background.Job[APIReport] {
 }
 
 func (a API) round(ctx context.Context, previous APIReport) (APIReport, time.Duration) {
-	report := APIReport{Problem: "no apiserver is ready", Hosted: previous.Hosted}
+	report := APIReport{Problem: "no apiserver is ready", Hosted: previous.Hosted, AddOns: previous.AddOns}
 	for _, pod := range a.Pods {
 		var err error
-		if report, err = a.visit(ctx, pod, previous.Hosted); err == nil {
+		if report, err = a.visit(ctx, pod, previous); err == nil {
 			break
 		}
 		report.Problem = fmt.Sprintf("%s: %v", pod.Name, err)
@@ -97,16 +99,16 @@ func (a API) round(ctx context.Context, previous APIReport) (APIReport, time.Dur
 	if report.Problem != "" || report.Unreachable != "" || report.Hosted.Problem != "" {
 		return report, whileFailing
 	}
-	if a.Plane.Managed() && (a.Guest == nil || !a.Guest.Plane.Record.Upgrading()) {
+	if a.Plane.Managed() && report.AddOns == (guest.Health{}) && (a.Guest == nil || !a.Guest.Plane.Record.Upgrading()) {
 		return report, whileCalm // its pods tell whether it serves
 	}
 	return report, whileSettled
 }
 
-func (a API) visit(ctx context.Context, pod client.ObjectKey, hosted Hosted) (report APIReport, err error) {
+func (a API) visit(ctx context.Context, pod client.ObjectKey, previous APIReport) (report APIReport, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	report.Hosted = hosted
+	report.Hosted, report.AddOns = previous.Hosted, previous.AddOns
 	admin, hangUp, err := a.Dial.API(a.Kubeconfig, pod)
 	if err != nil {
 		return report, err
@@ -126,7 +128,7 @@ func (a API) visit(ctx context.Context, pod client.ObjectKey, hosted Hosted) (re
 		if err := guest.IsolateShards(ctx, api.FlowcontrolV1(), a.Plane.Shards); err != nil {
 			return report, err
 		}
-		report.Configured, report.Hosted = true, hosted.keep(ctx, admin, *a.Guest)
+		report.Configured, report.Hosted = true, previous.Hosted.keep(ctx, admin, *a.Guest)
 		if a.Guest.Plane.Record.Upgrading() {
 			if report.Version, err = minorVersion(ctx, api.RESTClient()); err != nil {
 				return report, err
@@ -138,6 +140,12 @@ func (a API) visit(ctx context.Context, pod client.ObjectKey, hosted Hosted) (re
 			return report, err
 		}
 		report.Published = a.Publish
+	}
+	// It is no fault of the plane's if this fails, as it does while the shard of Pods is away.
+	lookCtx, cancelLook := context.WithTimeout(ctx, 5*time.Second)
+	defer cancelLook()
+	if health, err := guest.Look(lookCtx, admin); err == nil {
+		report.AddOns = health
 	}
 	return report, nil
 }

@@ -118,13 +118,15 @@ func nodeReadiness(node *corev1.Node) corev1.NodeCondition {
 	return corev1.NodeCondition{LastTransitionTime: node.CreationTimestamp}
 }
 
-// TrimNode keeps of a node what is needed to tell whether a member is stranded.
+// TrimNode keeps of a node what says where members can run, whether one is stranded, and which addresses are the cluster's.
 func TrimNode(node *corev1.Node) *corev1.Node {
 	ready := nodeReadiness(node)
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Labels: node.Labels},
-		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{
-			{Type: corev1.NodeReady, Status: ready.Status, LastTransitionTime: ready.LastTransitionTime},
-		}},
+		Spec:       corev1.NodeSpec{Taints: node.Spec.Taints, PodCIDRs: node.Spec.PodCIDRs},
+		Status: corev1.NodeStatus{
+			Addresses:  node.Status.Addresses,
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready.Status, LastTransitionTime: ready.LastTransitionTime}},
+		},
 	}
 }

@@ -48,7 +48,7 @@ func TestConditionsOfRestoresAndQuiescence(t *testing.T) {
 		"quiesced":                     {func(f *Facts) { f.Quiesced, f.API = true, API{} }, []string{"Available=False/Quiesced"}},
 		"created quiesced":             {func(f *Facts) { f.Quiesced, f.API, f.Record.Completed = true, API{}, false }, []string{"Available=False/Quiesced"}},
 		"quiesced with a member down": {func(f *Facts) { f.Quiesced, f.API, f.Shards[1].Report = true, API{}, tend.ShardReport{Available: true} },
-			[]string{"Available=False/Quiesced", "Degraded=True/MemberUnhealthy"}},
+			[]string{"Available=False/Quiesced", "Degraded=True/MemberUnhealthy", "SurvivesNodeLoss=False/MemberMissing"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			facts := healthy()

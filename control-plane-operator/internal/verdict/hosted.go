@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/encryption"
+	"github.com/shardplane/shardplane/internal/runbook"
 	"github.com/shardplane/shardplane/internal/status"
 )
 
@@ -80,6 +81,7 @@ func setHosted(next *v1alpha1.HostedControlPlaneStatus, hcp *v1alpha1.HostedCont
 	if hosted := f.API.Report.Hosted; hosted.Basis != "" {
 		next.AddOns = hosted.AddOns()
 	}
+	setAddOnsFailing(next, f.API.Report.AddOns.Trouble)
 	if f.Record == nil || !f.Record.Addresses.Exposed {
 		meta.RemoveStatusCondition(&next.Conditions, v1alpha1.ConditionExposed)
 	} else if f.Exposure.Judged && f.Components != nil {
@@ -89,4 +91,17 @@ func setHosted(next *v1alpha1.HostedControlPlaneStatus, hcp *v1alpha1.HostedCont
 		}
 		meta.SetStatusCondition(&next.Conditions, c)
 	}
+}
+
+// setAddOnsFailing is no part of Degraded, or one tenant's node could halt the fleet's rollout.
+func setAddOnsFailing(next *v1alpha1.HostedControlPlaneStatus, trouble string) {
+	const kind = v1alpha1.ConditionAddOnsFailing
+	if trouble == "" {
+		meta.RemoveStatusCondition(&next.Conditions, kind)
+		return
+	}
+	meta.SetStatusCondition(&next.Conditions, metav1.Condition{
+		Type: kind, Status: metav1.ConditionTrue, ObservedGeneration: next.ObservedGeneration,
+		Reason: "PodsCannotRun", Message: runbook.Link(kind, clip("in the hosted cluster, "+trouble)),
+	})
 }

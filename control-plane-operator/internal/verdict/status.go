@@ -69,6 +69,7 @@ func Status(hcp *v1alpha1.HostedControlPlane, f Facts) v1alpha1.HostedControlPla
 	}
 	setBackups(&status, f)
 	setHosted(&status, hcp, f)
+	setSurvival(&status, f)
 	setOutdated(&status, f)
 	summarize(&status, hcp.Generation)
 	return status
@@ -104,6 +105,7 @@ func messageOf(condition string, p Problem) string {
 func Alarming(c metav1.Condition) bool {
 	return c.Type == v1alpha1.ConditionDegraded && (c.Status == metav1.ConditionTrue || c.Reason == string(heal.QuotaAlmostFull)) ||
 		c.Type == v1alpha1.ConditionBackupOverdue && c.Status == metav1.ConditionTrue ||
+		c.Type == v1alpha1.ConditionAddOnsFailing || c.Reason == v1alpha1.ReasonMembersShareNode ||
 		c.Type == v1alpha1.ConditionValidConfiguration && c.Status == metav1.ConditionFalse
 }
 
@@ -131,8 +133,8 @@ func shardStatus(s Shard, f Facts) v1alpha1.ShardStatus {
 	if s.Workload.Undo.Request != "" {
 		status.Undo = &s.Workload.Undo
 	}
-	if node := s.Report.SharedNode; status.Message == "" && node != "" {
-		status.Message = fmt.Sprintf("most members run on node %s, so the shard does not outlive it", node)
+	if shared := sharesNode(s); status.Message == "" && shared != nil {
+		status.Message = shared.Message
 	}
 	return status
 }

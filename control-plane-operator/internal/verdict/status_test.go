@@ -48,7 +48,7 @@ func TestConditions(t *testing.T) {
 		"before the first look": {true, func(f *Facts) {
 			f.Shards[1].Record.Phase, f.Shards[1].Report, f.API.Ready = record.Founding, tend.ShardReport{}, 0
 		},
-			"Available=APIServerUnavailable Progressing=Founding EtcdAvailable=EtcdWaitingForQuorum", "it is being founded"},
+			"Available=APIServerUnavailable Progressing=Founding EtcdAvailable=EtcdWaitingForQuorum SurvivesNodeLoss=MemberMissing", "it is being founded"},
 		"the scheduler is still to come": {true, func(f *Facts) { f.Components[0] = component.Status{Name: "kube-scheduler"} },
 			"Available=Starting Progressing=RollingOut", "kube-scheduler"},
 		"Events are not isolated yet": {true, func(f *Facts) { f.API.Report.Configured = false }, "Available=Starting Progressing=Starting", "not configured"},
@@ -58,11 +58,16 @@ func TestConditions(t *testing.T) {
 			f.Components[0] = component.Status{Name: "kube-scheduler", Ready: true, Message: "has 0 of 1 replicas updated (ProgressDeadlineExceeded: timed out)"}
 		}, "Progressing=RollingOut Degraded=ComponentUnavailable", "kube-scheduler"},
 		"the events shard is down": {false, func(f *Facts) { f.Shards[1].Report = down },
-			"Degraded=ShardUnavailable EtcdAvailable=EtcdWaitingForQuorum", "shard events: etcd-events-0 does not answer"},
+			"Degraded=ShardUnavailable EtcdAvailable=EtcdWaitingForQuorum SurvivesNodeLoss=MemberMissing", "shard events: etcd-events-0 does not answer"},
 		"the default shard is down": {false, func(f *Facts) { f.Shards[0].Report = down },
-			"Available=EtcdWaitingForQuorum Degraded=ShardUnavailable EtcdAvailable=EtcdWaitingForQuorum", "shard default"},
-		"one member is down": {false, func(f *Facts) { f.Shards[1].Report.Whole = false }, "Degraded=MemberUnhealthy", "cannot lose another"},
-		"one member is new":  {false, func(f *Facts) { f.Shards[1].Report.Whole, f.Shards[1].Report.Starting = false, true }, "Progressing=MemberStarting", "no action"},
+			"Available=EtcdWaitingForQuorum Degraded=ShardUnavailable EtcdAvailable=EtcdWaitingForQuorum SurvivesNodeLoss=MemberMissing", "shard default"},
+		"one member is down": {false, func(f *Facts) { f.Shards[1].Report.Whole = false },
+			"Degraded=MemberUnhealthy SurvivesNodeLoss=MemberMissing", "cannot lose another"},
+		"one member is new": {false, func(f *Facts) { f.Shards[1].Report.Whole, f.Shards[1].Report.Starting = false, true },
+			"Progressing=MemberStarting SurvivesNodeLoss=MemberMissing", "no action"},
+		"members share a node": {false, func(f *Facts) { f.Shards[0].Record.Replicas, f.Shards[1].Report.SharedNode = 1, "n1" },
+			"SurvivesNodeLoss=MembersShareNode", "shard events: most members run on node n1"},
+		"a single member": {false, func(f *Facts) { f.Shards[0].Record.Replicas = 1 }, "SurvivesNodeLoss=SingleMember", "shard default: it has one"},
 		"a shard is full": {false, func(f *Facts) {
 			f.Shards[1].Report.Finding = heal.Finding{Reason: heal.QuotaExceeded, Message: "raise its quota"}
 		}, "Degraded=QuotaExceeded", "raise its quota"},

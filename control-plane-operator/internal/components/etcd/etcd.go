@@ -27,7 +27,9 @@ type values struct {
 	OperatorNamespace string
 	Record, Version   string
 	// Shrinking keeps new connections from the members that leave.
-	Shrinking         bool
+	Shrinking bool
+	// Zoned demands the spread over zones.
+	Zoned             bool
 	Shard             shard.Shard
 	Names             shard.Names
 	Pod               pod.Values
@@ -56,6 +58,7 @@ func New(p *plane.Plane, s shard.Shard, fleet pod.Fleet, quorum bool) *component
 		Record:            record.ConfigMapName,
 		Version:           p.EtcdVersion(),
 		Shrinking:         p.Record.Shard(s.Name).Shrinking(),
+		Zoned:             p.Record.Workload(s.Names().Workload).Zoned,
 		Shard:             s,
 		Names:             s.Names(),
 		Pod:               pod.New(p, fleet, p.Images(fleet.Mirror).Etcd, credentials.PodDir.Etcd(s).Items),

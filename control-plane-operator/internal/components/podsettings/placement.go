@@ -95,7 +95,10 @@ func checkPodAffinity(at place, a corev1.PodAffinity) {
 func checkSpread(at place, constraints []corev1.TopologySpreadConstraint) {
 	key := func(c corev1.TopologySpreadConstraint) string { return c.TopologyKey }
 	additions(at, nil, constraints, key, "", func(at place, c corev1.TopologySpreadConstraint) {
-		only(at, c, "topologyKey", "maxSkew", "whenUnsatisfiable", "labelSelector", "minDomains", "matchLabelKeys")
+		only(at, c, "topologyKey", "maxSkew", "whenUnsatisfiable", "labelSelector", "minDomains", "matchLabelKeys", "nodeTaintsPolicy")
+		if c.NodeTaintsPolicy != nil {
+			oneOf(at.child("nodeTaintsPolicy"), *c.NodeTaintsPolicy, corev1.NodeInclusionPolicyHonor, corev1.NodeInclusionPolicyIgnore)
+		}
 		for _, key := range c.MatchLabelKeys {
 			at := at.child("matchLabelKeys")
 			oneOf(at, key, controllerLabels...)

@@ -31,6 +31,12 @@ after a failed read:
     status: "True"
     type: EtcdAvailable
   - lastTransitionTime: "1970-01-01T00:00:00Z"
+    message: every shard has its members on different nodes
+    observedGeneration: 1
+    reason: AsExpected
+    status: "True"
+    type: SurvivesNodeLoss
+  - lastTransitionTime: "1970-01-01T00:00:00Z"
     message: timeout (https://github.com/shardplane/shardplane/blob/main/docs/runbooks.md#reconcilefailed)
     observedGeneration: 2
     reason: ReconcileFailed
@@ -75,6 +81,12 @@ deleting:
     reason: Deleting
     status: "False"
     type: EtcdAvailable
+  - lastTransitionTime: "1970-01-01T00:00:00Z"
+    message: every shard has its members on different nodes
+    observedGeneration: 2
+    reason: AsExpected
+    status: "True"
+    type: SurvivesNodeLoss
   - lastTransitionTime: "1970-01-01T00:00:00Z"
     message: the plane is being deleted
     observedGeneration: 2
@@ -122,6 +134,12 @@ founding:
     status: "False"
     type: EtcdAvailable
   - lastTransitionTime: "1970-01-01T00:00:00Z"
+    message: every shard has its members on different nodes
+    observedGeneration: 2
+    reason: AsExpected
+    status: "True"
+    type: SurvivesNodeLoss
+  - lastTransitionTime: "1970-01-01T00:00:00Z"
     message: 'shard events: it is being founded'
     observedGeneration: 2
     reason: Founding
@@ -166,6 +184,12 @@ healthy:
     reason: QuorumAvailable
     status: "True"
     type: EtcdAvailable
+  - lastTransitionTime: "1970-01-01T00:00:00Z"
+    message: every shard has its members on different nodes
+    observedGeneration: 2
+    reason: AsExpected
+    status: "True"
+    type: SurvivesNodeLoss
   - lastTransitionTime: "1970-01-01T00:00:00Z"
     message: the API serves
     observedGeneration: 2
@@ -335,6 +359,12 @@ paused:
     status: "True"
     type: EtcdAvailable
   - lastTransitionTime: "1970-01-01T00:00:00Z"
+    message: every shard has its members on different nodes
+    observedGeneration: 2
+    reason: AsExpected
+    status: "True"
+    type: SurvivesNodeLoss
+  - lastTransitionTime: "1970-01-01T00:00:00Z"
     message: nothing is changed while spec.pausedUntil is "true"
     observedGeneration: 2
     reason: Paused
@@ -414,6 +444,12 @@ paused without a member:
     status: "True"
     type: EtcdAvailable
   - lastTransitionTime: "1970-01-01T00:00:00Z"
+    message: 'shard events: 0 of its 3 members serve'
+    observedGeneration: 2
+    reason: MemberMissing
+    status: "False"
+    type: SurvivesNodeLoss
+  - lastTransitionTime: "1970-01-01T00:00:00Z"
     message: 'shard events: etcd-events-0 does not answer; the shard serves, but cannot
       lose another member (https://github.com/shardplane/shardplane/blob/main/docs/runbooks.md#memberunhealthy)'
     observedGeneration: 2
@@ -461,6 +497,12 @@ quiesced:
     status: "True"
     type: EtcdAvailable
   - lastTransitionTime: "1970-01-01T00:00:00Z"
+    message: every shard has its members on different nodes
+    observedGeneration: 2
+    reason: AsExpected
+    status: "True"
+    type: SurvivesNodeLoss
+  - lastTransitionTime: "1970-01-01T00:00:00Z"
     message: no apiserver runs until spec.quiesced is removed
     observedGeneration: 2
     reason: Quiesced
@@ -499,6 +541,12 @@ refused:
     reason: QuorumAvailable
     status: "True"
     type: EtcdAvailable
+  - lastTransitionTime: "1970-01-01T00:00:00Z"
+    message: every shard has its members on different nodes
+    observedGeneration: 2
+    reason: AsExpected
+    status: "True"
+    type: SurvivesNodeLoss
   - lastTransitionTime: "1970-01-01T00:00:00Z"
     message: spec.version is too low
     observedGeneration: 2
@@ -545,6 +593,12 @@ replacing a member:
     status: "True"
     type: EtcdAvailable
   - lastTransitionTime: "1970-01-01T00:00:00Z"
+    message: every shard has its members on different nodes
+    observedGeneration: 2
+    reason: AsExpected
+    status: "True"
+    type: SurvivesNodeLoss
+  - lastTransitionTime: "1970-01-01T00:00:00Z"
     message: 'shard events: etcd-events-0 is being replaced (https://github.com/shardplane/shardplane/blob/main/docs/runbooks.md#replacingmember)'
     observedGeneration: 2
     reason: ReplacingMember
@@ -589,6 +643,12 @@ restarting:
     reason: QuorumAvailable
     status: "True"
     type: EtcdAvailable
+  - lastTransitionTime: "1970-01-01T00:00:00Z"
+    message: every shard has its members on different nodes
+    observedGeneration: 2
+    reason: AsExpected
+    status: "True"
+    type: SurvivesNodeLoss
   - lastTransitionTime: "1970-01-01T00:00:00Z"
     message: 'shard events: 1 of 3 members are yet to be updated; no action needed'
     observedGeneration: 2
@@ -635,6 +695,12 @@ rolled back:
     reason: QuorumAvailable
     status: "True"
     type: EtcdAvailable
+  - lastTransitionTime: "1970-01-01T00:00:00Z"
+    message: every shard has its members on different nodes
+    observedGeneration: 2
+    reason: AsExpected
+    status: "True"
+    type: SurvivesNodeLoss
   - lastTransitionTime: "1970-01-01T00:00:00Z"
     message: 'shard events: its last good pod template is back, because on the new
       one a member did not start; correct the spec to try again (https://github.com/shardplane/shardplane/blob/main/docs/runbooks.md#rolledback)'
@@ -683,6 +749,12 @@ with an overdue backup:
     status: "True"
     type: EtcdAvailable
   - lastTransitionTime: "1970-01-01T00:00:00Z"
+    message: every shard has its members on different nodes
+    observedGeneration: 2
+    reason: AsExpected
+    status: "True"
+    type: SurvivesNodeLoss
+  - lastTransitionTime: "1970-01-01T00:00:00Z"
     message: the API serves
     observedGeneration: 2
     reason: AsExpected
@@ -728,6 +800,12 @@ with an unsupported field:
     status: "True"
     type: EtcdAvailable
   - lastTransitionTime: "1970-01-01T00:00:00Z"
+    message: every shard has its members on different nodes
+    observedGeneration: 2
+    reason: AsExpected
+    status: "True"
+    type: SurvivesNodeLoss
+  - lastTransitionTime: "1970-01-01T00:00:00Z"
     message: the API serves
     observedGeneration: 2
     reason: AsExpected
@@ -767,6 +845,12 @@ without a member:
     reason: QuorumAvailable
     status: "True"
     type: EtcdAvailable
+  - lastTransitionTime: "1970-01-01T00:00:00Z"
+    message: 'shard events: 0 of its 3 members serve'
+    observedGeneration: 2
+    reason: MemberMissing
+    status: "False"
+    type: SurvivesNodeLoss
   - lastTransitionTime: "1970-01-01T00:00:00Z"
     message: 'shard events: etcd-events-0 does not answer; the shard serves, but cannot
       lose another member (https://github.com/shardplane/shardplane/blob/main/docs/runbooks.md#memberunhealthy)'
@@ -815,6 +899,12 @@ without a quorum:
     status: "False"
     type: EtcdAvailable
   - lastTransitionTime: "1970-01-01T00:00:00Z"
+    message: 'shard events: 0 of its 3 members serve'
+    observedGeneration: 2
+    reason: MemberMissing
+    status: "False"
+    type: SurvivesNodeLoss
+  - lastTransitionTime: "1970-01-01T00:00:00Z"
     message: 'shard events: recover it (https://github.com/shardplane/shardplane/blob/main/docs/runbooks.md#quorumlost)'
     observedGeneration: 2
     reason: QuorumLost
@@ -859,6 +949,12 @@ without an address:
     reason: QuorumAvailable
     status: "True"
     type: EtcdAvailable
+  - lastTransitionTime: "1970-01-01T00:00:00Z"
+    message: every shard has its members on different nodes
+    observedGeneration: 2
+    reason: AsExpected
+    status: "True"
+    type: SurvivesNodeLoss
   - lastTransitionTime: "1970-01-01T00:00:00Z"
     message: the Service has no address
     observedGeneration: 2
@@ -911,6 +1007,12 @@ without an apiserver:
     status: "True"
     type: EtcdAvailable
   - lastTransitionTime: "1970-01-01T00:00:00Z"
+    message: every shard has its members on different nodes
+    observedGeneration: 2
+    reason: AsExpected
+    status: "True"
+    type: SurvivesNodeLoss
+  - lastTransitionTime: "1970-01-01T00:00:00Z"
     message: no kube-apiserver is ready yet
     observedGeneration: 2
     reason: APIServerUnavailable
@@ -955,6 +1057,12 @@ without its record:
     reason: RecordLost
     status: Unknown
     type: EtcdAvailable
+  - lastTransitionTime: "1970-01-01T00:00:00Z"
+    message: every shard has its members on different nodes
+    observedGeneration: 1
+    reason: AsExpected
+    status: "True"
+    type: SurvivesNodeLoss
   - lastTransitionTime: "1970-01-01T00:00:00Z"
     message: restore it (https://github.com/shardplane/shardplane/blob/main/docs/runbooks.md#recordlost)
     observedGeneration: 2

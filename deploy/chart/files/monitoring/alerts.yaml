@@ -51,6 +51,26 @@ spec:
         summary: A shard cannot lose another member.
         description: {{ "Shard {{ $labels.shard }} of {{ $labels.namespace }}/{{ $labels.plane }} serves, but cannot lose another member." | toJson }}
         runbook_url: {{ printf $runbook "quorumatrisk" | toJson }}
+    - alert: ShardplaneMembersShareNode
+      expr: |-
+        max by (namespace, plane) (shardplane_plane_condition{operator={{ .Namespace | toJson }}, condition="SurvivesNodeLoss", reason="MembersShareNode"})
+        {{ template "unless-stopped" . }}
+      for: 15m
+      labels: {severity: warning}
+      annotations:
+        summary: A shard would not outlive one node.
+        description: {{ "A shard of {{ $labels.namespace }}/{{ $labels.plane }} has most of its members on one node." | toJson }}
+        runbook_url: {{ printf $runbook "memberssharenode" | toJson }}
+    - alert: ShardplaneAddOnsFailing
+      expr: |-
+        max by (namespace, plane) (shardplane_plane_condition{operator={{ .Namespace | toJson }}, condition="AddOnsFailing"})
+        {{ template "unless-stopped" . }}
+      for: 15m
+      labels: {severity: warning}
+      annotations:
+        summary: Workers cannot run an add-on.
+        description: {{ "A worker of {{ $labels.namespace }}/{{ $labels.plane }} cannot run an add-on or the relay." | toJson }}
+        runbook_url: {{ printf $runbook "addonsfailing" | toJson }}
     - alert: ShardplaneQuotaAlmostFull
       expr: |-
         max by (namespace, plane, shard) (

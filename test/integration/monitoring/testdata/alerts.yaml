@@ -5,6 +5,7 @@
     shardplane_plane_condition{condition="Available",status="True"}: 1x70
     shardplane_plane_condition{condition="Degraded",status="False"}: 1x70
     shardplane_plane_condition{condition="Outdated",status="True",reason="AwaitingWave"}: 1x70
+    shardplane_plane_condition{condition="SurvivesNodeLoss",status="False",reason="SingleMember"}: 1x70
     shardplane_shard_available{shard="a"}: 1x70
     shardplane_shard_members{shard="a"}: 3x70
     shardplane_shard_healthy_members{shard="a"}: 3x65 2x5
@@ -25,6 +26,12 @@
 - name: no apiserver
   series: {'shardplane_plane_condition{condition="Available",status="False",reason="APIServerUnavailable"}': 1x70}
   fires: [APIDown]
+- name: members on one node
+  series: {'shardplane_plane_condition{condition="SurvivesNodeLoss",status="False",reason="MembersShareNode"}': 1x70}
+  fires: [MembersShareNode]
+- name: a relay that workers cannot pull
+  series: {'shardplane_plane_condition{condition="AddOnsFailing",status="True",reason="PodsCannotRun"}': 1x70}
+  fires: [AddOnsFailing]
 - name: members that know no leader
   series: {'etcd_server_has_leader{shard="a"}': 0+0x70}
   fires: [NoLeader]

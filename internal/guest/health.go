@@ -1,0 +1,118 @@
+package guest
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/shardplane/shardplane/support/stateful"
+)
+
+// podsAsked bounds a look, however many nodes there are.
+const podsAsked = 20
+
+// Health is how the pods of the add-ons and of the relay fare.
+type Health struct {
+	// Trouble names one pod of each workload that workers cannot run, and why.
+	Trouble string
+	// Starting is true while a workload that has nodes to run on has yet to show whether it can.
+	Starting bool
+}
+
+// workload is a DaemonSet or a Deployment, with its counts of pods.
+type workload struct {
+	client.Object
+	selector                *metav1.LabelSelector
+	observed                int64
+	wanted, made, available int32
+}
+
+// Look reads the hosted cluster. A pod that has no node is no trouble, because that is the tenant's to give.
+func Look(ctx context.Context, admin *rest.Config) (health Health, _ error) {
+	api, err := client.New(admin, client.Options{Mapper: kindsLookedAt()})
+	if err != nil {
+		return health, err
+	}
+	workloads, err := listWorkloads(ctx, api)
+	if err != nil {
+		return health, fmt.Errorf("list the add-ons: %w", err)
+	}
+	var troubles []string
+	for _, w := range workloads {
+		found, err := w.look(ctx, api)
+		if err != nil {
+			return health, fmt.Errorf("list the pods of %s: %w", w.GetName(), err)
+		}
+		if health.Starting = health.Starting || found.Starting; found.Trouble != "" {
+			troubles = append(troubles, found.Trouble)
+		}
+	}
+	health.Trouble = strings.Join(troubles, ". ")
+	return health, nil
+}
+
+// kindsLookedAt spares each look the discovery of a tenant's APIs.
+func kindsLookedAt() meta.RESTMapper {
+	mapper := meta.NewDefaultRESTMapper(nil)
+	mapper.Add(appsv1.SchemeGroupVersion.WithKind("DaemonSet"), meta.RESTScopeNamespace)
+	mapper.Add(appsv1.SchemeGroupVersion.WithKind("Deployment"), meta.RESTScopeNamespace)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("Pod"), meta.RESTScopeNamespace)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("Event"), meta.RESTScopeNamespace)
+	return mapper
+}
+
+func listWorkloads(ctx context.Context, api client.Reader) (workloads []workload, _ error) {
+	ours := []client.ListOption{client.HasLabels{OwnedLabel}, client.Limit(len(AddOns) + 1)}
+	var sets appsv1.DaemonSetList
+	if err := api.List(ctx, &sets, ours...); err != nil {
+		return nil, err
+	}
+	for _, set := range sets.Items {
+		s := set.Status
+		workloads = append(workloads, workload{&set, set.Spec.Selector, s.ObservedGeneration, s.DesiredNumberScheduled, s.CurrentNumberScheduled, s.NumberAvailable})
+	}
+	var deployments appsv1.DeploymentList
+	if err := api.List(ctx, &deployments, ours...); err != nil {
+		return nil, err
+	}
+	for _, d := range deployments.Items {
+		s := d.Status
+		workloads = append(workloads, workload{&d, d.Spec.Selector, s.ObservedGeneration, s.Replicas, s.Replicas, s.AvailableReplicas})
+	}
+	return workloads, nil
+}
+
+func (w workload) look(ctx context.Context, api client.Reader) (Health, error) {
+	if w.available >= w.wanted {
+		return Health{Starting: w.wanted > 0 && w.observed < w.GetGeneration()}, nil
+	}
+	if w.made < w.wanted {
+		if refusal := stateful.Refusal(ctx, api, w.Object); refusal != "" {
+			return Health{Trouble: fmt.Sprintf("%s has no pod: %s", w.GetName(), refusal)}, nil
+		}
+	}
+	options := []client.ListOption{client.InNamespace(w.GetNamespace()), client.MatchingLabels(w.selector.MatchLabels), client.Limit(podsAsked)}
+	if w.wanted > podsAsked && w.available > 0 {
+		// The first of so many would most likely be sound ones.
+		options = append(options, client.MatchingFields{"status.phase": string(corev1.PodPending)})
+	}
+	var list corev1.PodList
+	if err := api.List(ctx, &list, options...); err != nil {
+		return Health{}, err
+	}
+	pods := slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" || pod.DeletionTimestamp != nil })
+	for _, pod := range pods {
+		if trouble := stateful.Trouble(&pod); trouble != "" {
+			return Health{Trouble: fmt.Sprintf("%s on node %s %s", w.GetName(), pod.Spec.NodeName, trouble)}, nil
+		}
+	}
+	return Health{Starting: w.made < w.wanted || len(pods) > 0}, nil
+}
