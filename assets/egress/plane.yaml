@@ -10,7 +10,10 @@ spec:
   policyTypes: [Egress]
   egress:
   # Each of the plane's servers has a policy that says whom it admits.
-  - to: [{podSelector: {matchLabels: {shardplane.io/plane: {{ .Plane }}}}}]
+  - to:
+    - podSelector: {matchLabels: {shardplane.io/plane: {{ .Plane }}}}
+    # Amazon's plugin sees a Service's own address, and opens it only if this matches the Service's selector.
+    - podSelector: {matchExpressions: [{key: app, operator: In, values: {{ .Servers }}}]}
   # A node's DNS cache may have any address, and no tenant can make an apiserver speak UDP.
   - ports: [{port: 53, protocol: UDP}]
   - to:

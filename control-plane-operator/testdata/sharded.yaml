@@ -406,6 +406,17 @@ spec:
     - podSelector:
         matchLabels:
           shardplane.io/plane: demo
+    - podSelector:
+        matchExpressions:
+        - key: app
+          operator: In
+          values:
+          - kube-apiserver
+          - konnectivity-server
+          - shardplane-restore
+          - etcd
+          - etcd-events
+          - etcd-leases
   - ports:
     - port: 53
       protocol: UDP

@@ -195,6 +195,7 @@ spec:
         - fe80::/10
         - fd00:ec2::254/128
         - fd20:ce::254/128
+    - namespaceSelector: {}
   - ports:
     - port: 2379
       protocol: TCP
@@ -212,6 +213,7 @@ spec:
         - fe80::/10
         - fd00:ec2::254/128
         - fd20:ce::254/128
+    - namespaceSelector: {}
   podSelector:
     matchLabels:
       shardplane.io/egress: apiserver
@@ -233,6 +235,14 @@ spec:
     - podSelector:
         matchLabels:
           shardplane.io/plane: unmanaged
+    - podSelector:
+        matchExpressions:
+        - key: app
+          operator: In
+          values:
+          - kube-apiserver
+          - konnectivity-server
+          - shardplane-restore
   - ports:
     - port: 53
       protocol: UDP

@@ -1,23 +1,29 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/support/stateful"
 )
 
-// podsAsked bounds a look, however many nodes there are.
-const podsAsked = 20
+const (
+	// podsInPage bounds the memory of a look, however many nodes there are.
+	podsInPage = 200
+	// startTime is how long a pod that is not ready counts as starting. After that its node is more likely down.
+	startTime = 5 * time.Minute
+)
 
 // Health is how the pods of the add-ons and of the relay fare.
 type Health struct {
@@ -33,6 +39,8 @@ type workload struct {
 	selector                *metav1.LabelSelector
 	observed                int64
 	wanted, made, available int32
+	// refusal is in a Deployment's conditions. That of a DaemonSet is only in an Event.
+	refusal string
 }
 
 // Look reads the hosted cluster. A pod that has no node is no trouble, because that is the tenant's to give.
@@ -77,7 +85,10 @@ func listWorkloads(ctx context.Context, api client.Reader) (workloads []workload
 	}
 	for _, set := range sets.Items {
 		s := set.Status
-		workloads = append(workloads, workload{&set, set.Spec.Selector, s.ObservedGeneration, s.DesiredNumberScheduled, s.CurrentNumberScheduled, s.NumberAvailable})
+		workloads = append(workloads, workload{
+			Object: &set, selector: set.Spec.Selector, observed: s.ObservedGeneration,
+			wanted: s.DesiredNumberScheduled, made: s.CurrentNumberScheduled, available: s.NumberAvailable,
+		})
 	}
 	var deployments appsv1.DeploymentList
 	if err := api.List(ctx, &deployments, ours...); err != nil {
@@ -85,7 +96,16 @@ func listWorkloads(ctx context.Context, api client.Reader) (workloads []workload
 	}
 	for _, d := range deployments.Items {
 		s := d.Status
-		workloads = append(workloads, workload{&d, d.Spec.Selector, s.ObservedGeneration, s.Replicas, s.Replicas, s.AvailableReplicas})
+		w := workload{
+			Object: &d, selector: d.Spec.Selector, observed: s.ObservedGeneration,
+			wanted: ptr.Deref(d.Spec.Replicas, 1), made: s.Replicas, available: s.AvailableReplicas,
+		}
+		for _, c := range s.Conditions {
+			if c.Type == appsv1.DeploymentReplicaFailure {
+				w.refusal = c.Message
+			}
+		}
+		workloads = append(workloads, w)
 	}
 	return workloads, nil
 }
@@ -95,24 +115,28 @@ func (w workload) look(ctx context.Context, api client.Reader) (Health, error) {
 		return Health{Starting: w.wanted > 0 && w.observed < w.GetGeneration()}, nil
 	}
 	if w.made < w.wanted {
-		if refusal := stateful.Refusal(ctx, api, w.Object); refusal != "" {
+		if refusal := cmp.Or(w.refusal, stateful.Refusal(ctx, api, w.Object)); refusal != "" {
 			return Health{Trouble: fmt.Sprintf("%s has no pod: %s", w.GetName(), refusal)}, nil
 		}
 	}
-	options := []client.ListOption{client.InNamespace(w.GetNamespace()), client.MatchingLabels(w.selector.MatchLabels), client.Limit(podsAsked)}
-	if w.wanted > podsAsked && w.available > 0 {
-		// The first of so many would most likely be sound ones.
-		options = append(options, client.MatchingFields{"status.phase": string(corev1.PodPending)})
-	}
-	var list corev1.PodList
-	if err := api.List(ctx, &list, options...); err != nil {
-		return Health{}, err
-	}
-	pods := slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" || pod.DeletionTimestamp != nil })
-	for _, pod := range pods {
-		if trouble := stateful.Trouble(&pod); trouble != "" {
-			return Health{Trouble: fmt.Sprintf("%s on node %s %s", w.GetName(), pod.Spec.NodeName, trouble)}, nil
+	health := Health{Starting: w.made < w.wanted}
+	for next := ""; ; {
+		var page corev1.PodList
+		err := api.List(ctx, &page, client.InNamespace(w.GetNamespace()), client.MatchingLabels(w.selector.MatchLabels), client.Limit(podsInPage), client.Continue(next))
+		if err != nil {
+			return health, err
+		}
+		for _, pod := range page.Items {
+			if pod.Spec.NodeName == "" || pod.DeletionTimestamp != nil {
+				continue
+			}
+			if trouble := stateful.Trouble(&pod); trouble != "" {
+				return Health{Trouble: fmt.Sprintf("%s on node %s %s", w.GetName(), pod.Spec.NodeName, trouble)}, nil
+			}
+			health.Starting = health.Starting || time.Since(pod.CreationTimestamp.Time) < startTime
+		}
+		if next = page.Continue; next == "" {
+			return health, nil
 		}
 	}
-	return Health{Starting: w.made < w.wanted || len(pods) > 0}, nil
 }

@@ -49,4 +49,11 @@ func TestLook(t *testing.T) {
 	set.Status.NumberAvailable = 1
 	g.Expect(api.Status().Update(ctx, set)).To(Succeed())
 	g.Expect(Look(ctx, admin)).To(BeZero())
+
+	dns := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: "coredns", Labels: name.Labels}}
+	dns.Spec.Selector, dns.Spec.Template = set.Spec.Selector, set.Spec.Template
+	g.Expect(api.Create(ctx, dns)).To(Succeed())
+	dns.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, Message: "exceeded quota"}}
+	g.Expect(api.Status().Update(ctx, dns)).To(Succeed())
+	g.Expect(Look(ctx, admin)).To(Equal(Health{Trouble: "coredns has no pod: exceeded quota"}))
 }

@@ -13,8 +13,11 @@ import (
 	"github.com/shardplane/shardplane/internal/record"
 )
 
+// PrepareLimit is how long destinations have to start. It outlasts a member's wait for a node of its own.
+const PrepareLimit = 15 * time.Minute
+
 const (
-	// startLimit is how long destinations, and then new apiservers, have to start.
+	// startLimit is how long new apiservers have to start.
 	startLimit = 10 * time.Minute
 	// silenceLimit is how long a mover may say nothing during the copy.
 	silenceLimit = 10 * time.Minute
@@ -54,8 +57,8 @@ func decide(s sight) decision {
 		return decision{phase: v1alpha1.MoveRetiring, failure: s.withdrawn}
 	case phase == v1alpha1.MovePreparing && s.unformed == "":
 		return decision{phase: v1alpha1.MoveCopying}
-	case phase == v1alpha1.MovePreparing && age > startLimit:
-		return decision{phase: v1alpha1.MoveRetiring, failure: fmt.Sprintf("after %s, %s", startLimit, s.unformed)}
+	case phase == v1alpha1.MovePreparing && age > PrepareLimit:
+		return decision{phase: v1alpha1.MoveRetiring, failure: fmt.Sprintf("after %s, %s", PrepareLimit, s.unformed)}
 	case phase == v1alpha1.MovePreparing:
 
 	case verdict != nil && !verdict.Committed:

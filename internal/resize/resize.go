@@ -154,6 +154,8 @@ func storage(built record.Shard, wish shard.Shard, sight Sight) Step {
 		return Step{}
 	case built.Replicas < shard.MaxReplicas:
 		return Step{} // Target sees to it
+	case !toClaims && wish.QuotaBytes < built.QuotaBytes:
+		return Step{} // or the shard would keep the size of its claims in memory, with no request to cover it
 	case toClaims && !state.Available():
 		return Step{Action: SwitchStorage} // claims from before may hold the last copies
 	case toClaims && sight.FirstInMemory && wish.Holds(0):

@@ -16,6 +16,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/egress"
+	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/record"
 )
 
@@ -25,18 +26,22 @@ type reach struct {
 	policies []*networkingv1.NetworkPolicy
 	// pods has the labels of each workload's, by app.
 	pods map[string]labels.Set
+	// services has the selectors by name.
+	services map[string]labels.Set
 }
 
 func (h *history) reach() reach {
 	plan, _, err := Build(h.in)
 	h.Expect(err).NotTo(HaveOccurred())
-	r := reach{WithT: h.WithT, pods: map[string]labels.Set{}}
+	r := reach{WithT: h.WithT, pods: map[string]labels.Set{}, services: map[string]labels.Set{}}
 	for _, object := range plan.Objects() {
 		switch o := object.(type) {
 		case *networkingv1.NetworkPolicy:
 			if slices.Contains(o.Spec.PolicyTypes, networkingv1.PolicyTypeEgress) {
 				r.policies = append(r.policies, o)
 			}
+		case *corev1.Service:
+			r.services[o.Name] = o.Spec.Selector
 		case *appsv1.StatefulSet:
 			r.pods[o.Spec.Template.Labels["app"]] = o.Spec.Template.Labels
 		case *appsv1.Deployment:
@@ -116,11 +121,24 @@ func TestNoPodIsLeftUnlimited(t *testing.T) {
 	r.expect("shardplane-backup", true, "169.254.170.23:80")
 }
 
+func TestThePlanesServicesAreOpenWhereThePluginGoesByTheirSelectors(t *testing.T) {
+	r := newHistory(t, "exposure: {type: Ingress, host: api.test}"+twoShards).reach()
+	var own []networkingv1.NetworkPolicyPeer
+	for _, policy := range r.policies {
+		if policy.Name == "shardplane-egress" {
+			own = policy.Spec.Egress[0].To
+		}
+	}
+	for _, name := range []string{"etcd-client", "etcd-client-pods", plane.APIServerService, plane.ProxyService} {
+		r.Expect(own).To(ContainElement(Satisfy(func(p networkingv1.NetworkPolicyPeer) bool { return r.selects(p.PodSelector, r.services[name]) })), name)
+	}
+}
+
 func TestAManagementClusterOnPublicAddressesIsLeftOut(t *testing.T) {
 	node := func(address, pods string) corev1.Node {
 		return corev1.Node{
 			Spec:   corev1.NodeSpec{PodCIDRs: []string{pods}},
-			Status: corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: address}}},
+			Status: corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Type: corev1.NodeExternalIP, Address: address}, {Type: corev1.NodeHostName, Address: "n"}}},
 		}
 	}
 	api := &discoveryv1.EndpointSlice{

@@ -8,34 +8,54 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/spread"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
-// chooseZoning demands zones of a new shard if every node has one. It never does so later, when a volume may
-// be on a node that has none, and drops the demand only with a change that leaves the shard no node in a zone.
+// chooseZoning demands zones of a new shard if every node has one. It never does so later, when a volume
+// may be on a node that has none.
 func (p *pass) chooseZoning(ctx context.Context) error {
-	changed := p.record.Owner.Generation != p.hcp.Generation || p.record.BuiltFrom != p.record.TemplateInputs()
 	for _, s := range p.plane.Running() {
 		w := p.record.Workload(s.Names().Workload)
-		isNew := w.TemplateHash == ""
-		if mayDrop := w.Zoned && changed; !isNew && !mayDrop {
-			continue
-		}
-		nodes, err := p.nodes(ctx)
-		if err != nil {
-			return err
-		}
-		with, without := spread.Zones(s, nodes)
-		if isNew {
+		switch {
+		case w.TemplateHash == "":
+			with, without, err := p.zones(ctx, corev1.PodSpec{NodeSelector: s.NodeSelector, Tolerations: s.Tolerations})
+			if err != nil {
+				return err
+			}
 			w.Zoned = with > 0 && without == 0
-		} else {
-			w.Zoned = with > 0 || without == 0
+		case w.Zoned:
+			lost, err := p.lostItsZones(ctx, s)
+			if err != nil {
+				return err
+			}
+			if lost {
+				// As a change of the plane's own, the new template does not wait for a wave.
+				w.Zoned, p.record.BuiltFrom = false, ""
+			}
 		}
 		p.record.SetWorkload(w)
 	}
 	return nil
+}
+
+// lostItsZones reports whether a member waits, and only nodes without a zone could take it. No waiver helps there.
+func (p *pass) lostItsZones(ctx context.Context, s shard.Shard) (bool, error) {
+	w, err := tend.ReadWorkload(ctx, p.env.Client, p.hcp.Namespace, s)
+	waits := func(pod *corev1.Pod) bool { return pod != nil && spread.Unschedulable(pod) }
+	if err != nil || w.Set == nil || !slices.ContainsFunc(w.Pods, waits) {
+		return false, err
+	}
+	with, without, err := p.zones(ctx, w.Set.Spec.Template.Spec)
+	return with == 0 && without > 0, err
+}
+
+func (p *pass) zones(ctx context.Context, pod corev1.PodSpec) (with, without int, _ error) {
+	nodes, err := p.nodes(ctx)
+	with, without = spread.Zones(pod, nodes)
+	return with, without, err
 }
 
 // keepSchedulable also runs for a plane that is paused or refused, since a member must always be able to come back.
@@ -95,6 +115,9 @@ func (p *pass) members(ctx context.Context, s shard.Shard) (members []spread.Mem
 			continue
 		}
 		claim := w.Claims[i]
+		if etcd.InMemory(&pod.Spec) {
+			claim = nil // it is left from before
+		}
 		m := spread.Member{Pod: pod, NeedsVolume: claim != nil && claim.Spec.VolumeName == ""}
 		if claim != nil && !m.NeedsVolume && spread.Unschedulable(pod) {
 			m.Volume = &corev1.PersistentVolume{}

@@ -11,11 +11,10 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/component-helpers/storage/volume"
-
-	"github.com/shardplane/shardplane/support/shard"
 )
 
 // Label has a Share as its value. It agrees with assets/etcd.
@@ -73,16 +72,17 @@ func Decide(members []Member, nodes []corev1.Node, now time.Time) (w Waiver) {
 		if !Unschedulable(m.Pod) {
 			continue
 		}
-		if m.Volume != nil && m.Volume.Spec.NodeAffinity != nil {
-			forced, hindered := m.forced(placed, nodes)
-			if !hindered {
-				continue // it waits for its own node or zone, as in a drain
-			}
-			if forced.exceeds(w.Share) {
-				w.Share, w.GaveUpOn = forced, ""
-			}
+		forced, useful := m.bounds(placed, nodes)
+		if forced.exceeds(w.Share) {
+			w.Share, w.GaveUpOn = forced, ""
+		}
+		if forced == useful {
+			continue
 		}
 		conceded, again := m.conceded(placed, now)
+		if conceded.exceeds(useful) {
+			conceded = useful
+		}
 		if conceded.exceeds(w.Share) {
 			w.Share, w.GaveUpOn = conceded, m.Pod.Name
 		}
@@ -93,42 +93,46 @@ func Decide(members []Member, nodes []corev1.Node, now time.Time) (w Waiver) {
 	return w
 }
 
-func (s Share) exceeds(other Share) bool {
+func (s Share) compare(other Share) int {
 	order := []Share{Nothing, Zone, Node}
-	return slices.Index(order, s) > slices.Index(order, other)
+	return slices.Index(order, s) - slices.Index(order, other)
 }
 
-// forced is what a member has in common with another wherever its volume lets it run. It is not
-// hindered if no other is anywhere near there.
-func (m Member) forced(placed []Member, nodes []corev1.Node) (_ Share, hindered bool) {
-	var taken, usable []*corev1.Node
-	for i := range nodes {
-		node := &nodes[i]
-		if slices.ContainsFunc(placed, func(peer Member) bool { return peer.Pod.Spec.NodeName == node.Name }) {
-			taken = append(taken, node)
-		}
-		if volume.CheckNodeAffinity(m.Volume, node.Labels) == nil {
-			usable = append(usable, node)
-		}
+func (s Share) exceeds(other Share) bool { return s.compare(other) > 0 }
+
+// bounds returns what a member shares with another wherever its volume lets it run, and the most that it could share there.
+// So one that waits for its own node, as in a drain, loosens nothing for the others.
+func (m Member) bounds(placed []Member, nodes []corev1.Node) (forced, useful Share) {
+	if m.Volume == nil || m.Volume.Spec.NodeAffinity == nil {
+		return Nothing, Node
 	}
-	sharing := func(topology string) (count int) {
-		for _, node := range usable {
-			if slices.ContainsFunc(taken, func(peer *corev1.Node) bool { return peer.Labels[topology] == node.Labels[topology] }) {
-				count++
+	zones, takenZones, takenNodes := sets.New[string](), sets.New[string](), sets.New[string]()
+	for _, peer := range placed {
+		takenNodes.Insert(peer.Pod.Spec.NodeName)
+	}
+	for i := range nodes {
+		if zone := nodes[i].Labels[corev1.LabelTopologyZone]; zone != "" {
+			if zones.Insert(zone); takenNodes.Has(nodes[i].Name) {
+				takenZones.Insert(zone)
 			}
 		}
-		return count
 	}
-	nodesShared, zonesShared := sharing(corev1.LabelHostname), sharing(corev1.LabelTopologyZone)
-	switch {
-	case zonesShared == 0:
-		return Nothing, false
-	case nodesShared == len(usable):
-		return Node, true
-	case zonesShared == len(usable):
-		return Zone, true
+	var shares []Share
+	for i := range nodes {
+		switch node := &nodes[i]; {
+		case volume.CheckNodeAffinity(m.Volume, node.Labels) != nil:
+		case takenNodes.Has(node.Name):
+			shares = append(shares, Node)
+		case len(zones) > 1 && takenZones.Has(node.Labels[corev1.LabelTopologyZone]):
+			shares = append(shares, Zone)
+		default:
+			shares = append(shares, Nothing)
+		}
 	}
-	return Nothing, true
+	if len(shares) == 0 {
+		return Nothing, Nothing
+	}
+	return slices.MinFunc(shares, Share.compare), slices.MaxFunc(shares, Share.compare)
 }
 
 // conceded goes by how long the member has waited since the last one was placed. Until then, the spread may not have been the cause.
@@ -159,15 +163,16 @@ func scheduled(pod *corev1.Pod) corev1.PodCondition {
 	return corev1.PodCondition{}
 }
 
-// Zones counts the nodes that could take a member of s, by whether they are in a zone.
-func Zones(s shard.Shard, nodes []corev1.Node) (with, without int) {
-	selector := labels.SelectorFromSet(s.NodeSelector)
+// Zones counts the nodes that could take a pod, by whether they are in a zone.
+func Zones(pod corev1.PodSpec, nodes []corev1.Node) (with, without int) {
+	affinity := nodeaffinity.NewRequiredNodeAffinity(pod.NodeSelector, pod.Affinity)
 	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
 	for i := range nodes {
 		node := &nodes[i]
-		_, repelled := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, s.Tolerations, repels, false)
+		selected, _ := affinity.Match(node) // a malformed one selects nothing
+		_, repelled := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, pod.Tolerations, repels, false)
 		switch {
-		case repelled || !selector.Matches(labels.Set(node.Labels)):
+		case repelled || !selected:
 		case node.Labels[corev1.LabelTopologyZone] != "":
 			with++
 		default:

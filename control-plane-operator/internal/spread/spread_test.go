@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/shardplane/shardplane/support/shard"
+	"github.com/shardplane/shardplane/internal/move"
 )
 
 var now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -53,9 +53,10 @@ func TestDecide(t *testing.T) {
 		"all placed, even on one node":   {[]Member{on("a1", long), on("a1", long)}, Waiver{}},
 		"none placed":                    {[]Member{waiting(long), waiting(long)}, Waiver{}},
 		"not yet tried":                  {[]Member{on("a1", long), member("", long)}, Waiver{}},
-		"its disk is on a peer's node":   {[]Member{on("a1", long), waiting(0).tiedTo(host, "a1")}, Waiver{Share: Node, Again: patience}},
+		"its disk is on a peer's node":   {[]Member{on("a1", long), waiting(0).tiedTo(host, "a1")}, Waiver{Share: Node}},
 		"its volume is in a peer's zone": {[]Member{on("a1", long), waiting(0).tiedTo(zone, "a")}, Waiver{Share: Zone, Again: patience}},
-		"that zone has no other node":    {[]Member{on("b1", long), waiting(0).tiedTo(zone, "b")}, Waiver{Share: Node, Again: patience}},
+		"its disk is in a peer's zone":   {[]Member{on("a1", long), waiting(long).tiedTo(host, "a2")}, Waiver{Share: Zone}},
+		"that zone has no other node":    {[]Member{on("b1", long), waiting(0).tiedTo(zone, "b")}, Waiver{Share: Node}},
 		"no peer is in its volume's way": {[]Member{on("a1", long), waiting(long).tiedTo(host, "c1")}, Waiver{}},
 		"its volume's node is gone":      {[]Member{on("a1", long), waiting(long).tiedTo(host, "gone")}, Waiver{}},
 		"that zone's other node is full": {[]Member{on("a1", long), waiting(long).tiedTo(zone, "a")}, Waiver{Share: Node, GaveUpOn: "m"}},
@@ -69,14 +70,25 @@ func TestDecide(t *testing.T) {
 	}
 }
 
+func TestADrainWaivesNothingWhereThereAreNoZonesToChooseFrom(t *testing.T) {
+	for _, zone := range []string{"", "only"} {
+		members := []Member{on("1", time.Hour), waiting(time.Hour).tiedTo(corev1.LabelHostname, "2")}
+		NewWithT(t).Expect(Decide(members, []corev1.Node{node("1", zone), node("2", zone)}, now)).To(BeZero(), zone)
+	}
+}
+
+func TestAMoveOutwaitsItsMembers(t *testing.T) {
+	NewWithT(t).Expect(move.PrepareLimit - patienceForVolume - nextConcession).To(BeNumerically(">", 3*time.Minute))
+}
+
 func TestZonesCountsOnlyNodesThatCouldTakeAMember(t *testing.T) {
 	g, tainted := NewWithT(t), node("control", "")
 	tainted.Spec.Taints = []corev1.Taint{{Key: "control", Effect: corev1.TaintEffectNoSchedule}}
-	count := func(s shard.Shard) []int {
+	count := func(s corev1.PodSpec) []int {
 		with, without := Zones(s, []corev1.Node{node("a1", "a"), node("bare", ""), tainted})
 		return []int{with, without}
 	}
-	g.Expect(count(shard.Shard{})).To(Equal([]int{1, 1}))
-	g.Expect(count(shard.Shard{NodeSelector: map[string]string{corev1.LabelHostname: "a1"}})).To(Equal([]int{1, 0}))
-	g.Expect(count(shard.Shard{Tolerations: []corev1.Toleration{{Key: "control"}}})).To(Equal([]int{1, 2}))
+	g.Expect(count(corev1.PodSpec{})).To(Equal([]int{1, 1}))
+	g.Expect(count(corev1.PodSpec{NodeSelector: map[string]string{corev1.LabelHostname: "a1"}})).To(Equal([]int{1, 0}))
+	g.Expect(count(corev1.PodSpec{Tolerations: []corev1.Toleration{{Key: "control"}}})).To(Equal([]int{1, 2}))
 }

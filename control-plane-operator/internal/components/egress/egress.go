@@ -13,6 +13,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/assets"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/seeds"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/serverconfig"
 	"github.com/shardplane/shardplane/support/component"
@@ -27,7 +28,9 @@ type (
 var dnsPorts = []int32{53, 1053, 5353, 8053}
 
 type values struct {
-	Plane              string
+	Plane string
+	// Servers are the app labels by which the plane's Services select.
+	Servers            []string
 	DNSPorts           []int32
 	ManagementPorts    []networkingv1.NetworkPolicyPort
 	Allowed, APIServer []rule
@@ -38,10 +41,14 @@ type values struct {
 func New(p *plane.Plane, management Network) *component.Component {
 	v := values{
 		Plane:           p.Name,
+		Servers:         []string{plane.APIServerService, plane.TunnelService, seeds.Name},
 		DNSPorts:        dnsPorts,
 		ManagementPorts: tcp(management.apiPorts()...),
 		APIServer:       apiServerRules(p, management),
 		AllButMetadata:  blocks(everywhere, metadata),
+	}
+	for _, s := range p.Running() {
+		v.Servers = append(v.Servers, s.Names().Workload)
 	}
 	for _, destination := range p.Spec.Egress.Allow {
 		v.Allowed = append(v.Allowed, allow(destination))
@@ -73,7 +80,8 @@ func etcdRule(s server, namespace string, management Network) rule {
 	if destination, known := s.destination(namespace); known {
 		return allow(destination)
 	}
-	return rule{To: blocks(everywhere, slices.Concat(metadata, management.apiOn(s.port))), Ports: tcp(s.port)}
+	anyPod := peer{NamespaceSelector: &metav1.LabelSelector{}} // to Cilium, no range has any
+	return rule{To: append(blocks(everywhere, slices.Concat(metadata, management.apiOn(s.port))), anyPod), Ports: tcp(s.port)}
 }
 
 func allow(destination v1alpha1.EgressDestination) rule {

@@ -69,7 +69,7 @@ func (n *Network) addNode(node *corev1.Node) {
 	}
 	for _, a := range node.Status.Addresses {
 		// With IPv6, some clouds give pods addresses beside their node's.
-		if address, err := netip.ParseAddr(a.Address); err == nil && a.Type == corev1.NodeInternalIP {
+		if address, err := netip.ParseAddr(a.Address); err == nil {
 			n.add(widen(single(address), 32))
 		}
 	}
