@@ -16,18 +16,18 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test, test-long, lint, vulncheck, test-versions]
+        target: [test, test-long, lint, vulncheck, test-versions, conformance]
     steps:
     - uses: actions/checkout@v5
     - uses: ./.github/actions/setup
     - run: make ${{ matrix.target }}
+  # hack/cluster needs cgroup v1, which these runners lack.
   pods:
     runs-on: ubuntu-24.04
-    timeout-minutes: 180
+    timeout-minutes: 90
     env:
-      TARGET: ${{ github.event_name == 'pull_request' && 'e2e-quick' || 'e2e' }}
+      E2E_FLAGS: ${{ github.event_name == 'pull_request' && '-short' || '' }}
     steps:
     - uses: actions/checkout@v5
     - uses: ./.github/actions/setup
-    # The cluster's nodes are namespaces of this machine.
-    - run: sudo --preserve-env env "PATH=$PATH" make "$TARGET"
+    - run: make e2e-kind

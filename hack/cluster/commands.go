@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -69,7 +70,7 @@ func addSpecFlags(cmd *cobra.Command, spec *layout.Spec) {
 }
 
 func addWorkerFlag(cmd *cobra.Command, value *bool) {
-	cmd.Flags().BoolVar(value, "worker", false, "add a machine that can join hosted planes, their add-ons, and Kubernetes "+layout.FormerKubernetesVersion)
+	cmd.Flags().BoolVar(value, "worker", false, "add two machines that can join hosted planes, their add-ons, and Kubernetes "+layout.FormerKubernetesVersion)
 }
 
 func installCommand() *cobra.Command {
@@ -103,20 +104,34 @@ func runCommand() *cobra.Command {
 }
 
 func workerCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "worker", Short: "Use the machine that joins hosted planes"}
+	cmd := &cobra.Command{Use: "worker", Short: "Use the machines that join hosted planes"}
 	cmd.AddCommand(
-		command("new VERSION", "Start it on an empty disk, with that version of kubeadm and kubelet", cobra.ExactArgs(1),
-			func(ctx context.Context, home layout.Home, args []string) error {
-				return rack.NewWorker(ctx, home, args[0])
-			}),
-		command("run COMMAND...", "Run a command on it, and print the output at the end", cobra.MinimumNArgs(1),
-			func(ctx context.Context, home layout.Home, args []string) error {
-				output, err := rack.RunOnWorker(ctx, home, args)
+		command("new WORKER VERSION", "Start one on an empty disk, with that version of kubeadm and kubelet", cobra.ExactArgs(2),
+			onWorker(func(ctx context.Context, home layout.Home, worker layout.Node, args []string) error {
+				return rack.NewWorker(ctx, home, worker, args[0])
+			})),
+		command("run WORKER COMMAND...", "Run a command on one, and print the output at the end", cobra.MinimumNArgs(2),
+			onWorker(func(ctx context.Context, home layout.Home, worker layout.Node, args []string) error {
+				output, err := rack.RunOnWorker(ctx, home, worker, args)
 				_, printErr := os.Stdout.Write(output)
 				return errors.Join(err, printErr)
+			})),
+		command("pack DIR", "Pack the images of the conformance tests into DIR/images, from the programs in DIR", cobra.ExactArgs(1),
+			func(ctx context.Context, home layout.Home, args []string) error {
+				return install.PackConformanceImages(ctx, home, args[0])
 			}),
 	)
 	return cmd
+}
+
+func onWorker(act func(context.Context, layout.Home, layout.Node, []string) error) action {
+	return func(ctx context.Context, home layout.Home, args []string) error {
+		n, err := layout.ParseNode(args[0])
+		if err != nil || !n.IsWorker() {
+			return fmt.Errorf("%q is not a worker's name; use worker1 or worker2", args[0])
+		}
+		return act(ctx, home, n, args[1:])
+	}
 }
 
 func fromRack(turn func(context.Context, layout.Home, ...layout.Node) error) action {

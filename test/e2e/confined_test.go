@@ -9,6 +9,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,10 +18,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/testenv"
 )
 
 const (
 	assignedUser  = 1000620000
+	assignedGroup = 1000630000
 	assignedRange = `{"metadata": {"annotations": {
 		"openshift.io/sa.scc.uid-range": "1000620000/10000", "openshift.io/sa.scc.supplemental-groups": "1000630000/10000"}}}`
 	lacksLimits = "failed quota: limits: must specify limits.cpu"
@@ -31,10 +34,17 @@ func TestConfinedNamespace(t *testing.T) {
 	p, v := newHosted(t, "../../examples/limits.yaml"), newVault(t)
 	limits := p.hcp.Spec.Components
 	var url string
+	defer p.stopOperator(NewWithT(t))() // it takes every plane, and so ends this one at last
+	operators := &hosted{ctx: p.ctx, ns: newNamespace(t)}
 	p.live(t, []step{
+		{name: "has an operator that is confined too", run: func(g *WithT, _ *hosted) { operators.installConfined(t, g) }},
 		{name: "quotes why a member is refused", run: func(g *WithT, p *hosted) {
 			p.demandLimits(g)
-			p.create(g, func(spec *v1alpha1.HostedControlPlaneSpec) { spec.Components = v1alpha1.Components{} })
+			p.create(g, func(spec *v1alpha1.HostedControlPlaneSpec) {
+				spec.Components = v1alpha1.Components{}
+				// For the pods of Konnectivity and the relay.
+				spec.Exposure = &v1alpha1.Exposure{Type: v1alpha1.ExposeIngress, Entrance: v1alpha1.Entrance{Host: routedName}}
+			})
 			g.Eventually(p.condition(v1alpha1.ConditionEtcdAvailable)).Should(And(ContainSubstring("etcd-0 has no pod: "), ContainSubstring(lacksLimits)))
 		}},
 		{name: "starts once it has limits", run: func(g *WithT, p *hosted) {
@@ -48,7 +58,7 @@ func TestConfinedNamespace(t *testing.T) {
 				var pods corev1.PodList
 				g.Expect(kube.List(p.ctx, &pods, client.InNamespace(p.ns))).To(Succeed())
 				return pods.Items
-			}).Should(And(HaveLen(4), HaveEach(HaveField("Spec.SecurityContext.RunAsUser", HaveValue(BeEquivalentTo(assignedUser))))))
+			}).Should(And(HaveLen(6), HaveEach(Satisfy(isReady)), HaveEach(HaveField("Spec.SecurityContext.RunAsUser", HaveValue(BeEquivalentTo(assignedUser))))))
 			p.awaitSettled(g)
 			g.Expect(p.api(g).CoreV1().ConfigMaps(guestNamespace).Get(p.ctx, "kept", metav1.GetOptions{})).Error().To(Succeed())
 		}},
@@ -73,6 +83,26 @@ func TestConfinedNamespace(t *testing.T) {
 	})
 }
 
+// installConfined holds until the whole test ends.
+func (p *hosted) installConfined(whole *testing.T, g *WithT) {
+	p.demandLimits(g)
+	p.assignUsers(whole, g)
+	helm, err := testenv.Helm(p.ctx)
+	g.Expect(err).NotTo(HaveOccurred())
+	execute(p.ctx, g, helm, "install", "shardplane", "deploy/chart", "-n", p.ns, "--take-ownership", "--set-string", "image="+os.Getenv("E2E_IMAGE"),
+		"--set-json", `resources={"requests": {"cpu": "50m", "memory": "256Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}`)
+	whole.Cleanup(func() { execute(context.Background(), NewWithT(whole), helm, "uninstall", "shardplane", "-n", p.ns) })
+
+	// OpenShift fills these in where a pod leaves them out.
+	operator := &appsv1.Deployment{}
+	g.Expect(kube.Get(p.ctx, p.key(operatorName), operator)).To(Succeed())
+	patch, security := client.MergeFrom(operator.DeepCopy()), operator.Spec.Template.Spec.SecurityContext
+	g.Expect(security).To(And(HaveField("RunAsUser", BeNil()), HaveField("FSGroup", BeNil())))
+	security.RunAsUser, security.FSGroup = new(int64(assignedUser)), new(int64(assignedGroup))
+	g.Expect(kube.Patch(p.ctx, operator, patch)).To(Succeed())
+	g.Eventually(p.pods).WithArguments(operatorName).Should(HaveEach(Satisfy(isReady)))
+}
+
 func (p *hosted) demandLimits(g Gomega) {
 	quota := &corev1.ResourceQuota{ObjectMeta: p.meta("limits"), Spec: corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{
 		corev1.ResourceLimitsCPU: resource.MustParse("50"), corev1.ResourceLimitsMemory: resource.MustParse("50Gi"),
@@ -86,6 +116,7 @@ func (p *hosted) assignUsers(whole *testing.T, g Gomega) {
 	g.Expect(err).NotTo(HaveOccurred())
 	policy := &admissionv1.ValidatingAdmissionPolicy{}
 	g.Expect(yaml.UnmarshalStrict(text, policy)).To(Succeed())
+	policy.Name += "-" + p.ns
 	binding := &admissionv1.ValidatingAdmissionPolicyBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: policy.Name},
 		Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{

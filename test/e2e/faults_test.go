@@ -63,10 +63,8 @@ func (p *hosted) onDoomed(g *WithT, name string) string {
 		g.Expect(pods).To(HaveLen(1))
 		return pods[0].Name
 	}
-	for _, node := range []string{"node1", "node2"} {
-		patchNode(g, node, `{"spec":{"unschedulable":true}}`)
-		defer patchNode(g, node, `{"spec":{"unschedulable":false}}`)
-	}
+	cordon(g, true, "node1", "node2")
+	defer cordon(g, false, "node1", "node2")
 	last := s.MemberNames()[s.Replicas-1]
 	p.loseVolumes(g, last)
 	g.Eventually(func(g Gomega) string { return p.pod(g, last).Spec.NodeName }).Should(Equal(doomed))

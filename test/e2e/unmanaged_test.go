@@ -69,7 +69,7 @@ func (e *theirEtcd) start(ctx context.Context, g *WithT) {
 
 	for _, name := range []string{"main", "events"} {
 		pod := restrictedPod(e.ns, name, corev1.Container{
-			Image: "registry.k8s.io/etcd:3.6.17-0",
+			Image: "registry.k8s.io/etcd:v3.6.17",
 			Command: []string{
 				"etcd", "--data-dir=/data/etcd", "--listen-client-urls=https://0.0.0.0:2379", "--advertise-client-urls=" + e.url(name),
 				"--client-cert-auth", "--trusted-ca-file=/tls/ca.crt", "--cert-file=/tls/tls.crt", "--key-file=/tls/tls.key",

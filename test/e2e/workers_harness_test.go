@@ -29,8 +29,8 @@ import (
 )
 
 const (
-	// workerName is that of hack/cluster's spare machine, and so of its Node.
-	workerName = "worker"
+	// workerName is that of hack/cluster's first spare machine, and so of its Node.
+	workerName = "worker1"
 	// workloadName is that of the pod, its Service and its webhook.
 	workloadName = "workload"
 )
@@ -62,6 +62,8 @@ func newSite(t *testing.T, p *hosted) *site {
 	p.hcp.Spec.Networking = v1alpha1.Networking{
 		ServiceNetwork: []v1alpha1.ServiceNetworkEntry{{CIDR: services}}, ClusterNetwork: []v1alpha1.ClusterNetworkEntry{{CIDR: pods}},
 	}
+	// The size of that table is shared with the host.
+	p.hcp.Spec.AddOns.KubeProxy.Flags = map[string]string{"conntrack-max-per-core": "0"}
 	p.hcp.Spec.Exposure = &v1alpha1.Exposure{Type: v1alpha1.ExposeNodePort, Entrance: v1alpha1.Entrance{Host: s.entrance.String()}}
 
 	out, err := exec.CommandContext(p.ctx, "go", "build", "-o", s.programs, "./internal/workload").CombinedOutput()
@@ -93,7 +95,11 @@ func (s *site) step(name string, run func(*WithT, *hosted)) step {
 }
 
 func onWorker(ctx context.Context, command ...string) (string, error) {
-	out, err := exec.CommandContext(ctx, os.Getenv("E2E_CLUSTER"), append([]string{"worker", "run"}, command...)...).CombinedOutput()
+	return onMachine(ctx, workerName, command...)
+}
+
+func onMachine(ctx context.Context, name string, command ...string) (string, error) {
+	out, err := exec.CommandContext(ctx, os.Getenv("E2E_CLUSTER"), append([]string{"worker", "run", name}, command...)...).CombinedOutput()
 	if err != nil {
 		err = fmt.Errorf("%w: %s", err, out)
 	}
@@ -131,30 +137,38 @@ func (s *site) givenNode(g *WithT, p *hosted) {
 	s.join(g, p)
 }
 
-// join runs the printed command on a new machine, whose programs have the plane's version.
 func (s *site) join(g *WithT, p *hosted) {
+	p.joinMachine(g, workerName)
+	s.joined, s.running = true, false
+}
+
+// joinMachine runs the printed command on a new machine, whose programs have the plane's version.
+func (p *hosted) joinMachine(g *WithT, name string) {
 	status := p.current(g).Status
-	cluster(g, "worker", "new", status.Version)
+	cluster(g, "worker", "new", name, status.Version)
 	line, err := shardplane(p.ctx, "join-command", p.hcp.Name, "-n", p.ns)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(string(line)).To(HavePrefix("kubeadm join " + strings.TrimPrefix(status.Endpoint, "https://") + " --token "))
 
 	began := time.Now()
-	out, err := onWorker(p.ctx, "sh", "-c", string(line))
+	out, err := onMachine(p.ctx, name, "sh", "-c", string(line))
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(out).To(ContainSubstring("This node has joined the cluster"))
 	api := p.api(g)
 	g.Eventually(func(g Gomega) {
-		node := p.worker(g, api)
+		node := p.node(g, api, name)
 		g.Expect(readiness(node).Status).To(Equal(corev1.ConditionTrue), readiness(node).Message)
 		g.Expect(node.Status.NodeInfo.KubeletVersion).To(HavePrefix(status.Version))
 	}).Should(Succeed())
 	p.t.Logf("Ready %s after kubeadm %s began", time.Since(began).Round(time.Second), status.Version)
-	s.joined, s.running = true, false
 }
 
 func (p *hosted) worker(g Gomega, api kubernetes.Interface) *corev1.Node {
-	node, err := api.CoreV1().Nodes().Get(p.ctx, workerName, metav1.GetOptions{})
+	return p.node(g, api, workerName)
+}
+
+func (p *hosted) node(g Gomega, api kubernetes.Interface, name string) *corev1.Node {
+	node, err := api.CoreV1().Nodes().Get(p.ctx, name, metav1.GetOptions{})
 	g.Expect(err).NotTo(HaveOccurred())
 	return node
 }

@@ -23,6 +23,12 @@ import (
 	"github.com/shardplane/shardplane/support/shard"
 )
 
+// Only the workers' name server knows these.
+const (
+	workersOwnName = "node2.rack.test"
+	routedName     = "api.rack.test"
+)
+
 // TestWorkers makes a whole cluster of a plane and a machine that the plane cannot dial. Any step can run alone.
 func TestWorkers(t *testing.T) {
 	if testing.Short() {
@@ -39,8 +45,10 @@ func TestWorkers(t *testing.T) {
 		s.step("restarts the apiserver", s.restartsAPIServer),
 		s.step("upgrades in order", s.upgrades),
 		s.step("gets a host name and a relay", s.getsHostName),
+		s.step("says when workers cannot run the relay", s.reportsRelay),
 		s.step("gets three of each server", s.getsThreeServers),
 		s.step("is joined through a router that goes by name", s.goesByName),
+		s.step("is joined through Traefik", s.goesThroughTraefik),
 	})
 }
 
@@ -114,15 +122,14 @@ func (p *hosted) backends(g Gomega, api kubernetes.Interface) (addresses []strin
 // getsHostName keeps the address in the certificate, because the kubelet goes on dialling it.
 func (s *site) getsHostName(g *WithT, p *hosted) {
 	s.givenPod(g, p)
-	const name = "node2.rack.test" // only the worker's name server knows it
 	api := p.api(g)
 	g.Expect(p.backends(g, api)).To(ConsistOf(s.entrance.String()))
 	g.Expect(p.addOnPods(g, api, "shardplane-relay")).To(BeEmpty())
 	p.undisturbed(g, func() {
 		p.edit(g, func(spec *v1alpha1.HostedControlPlaneSpec) {
-			spec.Exposure.Host, spec.Exposure.ExtraNames = name, []string{s.entrance.String()}
+			spec.Exposure.Host, spec.Exposure.ExtraNames = workersOwnName, []string{s.entrance.String()}
 		})
-		g.Eventually(p.current).Should(HaveField("Status.Endpoint", HavePrefix("https://"+name+":")))
+		g.Eventually(p.current).Should(HaveField("Status.Endpoint", HavePrefix("https://"+workersOwnName+":")))
 		p.awaitSettled(g)
 		p.awaitAddOn(g, api, "shardplane-relay")
 		g.Eventually(p.backends).WithArguments(api).Should(ConsistOf(addressOf(g, p.worker(g, api)).String()))
@@ -132,6 +139,23 @@ func (s *site) getsHostName(g *WithT, p *hosted) {
 	})
 	s.podReachesAPI(g, p)
 	s.expectTunnel(g, p)
+}
+
+// reportsRelay has the worker fail to pull its image, as there is no registry.
+func (s *site) reportsRelay(g *WithT, p *hosted) {
+	s.givenNode(g, p)
+	const private = "registry.invalid/shardplane:private"
+	p.edit(g, func(spec *v1alpha1.HostedControlPlaneSpec) {
+		spec.Exposure.Host, spec.Exposure.ExtraNames, spec.Images.Relay = workersOwnName, []string{s.entrance.String()}, private
+	})
+	cause := "shardplane-relay on node " + workerName + " cannot pull " + private
+	g.Eventually(p.condition(v1alpha1.ConditionAddOnsFailing)).Should(And(HavePrefix("True PodsCannotRun"), ContainSubstring(cause)))
+	g.Expect(shardplane(p.ctx, "status", p.hcp.Name, "-n", p.ns)).To(ContainSubstring(cause))
+	p.awaitSettled(g)
+
+	p.edit(g, func(spec *v1alpha1.HostedControlPlaneSpec) { spec.Images.Relay = "" })
+	g.Eventually(p.current).ShouldNot(HaveField("Status.Conditions", ContainElement(HaveField("Type", v1alpha1.ConditionAddOnsFailing))))
+	p.awaitAddOn(g, p.api(g), "shardplane-relay")
 }
 
 // getsThreeServers shows that whichever of Konnectivity's servers an apiserver picks has the agent.
@@ -165,10 +189,9 @@ func (s *site) joinsAgain(g *WithT, p *hosted) {
 // goesByName plays the ingress controller. The node port goes, so the worker joins anew.
 func (s *site) goesByName(g *WithT, p *hosted) {
 	s.givenPod(g, p)
-	const host = "api.rack.test"
 	port := testrouter.Start(p.t, s.entrance.String(), p.ingressBackend)
 	p.edit(g, func(spec *v1alpha1.HostedControlPlaneSpec) {
-		spec.Exposure = &v1alpha1.Exposure{Type: v1alpha1.ExposeIngress, Entrance: v1alpha1.Entrance{Host: host, Port: int32(port)}}
+		spec.Exposure = &v1alpha1.Exposure{Type: v1alpha1.ExposeIngress, Entrance: v1alpha1.Entrance{Host: routedName, Port: int32(port)}}
 	})
 	g.Eventually(p.condition(v1alpha1.ConditionExposed)).Should(HavePrefix("False " + v1alpha1.ReasonRouteUnconfirmed))
 	var ingresses networkingv1.IngressList
@@ -177,10 +200,14 @@ func (s *site) goesByName(g *WithT, p *hosted) {
 		ingress.Status.LoadBalancer.Ingress = []networkingv1.IngressLoadBalancerIngress{{IP: s.entrance.String()}}
 		g.Expect(kube.Status().Update(p.ctx, &ingress)).To(Succeed())
 	}
-	g.Eventually(p.condition(v1alpha1.ConditionExposed)).Should(And(HavePrefix("True"), ContainSubstring(host)))
+	s.joinsThroughRouter(g, p, port)
+}
+
+func (s *site) joinsThroughRouter(g *WithT, p *hosted, port uint16) {
+	g.Eventually(p.condition(v1alpha1.ConditionExposed)).Should(And(HavePrefix("True"), ContainSubstring("%s:%d", routedName, port)))
 	p.awaitSettled(g)
-	g.Expect(s.kubectl(p.ctx, "config", "set-cluster", p.hcp.Name, "--tls-server-name="+host, "--server=https://"+netip.AddrPortFrom(s.entrance, port).String())).
-		To(ContainSubstring("set"))
+	server := "https://" + netip.AddrPortFrom(s.entrance, port).String()
+	g.Expect(s.kubectl(p.ctx, "config", "set-cluster", p.hcp.Name, "--tls-server-name="+routedName, "--server="+server)).To(ContainSubstring("set"))
 	s.joinsAgain(g, p)
 }
 

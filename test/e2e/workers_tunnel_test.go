@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -25,18 +26,12 @@ import (
 func (s *site) directPathIsBlocked(g *WithT, p *hosted) {
 	s.givenPod(g, p)
 	api := p.api(g)
-	kubelet, pod := addressOf(g, p.worker(g, api)).String()+" 10250", p.workload(g, api).Status.PodIP+" 8080"
-	probe := func(targets ...string) (script string) {
-		for _, target := range targets {
-			script += fmt.Sprintf("if busybox nc -w 2 %s -e true 2>/dev/null; then echo open; else echo shut; fi\n", target)
-		}
-		return script
-	}
-	g.Expect(onWorker(p.ctx, "sh", "-c", probe(kubelet, pod))).To(Equal("open\nopen\n"))
+	kubelet, pod := net.JoinHostPort(addressOf(g, p.worker(g, api)).String(), "10250"), net.JoinHostPort(p.workload(g, api).Status.PodIP, "8080")
+	g.Expect(onWorker(p.ctx, "sh", "-c", probes(kubelet, pod))).To(Equal("open\nopen\n"))
 
 	apiserver := p.pods(g, "kube-apiserver")[0]
 	apiserver.Spec.EphemeralContainers = append(apiserver.Spec.EphemeralContainers, corev1.EphemeralContainer{EphemeralContainerCommon: corev1.EphemeralContainerCommon{
-		Name: "probe", Image: busybox, Command: []string{"sh", "-c", "exec >/dev/termination-log\n" + probe("localhost 6443", kubelet, pod)},
+		Name: "probe", Image: busybox, Command: []string{"sh", "-c", "exec >/dev/termination-log\n" + probes("localhost:6443", kubelet, pod)},
 		SecurityContext: apiserver.Spec.Containers[0].SecurityContext,
 	}})
 	g.Expect(kube.SubResource("ephemeralcontainers").Update(p.ctx, &apiserver)).To(Succeed())
@@ -114,21 +109,27 @@ func (p *hosted) registerWebhook(g Gomega, api kubernetes.Interface, ca []byte) 
 		Selector: map[string]string{"app": workloadName}, Ports: []corev1.ServicePort{{Port: 8443}},
 	}}, metav1.CreateOptions{})
 	g.Expect(client.IgnoreAlreadyExists(err)).To(Succeed())
-	_, err = api.AdmissionregistrationV1().ValidatingWebhookConfigurations().Create(p.ctx, &admissionv1.ValidatingWebhookConfiguration{
-		ObjectMeta: name,
+	hook := configMapWebhook(workloadName, admissionv1.WebhookClientConfig{
+		CABundle: ca, Service: &admissionv1.ServiceReference{Namespace: guestNamespace, Name: workloadName, Port: new(int32(8443))},
+	})
+	_, err = api.AdmissionregistrationV1().ValidatingWebhookConfigurations().Create(p.ctx, hook, metav1.CreateOptions{})
+	g.Expect(client.IgnoreAlreadyExists(err)).To(Succeed())
+}
+
+// configMapWebhook judges those that have its name as their label "webhook".
+func configMapWebhook(name string, to admissionv1.WebhookClientConfig) *admissionv1.ValidatingWebhookConfiguration {
+	return &admissionv1.ValidatingWebhookConfiguration{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Webhooks: []admissionv1.ValidatingWebhook{{
-			Name: "workload.e2e.test", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionv1.SideEffectClassNone),
-			ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"webhook": workloadName}},
+			Name: name + ".e2e.test", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionv1.SideEffectClassNone),
+			ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"webhook": name}},
 			Rules: []admissionv1.RuleWithOperations{{
 				Operations: []admissionv1.OperationType{admissionv1.Create},
 				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"configmaps"}},
 			}},
-			ClientConfig: admissionv1.WebhookClientConfig{
-				CABundle: ca, Service: &admissionv1.ServiceReference{Namespace: guestNamespace, Name: workloadName, Port: new(int32(8443))},
-			},
+			ClientConfig: to,
 		}},
-	}, metav1.CreateOptions{})
-	g.Expect(client.IgnoreAlreadyExists(err)).To(Succeed())
+	}
 }
 
 // registerAPI has the apiserver pass a group's requests to the workload.

@@ -5,10 +5,6 @@ metadata: {name: workers}
 spec:
   version: v1.33.4
   controllerAvailabilityPolicy: SingleReplica
-  addOns:
-    kubeProxy:
-      # The table's size is shared with the host.
-      flags: {conntrack-max-per-core: "0"}
   etcd:
     managementType: Managed
     managed:

@@ -24,12 +24,12 @@ func fieldsOf(path string, schema *apiextensionsv1.JSONSchemaProps) (paths []str
 	return paths
 }
 
-// A Gateway decides for itself whose routes it takes.
-func TestOnlyAGatewayIsNamedWithItsNamespace(t *testing.T) {
+// A Gateway decides for itself whose routes it takes, and a namespace by its own policies whose connections.
+func TestASpecNamesOtherNamespacesOnlyWhereTheyCanRefuse(t *testing.T) {
 	spec := crd.HostedControlPlane().Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"]
 	var named []string
 	NewWithT(t).Expect(fieldsOf("spec", &spec)).To(ContainElement(WithTransform(strings.ToLower, ContainSubstring("namespace")), &named))
-	NewWithT(t).Expect(named).To(ConsistOf("spec.exposure.gateway.namespace"))
+	NewWithT(t).Expect(named).To(ConsistOf("spec.exposure.gateway.namespace", "spec.egress.allow.inNamespace"))
 }
 
 func TestASpecReadsNoSecretOfAnotherNamespace(t *testing.T) {

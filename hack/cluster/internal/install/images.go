@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/shardplane/shardplane/hack/cluster/internal/layout"
 	"github.com/shardplane/shardplane/hack/image/archive"
 )
@@ -25,13 +27,9 @@ type Image interface{ Write(path string) error }
 // Images describes what every node has from the start. Those named after upstream's Kubernetes
 // and etcd run as root and, like them, need the pod to name its command.
 func Images(ctx context.Context, c layout.Cluster) ([]Image, error) {
-	applets, err := exec.CommandContext(ctx, busybox, "--list").Output()
+	links, err := applets(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("list the commands of busybox: %w", err)
-	}
-	links := map[string]string{}
-	for applet := range strings.FieldsSeq(string(applets)) {
-		links["/bin/"+applet] = path.Join(archive.BinDir, "busybox")
+		return nil, err
 	}
 	images := []Image{
 		archive.Image{Name: busyboxImage, Programs: []string{busybox}, Links: links, Cmd: []string{"sh"}},
@@ -39,7 +37,7 @@ func Images(ctx context.Context, c layout.Cluster) ([]Image, error) {
 		archive.Image{Name: layout.CoreDNSImage, Programs: []string{c.Conda("coredns")}},
 	}
 	for _, version := range etcdVersions {
-		images = append(images, archive.Image{Name: "registry.k8s.io/etcd:" + version + "-0", Programs: []string{c.Etcd(version)}})
+		images = append(images, archive.Image{Name: "registry.k8s.io/etcd:v" + version, Programs: []string{c.Etcd(version)}})
 	}
 	images = append(images, controlPlane(c.Home, layout.KubernetesVersion)...)
 	if !c.WithWorker {
@@ -76,4 +74,34 @@ func addOns(ctx context.Context, home layout.Home) ([]Image, error) {
 		images = append(images, layered{kubernetesImage(home, version, "kube-proxy"), layer})
 	}
 	return images, nil
+}
+
+// applets are the links by which busybox has its commands.
+func applets(ctx context.Context) (map[string]string, error) {
+	names, err := exec.CommandContext(ctx, busybox, "--list").Output()
+	if err != nil {
+		return nil, fmt.Errorf("list the commands of busybox: %w", err)
+	}
+	links := map[string]string{}
+	for name := range strings.FieldsSeq(string(names)) {
+		links["/bin/"+name] = path.Join(archive.BinDir, "busybox")
+	}
+	return links, nil
+}
+
+// iptablesLayer holds this machine's iptables, so that kube-proxy and the worker's own rules use one backend.
+func iptablesLayer(ctx context.Context) (v1.Layer, error) {
+	program, err := filepath.EvalSymlinks("/usr/sbin/iptables")
+	if err != nil {
+		return nil, err
+	}
+	extensions, err := filepath.Glob("/usr/lib/*/xtables/*.so")
+	if err != nil {
+		return nil, err
+	}
+	links := map[string]string{}
+	for _, command := range []string{"iptables", "iptables-save", "iptables-restore", "ip6tables", "ip6tables-save", "ip6tables-restore"} {
+		links[path.Join(archive.BinDir, command)] = program
+	}
+	return contents{programs: append([]string{program}, extensions...), links: links}.layer(ctx)
 }

@@ -19,9 +19,11 @@ import (
 
 const busybox = "/bin/busybox"
 
-// debianPackages go by a file that each provides, so that a program from another
+// debianPackage goes by a file that it provides, so that a program from another
 // source, such as Docker's containerd, is used and not replaced.
-var debianPackages = []struct{ name, file string }{
+type debianPackage struct{ name, file string }
+
+var nodePackages = []debianPackage{
 	{"busybox-static", "/usr/share/doc/busybox-static"},
 	{"containerd", "/usr/bin/containerd"},
 	{"containernetworking-plugins", "/usr/lib/cni/bridge"},
@@ -35,7 +37,7 @@ var debianPackages = []struct{ name, file string }{
 func Programs(ctx context.Context, home layout.Home, withWorker bool) error {
 	// A failure elsewhere must not cancel apt-get halfway, so the group has no context.
 	var group errgroup.Group
-	group.Go(func() error { return fromDebian(ctx) })
+	group.Go(func() error { return fromDebian(ctx, nodePackages) })
 	group.Go(func() error { return kubernetes(ctx, home, withWorker) })
 	if withWorker {
 		group.Go(func() error { return buildKonnectivity(ctx, home) })
@@ -51,9 +53,9 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func fromDebian(ctx context.Context) error {
+func fromDebian(ctx context.Context, packages []debianPackage) error {
 	var missing []string
-	for _, p := range debianPackages {
+	for _, p := range packages {
 		if !exists(p.file) && !exists(filepath.Join("/usr/bin", p.name)) {
 			missing = append(missing, p.name)
 		}

@@ -16,16 +16,18 @@ const MaxNodes = 9
 // ControlNode runs the control plane, DNS and the commands of `cluster exec`.
 const ControlNode Node = 1
 
-// Worker is the machine that joins hosted planes. It stands in the rack like a node, but is not one of the cluster's.
-const Worker Node = 100
+// Workers are the machines that join hosted planes. They stand in the rack like nodes, but are not the cluster's.
+var Workers = []Node{101, 102}
 
 // Node is the number of a node, from 1.
 type Node int
 
 // ParseNode reads a name such as node2.
 func ParseNode(name string) (Node, error) {
-	if name == Worker.Name() {
-		return Worker, nil
+	for _, n := range Workers {
+		if n.Name() == name {
+			return n, nil
+		}
 	}
 	for n := Node(1); n <= MaxNodes; n++ {
 		if n.Name() == name {
@@ -37,11 +39,14 @@ func ParseNode(name string) (Node, error) {
 
 // Name is the node's host name and its name in the API.
 func (n Node) Name() string {
-	if n == Worker {
-		return "worker"
+	if n.IsWorker() {
+		return fmt.Sprintf("worker%d", n-Workers[0]+1)
 	}
 	return fmt.Sprintf("node%d", n)
 }
+
+// IsWorker reports whether it is one of Workers.
+func (n Node) IsWorker() bool { return n >= Workers[0] }
 
 // Zone deals the nodes out to three zones.
 func (n Node) Zone() string { return fmt.Sprintf("zone-%c", "abc"[(n-1)%3]) }
@@ -54,7 +59,7 @@ type Spec struct {
 	Size   int    `json:"size"`
 	Domain string `json:"domain"`
 	IPv6   bool   `json:"ipv6"`
-	// WithWorker adds the Worker, and the images of add-ons and of the former Kubernetes.
+	// WithWorker adds the Workers, and the images of add-ons and of the former Kubernetes.
 	WithWorker bool `json:"withWorker"`
 }
 

@@ -19,7 +19,7 @@ const (
 	KonnectivityVersion     = "0.36.0"
 )
 
-// KubernetesVersions are those that the Worker can run.
+// KubernetesVersions are those that a worker can run.
 var KubernetesVersions = []string{FormerKubernetesVersion, KubernetesVersion}
 
 // Images that the cluster itself runs.
@@ -92,8 +92,8 @@ func (h Home) State(elements ...string) string { return h.Path("state", filepath
 // Disk is what a node sees as /var/lib.
 func (h Home) Disk(n Node) string { return h.State("disks", n.Name()) }
 
-// WorkerPrograms is a link to the directory of the Worker's kubeadm and kubelet.
-func (h Home) WorkerPrograms() string { return filepath.Join(h.Disk(Worker), "programs") }
+// WorkerPrograms is a link to the directory of a worker's kubeadm and kubelet.
+func (h Home) WorkerPrograms(n Node) string { return filepath.Join(h.Disk(n), "programs") }
 
 // Kubeconfig returns the path of the credentials of "admin" or of a node.
 func (h Home) Kubeconfig(user string) string { return h.State("pki", user+".kubeconfig") }

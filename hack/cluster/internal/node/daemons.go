@@ -35,7 +35,7 @@ func (n node) configure() error {
 	values := assets.NodeValues{
 		RunDir: runDir, Socket: layout.RuntimeSocket, PauseImage: layout.PauseImage, ClientCA: pki.Cert(n.Home, "ca"),
 		Kubeconfig: n.Kubeconfig("admin"), Domain: n.Domain, DNS: n.DNS(), IP: n.IP(n.id), Pods: n.PodsOf(n.id), AllPods: n.Pods(),
-		Worker: n.id == layout.Worker, Nodes: map[string]netip.Addr{},
+		Worker: n.id.IsWorker(), Nodes: map[string]netip.Addr{},
 	}
 	for _, peer := range n.Nodes() {
 		values.Nodes[peer.Name()] = n.IP(peer)
@@ -54,7 +54,7 @@ func (n node) configure() error {
 
 func (n node) daemons() []daemon {
 	containerd := daemon{name: "containerd", command: []string{"containerd", "--config=" + runDir + "/containerd.toml"}}
-	if n.id == layout.Worker {
+	if n.id.IsWorker() {
 		return append(n.workerDaemons(), containerd)
 	}
 	daemons := []daemon{

@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/shardplane/shardplane/hack/cluster/internal/layout"
 	"github.com/shardplane/shardplane/hack/cluster/internal/sandbox"
 )
 
@@ -37,7 +36,7 @@ func (n node) mount() error {
 		return err
 	}
 	resolver := fmt.Sprintf("nameserver %s\nsearch svc.%[2]s %[2]s\noptions ndots:5", n.DNS(), n.Domain)
-	if n.id == layout.Worker {
+	if n.id.IsWorker() {
 		resolver = "nameserver " + n.IP(n.id).String()
 		if err := n.mountWorker(); err != nil {
 			return err

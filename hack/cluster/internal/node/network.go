@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/shardplane/shardplane/hack/cluster/internal/layout"
 	"github.com/shardplane/shardplane/hack/cluster/internal/shell"
 )
 
@@ -30,7 +29,7 @@ func (n node) connect(ctx context.Context) error {
 		}
 	}
 	commands := []string{"link set lo up", "link set eth0 up", fmt.Sprintf("address add %s dev eth0", n.Link(n.id))}
-	if n.id == layout.Worker {
+	if n.id.IsWorker() {
 		return n.connectWorker(ctx, commands)
 	}
 	// A packet needs some route before kube-proxy's rules can redirect it.

@@ -32,12 +32,18 @@ func (n node) mountWorker() error {
 	return os.Symlink(layout.RuntimeSocket, "/run/containerd/containerd.sock")
 }
 
-// connectWorker puts the worker behind a firewall, through which connections only go out.
+// connectWorker puts the worker behind a firewall, through which only other workers can connect to it. Their pods have their addresses.
 func (n node) connectWorker(ctx context.Context, commands []string) error {
-	// In this table, the rule comes before all of kube-proxy's and covers the pods too.
-	if err := shell.Run(exec.CommandContext(ctx, n.Firewall(), "--table", "mangle", "--append", "PREROUTING",
-		"--in-interface", "eth0", "--match", "conntrack", "--ctstate", "NEW", "--jump", "DROP")); err != nil {
-		return err
+	var rules [][]string
+	for _, peer := range layout.Workers {
+		rules = append(rules, []string{"--source", n.IP(peer).String(), "--jump", "ACCEPT"})
+	}
+	for _, rule := range append(rules, []string{"--match", "conntrack", "--ctstate", "NEW", "--jump", "DROP"}) {
+		// In this table, the rule comes before all of kube-proxy's and covers the pods too.
+		args := append([]string{"--table", "mangle", "--append", "PREROUTING", "--in-interface", "eth0"}, rule...)
+		if err := shell.Run(exec.CommandContext(ctx, n.Firewall(), args...)); err != nil {
+			return err
+		}
 	}
 	// The hosted plane's Services need some route. This one has no gateway, so it ends at the switch.
 	everywhere := "0.0.0.0/0"
@@ -50,6 +56,6 @@ func (n node) connectWorker(ctx context.Context, commands []string) error {
 func (n node) workerDaemons() []daemon {
 	return []daemon{
 		{name: "dns", command: []string{"coredns", "-conf", runDir + "/Corefile"}},
-		{name: "kubelet", command: []string{"sh", runDir + "/kubelet.sh", filepath.Join(n.WorkerPrograms(), "kubelet")}},
+		{name: "kubelet", command: []string{"sh", runDir + "/kubelet.sh", filepath.Join(n.WorkerPrograms(n.id), "kubelet")}},
 	}
 }

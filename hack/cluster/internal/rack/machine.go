@@ -43,7 +43,7 @@ func (m *machine) powerOn(ctx context.Context, images []string) error {
 	if err := m.await(ctx, "containerd", "ctr", "--address", layout.RuntimeSocket, "--connect-timeout=1s", "version"); err != nil {
 		return err
 	}
-	if err := m.catchUp(ctx, images); err != nil || m.node == layout.Worker {
+	if err := m.catchUp(ctx, images); err != nil || m.node.IsWorker() {
 		return err
 	}
 	if err := m.await(ctx, "kube-proxy", "busybox", "wget", "-qO-", "http://127.0.0.1:10256/healthz"); err != nil {

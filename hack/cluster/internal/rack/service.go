@@ -33,7 +33,9 @@ func newService(c layout.Cluster) *service {
 		s.machines = append(s.machines, &machine{cluster: c, node: n})
 	}
 	if c.WithWorker {
-		s.machines = append(s.machines, &machine{cluster: c, node: layout.Worker})
+		for _, n := range layout.Workers {
+			s.machines = append(s.machines, &machine{cluster: c, node: n})
+		}
 	}
 	return s
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardplane/shardplane/internal/kubebin"
 	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/test/e2e/internal/traefik"
 	"github.com/shardplane/shardplane/test/internal/prom"
 )
 
@@ -18,7 +19,8 @@ func main() {
 	_, kubernetes := kubebin.Find(ctx, testenv.DefaultVersion, os.Stderr, kubebin.APIServer, kubebin.ControllerManager, kubebin.Scheduler)
 	_, helm := testenv.Helm(ctx)
 	_, prometheus := prom.Find(ctx, prom.Server)
-	if err := errors.Join(s3, kubernetes, helm, prometheus); err != nil {
+	_, gateway := traefik.Find(ctx)
+	if err := errors.Join(s3, kubernetes, helm, prometheus, gateway); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
 		os.Exit(1)
 	}
