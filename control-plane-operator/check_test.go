@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/manifest"
+	"github.com/shardplane/shardplane/internal/plane/manifest"
 )
 
 type settingsCase struct {

@@ -28,11 +28,11 @@ import (
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/controller"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/podbackup"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/podinit"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/podmover"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/relay"
-	"github.com/shardplane/shardplane/internal/podnet"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/podcmd/podbackup"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/podcmd/podinit"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/podcmd/podmover"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/podcmd/relay"
+	"github.com/shardplane/shardplane/internal/kube/podnet"
 	"github.com/shardplane/shardplane/internal/version"
 )
 

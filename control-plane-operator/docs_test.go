@@ -11,7 +11,7 @@ import (
 	"filippo.io/age"
 	. "github.com/onsi/gomega"
 
-	"github.com/shardplane/shardplane/internal/manifest"
+	"github.com/shardplane/shardplane/internal/plane/manifest"
 )
 
 var specBlock = regexp.MustCompile("(?s)```yaml\n(spec:\n.*?)```")

@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	. "github.com/onsi/gomega"
 
-	"github.com/shardplane/shardplane/internal/manifest"
+	"github.com/shardplane/shardplane/internal/plane/manifest"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files; read the diff afterwards")

@@ -9,11 +9,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/shardplane/shardplane/internal/defrag"
-	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/maintenance"
-	"github.com/shardplane/shardplane/internal/member"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/etcd/defrag"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/member"
+	"github.com/shardplane/shardplane/internal/kube/maintenance"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // readShard reads the shard's part of the record. It is called only when there is work to do.

@@ -11,10 +11,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/shardplane/shardplane/internal/census"
-	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/load"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/load"
+	"github.com/shardplane/shardplane/internal/etcd/stats"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 const (
@@ -39,7 +39,7 @@ type kindMetrics struct {
 	record  func(context.Context) (*record.Record, error)
 	meter   load.Meter
 
-	prefix census.Prefix
+	prefix stats.Prefix
 	latest atomic.Pointer[[]load.Kind]
 }
 
@@ -78,7 +78,7 @@ func (m *kindMetrics) refresh(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		m.prefix = census.PrefixOf(rec.KeyPrefix)
+		m.prefix = stats.PrefixOf(rec.KeyPrefix)
 	}
 	ctx, cancel := context.WithTimeout(ctx, m.meter.Window+5*time.Minute)
 	defer cancel()

@@ -3,8 +3,8 @@ package sidecar
 import (
 	"context"
 
-	"github.com/shardplane/shardplane/internal/member"
-	"github.com/shardplane/shardplane/internal/memberpod"
+	"github.com/shardplane/shardplane/internal/etcd/member"
+	"github.com/shardplane/shardplane/internal/kube/memberpod"
 )
 
 // prune bounds the data that is set aside on the member's volume, until ctx ends.

@@ -16,10 +16,10 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"go.etcd.io/etcd/client/pkg/v3/tlsutil"
 
-	"github.com/shardplane/shardplane/internal/defrag"
-	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/member"
-	"github.com/shardplane/shardplane/internal/podnet"
+	"github.com/shardplane/shardplane/internal/etcd/defrag"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/member"
+	"github.com/shardplane/shardplane/internal/kube/podnet"
 )
 
 // relay passes on what etcd serves on loopback.

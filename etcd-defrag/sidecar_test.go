@@ -20,13 +20,13 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/defrag"
-	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/maintenance"
-	"github.com/shardplane/shardplane/internal/memberpod"
-	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/testenv"
-	"github.com/shardplane/shardplane/internal/testshard"
+	"github.com/shardplane/shardplane/internal/etcd/defrag"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/kube/maintenance"
+	"github.com/shardplane/shardplane/internal/kube/memberpod"
+	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
+	"github.com/shardplane/shardplane/internal/testutil/testshard"
 )
 
 func TestSidecarsTakeTurnsAndIdleOnesWriteNothing(t *testing.T) {

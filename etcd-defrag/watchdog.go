@@ -5,9 +5,9 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/fence"
-	"github.com/shardplane/shardplane/internal/memberpod"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/kube/memberpod"
+	"github.com/shardplane/shardplane/internal/move/fence"
 	"github.com/shardplane/shardplane/support/shard"
 )
 

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/advise"
-	"github.com/shardplane/shardplane/internal/load"
+	"github.com/shardplane/shardplane/internal/cli/advise"
+	"github.com/shardplane/shardplane/internal/etcd/load"
 )
 
 func newAdvise() *cobra.Command {

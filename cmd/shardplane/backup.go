@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/progress"
-	"github.com/shardplane/shardplane/internal/seal"
+	"github.com/shardplane/shardplane/internal/backup/seal"
+	"github.com/shardplane/shardplane/internal/cli/progress"
 )
 
 func newBackup() *cobra.Command {

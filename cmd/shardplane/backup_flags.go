@@ -10,8 +10,8 @@ import (
 	"filippo.io/age"
 	"github.com/spf13/cobra"
 
-	"github.com/shardplane/shardplane/internal/location"
-	"github.com/shardplane/shardplane/internal/seal"
+	"github.com/shardplane/shardplane/internal/backup/location"
+	"github.com/shardplane/shardplane/internal/backup/seal"
 )
 
 // place is a flag with the URL of backups. A directory is made absolute.

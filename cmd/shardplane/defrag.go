@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardplane/shardplane/internal/progress"
+	"github.com/shardplane/shardplane/internal/cli/progress"
 )
 
 func newDefrag() *cobra.Command {

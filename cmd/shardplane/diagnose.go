@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shardplane/shardplane/internal/atomicfile"
-	"github.com/shardplane/shardplane/internal/diagnose"
+	"github.com/shardplane/shardplane/internal/cli/diagnose"
 	"github.com/shardplane/shardplane/internal/version"
 )
 

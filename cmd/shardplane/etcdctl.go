@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardplane/shardplane/internal/etcdctl"
+	"github.com/shardplane/shardplane/internal/cli/etcdctl"
 )
 
 func newEtcdctl() *cobra.Command {

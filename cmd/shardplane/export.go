@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/shardplane/shardplane/internal/export"
+	"github.com/shardplane/shardplane/internal/cli/export"
 	"github.com/shardplane/shardplane/internal/local"
 	"github.com/shardplane/shardplane/support/component"
 )

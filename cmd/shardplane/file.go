@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 
 	operator "github.com/shardplane/shardplane/control-plane-operator"
-	"github.com/shardplane/shardplane/internal/manifest"
+	"github.com/shardplane/shardplane/internal/apiserver/serverconfig"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/serverconfig"
+	"github.com/shardplane/shardplane/internal/plane/manifest"
 )
 
 // fileFlag is the required -f of the commands that take a spec.

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	operator "github.com/shardplane/shardplane/control-plane-operator"
-	"github.com/shardplane/shardplane/internal/progress"
+	"github.com/shardplane/shardplane/internal/cli/progress"
 )
 
 func newInstall() *cobra.Command {

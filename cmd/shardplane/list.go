@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/shardplane/shardplane/internal/remote"
+	"github.com/shardplane/shardplane/internal/cli/remote"
 )
 
 func newList() *cobra.Command {

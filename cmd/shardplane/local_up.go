@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shardplane/shardplane/internal/cli/progress"
 	"github.com/shardplane/shardplane/internal/local"
-	"github.com/shardplane/shardplane/internal/progress"
 )
 
 func newLocalUp() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardplane/shardplane/internal/etcdctl"
+	"github.com/shardplane/shardplane/internal/cli/etcdctl"
 	"github.com/shardplane/shardplane/internal/version"
 )
 

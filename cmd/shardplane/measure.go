@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/load"
-	"github.com/shardplane/shardplane/internal/progress"
+	"github.com/shardplane/shardplane/internal/cli/progress"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/load"
 )
 
 const gaugeUsage = "(NAME [-n NAMESPACE] | --dir DIR | --endpoints URL[,URL])"

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/progress"
+	"github.com/shardplane/shardplane/internal/cli/progress"
 )
 
 func newRecover() *cobra.Command {

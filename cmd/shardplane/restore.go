@@ -13,9 +13,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/cli/progress"
+	"github.com/shardplane/shardplane/internal/cli/remote"
 	"github.com/shardplane/shardplane/internal/local"
-	"github.com/shardplane/shardplane/internal/progress"
-	"github.com/shardplane/shardplane/internal/remote"
 )
 
 func newRestore() *cobra.Command {

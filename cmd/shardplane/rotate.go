@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardplane/shardplane/internal/progress"
-	"github.com/shardplane/shardplane/internal/rotate"
+	"github.com/shardplane/shardplane/internal/cli/progress"
+	"github.com/shardplane/shardplane/internal/cli/rotate"
 )
 
 func newRotate() *cobra.Command {

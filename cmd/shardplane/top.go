@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardplane/shardplane/internal/load"
-	"github.com/shardplane/shardplane/internal/progress"
+	"github.com/shardplane/shardplane/internal/cli/progress"
+	"github.com/shardplane/shardplane/internal/etcd/load"
 )
 
 func newTop() *cobra.Command {

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardplane/shardplane/internal/kubestore"
-	"github.com/shardplane/shardplane/internal/manifest"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/kube/kubestore"
+	"github.com/shardplane/shardplane/internal/plane/manifest"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 func newValidate() *cobra.Command {

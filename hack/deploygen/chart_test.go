@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	operator "github.com/shardplane/shardplane/control-plane-operator"
-	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
 )
 
 func helmTemplate(t *testing.T, values string) ([]byte, error) {

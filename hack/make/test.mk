@@ -5,7 +5,7 @@ MODULES := . hack/cluster hack/gitops hack/image
 
 # Packages that take long, or need more than the Kubernetes programs. Every other is in the quick tier.
 LONG_PACKAGES := ./test/integration/... ./test/robustness/local ./support/stateful \
-	./hack/deploygen ./internal/objstore ./internal/testenv
+	./hack/deploygen ./internal/backup/objstore ./internal/testutil/testenv
 # These tests of a long package are in the quick tier too.
 QUICK_PACKAGE := ./test/integration/local
 QUICK_TESTS := ^TestQuick

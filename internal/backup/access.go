@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/shardplane/shardplane/internal/backup/objstore"
 	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/objstore"
 )
 
 // Access returns that of the environment, overridden by a user's Secret if one is named. One that does

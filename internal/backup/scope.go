@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shardplane/shardplane/internal/archive"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/backup/archive"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // need is how much a backup wants a shard.

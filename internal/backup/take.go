@@ -13,14 +13,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/archive"
+	"github.com/shardplane/shardplane/internal/apiserver/encryption"
+	"github.com/shardplane/shardplane/internal/backup/archive"
+	"github.com/shardplane/shardplane/internal/backup/location"
+	"github.com/shardplane/shardplane/internal/backup/objstore"
+	"github.com/shardplane/shardplane/internal/backup/seal"
 	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/encryption"
-	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/location"
-	"github.com/shardplane/shardplane/internal/objstore"
-	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/seal"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/shard"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/pki"
 	"github.com/shardplane/shardplane/support/shard"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // Missing names the items that the record calls for, that the store lacks, and that do not follow

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // scraperWait is for the one party that cannot be restarted or asked: kubelet takes a minute or

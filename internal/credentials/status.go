@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // longestNotice is how early an authority's end is reported. One with a short life is reported in

@@ -17,9 +17,9 @@ import (
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/supervisor"
-	"github.com/shardplane/shardplane/internal/manifest"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/manifest"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // admission is a spec that may run in a directory, and what must be written there for it.

@@ -6,7 +6,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/shardplane/shardplane/internal/local/supervisor"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 func TestDataPassesOnlyBetweenPatchesOfOneEtcd(t *testing.T) {

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/encryption"
-	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/apiserver/encryption"
+	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
+	"github.com/shardplane/shardplane/internal/cli/rotate"
 	"github.com/shardplane/shardplane/internal/local/layout"
-	"github.com/shardplane/shardplane/internal/rotate"
-	"github.com/shardplane/shardplane/internal/runbook"
-	"github.com/shardplane/shardplane/internal/status"
+	"github.com/shardplane/shardplane/internal/plane/runbook"
+	"github.com/shardplane/shardplane/internal/plane/status"
 )
 
 const (

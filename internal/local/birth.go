@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/shardplane/shardplane/internal/backup/location"
+	"github.com/shardplane/shardplane/internal/backup/restore"
 	"github.com/shardplane/shardplane/internal/local/layout"
-	"github.com/shardplane/shardplane/internal/location"
-	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/restore"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // cutShort returns the restore of a new plane that has never served, if the directory holds one. Such

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/apiserver/serverconfig"
+	"github.com/shardplane/shardplane/internal/cli/rotate"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/rotate"
-	"github.com/shardplane/shardplane/internal/serverconfig"
 )
 
 var _ rotate.Plane = (*Plane)(nil)

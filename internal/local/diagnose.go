@@ -6,7 +6,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/shardplane/shardplane/internal/diagnose"
+	"github.com/shardplane/shardplane/internal/cli/diagnose"
 )
 
 // Diagnose adds the plane's spec, record and logs.

@@ -3,7 +3,7 @@ package local
 import (
 	"context"
 
-	"github.com/shardplane/shardplane/internal/etcdctl"
+	"github.com/shardplane/shardplane/internal/cli/etcdctl"
 	"github.com/shardplane/shardplane/internal/local/layout"
 )
 

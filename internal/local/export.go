@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/export"
+	"github.com/shardplane/shardplane/internal/cli/export"
 )
 
 // Export returns the stored spec as a new plane that starts from a backup. It reads no Secret unless asked to.

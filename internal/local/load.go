@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/shardplane/shardplane/internal/census"
-	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/load"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/load"
+	"github.com/shardplane/shardplane/internal/etcd/stats"
 	"github.com/shardplane/shardplane/internal/local/layout"
 )
 
@@ -16,7 +16,7 @@ func (p *Plane) LoadTarget(context.Context) (load.Target, error) {
 	if !p.running() {
 		return load.Target{}, layout.ErrStopped
 	}
-	target := load.Target{Prefix: census.PrefixOf(p.layout.Record.KeyPrefix), Spec: p.layout.Spec}
+	target := load.Target{Prefix: stats.PrefixOf(p.layout.Record.KeyPrefix), Spec: p.layout.Spec}
 	for _, s := range p.layout.Shards {
 		cluster, err := p.layout.Cluster(s)
 		// The port of a member that does not run may be a stranger's.

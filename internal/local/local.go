@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shardplane/shardplane/internal/defrag"
-	"github.com/shardplane/shardplane/internal/guest"
+	"github.com/shardplane/shardplane/internal/apiserver/guest"
+	"github.com/shardplane/shardplane/internal/etcd/defrag"
 	"github.com/shardplane/shardplane/internal/local/layout"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/shardplane/shardplane/internal/local/layout"
-	"github.com/shardplane/shardplane/internal/manifest"
 	"github.com/shardplane/shardplane/internal/move"
+	"github.com/shardplane/shardplane/internal/plane/manifest"
 )
 
 // Plan measures the move that a spec would cause. It changes nothing.

@@ -12,10 +12,10 @@ import (
 	"filippo.io/age"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/backup/restore"
 	"github.com/shardplane/shardplane/internal/local/layout"
-	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/restore"
-	"github.com/shardplane/shardplane/internal/status"
+	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/plane/status"
 )
 
 // Restore replaces the plane's data, and returns once that serves. It starts a stopped plane, which may

@@ -7,14 +7,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 	"github.com/shardplane/shardplane/internal/backup"
-	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/backup/restore"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/move"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/restore"
-	"github.com/shardplane/shardplane/internal/status"
+	"github.com/shardplane/shardplane/internal/plane/status"
 	"github.com/shardplane/shardplane/support/shard"
 )
 

@@ -11,12 +11,12 @@ import (
 	"filippo.io/age"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/proc"
 	"github.com/shardplane/shardplane/internal/local/supervisor"
-	"github.com/shardplane/shardplane/internal/manifest"
-	"github.com/shardplane/shardplane/internal/status"
+	"github.com/shardplane/shardplane/internal/plane/manifest"
+	"github.com/shardplane/shardplane/internal/plane/status"
 )
 
 // UpOptions say which plane to run, and where.

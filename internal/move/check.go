@@ -9,11 +9,11 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/shardplane/shardplane/internal/census"
-	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/keyspace"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/keyspace"
+	"github.com/shardplane/shardplane/internal/etcd/stats"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -90,7 +90,7 @@ func (p *Proposal) measure(ctx context.Context, source string, cluster etcdclust
 	if !slices.ContainsFunc(p.Transfers, func(t Estimate) bool { return t.From.Name == source }) {
 		return nil
 	}
-	kinds, err := census.Take(ctx, cluster, m, p.Record.KeyPrefix)
+	kinds, err := stats.Take(ctx, cluster, m, p.Record.KeyPrefix)
 	_, after := p.Record.Layouts()
 	for _, kind := range kinds {
 		for i := range p.Transfers {

@@ -12,12 +12,12 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/copier"
 	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/fence"
-	"github.com/shardplane/shardplane/internal/keyspace"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/keyspace"
+	"github.com/shardplane/shardplane/internal/move/copier"
+	"github.com/shardplane/shardplane/internal/move/fence"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/shard"
 )
 

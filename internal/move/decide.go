@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/fence"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/move/fence"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // PrepareLimit is how long destinations have to start. It outlasts a member's wait for a node of its own.

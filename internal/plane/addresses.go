@@ -5,7 +5,7 @@ import (
 	"net"
 	"strconv"
 
-	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/support/shard"
 )
 

@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/location"
-	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/schedule"
-	"github.com/shardplane/shardplane/internal/seal"
+	"github.com/shardplane/shardplane/internal/backup/location"
+	"github.com/shardplane/shardplane/internal/backup/seal"
+	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/plane/schedule"
 )
 
 // CheckBackupSettings lists what is wrong with settings that a backup is to be taken with.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/testshard"
+	"github.com/shardplane/shardplane/internal/testutil/testshard"
 )
 
 func TestWhatIsWrongWithBackupsAndRestoresIsNamed(t *testing.T) {

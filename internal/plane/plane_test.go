@@ -7,7 +7,7 @@ import (
 	cliflag "k8s.io/component-base/cli/flag"
 
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/testshard"
+	"github.com/shardplane/shardplane/internal/testutil/testshard"
 )
 
 func profile(text string) string {

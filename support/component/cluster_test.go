@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
 	"github.com/shardplane/shardplane/support/component"
 )
 

@@ -13,11 +13,11 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/archive"
+	"github.com/shardplane/shardplane/internal/backup/archive"
+	"github.com/shardplane/shardplane/internal/backup/location"
+	"github.com/shardplane/shardplane/internal/backup/objstore"
 	"github.com/shardplane/shardplane/internal/local/layout"
-	"github.com/shardplane/shardplane/internal/location"
-	"github.com/shardplane/shardplane/internal/objstore"
-	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
 	"github.com/shardplane/shardplane/support/shard"
 )
 

@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/proc"
 	"github.com/shardplane/shardplane/internal/local/supervisor"

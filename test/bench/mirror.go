@@ -11,7 +11,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
 
-	"github.com/shardplane/shardplane/internal/keyspace"
+	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 )
 
 // mirrorSample bounds make-mirror, which would take minutes. It puts one key at a time, so its rate is even.

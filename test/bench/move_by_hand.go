@@ -12,10 +12,10 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/copier"
-	"github.com/shardplane/shardplane/internal/keyspace"
-	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
+	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 	"github.com/shardplane/shardplane/internal/local/layout"
+	"github.com/shardplane/shardplane/internal/move/copier"
 	"github.com/shardplane/shardplane/support/shard"
 	"github.com/shardplane/shardplane/test/internal/seed"
 	"github.com/shardplane/shardplane/test/internal/writers"

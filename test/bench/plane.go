@@ -14,7 +14,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/local/layout"
-	"github.com/shardplane/shardplane/internal/manifest"
+	"github.com/shardplane/shardplane/internal/plane/manifest"
 )
 
 // withPlane starts a new plane, and stops it after use, which is told how long the start took.

@@ -12,9 +12,9 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/shardplane/shardplane/internal/kubebin"
-	"github.com/shardplane/shardplane/internal/testenv"
-	"github.com/shardplane/shardplane/internal/testenv/deaths"
+	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
+	"github.com/shardplane/shardplane/internal/testutil/testenv/deaths"
 	"github.com/shardplane/shardplane/test/internal/cli"
 	"github.com/shardplane/shardplane/test/internal/conformance"
 )

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/archive"
+	"github.com/shardplane/shardplane/internal/backup/archive"
 	"github.com/shardplane/shardplane/support/shard"
 )
 

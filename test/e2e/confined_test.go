@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/shardplane/shardplane/internal/guest"
-	"github.com/shardplane/shardplane/internal/status"
+	"github.com/shardplane/shardplane/internal/apiserver/guest"
+	"github.com/shardplane/shardplane/internal/plane/status"
 	"github.com/shardplane/shardplane/support/shard"
 )
 

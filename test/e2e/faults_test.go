@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardplane/shardplane/internal/testenv/deaths"
+	"github.com/shardplane/shardplane/internal/testutil/testenv/deaths"
 )
 
 // doomed is the node that the tests cut off. Only what tolerates its taint runs there.

@@ -22,7 +22,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardplane/shardplane/internal/testenv/deaths"
+	"github.com/shardplane/shardplane/internal/testutil/testenv/deaths"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/shardplane/shardplane/internal/load"
+	"github.com/shardplane/shardplane/internal/etcd/load"
 )
 
 func loadIsMeasured(g *WithT, p *hosted) {

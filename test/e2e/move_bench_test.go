@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/status"
+	"github.com/shardplane/shardplane/internal/plane/status"
 	seeding "github.com/shardplane/shardplane/test/internal/seed"
 	timed "github.com/shardplane/shardplane/test/internal/writers"
 )

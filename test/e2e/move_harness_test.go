@@ -19,7 +19,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/status"
+	"github.com/shardplane/shardplane/internal/plane/status"
 	"github.com/shardplane/shardplane/support/shard"
 	"github.com/shardplane/shardplane/test/robustness"
 	"github.com/shardplane/shardplane/test/robustness/history"

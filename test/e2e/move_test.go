@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/fence"
+	"github.com/shardplane/shardplane/internal/move/fence"
 	"github.com/shardplane/shardplane/support/shard"
 	seeding "github.com/shardplane/shardplane/test/internal/seed"
 	"github.com/shardplane/shardplane/test/robustness/traffic"

@@ -11,7 +11,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/shardplane/shardplane/internal/testenv/deaths"
+	"github.com/shardplane/shardplane/internal/testutil/testenv/deaths"
 )
 
 // TestReleaseArchive uses nothing but what a release has.

@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/status"
-	"github.com/shardplane/shardplane/internal/testrouter"
+	"github.com/shardplane/shardplane/internal/plane/status"
+	"github.com/shardplane/shardplane/internal/testutil/testrouter"
 	"github.com/shardplane/shardplane/support/shard"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/test/robustness/history"
 )
 

@@ -19,20 +19,20 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/apiserver"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/backuppods"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/controllers"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/egress"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/components/entrance"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/components/errands"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/exposure"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/monitoring"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/mover"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/podsettings"
+	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/kubebin"
-	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/kube/kubestore"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/component"
 	"github.com/shardplane/shardplane/support/shard"
 )
@@ -107,7 +107,7 @@ func build(in Input, finish finisher) (*component.Plan, error) {
 		External:  readAtStart(p, in.Credentials),
 	}
 	all := []*component.Component{egress.New(p, in.Network)}
-	if errands.NeedsRestore(p.Record) {
+	if backuppods.NeedsRestore(p.Record) {
 		all = append(all, restorePod(p, in.Fleet, applySettings))
 	}
 	if in.OnlyRestore {
@@ -150,13 +150,13 @@ func build(in Input, finish finisher) (*component.Plan, error) {
 		monitoring.New(p, in.Fleet),
 	)
 	if p.Konnectivity() {
-		all = append(all, deployed(plane.TunnelService, entrance.Konnectivity(p, in.Fleet), serverSettings(p, "konnectivityServer", own.KonnectivityServer)))
+		all = append(all, deployed(plane.TunnelService, exposure.Konnectivity(p, in.Fleet), serverSettings(p, "konnectivityServer", own.KonnectivityServer)))
 	}
 	if p.Relayed() {
-		all = append(all, deployed(plane.RelayService, entrance.Relay(p, in.Fleet), serverSettings(p, "relay", own.Relay)))
+		all = append(all, deployed(plane.RelayService, exposure.Relay(p, in.Fleet), serverSettings(p, "relay", own.Relay)))
 	}
-	for _, e := range entrance.Of(p) {
-		all = append(all, entrance.NewRoute(p.Exposure(), e))
+	for _, e := range exposure.Of(p) {
+		all = append(all, exposure.NewRoute(p.Exposure(), e))
 	}
 	if p.Record.Move.NeedsMover() {
 		all = append(all, deployed(mover.Name, mover.New(p, in.Fleet), moverSettings(p)))

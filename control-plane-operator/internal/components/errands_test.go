@@ -16,9 +16,9 @@ import (
 	"k8s.io/pod-security-admission/policy"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/components/errands"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/seeds"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/backuppods"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/podcmd/seeds"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 const withWorkloadIdentity = `backups: {serviceAccountAnnotations: {example.com/role: "arn:aws:iam::1:role/a"}}` + twoShards
@@ -66,12 +66,12 @@ func (h *history) orderBackup(id string) {
 
 func TestErrandsAreRestrictedPodsWithTheirClaimAndAccount(t *testing.T) {
 	h := newHistory(t, withWorkloadIdentity)
-	h.Expect([]errand{h.errand(errands.BackupName), h.errand(seeds.Name)}).To(HaveEach(BeZero()))
+	h.Expect([]errand{h.errand(backuppods.BackupName), h.errand(seeds.Name)}).To(HaveEach(BeZero()))
 	h.orderBackup("1234567") // which YAML would take for a number
 	h.in.Plane.Record.Restore = record.NewRestore(fromClaim, time.Now())
 	evaluator, err := policy.NewEvaluator(policy.DefaultChecks(), nil)
 	h.Expect(err).NotTo(HaveOccurred())
-	for name, readOnly := range map[string]bool{errands.BackupName: false, seeds.Name: true} {
+	for name, readOnly := range map[string]bool{backuppods.BackupName: false, seeds.Name: true} {
 		e := h.errand(name)
 		pod := e.template.Spec
 		results := evaluator.EvaluatePod(psa.LevelVersion{Level: psa.LevelRestricted, Version: psa.LatestVersion()}, &e.template.ObjectMeta, &pod)
@@ -89,7 +89,7 @@ func TestErrandsMayTouchOnlyWhatTheyNeed(t *testing.T) {
 	both := []string{"get hostedcontrolplanes/" + h.in.Plane.Name, "get configmaps/shardplane-record", "get configmaps/etcd-trust", "get secrets/store"}
 
 	h.orderBackup("a")
-	h.Expect(h.errand(errands.BackupName).grants).To(ConsistOf(append(both,
+	h.Expect(h.errand(backuppods.BackupName).grants).To(ConsistOf(append(both,
 		"get configmaps/etcd-events-trust", "get configmaps/etcd-pods-trust", "get secrets/etcd-root-client-tls",
 		"get secrets/service-account-key", "get secrets/encryption-keys", "get secrets/root-ca", "get secrets/root-ca-next", "get secrets/front-proxy-signer", "get secrets/front-proxy-signer-next",
 		"get,update leases/etcd-defrag-controller-leader-elect", "get,update leases/etcd-defrag-events-leader-elect", "get,update leases/etcd-defrag-pods-leader-elect",
@@ -113,7 +113,7 @@ func TestAJobWhoseTemplateWouldChangeIsAnotherJob(t *testing.T) {
 		func() { h.edit("components: {backup: {labels: {a: b}}}" + twoShards) },
 	} {
 		change()
-		e := h.errand(errands.BackupName)
+		e := h.errand(backuppods.BackupName)
 		h.Expect(seen).NotTo(HaveKey(e.workload))
 		seen[e.workload] = true
 	}
@@ -123,7 +123,7 @@ func TestBackupsAndRestoresTakeTheirOwnSettings(t *testing.T) {
 	h := newHistory(t, "components: {backup: {labels: {for: backup}}, restore: {labels: {for: restore}}}"+twoShards)
 	h.orderBackup("a")
 	h.in.Plane.Record.Restore = record.NewRestore(fromClaim, time.Now())
-	h.Expect(h.errand(errands.BackupName).template.Labels).To(HaveKeyWithValue("for", "backup"))
+	h.Expect(h.errand(backuppods.BackupName).template.Labels).To(HaveKeyWithValue("for", "backup"))
 	h.Expect(h.errand(seeds.Name).template.Labels).To(HaveKeyWithValue("for", "restore"))
-	h.Expect(h.errand(errands.BackupName).template.Spec.PriorityClassName).To(Equal("shardplane-maintenance"))
+	h.Expect(h.errand(backuppods.BackupName).template.Spec.PriorityClassName).To(Equal("shardplane-maintenance"))
 }

@@ -8,24 +8,24 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/components/errands"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/backuppods"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/mover"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/podsettings"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/component"
 )
 
 func backupPod(p *plane.Plane, fleet pod.Fleet, finish finisher) (*component.Component, error) {
-	c, err := errands.Backup(p, fleet)
+	c, err := backuppods.Backup(p, fleet)
 	return component.Adapt(c, "job.yaml", func(job *batchv1.Job) error {
-		return finish(errands.BackupName, serverSettings(p, "backup", p.Spec.Components.Backup), &job.Spec.Template)
+		return finish(backuppods.BackupName, serverSettings(p, "backup", p.Spec.Components.Backup), &job.Spec.Template)
 	}), err
 }
 
 func restorePod(p *plane.Plane, fleet pod.Fleet, finish finisher) *component.Component {
-	return component.Adapt(errands.Restore(p, fleet), "restore.yaml", func(d *appsv1.Deployment) error {
+	return component.Adapt(backuppods.Restore(p, fleet), "restore.yaml", func(d *appsv1.Deployment) error {
 		return finish(d.Name, serverSettings(p, "restore", p.Spec.Components.Restore), &d.Spec.Template)
 	})
 }

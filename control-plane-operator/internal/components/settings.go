@@ -13,11 +13,11 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/podsettings"
-	"github.com/shardplane/shardplane/internal/kubebackup"
-	"github.com/shardplane/shardplane/internal/location"
+	"github.com/shardplane/shardplane/internal/apiserver/serverconfig"
+	"github.com/shardplane/shardplane/internal/backup/location"
+	"github.com/shardplane/shardplane/internal/kube/kubebackup"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/serverconfig"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/shard"
 )
 

@@ -15,10 +15,10 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
-	"github.com/shardplane/shardplane/internal/manifest"
-	"github.com/shardplane/shardplane/internal/memberpod"
+	"github.com/shardplane/shardplane/internal/kube/memberpod"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/manifest"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 func podsExample(g Gomega) (*v1alpha1.HostedControlPlane, *record.Record) {

@@ -9,12 +9,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/conditions"
+	"github.com/shardplane/shardplane/internal/apiserver/encryption"
+	"github.com/shardplane/shardplane/internal/apiserver/serverconfig"
 	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/encryption"
-	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/kube/kubestore"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/serverconfig"
 )
 
 // authorityPoll is how often a user's Secret is read. Without our label, no watch reports on it.
@@ -22,13 +22,13 @@ const authorityPoll = 30 * time.Second
 
 // admit sets p.plane and p.credentials if the spec is to be acted on.
 func (p *pass) admit(ctx context.Context) error {
-	p.facts.Certificates = verdict.Certificates{Now: p.now, Annotations: p.hcp.Annotations, Last: p.hcp.Status.Certificates}
+	p.facts.Certificates = conditions.Certificates{Now: p.now, Annotations: p.hcp.Annotations, Last: p.hcp.Status.Certificates}
 	if err := p.noteVersionRun(ctx); err != nil {
 		return err
 	}
 	resolved, errs := components.Resolve(p.hcp, p.record.Record)
 	if len(errs) > 0 {
-		p.refuse(verdict.ReasonInvalidSpec, "%v", errs.ToAggregate())
+		p.refuse(conditions.ReasonInvalidSpec, "%v", errs.ToAggregate())
 		return nil
 	}
 	if p.facts.PausedUntil != "" {
@@ -43,7 +43,7 @@ func (p *pass) admit(ctx context.Context) error {
 	}
 	state, err := p.syncCredentials(ctx, resolved)
 	if unusable, ok := errors.AsType[*serverconfig.UnusableError](err); ok {
-		p.refuse(verdict.ReasonInvalidSpec, "%v", unusable)
+		p.refuse(conditions.ReasonInvalidSpec, "%v", unusable)
 		p.again(recheck)
 		return nil
 	}

@@ -13,15 +13,15 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/conditions"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
+	"github.com/shardplane/shardplane/internal/backup/location"
+	"github.com/shardplane/shardplane/internal/backup/restore"
 	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/kubestore"
-	"github.com/shardplane/shardplane/internal/location"
+	"github.com/shardplane/shardplane/internal/etcd/resize"
+	"github.com/shardplane/shardplane/internal/kube/kubestore"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/resize"
-	"github.com/shardplane/shardplane/internal/restore"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // restorePatience is how long after a restored record its keys and claims are waited for. After
@@ -45,7 +45,7 @@ func (p *pass) putBack(ctx context.Context) (*kubestore.Record, error) {
 func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Record, error) {
 	returning := p.hcp.Annotations[kubestore.DataAnnotation] == rec.ID || rec.Restored() && rec.Owner.Name == p.hcp.Name
 	if !returning && !p.hcp.Spec.AdoptRetainedData {
-		p.refuse(verdict.ReasonRetainedData, "the namespace holds the volumes, keys and record of an earlier plane, %s; "+
+		p.refuse(conditions.ReasonRetainedData, "the namespace holds the volumes, keys and record of an earlier plane, %s; "+
 			"set spec.adoptRetainedData to take them over, or use another namespace", rec.Owner.Name)
 		return nil, nil
 	}
@@ -58,7 +58,7 @@ func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Rec
 		errs = append(errs, field.Forbidden(field.NewPath("spec", "restore"), "only a plane without data starts from a backup; leave it out, and use `shardplane restore` once the plane runs"))
 	}
 	if len(errs) > 0 {
-		p.refuse(verdict.ReasonInvalidSpec, "the spec does not fit the retained data; create the plane again with one that does: %v", errs.ToAggregate())
+		p.refuse(conditions.ReasonInvalidSpec, "the spec does not fit the retained data; create the plane again with one that does: %v", errs.ToAggregate())
 		return nil, nil
 	}
 	if whole, err := p.awaitRestore(ctx, rec, resolved); err != nil || !whole {
@@ -132,7 +132,7 @@ func (p *pass) awaitRestore(ctx context.Context, rec *kubestore.Record, resolved
 		}
 	}
 	if len(missing) > 0 {
-		p.facts.Failed = &verdict.Problem{Reason: verdict.ReasonAwaitingRestore, Message: fmt.Sprintf(
+		p.facts.Failed = &conditions.Problem{Reason: conditions.ReasonAwaitingRestore, Message: fmt.Sprintf(
 			"the plane has come back from a backup, and nothing is changed until %s, or until these are back too: %s", until.UTC().Format(time.RFC3339), strings.Join(missing, ", "))}
 		p.again(recheck)
 	}

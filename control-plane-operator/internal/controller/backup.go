@@ -16,13 +16,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/components/errands"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/backuppods"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/conditions"
 	"github.com/shardplane/shardplane/internal/backup"
-	"github.com/shardplane/shardplane/internal/kubebackup"
-	"github.com/shardplane/shardplane/internal/location"
+	"github.com/shardplane/shardplane/internal/backup/location"
+	"github.com/shardplane/shardplane/internal/kube/kubebackup"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/stateful"
 )
 
@@ -45,7 +45,7 @@ func (p *pass) followBackups(ctx context.Context) error {
 	plan, b, turn := p.backupPlan(), &p.record.Backups, client.ObjectKey{Namespace: p.hcp.Namespace}
 	plan.Follow()
 	if run := b.Running; run != nil {
-		pod, trouble := p.errand(ctx, errands.BackupName, run.ID)
+		pod, trouble := p.errand(ctx, backuppods.BackupName, run.ID)
 		jobs, err := p.jobsOf(ctx, run.ID)
 		if err != nil {
 			return err
@@ -78,7 +78,7 @@ func (p *pass) followBackups(ctx context.Context) error {
 
 func (p *pass) jobsOf(ctx context.Context, id string) ([]batchv1.Job, error) {
 	var jobs batchv1.JobList
-	err := p.env.Client.List(ctx, &jobs, client.InNamespace(p.hcp.Namespace), client.MatchingLabels{errands.IDLabel: id})
+	err := p.env.Client.List(ctx, &jobs, client.InNamespace(p.hcp.Namespace), client.MatchingLabels{backuppods.IDLabel: id})
 	return jobs.Items, err
 }
 
@@ -147,9 +147,9 @@ func outdated(run *record.BackupRun, pod *corev1.Pod, spec v1alpha1.Backups) boo
 // noteBackups puts the backups into the facts, in place of their component. It needs only the record.
 func (p *pass) noteBackups(ctx context.Context) {
 	plan := p.backupPlan()
-	p.facts.Backups = verdict.Backups{Status: plan.Status(), Overdue: plan.Overdue()}
+	p.facts.Backups = conditions.Backups{Status: plan.Status(), Overdue: plan.Overdue()}
 	if run := p.record.Backups.Running; run != nil {
-		if _, trouble := p.errand(ctx, errands.BackupName, run.ID); trouble != "" {
+		if _, trouble := p.errand(ctx, backuppods.BackupName, run.ID); trouble != "" {
 			p.facts.Backups.Status.Message += "; " + trouble
 		}
 	}

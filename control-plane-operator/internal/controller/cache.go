@@ -19,9 +19,9 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/packed"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/controller/packed"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
-	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/kube/kubestore"
 )
 
 // parts are the kinds of a plane's objects, each change to which wakes it.

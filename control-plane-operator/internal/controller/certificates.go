@@ -8,7 +8,7 @@ import (
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/component"
 )
 

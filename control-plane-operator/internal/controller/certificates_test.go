@@ -17,13 +17,13 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/conditions"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
 	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/kubestore"
-	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/testenv"
-	"github.com/shardplane/shardplane/internal/testshard"
+	"github.com/shardplane/shardplane/internal/kube/kubestore"
+	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
+	"github.com/shardplane/shardplane/internal/testutil/testshard"
 	"github.com/shardplane/shardplane/support/component"
 )
 
@@ -52,7 +52,7 @@ func TestLagging(t *testing.T) {
 	for _, pods := range [][]corev1.Pod{nil, {old}, {unready}, {fresh, stopping}} {
 		g.Expect(lagging(planned, pods, nil)).To(HavePrefix("the pods of etcd "))
 	}
-	held := []verdict.Shard{{Record: record.Shard{Name: "default"}, Backlog: tend.Backlog{Held: []string{"etcd-1"}}}}
+	held := []conditions.Shard{{Record: record.Shard{Name: "default"}, Backlog: tend.Backlog{Held: []string{"etcd-1"}}}}
 	g.Expect(lagging(planned, []corev1.Pod{fresh, old}, held)).To(HavePrefix("the update strategy of shard default holds etcd-1"))
 	g.Expect(lagging(planned, []corev1.Pod{fresh, readyPod("etcd-1", template("new"))}, held)).To(BeEmpty(), "it is held on another change")
 }
@@ -112,7 +112,7 @@ func TestRotationEndsThoughTheOperatorDiesAfterEachWrite(t *testing.T) {
 			err = once()
 		}
 		g.Expect(err).NotTo(HaveOccurred())
-		return verdict.Status(hcp, p.facts).Certificates.Authorities
+		return conditions.Status(hcp, p.facts).Certificates.Authorities
 	}
 
 	before := settle()

@@ -15,9 +15,9 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
-	"github.com/shardplane/shardplane/internal/kubestore"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/conditions"
+	"github.com/shardplane/shardplane/internal/kube/kubestore"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -37,7 +37,7 @@ func (p *pass) claim(ctx context.Context, neighbours []v1alpha1.HostedControlPla
 		neighbours = append(all.Items, neighbours...)
 	}
 	if holder := holderOf(neighbours, rec); holder.UID != p.hcp.UID {
-		p.refuse(verdict.ReasonNamespaceTaken, "namespace %s belongs to HostedControlPlane %s; give each plane a namespace of its own", p.hcp.Namespace, holder.Name)
+		p.refuse(conditions.ReasonNamespaceTaken, "namespace %s belongs to HostedControlPlane %s; give each plane a namespace of its own", p.hcp.Namespace, holder.Name)
 		return nil
 	}
 	if rec == nil && p.facts.PausedUntil == "" {
@@ -104,14 +104,14 @@ func (p *pass) begin(ctx context.Context) (*kubestore.Record, error) {
 		return nil, err
 	}
 	if leftover != "" {
-		p.facts.Failed = &verdict.Problem{Reason: verdict.ReasonRecordLost, Message: fmt.Sprintf(
+		p.facts.Failed = &conditions.Problem{Reason: conditions.ReasonRecordLost, Message: fmt.Sprintf(
 			"%s exists but ConfigMap %s does not, so nothing is changed; restore the record from a backup, or delete what is left to start empty",
 			leftover, record.ConfigMapName)}
 		p.again(recheck)
 		return nil, nil
 	}
 	if p.hcp.Annotations[kubestore.DataAnnotation] != "" {
-		p.facts.Failed = &verdict.Problem{Reason: verdict.ReasonRecordLost, Message: fmt.Sprintf(
+		p.facts.Failed = &conditions.Problem{Reason: conditions.ReasonRecordLost, Message: fmt.Sprintf(
 			"the plane has had data, but ConfigMap %s does not exist, so nothing is changed; restore it with the keys and volumes, or remove the annotation %s to start empty",
 			record.ConfigMapName, kubestore.DataAnnotation)}
 		return nil, nil
@@ -132,7 +132,7 @@ func (p *pass) newRecord() *record.Record {
 			"new shards are refused while the operator's EtcdSharding feature gate is off; turn it on, or create the plane without shards"))
 	}
 	if len(errs) > 0 {
-		p.refuse(verdict.ReasonInvalidSpec, "%v", errs.ToAggregate())
+		p.refuse(conditions.ReasonInvalidSpec, "%v", errs.ToAggregate())
 		return nil
 	}
 	return rec
@@ -159,5 +159,5 @@ func (p *pass) leftover(ctx context.Context, shards []shard.Shard) (string, erro
 }
 
 func (p *pass) refuse(reason, format string, args ...any) {
-	p.facts.Refused = &verdict.Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+	p.facts.Refused = &conditions.Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }

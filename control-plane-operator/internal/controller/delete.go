@@ -12,7 +12,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
-	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/kube/kubestore"
 )
 
 const finalizer = "shardplane.io/cleanup"

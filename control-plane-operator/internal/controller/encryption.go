@@ -13,7 +13,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/apiserver"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/servers"
-	"github.com/shardplane/shardplane/internal/encryption"
+	"github.com/shardplane/shardplane/internal/apiserver/encryption"
 	"github.com/shardplane/shardplane/support/component"
 )
 

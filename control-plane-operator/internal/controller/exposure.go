@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/apiserver"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/components/entrance"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
-	"github.com/shardplane/shardplane/internal/guest"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/exposure"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/conditions"
+	"github.com/shardplane/shardplane/internal/apiserver/guest"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/component"
 )
 
@@ -23,9 +23,9 @@ func (p *pass) learnAddresses(ctx context.Context, resolved *plane.Plane) error 
 	if !had.Exposed && resolved.Spec.Exposure != nil {
 		had = record.Addresses{} // they were only the Services' own
 	}
-	p.facts.Exposure = verdict.Exposure{Judged: true}
-	for _, e := range entrance.Of(resolved) {
-		sight, err := entrance.Look(ctx, p.env.Client, p.hcp.Namespace, e)
+	p.facts.Exposure = conditions.Exposure{Judged: true}
+	for _, e := range exposure.Of(resolved) {
+		sight, err := exposure.Look(ctx, p.env.Client, p.hcp.Namespace, e)
 		if err != nil {
 			return err
 		}
@@ -50,7 +50,7 @@ func (p *pass) learnAddresses(ctx context.Context, resolved *plane.Plane) error 
 // noteRoutes puts the routes into the facts, in place of their components. The plane runs without them.
 func (p *pass) noteRoutes() {
 	p.facts.Components = slices.DeleteFunc(slices.Clone(p.facts.Components), func(c component.Status) bool {
-		isRoute := slices.ContainsFunc(entrance.Of(p.plane), func(e plane.Entrance) bool { return entrance.RouteName(e) == c.Name })
+		isRoute := slices.ContainsFunc(exposure.Of(p.plane), func(e plane.Entrance) bool { return exposure.RouteName(e) == c.Name })
 		if isRoute && !c.Ready {
 			p.facts.Exposure.Waiting = cmp.Or(p.facts.Exposure.Waiting, c.Message)
 		}

@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
-	"github.com/shardplane/shardplane/internal/kubebin"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/conditions"
+	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // followHibernation has the record say that no member is to run once nothing stands against that, and
@@ -28,7 +28,7 @@ func (p *pass) followHibernation(ctx context.Context) error {
 	left := slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
 		return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 	})
-	h := &verdict.Hibernation{Waking: !wanted}
+	h := &conditions.Hibernation{Waking: !wanted}
 	switch p.facts.Hibernation = h; {
 	case !p.record.Asleep:
 		if h.Waiting = p.keepsAwake(left); h.Waiting == "" {
@@ -80,11 +80,11 @@ func (p *pass) wake() {
 func (p *pass) observeAsleep() {
 	p.stopJobs(p.hcp.Namespace)
 	for _, s := range p.record.Shards {
-		facts := verdict.Shard{Record: s, Workload: p.record.Workload(s.Built().Names().Workload)}
+		facts := conditions.Shard{Record: s, Workload: p.record.Workload(s.Built().Names().Workload)}
 		if i := slices.IndexFunc(p.hcp.Status.Shards, func(had v1alpha1.ShardStatus) bool { return had.Name == s.Name }); i >= 0 {
 			facts.Defrag = p.hcp.Status.Shards[i].Defrag
 		}
 		p.facts.Shards = append(p.facts.Shards, facts)
 	}
-	p.facts.Hibernation = &verdict.Hibernation{}
+	p.facts.Hibernation = &conditions.Hibernation{}
 }

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // lateFounderWait is how long a quorum waits for its last founder. One that comes later has to

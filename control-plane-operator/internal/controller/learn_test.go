@@ -7,8 +7,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
-	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/testshard"
+	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/testutil/testshard"
 )
 
 func TestShardFormsOnItsOwnQuorum(t *testing.T) {

@@ -12,15 +12,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/background"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/apiserver"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/conditions"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/controller/jobs"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/servers"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
 	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/heal"
+	"github.com/shardplane/shardplane/internal/etcd/heal"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/shard"
 	"github.com/shardplane/shardplane/support/stateful"
 )
@@ -42,11 +42,11 @@ func (p *pass) observe(ctx context.Context) error {
 	if err := p.observeAPI(ctx, found); err != nil {
 		return err
 	}
-	var shards []verdict.Shard
+	var shards []conditions.Shard
 	var workloads []string
 	for _, s := range p.record.Shards {
 		workloads = append(workloads, s.Built().Names().Workload)
-		var facts verdict.Shard
+		var facts conditions.Shard
 		if s.Built().Managed() {
 			var err error
 			if facts, err = p.observeShard(ctx, found, s); err != nil {
@@ -66,7 +66,7 @@ func (p *pass) observe(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) noteRecord(facts *verdict.Shard, name string) {
+func (p *pass) noteRecord(facts *conditions.Shard, name string) {
 	facts.Record = *p.record.Shard(name)
 	facts.Workload = p.record.Workload(facts.Record.Built().Names().Workload)
 	facts.Stale = p.plane != nil && facts.Record.Built().Managed() && !p.fresh(facts.Report, facts.Record)
@@ -80,11 +80,11 @@ func (p *pass) keys() credentials.Getter {
 	return p.store
 }
 
-func (p *pass) key(job string) background.Key {
-	return background.Key{Namespace: p.hcp.Namespace, Name: job}
+func (p *pass) key(job string) jobs.Key {
+	return jobs.Key{Namespace: p.hcp.Namespace, Name: job}
 }
 
-func (p *pass) observeShard(ctx context.Context, found *record.Record, s record.Shard) (facts verdict.Shard, err error) {
+func (p *pass) observeShard(ctx context.Context, found *record.Record, s record.Shard) (facts conditions.Shard, err error) {
 	target := tend.Shard{
 		Env: p.env, Namespace: p.hcp.Namespace, Plane: p.hcp.Name, Generation: p.hcp.Generation, Event: p.eventOn(p.hcp),
 		Built: s, Shard: s.Built(), Identity: p.record.Identity(&s), Basis: p.basis(s), Applied: p.applied(),
@@ -161,7 +161,7 @@ func (p *pass) observeAPI(ctx context.Context, found *record.Record) error {
 	if m := p.record.Move; m.In(v1alpha1.MoveSwitching) {
 		layouts = append(layouts, m.Other.Number) // the mover may have switched to them
 	}
-	var api verdict.API
+	var api conditions.API
 	for _, layout := range layouts {
 		var deployment appsv1.Deployment
 		if err := p.env.Client.Get(ctx, client.ObjectKey{Namespace: p.hcp.Namespace, Name: servers.Deployment(layout)}, &deployment); client.IgnoreNotFound(err) != nil {
@@ -209,7 +209,7 @@ func (p *pass) observeAPI(ctx context.Context, found *record.Record) error {
 	return nil
 }
 
-func unmanagedReport(s record.Shard, api verdict.API) tend.ShardReport {
+func unmanagedReport(s record.Shard, api conditions.API) tend.ShardReport {
 	switch {
 	case api.Report.Reaches(s.Name):
 		return tend.ShardReport{Available: true}

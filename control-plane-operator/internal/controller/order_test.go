@@ -5,25 +5,25 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/shardplane/shardplane/control-plane-operator/internal/conditions"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 func TestOnlyARolloutThatMovesHoldsTheAPIServers(t *testing.T) {
 	for name, c := range map[string]struct {
-		change func(*verdict.Shard)
+		change func(*conditions.Shard)
 		holds  bool
 	}{
-		"at rest":             {func(*verdict.Shard) {}, false},
-		"a new template":      {func(s *verdict.Shard) { s.Workload.TemplateHash = "old" }, true},
-		"a member is due":     {func(s *verdict.Shard) { s.Backlog.Due = []string{"etcd-0"} }, true},
-		"the last comes back": {func(s *verdict.Shard) { s.Report.Whole, s.Report.Starting = false, true }, true},
-		"it stays away":       {func(s *verdict.Shard) { s.Report.Whole, s.Backlog.Due = false, []string{"etcd-0"} }, false},
-		"a budget refuses":    {func(s *verdict.Shard) { s.Backlog.Due, s.Delay.Reason = []string{"etcd-0"}, "no" }, false},
+		"at rest":             {func(*conditions.Shard) {}, false},
+		"a new template":      {func(s *conditions.Shard) { s.Workload.TemplateHash = "old" }, true},
+		"a member is due":     {func(s *conditions.Shard) { s.Backlog.Due = []string{"etcd-0"} }, true},
+		"the last comes back": {func(s *conditions.Shard) { s.Report.Whole, s.Report.Starting = false, true }, true},
+		"it stays away":       {func(s *conditions.Shard) { s.Report.Whole, s.Backlog.Due = false, []string{"etcd-0"} }, false},
+		"a budget refuses":    {func(s *conditions.Shard) { s.Backlog.Due, s.Delay.Reason = []string{"etcd-0"}, "no" }, false},
 	} {
 		next := record.Workload{Name: "etcd", TemplateHash: "new"}
-		s := verdict.Shard{Workload: next, Report: tend.ShardReport{Available: true, Whole: true}}
+		s := conditions.Shard{Workload: next, Report: tend.ShardReport{Available: true, Whole: true}}
 		c.change(&s)
 		NewWithT(t).Expect(rollsOut(s, []record.Workload{next})).To(Equal(c.holds), name)
 	}

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/shardplane/shardplane/internal/failpoint"
-	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/kube/kubestore"
 )
 
 const (

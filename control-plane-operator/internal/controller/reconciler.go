@@ -19,14 +19,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/background"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/conditions"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/controller/jobs"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/controller/waves"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/waves"
+	"github.com/shardplane/shardplane/internal/apiserver/encryption"
 	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/encryption"
-	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/kube/kubestore"
 	"github.com/shardplane/shardplane/internal/move"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/support/component"
@@ -47,15 +47,15 @@ type reconciler struct {
 
 	pullSecret pullSecret
 	queue      *queue
-	slowLane   *background.Gate
+	slowLane   *jobs.Gate
 
-	shards   *background.Runner[tend.ShardReport]
-	restarts *background.Runner[tend.Delay]
-	heals    *background.Runner[tend.Healing]
-	defrags  *background.Runner[v1alpha1.RequestStatus]
-	moves    *background.Runner[move.Report]
-	apis     *background.Runner[tend.APIReport]
-	rewrites *background.Runner[tend.Rewriting]
+	shards   *jobs.Runner[tend.ShardReport]
+	restarts *jobs.Runner[tend.Delay]
+	heals    *jobs.Runner[tend.Healing]
+	defrags  *jobs.Runner[v1alpha1.RequestStatus]
+	moves    *jobs.Runner[move.Report]
+	apis     *jobs.Runner[tend.APIReport]
+	rewrites *jobs.Runner[tend.Rewriting]
 }
 
 // pass is one reconciliation of one plane.
@@ -73,7 +73,7 @@ type pass struct {
 	// api is set once the apiservers have been looked at.
 	api tend.API
 
-	facts verdict.Facts
+	facts conditions.Facts
 	// notices become Events once the record that they speak of is saved.
 	notices []notice
 	// restoreFailure is why the restore's pod could not read its source.
@@ -145,9 +145,9 @@ func (p *pass) run(ctx context.Context, neighbours []v1alpha1.HostedControlPlane
 		p.facts.Wave = waves.AwaitHealth
 	}
 	if err != nil {
-		p.facts.Failed = &verdict.Problem{Reason: verdict.ReasonReconcileError, Message: err.Error()}
+		p.facts.Failed = &conditions.Problem{Reason: conditions.ReasonReconcileError, Message: err.Error()}
 		if _, lost := errors.AsType[*credentials.LostError](err); lost {
-			p.facts.Failed.Reason = verdict.ReasonKeyMaterialLost
+			p.facts.Failed.Reason = conditions.ReasonKeyMaterialLost
 		}
 	}
 	return errors.Join(err, p.writeStatus(ctx))
@@ -213,7 +213,7 @@ func (p *pass) writeStatus(ctx context.Context) error {
 	if p.unseen && before.ObservedGeneration != 0 && p.facts.Failed == nil {
 		return nil // the job's first result wakes the next pass
 	}
-	p.hcp.Status = verdict.Status(p.hcp, p.facts)
+	p.hcp.Status = conditions.Status(p.hcp, p.facts)
 	if equality.Semantic.DeepEqual(before, p.hcp.Status) {
 		return nil
 	}
@@ -226,7 +226,7 @@ func (p *pass) writeStatus(ctx context.Context) error {
 		old := meta.FindStatusCondition(before.Conditions, c.Type)
 		switch {
 		case old != nil && old.Status == c.Status && old.Reason == c.Reason:
-		case verdict.Alarming(c):
+		case conditions.Alarming(c):
 			p.event(corev1.EventTypeWarning, c.Reason, c.Message)
 		case c.Type == v1alpha1.ConditionAvailable && meta.IsStatusConditionTrue(p.hcp.Status.Conditions, c.Type):
 			p.event(corev1.EventTypeNormal, c.Type, c.Message)

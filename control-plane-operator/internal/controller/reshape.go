@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
-	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/resize"
+	"github.com/shardplane/shardplane/internal/etcd/resize"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // reshape moves one shard's record towards its spec.

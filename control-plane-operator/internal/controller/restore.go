@@ -11,16 +11,16 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/components/errands"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/seeds"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/backuppods"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/conditions"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/podcmd/seeds"
+	"github.com/shardplane/shardplane/internal/apiserver/encryption"
+	"github.com/shardplane/shardplane/internal/backup/location"
+	"github.com/shardplane/shardplane/internal/backup/restore"
 	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/encryption"
-	"github.com/shardplane/shardplane/internal/kubebackup"
-	"github.com/shardplane/shardplane/internal/location"
+	"github.com/shardplane/shardplane/internal/kube/kubebackup"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/restore"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/component"
 	"github.com/shardplane/shardplane/support/stateful"
 )
@@ -41,7 +41,7 @@ func (p *pass) awaitSource(ctx context.Context) error {
 	}
 	resolved, errs := components.Resolve(p.hcp, p.record.Record)
 	if len(errs) > 0 {
-		p.refuse(verdict.ReasonInvalidSpec, "%v", errs.ToAggregate())
+		p.refuse(conditions.ReasonInvalidSpec, "%v", errs.ToAggregate())
 	}
 	if len(errs) > 0 || p.facts.PausedUntil != "" {
 		return nil
@@ -133,7 +133,7 @@ func (p *pass) noteRestore(ctx context.Context) {
 			detail = cmp.Or(detail, move.Waiting)
 		}
 	}
-	p.facts.Restore = verdict.Restore{Status: restore.Status(p.record.Record, detail), First: p.record.Restores.First != "" || p.record.Unborn()}
+	p.facts.Restore = conditions.Restore{Status: restore.Status(p.record.Record, detail), First: p.record.Restores.First != "" || p.record.Unborn()}
 	if p.restoreFailure != "" && p.record.Restore != nil && !p.record.Restore.InPlace() {
 		p.facts.Restore.Status.Phase, p.facts.Restore.Status.Message = v1alpha1.RequestFailed, p.restoreFailure
 	}
@@ -149,7 +149,7 @@ func (p *pass) errand(ctx context.Context, name, id string) (newest *corev1.Pod,
 		return c.Name == name
 	})
 	var pods corev1.PodList
-	if err := p.env.Client.List(ctx, &pods, client.InNamespace(p.hcp.Namespace), client.MatchingLabels{errands.IDLabel: id}); err != nil {
+	if err := p.env.Client.List(ctx, &pods, client.InNamespace(p.hcp.Namespace), client.MatchingLabels{backuppods.IDLabel: id}); err != nil {
 		return nil, err.Error()
 	}
 	if len(pods.Items) == 0 {

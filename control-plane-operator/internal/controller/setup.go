@@ -32,13 +32,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/background"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/components/entrance"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/exposure"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/controller/jobs"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/controller/waves"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/waves"
+	"github.com/shardplane/shardplane/internal/kube/podnet"
 	"github.com/shardplane/shardplane/internal/move"
-	"github.com/shardplane/shardplane/internal/podnet"
 	"github.com/shardplane/shardplane/support/component"
 )
 
@@ -73,8 +73,8 @@ type Options struct {
 var optional = []schema.GroupVersionKind{
 	monitoringv1.SchemeGroupVersion.WithKind(monitoringv1.ServiceMonitorsKind),
 	monitoringv1.SchemeGroupVersion.WithKind(monitoringv1.PrometheusRuleKind),
-	entrance.TLSRoute,
-	entrance.Route,
+	exposure.TLSRoute,
+	exposure.Route,
 }
 
 func crdName(kind schema.GroupVersionKind) string {
@@ -97,7 +97,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 	broadcaster := events.NewBroadcaster(events.WithContext(ctx))
 	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: kube.CoreV1().Events("")})
 	q := newQueue()
-	wake, looks := q.wake, background.NewGate(concurrentLooks, time.Second, q.inHurry)
+	wake, looks := q.wake, jobs.NewGate(concurrentLooks, time.Second, q.inHurry)
 	r := &reconciler{
 		env: &tend.Env{
 			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Leases: kube.CoordinationV1(), Dial: o.Dial,
@@ -113,15 +113,15 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		network:  &managementNetwork{cached: mgr.GetClient(), live: mgr.GetAPIReader()},
 		sharding: o.Sharding,
 		queue:    q,
-		slowLane: background.NewGate(1, 200*time.Millisecond, q.unhindered),
+		slowLane: jobs.NewGate(1, 200*time.Millisecond, q.unhindered),
 		soak:     o.WaveSoak,
-		shards:   background.NewRunner[tend.ShardReport](ctx, wake).Behind(looks),
-		restarts: background.NewRunner[tend.Delay](ctx, wake),
-		heals:    background.NewRunner[tend.Healing](ctx, wake),
-		defrags:  background.NewRunner[v1alpha1.RequestStatus](ctx, wake),
-		moves:    background.NewRunner[move.Report](ctx, wake),
-		apis:     background.NewRunner[tend.APIReport](ctx, wake).Behind(looks),
-		rewrites: background.NewRunner[tend.Rewriting](ctx, wake),
+		shards:   jobs.NewRunner[tend.ShardReport](ctx, wake).Behind(looks),
+		restarts: jobs.NewRunner[tend.Delay](ctx, wake),
+		heals:    jobs.NewRunner[tend.Healing](ctx, wake),
+		defrags:  jobs.NewRunner[v1alpha1.RequestStatus](ctx, wake),
+		moves:    jobs.NewRunner[move.Report](ctx, wake),
+		apis:     jobs.NewRunner[tend.APIReport](ctx, wake).Behind(looks),
+		rewrites: jobs.NewRunner[tend.Rewriting](ctx, wake),
 	}
 	r.waves = &waves.Fleet{Limit: o.MaxRollouts, Wake: wake, Namespaces: func() (sets.Set[string], error) { return tend.Namespaces(ctx, mgr.GetCache()) }}
 
@@ -188,7 +188,7 @@ func absentUntilWatched(ctx context.Context, mgr ctrl.Manager, c controller.Cont
 	return func(kind schema.GroupVersionKind) bool {
 		// OpenShift serves Routes without a CRD, and an older Gateway API has the CRD without the version.
 		crd := crdMetadata()
-		if err := mgr.GetCache().Get(ctx, client.ObjectKey{Name: crdName(kind)}, crd); err != nil && kind != entrance.Route || crd.DeletionTimestamp != nil {
+		if err := mgr.GetCache().Get(ctx, client.ObjectKey{Name: crdName(kind)}, crd); err != nil && kind != exposure.Route || crd.DeletionTimestamp != nil {
 			return true
 		}
 		if _, err := mgr.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version); meta.IsNoMatchError(err) && kind.Group != monitoringv1.SchemeGroupVersion.Group {

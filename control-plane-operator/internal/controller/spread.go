@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/spread"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/controller/spread"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/support/shard"
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/stateful"
 )
 

@@ -10,14 +10,14 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
-	"github.com/shardplane/shardplane/internal/podnet"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/conditions"
+	"github.com/shardplane/shardplane/internal/kube/podnet"
 	"github.com/shardplane/shardplane/support/component"
 )
 
 // lagging says why the pods are not all known to run with the planned credentials, if they are not.
 // It compares with the plan, because a workload that waits for another still has its old template. It is pure.
-func lagging(planned []client.Object, pods []corev1.Pod, shards []verdict.Shard) string {
+func lagging(planned []client.Object, pods []corev1.Pod, shards []conditions.Shard) string {
 	for _, object := range planned {
 		var problem string
 		switch w := object.(type) {
@@ -33,7 +33,7 @@ func lagging(planned []client.Object, pods []corev1.Pod, shards []verdict.Shard)
 	return ""
 }
 
-func laggingIn(name string, template *corev1.PodTemplateSpec, selector labels.Set, replicas int32, pods []corev1.Pod, shards []verdict.Shard) string {
+func laggingIn(name string, template *corev1.PodTemplateSpec, selector labels.Set, replicas int32, pods []corev1.Pod, shards []conditions.Shard) string {
 	var old []string
 	var ready int32
 	for i := range pods {

@@ -18,10 +18,10 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/apiserver"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/conditions"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/controller/waves"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/servers"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/verdict"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/waves"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/component"
 	"github.com/shardplane/shardplane/support/shard"
 )
@@ -111,7 +111,7 @@ func (p *pass) endTurn() {
 	if p.record.TurnBegan.IsZero() || p.record.TurnBegan.Equal(p.now) || p.unseen {
 		return
 	}
-	ready := meta.FindStatusCondition(verdict.Status(p.hcp, p.facts).Conditions, v1alpha1.ConditionReady)
+	ready := meta.FindStatusCondition(conditions.Status(p.hcp, p.facts).Conditions, v1alpha1.ConditionReady)
 	if ready.Status != metav1.ConditionTrue {
 		return
 	}

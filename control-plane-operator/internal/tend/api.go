@@ -14,9 +14,9 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardplane/shardplane/control-plane-operator/internal/background"
-	"github.com/shardplane/shardplane/internal/guest"
-	"github.com/shardplane/shardplane/internal/kubeflags"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/controller/jobs"
+	"github.com/shardplane/shardplane/internal/apiserver/guest"
+	"github.com/shardplane/shardplane/internal/apiserver/kubeflags"
 	"github.com/shardplane/shardplane/internal/plane"
 )
 
@@ -67,7 +67,7 @@ func (r APIReport) Reaches(shard string) bool {
 
 // Visit returns the job that configures the hosted API, and asks it about unmanaged shards. The operator
 // never dials those itself: a spec must not be able to aim it at an address.
-func (a API) Visit() background.Job[APIReport] {
+func (a API) Visit() jobs.Job[APIReport] {
 	var calmAt time.Time
 	return func(ctx context.Context, report APIReport) (_ APIReport, again time.Duration) {
 		if a.canWait(calmAt) {

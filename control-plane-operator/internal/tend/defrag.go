@@ -8,13 +8,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/background"
-	"github.com/shardplane/shardplane/internal/defrag"
-	"github.com/shardplane/shardplane/internal/podnet"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/controller/jobs"
+	"github.com/shardplane/shardplane/internal/etcd/defrag"
+	"github.com/shardplane/shardplane/internal/kube/podnet"
 )
 
 // Defragment returns the job that answers one request, whatever the thresholds say.
-func (s Shard) Defragment(request string) background.Job[v1alpha1.RequestStatus] {
+func (s Shard) Defragment(request string) jobs.Job[v1alpha1.RequestStatus] {
 	return func(ctx context.Context, _ v1alpha1.RequestStatus) (v1alpha1.RequestStatus, time.Duration) {
 		cluster := s.cluster()
 		var results []defrag.Result

@@ -8,11 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardplane/shardplane/control-plane-operator/internal/background"
-	"github.com/shardplane/shardplane/internal/defrag"
-	"github.com/shardplane/shardplane/internal/heal"
-	"github.com/shardplane/shardplane/internal/kubestore"
-	"github.com/shardplane/shardplane/internal/podnet"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/controller/jobs"
+	"github.com/shardplane/shardplane/internal/etcd/defrag"
+	"github.com/shardplane/shardplane/internal/etcd/heal"
+	"github.com/shardplane/shardplane/internal/kube/kubestore"
+	"github.com/shardplane/shardplane/internal/kube/podnet"
 )
 
 // maxSteps ends a round that gets nowhere. The next look starts another.
@@ -27,7 +27,7 @@ type Healing struct {
 }
 
 // Heal returns the job that takes the steps which a look has found due.
-func (s Shard) Heal(healer *heal.Healer) background.Job[Healing] {
+func (s Shard) Heal(healer *heal.Healer) jobs.Job[Healing] {
 	return func(ctx context.Context, result Healing) (Healing, time.Duration) {
 		for range maxSteps {
 			step, err := healer.Advance(ctx, host{s})

@@ -10,10 +10,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/background"
-	"github.com/shardplane/shardplane/internal/encryption"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/controller/jobs"
+	"github.com/shardplane/shardplane/internal/apiserver/encryption"
+	"github.com/shardplane/shardplane/internal/apiserver/guest"
 	"github.com/shardplane/shardplane/internal/failpoint"
-	"github.com/shardplane/shardplane/internal/guest"
 )
 
 // reapplyAfter is how long the hosted cluster's objects may stay as somebody has changed them.
@@ -79,7 +79,7 @@ func (a API) named(ctx context.Context, pod client.ObjectKey) bool {
 type Rewriting struct{ Round, Failure string }
 
 // Rewrite returns the job that has every Secret stored with the newest key.
-func (a API) Rewrite(round string) background.Job[Rewriting] {
+func (a API) Rewrite(round string) jobs.Job[Rewriting] {
 	return func(ctx context.Context, _ Rewriting) (Rewriting, time.Duration) {
 		if len(a.Pods) == 0 {
 			return Rewriting{round, "no apiserver is ready"}, whileFailing

@@ -12,15 +12,15 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardplane/shardplane/control-plane-operator/internal/background"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/mover"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/controller/jobs"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/servers"
 	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/kube/kubestore"
 	"github.com/shardplane/shardplane/internal/move"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/shard"
 	"github.com/shardplane/shardplane/support/stateful"
 )
@@ -52,7 +52,7 @@ func (m Move) Advance(ctx context.Context, previous move.Report) (move.Report, t
 }
 
 // Halt returns the job for a move whose plane's spec is not acted on.
-func (m Move) Halt(why string) background.Job[move.Report] {
+func (m Move) Halt(why string) jobs.Job[move.Report] {
 	return func(ctx context.Context, _ move.Report) (report move.Report, _ time.Duration) {
 		rec, err := m.load(ctx)
 		if err != nil {

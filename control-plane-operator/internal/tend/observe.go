@@ -13,10 +13,10 @@ import (
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
-	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/heal"
-	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/resize"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/heal"
+	"github.com/shardplane/shardplane/internal/etcd/resize"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/shard"
 	"github.com/shardplane/shardplane/support/stateful"
 )

@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
-	"github.com/shardplane/shardplane/internal/podnet"
+	"github.com/shardplane/shardplane/internal/kube/podnet"
 )
 
 func present(pod *corev1.Pod) bool { return pod != nil && pod.DeletionTimestamp == nil }

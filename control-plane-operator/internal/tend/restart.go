@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/kubestore"
-	"github.com/shardplane/shardplane/internal/rollout"
+	"github.com/shardplane/shardplane/internal/etcd/rollout"
+	"github.com/shardplane/shardplane/internal/kube/kubestore"
 	"github.com/shardplane/shardplane/support/stateful"
 )
 

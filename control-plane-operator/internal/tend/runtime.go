@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
-	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/resize"
-	"github.com/shardplane/shardplane/internal/rollout"
+	"github.com/shardplane/shardplane/internal/etcd/resize"
+	"github.com/shardplane/shardplane/internal/etcd/rollout"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // processes describes the members as package rollout needs them.

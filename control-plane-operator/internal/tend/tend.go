@@ -1,5 +1,5 @@
 // Package tend holds the operator's jobs on a live plane: looking at each shard, restarting and
-// defragmenting its members, and configuring the hosted API. Package background runs them.
+// defragmenting its members, and configuring the hosted API. Package jobs runs them.
 package tend
 
 import (
@@ -10,13 +10,13 @@ import (
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/heal"
 	"github.com/shardplane/shardplane/internal/failpoint"
-	"github.com/shardplane/shardplane/internal/heal"
-	"github.com/shardplane/shardplane/internal/maintenance"
+	"github.com/shardplane/shardplane/internal/kube/maintenance"
+	"github.com/shardplane/shardplane/internal/kube/podnet"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/podnet"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/shard"
 )
 

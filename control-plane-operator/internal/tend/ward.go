@@ -14,10 +14,10 @@ import (
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
-	"github.com/shardplane/shardplane/internal/heal"
-	"github.com/shardplane/shardplane/internal/kubestore"
-	"github.com/shardplane/shardplane/internal/podnet"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/etcd/heal"
+	"github.com/shardplane/shardplane/internal/kube/kubestore"
+	"github.com/shardplane/shardplane/internal/kube/podnet"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 const (

@@ -4,16 +4,16 @@ import (
 	"context"
 	"time"
 
-	"github.com/shardplane/shardplane/control-plane-operator/internal/background"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/controller/jobs"
+	"github.com/shardplane/shardplane/internal/kube/podnet"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/podnet"
 )
 
 // Watch returns the job that looks at the shard. It changes nothing.
 //
 // A look costs a TLS handshake with each member. After one that finds the shard calm, it is enough
 // for a while that each sidecar says so. Every pass makes a new job, whose first round is a look.
-func (s Shard) Watch() background.Job[ShardReport] {
+func (s Shard) Watch() jobs.Job[ShardReport] {
 	var calm []string
 	var lookedAt time.Time
 	return func(ctx context.Context, report ShardReport) (_ ShardReport, again time.Duration) {

@@ -18,7 +18,7 @@ import (
 	"github.com/shardplane/shardplane/internal/atomicfile"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/local/proc"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // format is the version of the directory's layout.

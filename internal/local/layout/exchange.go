@@ -7,10 +7,10 @@ import (
 	"os"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/heal"
-	"github.com/shardplane/shardplane/internal/kubebin"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/etcd/heal"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // Request asks the supervisor to read the spec again and to retry at once whatever has failed.

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 	"github.com/shardplane/shardplane/support/shard"
 )
 

@@ -3,7 +3,7 @@ package layout
 import (
 	"fmt"
 
-	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 )
 
 // The processes that only a move needs.

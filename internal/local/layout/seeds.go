@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"github.com/shardplane/shardplane/internal/atomicfile"
-	"github.com/shardplane/shardplane/internal/restore"
+	"github.com/shardplane/shardplane/internal/backup/restore"
 	"github.com/shardplane/shardplane/support/shard"
 )
 

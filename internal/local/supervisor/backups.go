@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/shardplane/shardplane/internal/backup"
+	"github.com/shardplane/shardplane/internal/backup/location"
 	"github.com/shardplane/shardplane/internal/local/layout"
-	"github.com/shardplane/shardplane/internal/location"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // takeBackups follows the plane's schedule, until ctx ends. One that is cut short is taken again at the next start.

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/shardplane/shardplane/internal/etcd/resize"
 	"github.com/shardplane/shardplane/internal/local/layout"
-	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/resize"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // coldStart readies the directory of a plane of which nothing runs.

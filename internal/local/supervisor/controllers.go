@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/shardplane/shardplane/internal/heal"
+	"github.com/shardplane/shardplane/internal/etcd/heal"
 	"github.com/shardplane/shardplane/internal/local/layout"
 )
 

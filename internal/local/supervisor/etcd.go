@@ -9,7 +9,7 @@ import (
 	"go.etcd.io/etcd/api/v3/version"
 	"go.etcd.io/etcd/server/v3/embed"
 
-	"github.com/shardplane/shardplane/internal/defrag"
+	"github.com/shardplane/shardplane/internal/etcd/defrag"
 	"github.com/shardplane/shardplane/internal/local/layout"
 )
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardplane/shardplane/internal/guest"
+	"github.com/shardplane/shardplane/internal/apiserver/guest"
 	"github.com/shardplane/shardplane/internal/local/layout"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // hostedPatience outlasts a new apiserver's making of its namespaces and its own Service.

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/shardplane/shardplane/internal/heal"
+	"github.com/shardplane/shardplane/internal/etcd/heal"
+	"github.com/shardplane/shardplane/internal/etcd/rollout"
 	"github.com/shardplane/shardplane/internal/local/layout"
-	"github.com/shardplane/shardplane/internal/rollout"
 	"github.com/shardplane/shardplane/support/shard"
 )
 

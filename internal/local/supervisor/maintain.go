@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/shardplane/shardplane/internal/defrag"
+	"github.com/shardplane/shardplane/internal/etcd/defrag"
 )
 
 // maintain takes a shard through its changes and defragments the members that are due, until ctx ends.

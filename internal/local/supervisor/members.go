@@ -10,10 +10,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/shardplane/shardplane/internal/etcd/member"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/proc"
-	"github.com/shardplane/shardplane/internal/member"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // The hidden subcommands through which the CLI must call Run, RunMember, RunMover and RunFront, each with one path.

@@ -3,8 +3,8 @@ package supervisor
 import (
 	"context"
 
-	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/member"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/member"
 )
 
 // prune bounds the data that is set aside on the members' volumes, until ctx ends.

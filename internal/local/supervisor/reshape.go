@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/resize"
+	"github.com/shardplane/shardplane/internal/etcd/rollout"
 	"github.com/shardplane/shardplane/internal/local/layout"
-	"github.com/shardplane/shardplane/internal/resize"
-	"github.com/shardplane/shardplane/internal/rollout"
 )
 
 // leaveAfter is how long members that leave have to send their clients away.

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/encryption"
+	"github.com/shardplane/shardplane/internal/apiserver/encryption"
+	"github.com/shardplane/shardplane/internal/backup/restore"
 	"github.com/shardplane/shardplane/internal/local/layout"
-	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/restore"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // takeRestore begins the restore in place that a request brings, if it brings one.

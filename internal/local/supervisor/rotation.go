@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
+	"github.com/shardplane/shardplane/internal/apiserver/guest"
 	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/guest"
 	"github.com/shardplane/shardplane/internal/local/layout"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // rotateAuthorities takes each rotation a step further whenever every process has the last, until ctx ends.

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
 	"github.com/shardplane/shardplane/support/component"
 	"github.com/shardplane/shardplane/support/stateful/migration"
 )

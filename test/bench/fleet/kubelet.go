@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardplane/shardplane/internal/podnet"
+	"github.com/shardplane/shardplane/internal/kube/podnet"
 )
 
 // ensure fills object in, and creates it first if need be.

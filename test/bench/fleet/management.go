@@ -23,7 +23,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/api/v1alpha1/crd"
 	cpo "github.com/shardplane/shardplane/control-plane-operator"
-	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
 	"github.com/shardplane/shardplane/test/internal/prom"
 )
 

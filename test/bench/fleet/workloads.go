@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/shardplane/shardplane/internal/podnet"
+	"github.com/shardplane/shardplane/internal/kube/podnet"
 )
 
 // workloads stands for the controllers of StatefulSets and Deployments, the scheduler, kubelet and a

@@ -32,7 +32,7 @@ import (
 	"github.com/shardplane/shardplane/examples/auditlog/operator"
 	"github.com/shardplane/shardplane/examples/auditlog/proxy"
 	"github.com/shardplane/shardplane/examples/auditlog/store"
-	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
 )
 
 const deploy = "../../../examples/auditlog/deploy/"

@@ -21,8 +21,8 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/api/v1alpha1/crd"
-	"github.com/shardplane/shardplane/internal/manifest"
-	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/internal/plane/manifest"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
 )
 
 // caseFile is a file in testdata/cases: a plane, and edits of it.

@@ -25,13 +25,13 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
+	"github.com/shardplane/shardplane/internal/apiserver/kubeflags"
+	"github.com/shardplane/shardplane/internal/apiserver/serverconfig"
 	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/kubebin"
-	"github.com/shardplane/shardplane/internal/kubeflags"
-	"github.com/shardplane/shardplane/internal/serverconfig"
-	"github.com/shardplane/shardplane/internal/testenv"
-	"github.com/shardplane/shardplane/internal/testshard"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
+	"github.com/shardplane/shardplane/internal/testutil/testshard"
 	"github.com/shardplane/shardplane/support/shard"
 )
 

@@ -17,10 +17,10 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
-	"github.com/shardplane/shardplane/internal/testenv"
-	"github.com/shardplane/shardplane/internal/testenv/deaths"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
+	"github.com/shardplane/shardplane/internal/testutil/testenv/deaths"
 	"github.com/shardplane/shardplane/test/internal/cli"
 )
 

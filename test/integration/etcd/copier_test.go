@@ -15,10 +15,10 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
 
-	"github.com/shardplane/shardplane/internal/copier"
-	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/keyspace"
-	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/keyspace"
+	"github.com/shardplane/shardplane/internal/move/copier"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
 )
 
 // pair is a source and a destination, and the range that is copied between them.

@@ -13,8 +13,8 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/wal/walpb"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/member"
-	"github.com/shardplane/shardplane/internal/testshard"
+	"github.com/shardplane/shardplane/internal/etcd/member"
+	"github.com/shardplane/shardplane/internal/testutil/testshard"
 )
 
 const (

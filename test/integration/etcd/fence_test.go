@@ -14,10 +14,10 @@ import (
 	grpccredentials "google.golang.org/grpc/credentials"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/fence"
-	"github.com/shardplane/shardplane/internal/keyspace"
-	"github.com/shardplane/shardplane/internal/testshard"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/keyspace"
+	"github.com/shardplane/shardplane/internal/move/fence"
+	"github.com/shardplane/shardplane/internal/testutil/testshard"
 	"github.com/shardplane/shardplane/support/shard"
 )
 

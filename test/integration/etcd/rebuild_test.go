@@ -12,11 +12,11 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/census"
-	"github.com/shardplane/shardplane/internal/etcdcluster"
-	"github.com/shardplane/shardplane/internal/member"
-	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/testshard"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/member"
+	"github.com/shardplane/shardplane/internal/etcd/stats"
+	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/testutil/testshard"
 )
 
 // hold halts the shard, and returns what a member that does not run then says.
@@ -127,7 +127,7 @@ func TestACensusNamesTheLargestKinds(t *testing.T) {
 			return err
 		})).To(Succeed())
 	}
-	kinds, err := census.Take(t.Context(), s.Cluster, s.Cluster.Members[0], "k")
+	kinds, err := stats.Take(t.Context(), s.Cluster, s.Cluster.Members[0], "k")
 	g.Expect(kinds.Largest(5), err).To(Equal(`nodes (400 KiB in 2 objects), widgets.example.com (200 KiB in 1 object), ` +
 		`keys under "/other/" (100 KiB in 1 object), the key "loose" (50 KiB in 1 object), services (1.0 KiB in 1 object)`))
 }

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/testshard"
+	"github.com/shardplane/shardplane/internal/testutil/testshard"
 )
 
 // checkpointInterval is five minutes, and etcd has no setting for it.

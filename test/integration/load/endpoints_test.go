@@ -20,9 +20,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/census"
-	"github.com/shardplane/shardplane/internal/testenv"
-	"github.com/shardplane/shardplane/internal/testshard"
+	"github.com/shardplane/shardplane/internal/etcd/stats"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
+	"github.com/shardplane/shardplane/internal/testutil/testshard"
 )
 
 const vaults = `
@@ -61,12 +61,12 @@ func TestAClusterThatIsNoPlane(t *testing.T) {
 	stop := u.storm(create)
 	busy := u.top(target, "--sort-by=writes")
 	u.Expect(busy.Prefix).To(Equal("/kubernetes.io"))
-	u.Expect(busy.Kinds[:1]).To(kindIn("default", "vaults.secrets.example.com", HaveField("Class", census.Custom), HaveField("Routable", false), HaveField("Writes", BeNumerically(">", 1))))
+	u.Expect(busy.Kinds[:1]).To(kindIn("default", "vaults.secrets.example.com", HaveField("Class", stats.Custom), HaveField("Routable", false), HaveField("Writes", BeNumerically(">", 1))))
 	u.Expect(busy.Kinds).To(And(
 		kindIn("default", "secrets", HaveField("Routable", true), HaveField("Objects", int64(3)), HaveField("Bytes", BeNumerically("~", 301_000, 1000)), HaveField("Writes", 0.0)),
-		kindIn("default", "customresourcedefinitions.apiextensions.k8s.io", HaveField("Class", census.Unroutable)),
-		kindIn("default", "apiservices.apiregistration.k8s.io", HaveField("Class", census.Unroutable)),
-		Not(ContainElement(HaveField("Class", BeElementOf(census.Unknown, census.Bookkeeping)))),
+		kindIn("default", "customresourcedefinitions.apiextensions.k8s.io", HaveField("Class", stats.Unroutable)),
+		kindIn("default", "apiservices.apiregistration.k8s.io", HaveField("Class", stats.Unroutable)),
+		Not(ContainElement(HaveField("Class", BeElementOf(stats.Unknown, stats.Bookkeeping)))),
 	))
 	var block string
 	// A crowded machine may need a few tries to write fast enough.

@@ -14,7 +14,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/shardplane/shardplane/internal/load"
+	"github.com/shardplane/shardplane/internal/etcd/load"
 	"github.com/shardplane/shardplane/test/internal/cli"
 )
 

@@ -15,9 +15,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/shardplane/shardplane/internal/status"
-	"github.com/shardplane/shardplane/internal/testenv/deaths"
-	"github.com/shardplane/shardplane/internal/testenv/threads"
+	"github.com/shardplane/shardplane/internal/plane/status"
+	"github.com/shardplane/shardplane/internal/testutil/testenv/deaths"
+	"github.com/shardplane/shardplane/internal/testutil/testenv/threads"
 	"github.com/shardplane/shardplane/test/internal/tenant"
 )
 

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
 
-	"github.com/shardplane/shardplane/internal/guest"
+	"github.com/shardplane/shardplane/internal/apiserver/guest"
 )
 
 // hostedObjects lists what the plane keeps for workers, as KIND/NAME.

@@ -14,8 +14,8 @@ import (
 	. "github.com/onsi/gomega"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/shardplane/shardplane/internal/archive"
-	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/internal/backup/archive"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
 )
 
 // onAFullDisk lets a command write no file of over a MiB or two, which takes no privilege.

@@ -6,7 +6,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/shardplane/shardplane/internal/testenv/threads"
+	"github.com/shardplane/shardplane/internal/testutil/testenv/threads"
 )
 
 // The check that every other test relies on must see the deaths of real processes.

@@ -24,7 +24,7 @@ import (
 	kms "k8s.io/kms/pkg/service"
 
 	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/keyspace"
+	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 	"github.com/shardplane/shardplane/internal/local/layout"
 )
 

@@ -21,9 +21,9 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardplane/shardplane/internal/kubeflags"
-	"github.com/shardplane/shardplane/internal/testenv"
-	"github.com/shardplane/shardplane/internal/testenv/deaths"
+	"github.com/shardplane/shardplane/internal/apiserver/kubeflags"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
+	"github.com/shardplane/shardplane/internal/testutil/testenv/deaths"
 	"github.com/shardplane/shardplane/test/internal/tenant"
 )
 

@@ -20,8 +20,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/shardplane/shardplane/internal/local/layout"
-	"github.com/shardplane/shardplane/internal/testenv/deaths"
-	"github.com/shardplane/shardplane/internal/testenv/threads"
+	"github.com/shardplane/shardplane/internal/testutil/testenv/deaths"
+	"github.com/shardplane/shardplane/internal/testutil/testenv/threads"
 	"github.com/shardplane/shardplane/test/internal/tenant"
 )
 

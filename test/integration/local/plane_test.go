@@ -22,12 +22,12 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/shardplane/shardplane/internal/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/local/layout"
-	"github.com/shardplane/shardplane/internal/status"
-	"github.com/shardplane/shardplane/internal/testenv"
-	"github.com/shardplane/shardplane/internal/testenv/deaths"
-	"github.com/shardplane/shardplane/internal/testenv/threads"
+	"github.com/shardplane/shardplane/internal/plane/status"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
+	"github.com/shardplane/shardplane/internal/testutil/testenv/deaths"
+	"github.com/shardplane/shardplane/internal/testutil/testenv/threads"
 	"github.com/shardplane/shardplane/test/internal/cli"
 )
 

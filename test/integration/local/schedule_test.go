@@ -21,9 +21,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/archive"
-	"github.com/shardplane/shardplane/internal/etcdfile"
-	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/internal/backup/archive"
+	"github.com/shardplane/shardplane/internal/etcd/dbfile"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
 )
 
 func (p *plane) list(below string) []archive.Listed {
@@ -97,8 +97,8 @@ func (p *plane) namesIn(folder, shard string, key ageKey) sets.Set[string] {
 	p.t.Helper()
 	file := p.write(filepath.Join(p.t.TempDir(), "db"), p.unseal(p.read(filepath.Join(folder, "shard-"+shard+".db.zst.age")), key))
 	names := sets.New[string]()
-	p.Expect(etcdfile.View(file, func(tx *bbolt.Tx) error {
-		return etcdfile.Live(p.ctx(), tx, func(key []byte) bool { return bytes.Contains(key, []byte("/default/")) }, func(e etcdfile.Entry) error {
+	p.Expect(dbfile.View(file, func(tx *bbolt.Tx) error {
+		return dbfile.Live(p.ctx(), tx, func(key []byte) bool { return bytes.Contains(key, []byte("/default/")) }, func(e dbfile.Entry) error {
 			names.Insert(path.Base(string(e.Key)))
 			return nil
 		})

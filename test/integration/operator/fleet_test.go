@@ -13,7 +13,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	cpo "github.com/shardplane/shardplane/control-plane-operator"
-	"github.com/shardplane/shardplane/internal/kubestore"
+	"github.com/shardplane/shardplane/internal/kube/kubestore"
 )
 
 func (n *tenant) members(name string) func(Gomega) corev1.PodSpec {

@@ -28,9 +28,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/manifest"
-	"github.com/shardplane/shardplane/internal/testenv/deaths"
-	"github.com/shardplane/shardplane/internal/testshard"
+	"github.com/shardplane/shardplane/internal/plane/manifest"
+	"github.com/shardplane/shardplane/internal/testutil/testenv/deaths"
+	"github.com/shardplane/shardplane/internal/testutil/testshard"
 )
 
 // running is one run of the operator, behind a proxy that notes its write requests.

@@ -16,9 +16,9 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	cpo "github.com/shardplane/shardplane/control-plane-operator"
-	"github.com/shardplane/shardplane/internal/kubebin"
-	"github.com/shardplane/shardplane/internal/record"
-	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
+	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
 	"github.com/shardplane/shardplane/support/shard"
 )
 

@@ -23,7 +23,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	cpo "github.com/shardplane/shardplane/control-plane-operator"
-	"github.com/shardplane/shardplane/internal/manifest"
+	"github.com/shardplane/shardplane/internal/plane/manifest"
 )
 
 // awkwardNames come close to other objects' names, or read as something else than text in YAML.

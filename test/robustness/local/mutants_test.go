@@ -29,29 +29,29 @@ type mutant struct{ name, file, text, replacement, fault string }
 var moveMutants = map[history.Rule]mutant{
 	history.Linearizable: {
 		name: "no fence",
-		file: "internal/mover/pause.go", text: "f.Raise(ctx)", replacement: "func(context.Context) error { return nil }, ctx.Err()",
+		file: "internal/move/mover/pause.go", text: "f.Raise(ctx)", replacement: "func(context.Context) error { return nil }, ctx.Err()",
 	},
 	history.OneHistory: {
 		name: "no higher revision",
 		// In the member, because the mover would refuse a record that said so.
-		file: "internal/member/member.go", text: "Incarnation = s.Incarnation", replacement: "Incarnation = rec.Shards[0].Incarnation",
+		file: "internal/etcd/member/member.go", text: "Incarnation = s.Incarnation", replacement: "Incarnation = rec.Shards[0].Incarnation",
 	},
 }
 
 var mutants = []mutant{
 	{
 		name: "no revision bump", fault: "wipe-single-memory",
-		file: "internal/member/incarnate.go", text: "return bumpRevision(db, last, identity.Incarnation.StartRevision)", replacement: "_ = last; return nil",
+		file: "internal/etcd/member/incarnate.go", text: "return bumpRevision(db, last, identity.Incarnation.StartRevision)", replacement: "_ = last; return nil",
 	},
 	{
 		name: "no join check", fault: "wipe-memory-all",
-		file: "internal/member/decide.go", text: "return Join, nil", replacement: "return Found, nil",
+		file: "internal/etcd/member/decide.go", text: "return Join, nil", replacement: "return Found, nil",
 	},
 }
 
 var noCompactionKey = mutant{
 	name: "no compaction key", fault: "wipe-single-memory",
-	file: "internal/keyspace/transfer.go", text: `"compact_rev_key"`, replacement: `"another_key"`,
+	file: "internal/etcd/keyspace/transfer.go", text: `"compact_rev_key"`, replacement: `"another_key"`,
 }
 
 func TestMutantsThatOnlyTimeShowsAreCaught(t *testing.T) {

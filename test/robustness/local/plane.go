@@ -21,8 +21,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/status"
-	"github.com/shardplane/shardplane/internal/testenv/deaths"
+	"github.com/shardplane/shardplane/internal/plane/status"
+	"github.com/shardplane/shardplane/internal/testutil/testenv/deaths"
 	"github.com/shardplane/shardplane/test/robustness"
 	"github.com/shardplane/shardplane/test/robustness/traffic"
 )

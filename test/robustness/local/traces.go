@@ -11,8 +11,8 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
 
-	"github.com/shardplane/shardplane/internal/status"
-	"github.com/shardplane/shardplane/internal/testenv/threads"
+	"github.com/shardplane/shardplane/internal/plane/status"
+	"github.com/shardplane/shardplane/internal/testutil/testenv/threads"
 	"github.com/shardplane/shardplane/test/robustness"
 )
 

@@ -11,12 +11,12 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/assets"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/components/entrance"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/exposure"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/podinit"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/podcmd/podinit"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/servers"
+	"github.com/shardplane/shardplane/internal/apiserver/kubeflags"
 	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/kubeflags"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/support/component"
 )
@@ -52,7 +52,7 @@ func New(p *plane.Plane, fleet pod.Fleet) (*component.Component, error) {
 			}
 		}
 	}
-	entrance.Open(c, "service.yaml", p.Exposure(), p.APIEntrance(), adjust)
+	exposure.Open(c, "service.yaml", p.Exposure(), p.APIEntrance(), adjust)
 	return c.With(component.ServesAPI), nil
 }
 

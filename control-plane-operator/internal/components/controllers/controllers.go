@@ -5,8 +5,8 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/assets"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
+	"github.com/shardplane/shardplane/internal/apiserver/kubeflags"
 	"github.com/shardplane/shardplane/internal/credentials"
-	"github.com/shardplane/shardplane/internal/kubeflags"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/support/component"
 )

@@ -13,9 +13,9 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/assets"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/seeds"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/podcmd/seeds"
+	"github.com/shardplane/shardplane/internal/apiserver/serverconfig"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/serverconfig"
 	"github.com/shardplane/shardplane/support/component"
 )
 

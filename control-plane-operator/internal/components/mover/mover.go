@@ -10,7 +10,7 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/servers"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/record"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/component"
 )
 

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/shardplane/shardplane/internal/structdiff"
+	"github.com/shardplane/shardplane/internal/kube/structdiff"
 )
 
 // What may be changed in, and added to, a container of ours.

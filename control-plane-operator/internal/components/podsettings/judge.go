@@ -14,8 +14,8 @@ import (
 	"k8s.io/pod-security-admission/policy"
 	"k8s.io/utils/ptr"
 
-	"github.com/shardplane/shardplane/internal/kubestore"
-	"github.com/shardplane/shardplane/internal/structdiff"
+	"github.com/shardplane/shardplane/internal/kube/kubestore"
+	"github.com/shardplane/shardplane/internal/kube/structdiff"
 )
 
 // comparison is a template as Shardplane made it, and as the settings left it.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/shardplane/shardplane/internal/structdiff"
+	"github.com/shardplane/shardplane/internal/kube/structdiff"
 )
 
 // fault is something wrong with a pod template.

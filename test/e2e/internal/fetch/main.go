@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/shardplane/shardplane/internal/kubebin"
-	"github.com/shardplane/shardplane/internal/testenv"
+	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
+	"github.com/shardplane/shardplane/internal/testutil/testenv"
 	"github.com/shardplane/shardplane/test/e2e/internal/traefik"
 	"github.com/shardplane/shardplane/test/internal/prom"
 )

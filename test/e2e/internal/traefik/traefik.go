@@ -5,7 +5,7 @@ import (
 	"context"
 	"os"
 
-	"github.com/shardplane/shardplane/internal/kubebin"
+	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 )
 
 // Find returns the program's path, and fetches it if need be.

@@ -1,0 +1,96 @@
+// Package backuppods declares the pods that take a backup and that read a restore's source. Each exists only meanwhile.
+package backuppods
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/assets"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/podcmd/seeds"
+	"github.com/shardplane/shardplane/internal/backup/location"
+	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/support/component"
+)
+
+const (
+	// BackupName is that component's name, and the app label of its pod. It agrees with assets/etcd.
+	BackupName = "shardplane-backup"
+	// IDLabel gives a pod the record's ID of its backup or restore.
+	IDLabel = "shardplane.io/errand"
+)
+
+type values struct {
+	Name, Namespace, Plane string
+	Command, ID, Job       string
+	Restores               bool
+	Claim, ClaimPath       string
+	Spec                   *v1alpha1.HostedControlPlaneSpec
+	Pod                    pod.Values
+	Args                   []string
+	// These are all that the pod may read.
+	ConfigMaps, Secrets, Leases []string
+}
+
+func valuesFor(p *plane.Plane, fleet pod.Fleet, name, command, id, url string) values {
+	v := values{
+		Name: name, Namespace: p.Namespace, Plane: p.Name, Command: command, ID: id, ClaimPath: location.VolumeMount,
+		Spec: p.Spec, Pod: pod.New(p, fleet, "", nil), ConfigMaps: []string{record.ConfigMapName},
+		Args: []string{"--namespace=" + p.Namespace, "--plane=" + p.Name, "--id=" + id},
+	}
+	v.Pod.ToolsImage = cmp.Or(p.Spec.Images.Shardplane, fleet.ToolsImage)
+	if l, err := location.Parse(url); err == nil { // else the pod says what is wrong with it
+		v.Claim = l.Claim()
+	}
+	return v
+}
+
+func (v *values) mayRead(items ...credentials.Item) {
+	for _, item := range items {
+		names := &v.Secrets
+		if item.Public {
+			names = &v.ConfigMaps
+		}
+		if item.Name != "" && !slices.Contains(*names, item.Name) {
+			*names = append(*names, item.Name)
+		}
+	}
+}
+
+// Backup declares the Job of a plane whose record orders a backup.
+func Backup(p *plane.Plane, fleet pod.Fleet) (*component.Component, error) {
+	run := p.Record.Backups.Running
+	v := valuesFor(p, fleet, BackupName, "backup", run.ID, run.Settings.To)
+	v.mayRead(append(credentials.Carried(), credentials.Item{Name: run.Settings.SecretName})...)
+	for _, s := range p.Shards {
+		v.mayRead(credentials.RootItems(s)...)
+		v.Leases = append(v.Leases, s.Names().Lease)
+	}
+	// A Job's template cannot change, so one that would have to is another Job.
+	template, err := json.Marshal([]any{v.ID, v.Pod, p.Spec.NodeSelector, p.Spec.Tolerations, p.Spec.Components.Backup})
+	v.Job = fmt.Sprintf("%s-%.4x", BackupName, sha256.Sum256(template))
+	return component.New(BackupName, assets.Backup, v).OnlyIf(false, "restore.yaml"), err
+}
+
+// NeedsRestore reports whether any member may yet ask for a seed.
+func NeedsRestore(rec *record.Record) bool {
+	return rec.Restore != nil && (rec.Move == nil || rec.Move.In(v1alpha1.MovePreparing))
+}
+
+// Restore declares the pod of a plane that NeedsRestore.
+func Restore(p *plane.Plane, fleet pod.Fleet) *component.Component {
+	r := p.Record.Restore
+	v := valuesFor(p, fleet, seeds.Name, "restore", r.ID, r.Source.From)
+	v.Restores = true
+	v.mayRead(append(credentials.SeedItems(p.Shards[0]), credentials.Item{Name: r.Source.SecretName}, credentials.Item{Name: r.Source.IdentitySecretName})...)
+	if r.InPlace() {
+		v.mayRead(credentials.SigningKey()) // to tell a backup of another plane
+	}
+	return component.New(seeds.Name, assets.Backup, v).OnlyIf(false, "job.yaml")
+}

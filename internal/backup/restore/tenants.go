@@ -1,0 +1,62 @@
+package restore
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.etcd.io/bbolt"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/shardplane/shardplane/internal/apiserver/encryption"
+	"github.com/shardplane/shardplane/internal/etcd/dbfile"
+	"github.com/shardplane/shardplane/internal/etcd/keyspace"
+)
+
+// tenants are the key prefixes of the clusters in one etcd, in order.
+type tenants []string
+
+// landmark ends a key that every cluster has, and that none can delete.
+const landmark = "/namespaces/kube-system"
+
+// findTenants looks at the value too: a ConfigMap kube-system in a namespace called namespaces has such a key.
+func findTenants(ctx context.Context, tx *bbolt.Tx) (all tenants, _ error) {
+	wanted := func(key []byte) bool { return bytes.HasSuffix(key, []byte(landmark)) }
+	err := dbfile.Live(ctx, tx, wanted, func(e dbfile.Entry) error {
+		if decode(e.Value, "Namespace", &corev1.Namespace{}) || bytes.HasPrefix(e.Value, []byte(encryption.Magic)) {
+			all = append(all, strings.TrimSuffix(string(e.Key), landmark))
+		}
+		return nil
+	})
+	slices.Sort(all)
+	return all, err
+}
+
+// choose returns the only cluster, or the one that the plane's prefix names.
+func (all tenants) choose(prefix string) (string, error) {
+	i := slices.IndexFunc(all, func(t string) bool { return keyspace.Root(t) == keyspace.Root(prefix) })
+	switch {
+	case len(all) == 0:
+		return "", errors.New("it holds no Kubernetes cluster, as no key is that of the namespace kube-system; take the snapshot of the etcd that has the namespaces")
+	case i < 0 && len(all) > 1:
+		return "", fmt.Errorf("it holds %d clusters; set spec.etcd.keyPrefix to one of %q", len(all), all[:min(len(all), 20)])
+	}
+	return all[max(i, 0)], nil
+}
+
+// keysOf picks a cluster's keys, but not those of another whose prefix lies within its own.
+func (all tenants) keysOf(chosen string) func(key string) bool {
+	root := chosen + "/"
+	var nested []string
+	for _, other := range all {
+		if strings.HasPrefix(other, root) {
+			nested = append(nested, other+"/")
+		}
+	}
+	return func(key string) bool {
+		return strings.HasPrefix(key, root) && !slices.ContainsFunc(nested, func(inner string) bool { return strings.HasPrefix(key, inner) })
+	}
+}

@@ -1,0 +1,66 @@
+package dbfile
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"hash"
+	"io"
+	"os"
+	"slices"
+)
+
+// pageMultiple divides the size of every database, by which etcd too tells whether a checksum follows.
+const pageMultiple = 512
+
+// SnapshotWriter takes a snapshot, and passes its database on without the checksum that ends it.
+type SnapshotWriter struct {
+	to   io.Writer
+	sum  hash.Hash
+	size int64
+	// tail is the last of what was written, which may be the checksum.
+	tail []byte
+}
+
+// NewSnapshotWriter returns one that writes to a file. The caller must Check it at the end.
+func NewSnapshotWriter(to io.Writer) *SnapshotWriter {
+	sum := sha256.New()
+	return &SnapshotWriter{to: io.MultiWriter(to, sum), sum: sum}
+}
+
+func (w *SnapshotWriter) Write(p []byte) (int, error) {
+	w.size += int64(len(p))
+	ready := max(0, len(w.tail)+len(p)-sha256.Size)
+	fromTail := min(ready, len(w.tail))
+	for _, piece := range [][]byte{w.tail[:fromTail], p[:ready-fromTail]} {
+		if _, err := w.to.Write(piece); err != nil {
+			return 0, err
+		}
+	}
+	w.tail = slices.Concat(w.tail[fromTail:], p[ready-fromTail:])
+	return len(p), nil
+}
+
+// Check returns nil if the snapshot was whole.
+func (w *SnapshotWriter) Check() error {
+	if w.size < pageMultiple || w.size%pageMultiple != sha256.Size {
+		return errors.New("it does not end in a checksum, so it is truncated, or is not what `etcdctl snapshot save` writes")
+	}
+	if !bytes.Equal(w.sum.Sum(nil), w.tail) {
+		return errors.New("it does not have etcd's checksum, so it was altered")
+	}
+	return nil
+}
+
+// Digest identifies the snapshot.
+func (w *SnapshotWriter) Digest() string { return hex.EncodeToString(w.tail) }
+
+// DropChecksum makes a database of a snapshot that is known to be whole.
+func DropChecksum(snapshot string) error {
+	info, err := os.Stat(snapshot)
+	if err != nil {
+		return err
+	}
+	return os.Truncate(snapshot, info.Size()-info.Size()%pageMultiple)
+}

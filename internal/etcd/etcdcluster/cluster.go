@@ -1,0 +1,229 @@
+// Package etcdcluster observes and operates on the members of one live etcd cluster.
+//
+// Every call names a member and opens a connection of its own, which fails at once when the member
+// is down. Nothing is retried or redirected, so an answer always speaks for the member that was asked.
+package etcdcluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/shardplane/shardplane/internal/plane/record"
+)
+
+// Member is where one member listens.
+type Member struct {
+	Name      string `json:"name"`
+	ClientURL string `json:"clientURL"`
+	PeerURL   string `json:"peerURL"`
+}
+
+// Dialer opens a connection to host:port.
+type Dialer func(ctx context.Context, address string) (net.Conn, error)
+
+// Transport makes one connection for each HTTP request. d may be nil.
+func (d Dialer) Transport() *http.Transport {
+	transport := &http.Transport{DisableKeepAlives: true}
+	if d != nil {
+		transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return d(ctx, address) }
+	}
+	return transport
+}
+
+// Cluster is a way to reach the members that a shard should have.
+type Cluster struct {
+	Members []Member
+	// TLS is nil only for someone else's etcd that serves plain HTTP.
+	TLS *tls.Config
+	// Dial is optional. It serves callers for whom the members' host names do not resolve.
+	Dial Dialer
+}
+
+// ClientTLS builds a client's configuration from PEM.
+func ClientTLS(ca, cert, key []byte) (*tls.Config, error) {
+	pair, err := tls.X509KeyPair(cert, key)
+	if err != nil {
+		return nil, fmt.Errorf("etcd client certificate: %w", err)
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(ca) {
+		return nil, errors.New("the etcd authority holds no PEM certificate")
+	}
+	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}, nil
+}
+
+// TLSFiles are the paths of a certificate, its key and the authorities that the other side needs.
+type TLSFiles struct{ CA, Cert, Key string }
+
+// ClientTLS builds a client's configuration from the files as they are now.
+func (f TLSFiles) ClientTLS() (config *tls.Config, err error) {
+	// A renewal between two reads gives a certificate with another's key.
+	torn := func(err error) bool { return !errors.As(err, new(*fs.PathError)) }
+	err = retry.OnError(retry.DefaultBackoff, torn, func() (err error) {
+		ca, caErr := os.ReadFile(f.CA)
+		cert, certErr := os.ReadFile(f.Cert)
+		key, keyErr := os.ReadFile(f.Key)
+		if err = errors.Join(caErr, certErr, keyErr); err == nil {
+			config, err = ClientTLS(ca, cert, key)
+		}
+		return err
+	})
+	return config, err
+}
+
+// Call runs use with a connection to m.
+func (c Cluster) Call(m Member, use func(*grpc.ClientConn) error, more ...grpc.DialOption) error {
+	conn, err := c.Connect(m, more...)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(conn), conn.Close())
+}
+
+// Member returns the named one.
+func (c Cluster) Member(name string) Member { return c.Absent().Member(name).Member }
+
+// Connect returns a connection to m, which the caller must close.
+func (c Cluster) Connect(m Member, more ...grpc.DialOption) (*grpc.ClientConn, error) {
+	u, err := url.Parse(m.ClientURL)
+	if err != nil {
+		return nil, err
+	}
+	transport := credentials.NewTLS(c.TLS)
+	if c.TLS == nil && u.Scheme == "http" {
+		transport = insecure.NewCredentials()
+	}
+	options := []grpc.DialOption{grpc.WithTransportCredentials(transport), grpc.WithNoProxy(),
+		// A long call must not outlast a member that freezes during it.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second, Timeout: 15 * time.Second})}
+	if c.Dial != nil {
+		options = append(options, grpc.WithContextDialer(c.Dial))
+	}
+	return grpc.NewClient("passthrough:///"+u.Host, append(options, more...)...)
+}
+
+// Reach returns a connection to the first member that answers with a quorum, if that is the wanted shard's.
+func (c Cluster) Reach(ctx context.Context, want *record.Identity) (*grpc.ClientConn, error) {
+	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
+	defer cancel()
+	type answer struct {
+		conn *grpc.ClientConn
+		err  error
+	}
+	answers := make(chan answer, len(c.Members))
+	for _, m := range c.Members {
+		go func() {
+			conn, err := c.Connect(m)
+			if err != nil {
+				answers <- answer{err: err}
+				return
+			}
+			found, err := readIdentity(ctx, conn)
+			if err != nil {
+				err = fmt.Errorf("%s does not serve: %s", m.Name, explain(err))
+			} else if want != nil {
+				err = want.Check(found)
+			}
+			answers <- answer{conn, err}
+		}()
+	}
+	var first *grpc.ClientConn
+	var failure error
+	for range c.Members {
+		a := <-answers
+		if failure = cmp.Or(failure, a.err); a.err == nil && first == nil {
+			first = a.conn
+			cancel()
+		} else if a.conn != nil {
+			_ = a.conn.Close() // its one request has ended
+		}
+	}
+	if first == nil {
+		return nil, failure
+	}
+	return first, nil
+}
+
+// identity reads what the cluster says that it is, through m and with a quorum. It is nil for a
+// cluster that Shardplane did not found.
+func (c Cluster) identity(ctx context.Context, m Member) (id *record.Identity, err error) {
+	err = c.Call(m, func(conn *grpc.ClientConn) error {
+		id, err = readIdentity(ctx, conn)
+		return err
+	})
+	return id, err
+}
+
+func readIdentity(ctx context.Context, conn *grpc.ClientConn) (*record.Identity, error) {
+	resp, err := pb.NewKVClient(conn).Range(ctx, &pb.RangeRequest{Key: []byte(record.IdentityKey)})
+	if err != nil || len(resp.Kvs) == 0 {
+		return nil, err
+	}
+	var id record.Identity
+	if err := json.Unmarshal(resp.Kvs[0].Value, &id); err != nil {
+		return nil, fmt.Errorf("key %s is damaged: %w", record.IdentityKey, err)
+	}
+	return &id, nil
+}
+
+// MoveLeader hands leadership from the leader to another member, and returns once that one leads.
+func (c Cluster) MoveLeader(ctx context.Context, from, to MemberState) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*observeTimeout)
+	defer cancel()
+	return c.Call(from.Member, func(conn *grpc.ClientConn) error {
+		if _, err := pb.NewMaintenanceClient(conn).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: to.ID}); err != nil {
+			return fmt.Errorf("move leadership from %s to %s: %w", from.Name, to.Name, err)
+		}
+		return nil
+	})
+}
+
+// Remove takes a member out of the cluster, through one that stays.
+func (c Cluster) Remove(ctx context.Context, via Member, name string, seat Seat) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*observeTimeout)
+	defer cancel()
+	return c.Call(via, func(conn *grpc.ClientConn) error {
+		if _, err := pb.NewClusterClient(conn).MemberRemove(ctx, &pb.MemberRemoveRequest{ID: seat.ID}); err != nil {
+			return fmt.Errorf("remove %s: %s", name, explain(err))
+		}
+		return nil
+	})
+}
+
+// Defragment rewrites m's database. The member answers nothing else until it is done.
+func (c Cluster) Defragment(ctx context.Context, m Member) error {
+	return c.Call(m, func(conn *grpc.ClientConn) error {
+		if _, err := pb.NewMaintenanceClient(conn).Defragment(ctx, &pb.DefragmentRequest{}); err != nil {
+			return fmt.Errorf("defragment %s: %w", m.Name, err)
+		}
+		return nil
+	})
+}
+
+// explain returns an error's text without gRPC's framing.
+func explain(err error) string {
+	var rpc interface{ GRPCStatus() *status.Status }
+	if errors.As(err, &rpc) {
+		return rpc.GRPCStatus().Message()
+	}
+	return err.Error()
+}

@@ -1,0 +1,223 @@
+// Package resize moves a shard's record towards its spec: the number of members, their volumes and
+// the quota. It is pure. A runtime makes the processes match the record, and package rollout
+// restarts, replaces and removes members.
+//
+// A shard grows by one member at a time, and shrinks to its first member. A single member whose
+// volume must be replaced gets two companions for that time, so its data is never without a copy.
+package resize
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/support/shard"
+)
+
+// Action is the kind of a Step.
+type Action string
+
+// The actions.
+const (
+	Done Action = ""
+	// Wait is for something that comes by itself, and Refuse for a person.
+	Wait   Action = "wait"
+	Refuse Action = "refuse"
+
+	AddMember     Action = "add a member"
+	BeginShrink   Action = "begin to shrink"
+	CancelShrink  Action = "stop shrinking"
+	EndShrink     Action = "end the shrinking"
+	LowerQuota    Action = "lower the quota"
+	SwitchStorage Action = "switch the type of storage"
+	BackToMemory  Action = "go back to memory for now"
+)
+
+// Step is the one change to make to the record next.
+type Step struct {
+	Action Action
+	// Reason says what a Wait or a Refuse is for.
+	Reason string
+}
+
+// Acts reports whether the step changes the record.
+func (s Step) Acts() bool { return s.Action != Done && s.Action != Wait && s.Action != Refuse }
+
+func (s Step) String() string {
+	if s.Reason != "" {
+		return string(s.Action) + ": " + s.Reason
+	}
+	return string(s.Action)
+}
+
+// Sight is one look at a shard.
+type Sight struct {
+	// State has the members that the record gives the shard.
+	State etcdcluster.State
+	// FirstMustMove is true while the first member, which is the one that stays, needs another volume.
+	FirstMustMove bool
+	// FirstMustRestart is true while its restart is due and under way, which is best done in company.
+	FirstMustRestart bool
+	// FirstInMemory and OtherMissing describe pods. Once a StatefulSet has claims, Kubernetes makes
+	// no other pod again until the first is on its claim.
+	FirstInMemory, OtherMissing bool
+	// Leftovers is true while a volume of a member that has left still exists.
+	Leftovers bool
+}
+
+// Follow gives the record what it can take of the wish whatever the members' state.
+func Follow(built *record.Shard, wish shard.Shard) {
+	wanted := record.StorageOf(wish)
+	if built.Phase == record.Founding {
+		built.Storage, built.QuotaBytes = wanted, wish.QuotaBytes // it holds no data yet
+		return
+	}
+	if wish.QuotaBytes < built.QuotaBytes {
+		return // smaller volumes wait for the smaller quota
+	}
+	// A size that is meant for another type of storage waits for the switch.
+	if built.Storage.Type == wanted.Type {
+		built.Storage, built.QuotaBytes = wanted, wish.QuotaBytes
+	}
+}
+
+// Target is the number of members that the shard needs now.
+func Target(built record.Shard, wish shard.Shard, firstMustMove bool) int32 {
+	if firstMustMove || built.Storage.Type != wish.Storage.Type && !wish.Holds(0) {
+		return shard.MaxReplicas
+	}
+	return wish.Replicas
+}
+
+// Next picks the next step.
+func Next(built record.Shard, wish shard.Shard, sight Sight) Step {
+	switch {
+	case built.Phase != record.Formed:
+		return Step{}
+	case built.Shrinking():
+		return whileShrinking(sight.State)
+	}
+	// One that waits or refuses does not hold up those after it.
+	var held Step
+	for _, step := range []Step{
+		quota(built, wish, sight.State),
+		storage(built, wish, sight),
+		members(built, Target(built, wish, sight.FirstMustMove), sight),
+	} {
+		if step.Acts() {
+			return step
+		}
+		if step.Action != Done && held.Action != Refuse {
+			held = step
+		}
+	}
+	return held
+}
+
+func whileShrinking(state etcdcluster.State) Step {
+	first := state[0]
+	switch {
+	case first.Healthy && len(first.Listed) == 1:
+		return Step{Action: EndShrink}
+	case !first.Healthy && state.Voters() == len(state):
+		return Step{Action: CancelShrink} // so that clients get to the other two again
+	case !first.Healthy:
+		return waitFor(first)
+	}
+	return Step{Action: Wait, Reason: "its other members are leaving"}
+}
+
+func quota(built record.Shard, wish shard.Shard, state etcdcluster.State) Step {
+	switch {
+	case wish.QuotaBytes >= built.QuotaBytes:
+		return Step{}
+	case !state.Available():
+		return Step{Action: Wait, Reason: "its quota is lowered only once its size is known"}
+	case !state.Fits(wish.QuotaBytes):
+		return Step{Action: Refuse, Reason: fmt.Sprintf("its database would fill a quota of %s, so it keeps %s; defragment it, or raise the quota",
+			resource.NewQuantity(wish.QuotaBytes, resource.BinarySI), resource.NewQuantity(built.QuotaBytes, resource.BinarySI))}
+	}
+	return Step{Action: LowerQuota}
+}
+
+// storage switches only among three members, because from then on any member that restarts is empty.
+func storage(built record.Shard, wish shard.Shard, sight Sight) Step {
+	state, toClaims := sight.State, wish.Storage.Type == v1alpha1.PersistentVolume
+	switch {
+	case built.Storage.Type == v1alpha1.PersistentVolume && sight.FirstInMemory && sight.OtherMissing && state[0].Healthy:
+		return Step{Action: BackToMemory} // or the missing one would wait for the first, and the first for it
+	case built.Storage.Type == wish.Storage.Type:
+		return Step{}
+	case built.Replicas < shard.MaxReplicas:
+		return Step{} // Target sees to it
+	case !toClaims && wish.QuotaBytes < built.QuotaBytes:
+		return Step{} // or the shard would keep the size of its claims in memory, with no request to cover it
+	case toClaims && !state.Available():
+		return Step{Action: SwitchStorage} // claims from before may hold the last copies
+	case toClaims && sight.FirstInMemory && wish.Holds(0):
+		return Step{}
+	case state.Whole(), state.Available() && len(state.Healthy()) > 1 && (!toClaims || !sight.FirstInMemory):
+		return Step{Action: SwitchStorage}
+	}
+	return Step{Action: Wait, Reason: state.Problems()}
+}
+
+func members(built record.Shard, target int32, sight Sight) Step {
+	first, last := sight.State[0], sight.State[len(sight.State)-1]
+	switch {
+	case built.Replicas == target:
+		return Step{}
+	case !first.Healthy:
+		return waitFor(first)
+	case built.Replicas == 1 && sight.Leftovers:
+		return Step{Action: Wait, Reason: "the volumes of its former members are being deleted"}
+	case built.Replicas < target && (!last.Answers || last.ClusterID != first.ClusterID):
+		// etcd does not let a member join whose list of the others has changed since it was added.
+		return waitFor(last)
+	case built.Replicas < target:
+		return Step{Action: AddMember}
+	case sight.FirstMustRestart && first.Voters > 1:
+		return Step{Action: Wait, Reason: first.Name + " is restarted before the others leave"}
+	}
+	return Step{Action: BeginShrink}
+}
+
+func waitFor(m etcdcluster.MemberState) Step {
+	return Step{Action: Wait, Reason: m.Name + " " + m.Problem}
+}
+
+// Take makes the step's change. The record and the wish must be those that the step was picked for.
+func (s Step) Take(built *record.Shard, wish shard.Shard, now time.Time) {
+	switch s.Action {
+	case AddMember:
+		built.Replicas++
+	case BeginShrink:
+		built.ShrinkingSince = now.UTC().Truncate(time.Millisecond)
+	case CancelShrink:
+		built.ShrinkingSince = time.Time{}
+	case EndShrink:
+		built.Replicas, built.ShrinkingSince = 1, time.Time{}
+	case LowerQuota:
+		built.QuotaBytes = wish.QuotaBytes
+	case SwitchStorage:
+		built.Storage.Type, built.Storage.Class = wish.Storage.Type, wish.Storage.ClassName
+	case BackToMemory:
+		built.Storage.Type, built.Storage.Class = v1alpha1.EmptyDir, nil
+	case Done, Wait, Refuse:
+	}
+	Follow(built, wish)
+}
+
+// Revive readies the record of a shard in memory of which nothing runs, where empty members would
+// wait for each other for ever. hasClaims says that volumes from before its move to memory are left.
+func Revive(built *record.Shard, wish shard.Shard, hasClaims bool, next record.Incarnation) {
+	if hasClaims && !wish.InMemory() {
+		built.Storage.Type, built.Storage.Class = wish.Storage.Type, wish.Storage.ClassName
+		return
+	}
+	built.Refound(next, wish.Replicas)
+}

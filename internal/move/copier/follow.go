@@ -1,0 +1,130 @@
+package copier
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/grpc"
+
+	"github.com/shardplane/shardplane/internal/etcd/keyspace"
+)
+
+// Beyond these, changes wait at the source and not in our memory.
+const maxQueued, maxQueuedBytes = 4096, 16 << 20
+
+// Follow applies the source's changes until ctx ends or something fails. If the source has dropped
+// some of them, the next Fill copies again.
+func (s *Stream) Follow(ctx context.Context) error {
+	err := s.follow(ctx, math.MaxInt64)
+	if errors.Is(err, rpctypes.ErrCompacted) {
+		return errors.Join(err, s.forget(ctx))
+	}
+	return err
+}
+
+// delivery is the changes of one answer that lie in the ranges.
+type delivery struct {
+	events []*mvccpb.Event
+	// through is the last revision that has now been delivered whole.
+	through, bytes int64
+}
+
+// follow returns once Applied has reached until. It is then exactly what the destination holds.
+func (s *Stream) follow(ctx context.Context, until int64) error {
+	if s.Applied() >= until {
+		return nil
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	queue, room := make(chan delivery, maxQueued), semaphore.NewWeighted(maxQueuedBytes)
+	from := s.Applied() + 1
+	go func() { cancel(s.watch(ctx, from, until, queue, room)) }()
+	var pending batch
+	for s.Applied() < until {
+		var d delivery
+		select {
+		case d = <-queue:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		if err := s.apply(ctx, &pending, d, len(queue) == 0 || d.through >= until); err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		room.Release(d.bytes)
+	}
+	return nil
+}
+
+func (s *Stream) apply(ctx context.Context, pending *batch, d delivery, last bool) error {
+	for _, e := range d.events {
+		if !pending.takes(e.Kv) {
+			// A revision may be cut in two here, so the checkpoint stays before it.
+			if err := s.flush(ctx, pending, e.Kv.ModRevision-1); err != nil {
+				return err
+			}
+		}
+		if err := s.leases.ensure(ctx, e.Kv.Lease); err != nil {
+			return err
+		}
+		pending.add(e.Kv, e.Type == mvccpb.DELETE)
+	}
+	switch {
+	case len(pending.ops) == 0:
+		s.applied.Store(d.through)
+	case last:
+		return s.flush(ctx, pending, d.through)
+	}
+	return nil
+}
+
+// watch takes every key of the source. Each revision then arrives as an event, so that one ordered
+// stream proves that nothing before it is missing.
+func (s *Stream) watch(ctx context.Context, from, until int64, queue chan<- delivery, room *semaphore.Weighted) error {
+	stream, err := pb.NewWatchClient(s.Source).Watch(clientv3.WithRequireLeader(ctx), grpc.MaxCallRecvMsgSize(maxPageBytes))
+	if err == nil {
+		err = stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: &pb.WatchCreateRequest{
+			Key: []byte(keyspace.Edge), RangeEnd: []byte(keyspace.Edge), StartRevision: from, Fragment: true,
+		}}})
+	}
+	for err == nil {
+		var answer *pb.WatchResponse
+		switch answer, err = stream.Recv(); {
+		case err != nil:
+		case answer.CompactRevision != 0:
+			err = rpctypes.ErrCompacted
+		case answer.Canceled:
+			err = errors.New(answer.CancelReason)
+		case len(answer.Events) > 0:
+			d := s.sift(answer, until)
+			if err = room.Acquire(ctx, d.bytes); err == nil {
+				select {
+				case queue <- d:
+				case <-ctx.Done():
+					err = ctx.Err()
+				}
+			}
+		}
+	}
+	return fmt.Errorf("watch the source: %w", rpctypes.Error(err))
+}
+
+func (s *Stream) sift(answer *pb.WatchResponse, until int64) (d delivery) {
+	if d.through = answer.Events[len(answer.Events)-1].Kv.ModRevision; answer.Fragment {
+		d.through--
+	}
+	for _, e := range answer.Events {
+		if e.Kv.ModRevision <= until && s.Ranges.Has(string(e.Kv.Key)) {
+			d.events, d.bytes = append(d.events, e), d.bytes+int64(size(e.Kv))
+		}
+	}
+	d.through, d.bytes = min(d.through, until), min(d.bytes, maxQueuedBytes)
+	return d
+}

@@ -1,0 +1,120 @@
+// Package manifest reads a plane from a file and validates it offline.
+//
+// It runs the CRD's own schema and CEL rules, so it accepts only what the API server would, and
+// it reports all problems together. Input is untrusted: its size, depth and aliases are limited
+// before any work is spent on it.
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/plane/record"
+)
+
+// File is a manifest that holds one valid plane.
+type File struct {
+	// Plane has the CRD's defaults, and its namespace as written. Of its status, only the version is kept.
+	Plane *v1alpha1.HostedControlPlane
+	// Notes name the objects that were skipped and the fields of HyperShift's that were ignored.
+	Notes []string
+
+	name string
+}
+
+// Check is a further check of a plane, by a package that this one cannot import. The plane may have
+// other problems, and then lacks the values that were refused.
+type Check func(*v1alpha1.HostedControlPlane) field.ErrorList
+
+// ReadFile reads the manifest at path, or stdin if path is "-".
+func ReadFile(path string, stdin io.Reader, checks ...Check) (*File, error) {
+	if path == "-" {
+		return Read(stdin, "standard input", checks...)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	if info, err := f.Stat(); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s is a directory; name the file that holds the plane", path)
+	}
+	return Read(f, path, checks...)
+}
+
+// Read reads a manifest in YAML or JSON, ours or HyperShift's, which errors will call name.
+// What is wrong with its content comes back as an *InvalidError.
+func Read(r io.Reader, name string, checks ...Check) (*File, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", name, err)
+	}
+	f := &File{name: name}
+	var found report
+	f.load(data, checks, &found)
+	if err := found.err(name); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *File) load(data []byte, checks []Check, found *report) {
+	documents := parse(data, found)
+	if !found.empty() {
+		return
+	}
+	source, notes := findPlane(documents, found)
+	if !found.empty() {
+		return
+	}
+	// Each value of the plane can become a problem, which costs more than to parse it.
+	var spent budget
+	if err := spent.charge(source.node, 1); err != nil || spent.values > maxPlaneValues {
+		found.add(line(source.node), "the plane has too many values: the limit is %d", maxPlaneValues)
+		return
+	}
+	plane, _ := jsonValue(source.node, nil, found).(object)
+	if source.fromHyperShift() {
+		notes = append(notes, convertHyperShift(plane)...)
+	}
+	f.Plane, f.Notes = validate(plane, checks, found), notes
+}
+
+// CheckCreate returns an *InvalidError if the operator would refuse f's plane as a new one.
+func (f *File) CheckCreate() error {
+	var found report
+	found.addFresh(explain(record.Unacknowledged(&f.Plane.Spec, nil)))
+	return found.err(f.name)
+}
+
+// CheckUpdate returns an *InvalidError if the API server would refuse to change old's plane into
+// f's. It looks at Plane as it is now, so a caller that knows the running version can put that in
+// old.Plane.Status.Version, which lets f pin it.
+func (f *File) CheckUpdate(old *File) error {
+	var found report
+	if was := old.Plane.Name; f.Plane.Name != was {
+		found.add("metadata.name", "cannot be changed, because that makes another plane; keep %s", was)
+	}
+	// A manifest with no namespace goes wherever the plane is.
+	if was, is := old.Plane.Namespace, f.Plane.Namespace; was != "" && is != "" && is != was {
+		found.add("metadata.namespace", "cannot be changed, because that makes another plane; keep %s", was)
+	}
+	after, err := runtime.DefaultUnstructuredConverter.ToUnstructured(f.Plane)
+	if err != nil {
+		return err
+	}
+	before, err := runtime.DefaultUnstructuredConverter.ToUnstructured(old.Plane)
+	if err != nil {
+		return err
+	}
+	applyDefaults(after)
+	applyDefaults(before)
+	checkRules(after, before, &found)
+	return found.err(cmp.Or(f.name, "the new manifest"))
+}
