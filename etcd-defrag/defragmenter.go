@@ -107,7 +107,7 @@ func promoteOnce(ctx context.Context, cluster etcdcluster.Cluster, read readShar
 	if err != nil {
 		return err
 	}
-	if !built.Seats(slices.IndexFunc(cluster.Members, func(m etcdcluster.Member) bool { return m.Name == name })) {
+	if !built.HasMember(slices.IndexFunc(cluster.Members, func(m etcdcluster.Member) bool { return m.Name == name })) {
 		return errors.New(name + " is leaving")
 	}
 	cluster.Members = cluster.Members[:built.Replicas]

@@ -49,7 +49,7 @@ func TestTheLeaderAloneExportsTheForemostKinds(t *testing.T) {
 		text, err := testutil.CollectAndFormat(sidecars[i], expfmt.TypeTextPlain, "shardplane_kind_bytes", "shardplane_kind_objects", "shardplane_kind_writes_per_second")
 		return string(text), err
 	}
-	before := s.AwaitWhole()
+	before := s.AwaitAllHealthy()
 	leader := slices.IndexFunc(before, func(m etcdcluster.MemberState) bool { return m.Leader })
 	follower := (leader + 1) % 3
 	for _, metrics := range sidecars {
@@ -61,7 +61,7 @@ func TestTheLeaderAloneExportsTheForemostKinds(t *testing.T) {
 		ContainSubstring(`shardplane_kind_bytes{kind="(other)",routable="false"} 15050`+"\n"),
 	))
 	g.Expect(testutil.CollectAndCount(sidecars[leader])).To(Equal(3 * (topKinds + 1)))
-	g.Expect(s.AwaitWhole()).To(HaveEach(HaveField("Revision", before[leader].Revision)), "measuring writes nothing")
+	g.Expect(s.AwaitAllHealthy()).To(HaveEach(HaveField("Revision", before[leader].Revision)), "measuring writes nothing")
 
 	running, stop := context.WithCancel(ctx)
 	var all sync.WaitGroup

@@ -78,7 +78,7 @@ func TestSidecarsTakeTurnsAndIdleOnesWriteNothing(t *testing.T) {
 
 	room = 1 << 30
 	checkAll()
-	g.Expect(s.AwaitWhole()).To(HaveEach(HaveField("DBSize", BeNumerically("<", 2<<20))))
+	g.Expect(s.AwaitAllHealthy()).To(HaveEach(HaveField("DBSize", BeNumerically("<", 2<<20))))
 	g.Expect(events("Defragmented")).To(Equal(3), "each member once, though three sidecars stood")
 	g.Expect(leases.Get(ctx, "lock", metav1.GetOptions{})).To(HaveField("Spec.HolderIdentity", HaveValue(BeEmpty())))
 }

@@ -36,7 +36,7 @@ The images of containers that your patches add are not listed.`,
 			}
 			hcp = file.Plane
 		}
-		p := (&plane.Plane{Wanted: &hcp.Spec}).Under(record.New(record.Owner{}, &hcp.Spec, time.Time{}))
+		p := (&plane.Plane{DesiredSpec: &hcp.Spec}).Under(record.New(record.Owner{}, &hcp.Spec, time.Time{}))
 		list := func(mirror string) []string {
 			images := append([]string{version.ImageAt(mirror)}, p.Images(mirror).All()...)
 			for _, own := range []string{p.Spec.Images.Shardplane, p.Spec.Images.Relay} {

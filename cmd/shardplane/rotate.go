@@ -28,21 +28,21 @@ Pods restart in order. A shard of one member is away while it restarts, and come
   shardplane rotate demo -n demo --encryption-key`,
 	}
 	target, limit := targetFlags(cmd), timeoutFlag(cmd, 30*time.Minute)
-	var wish rotate.Wish
-	namesFlag(cmd, &wish.Authorities, "authority", "the `NAME` of an authority; may be repeated")
-	cmd.Flags().BoolVar(&wish.All, "all", false, "every authority that does not come from a Secret of yours")
-	cmd.Flags().BoolVar(&wish.Confirm, "confirm", false, "say that workers and users are ready to lose the old root-ca")
-	cmd.Flags().BoolVar(&wish.EncryptionKey, "encryption-key", false, "the key that Secrets are stored with")
+	var selection rotate.Selection
+	namesFlag(cmd, &selection.Authorities, "authority", "the `NAME` of an authority; may be repeated")
+	cmd.Flags().BoolVar(&selection.All, "all", false, "every authority that does not come from a Secret of yours")
+	cmd.Flags().BoolVar(&selection.Confirm, "confirm", false, "say that workers and users are ready to lose the old root-ca")
+	cmd.Flags().BoolVar(&selection.EncryptionKey, "encryption-key", false, "the key that Secrets are stored with")
 	cmd.MarkFlagsMutuallyExclusive("authority", "all", "confirm", "encryption-key")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if len(wish.Authorities) == 0 && !wish.All && !wish.Confirm && !wish.EncryptionKey {
+		if len(selection.Authorities) == 0 && !selection.All && !selection.Confirm && !selection.EncryptionKey {
 			return errors.New("give --authority NAME, --all, --confirm or --encryption-key")
 		}
 		return nil
 	}
 	cmd.RunE = target.action(limit, func(ctx context.Context, plane livePlane) error {
 		display := progress.New(cmd.ErrOrStderr())
-		summary, err := rotate.Run(ctx, plane, wish, display.Step)
+		summary, err := rotate.Run(ctx, plane, selection, display.Step)
 		if display.End(err); summary != "" {
 			_, printErr := fmt.Fprintln(cmd.OutOrStdout(), summary)
 			err = errors.Join(err, printErr)

@@ -80,7 +80,7 @@ func (p Plan) asked() bool {
 // Due reports whether a backup is wanted that has not begun.
 func (p Plan) Due() bool {
 	s, scheduled := p.schedule()
-	return p.state().Running == nil && (p.asked() || scheduled && !p.Plane.Record.Asleep && !p.Now.Before(p.nextTry(s)))
+	return p.state().Running == nil && (p.asked() || scheduled && !p.Plane.Record.Hibernated && !p.Now.Before(p.nextTry(s)))
 }
 
 // Ready reports whether one is Due, and nothing in the plane stands against it.

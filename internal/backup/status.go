@@ -42,7 +42,7 @@ func (p Plan) Overdue() *metav1.Condition {
 		return nil
 	}
 	c := &metav1.Condition{Type: v1alpha1.ConditionBackupOverdue, Status: metav1.ConditionFalse, Reason: "AsExpected", Message: "the schedule is met"}
-	if due, status := s.Next(p.state().Met), p.Status(); !p.Now.Before(due.Add(s.Grace)) && !p.Plane.Record.Asleep {
+	if due, status := s.Next(p.state().Met), p.Status(); !p.Now.Before(due.Add(s.Grace)) && !p.Plane.Record.Hibernated {
 		cause := cmp.Or(status.Message, "none could begin")
 		if status.LastFailure != nil {
 			cause = "the last try failed: " + status.LastFailure.Message

@@ -94,7 +94,7 @@ func (j Job) Take(ctx context.Context) (*v1alpha1.BackupOutcome, error) {
 func Obstacle(rec *record.Record) string {
 	i := slices.IndexFunc(rec.Shards, func(s record.Shard) bool { return s.Phase == record.Founding && needOf(s, false) == required })
 	switch m := rec.Move; {
-	case rec.Asleep:
+	case rec.Hibernated:
 		return "the plane to wake"
 	case m.In(v1alpha1.MoveRetiring) || m != nil && m.Restore && m.Committed:
 		// The serving shards are final, and pods on a lost node can hold up the rest for days.

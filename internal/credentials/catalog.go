@@ -158,8 +158,8 @@ type catalog struct {
 	authorities []Item
 	leaves      []leaf
 	bundles     []bundle
-	// unborn names the authorities of shards that a move adds, until the record says that they exist.
-	unborn []string
+	// unissued names the authorities of shards that a move adds, until the record says that they exist.
+	unissued []string
 }
 
 type leaf struct {
@@ -252,11 +252,11 @@ func (c *catalog) addEtcd(p *plane.Plane) {
 		c.bundles = append(c.bundles, bundle{own.trust, [][]Item{{own.serverSigner}, {own.peerSigner}, {etcdSigner}}})
 		serverSigners = append(serverSigners, own.serverSigner)
 		if p.Record.Shard(s.Name) == nil && !p.Record.Move.KeysIssued {
-			c.unborn = append(c.unborn, own.serverSigner.Name, own.peerSigner.Name)
+			c.unissued = append(c.unissued, own.serverSigner.Name, own.peerSigner.Name)
 		}
 	}
 	c.bundles = append(c.bundles, bundle{etcdServersCA, [][]Item{serverSigners}}, bundle{etcdMetricsCA, [][]Item{{etcdMetricsSigner}}}, layoutBundle(p))
-	if len(p.Aside()) > 0 {
+	if len(p.Standby()) > 0 {
 		c.bundles = append(c.bundles, layoutBundle(p.Other()))
 	}
 }

@@ -40,7 +40,7 @@ const (
 func (e *ensurer) mend(ctx context.Context, a *authority) error {
 	r := &a.rotation
 	// A new plane has a rotation only if that came with a backup.
-	if !e.plane.Record.KeysIssued && r.Step == "" || slices.Contains(e.catalog.unborn, a.item.Name) {
+	if !e.plane.Record.KeysIssued && r.Step == "" || slices.Contains(e.catalog.unissued, a.item.Name) {
 		return nil
 	}
 	if a.current != nil && r.Lost && overlaps(r.Step) {

@@ -38,7 +38,7 @@ func (w *world) lose(names ...string) {
 func (w *world) runTo(name string, step record.RotationStep) {
 	w.Eventually(func() record.RotationStep {
 		w.Expect(w.sync()).To(Succeed())
-		w.state.Advance(&w.plane.Record.Trust, w.annotations, credentials.Sight{TakenUp: true})
+		w.state.Advance(&w.plane.Record.Trust, w.annotations, credentials.Observation{TakenUp: true})
 		return w.plane.Record.Trust.Rotation(name).Step
 	}).WithTimeout(time.Minute).Should(Equal(step))
 }

@@ -22,7 +22,7 @@ func Missing(ctx context.Context, store Getter, p *plane.Plane) ([]string, error
 	}
 	for _, item := range c.authorities {
 		switch r, successor := p.Record.Trust.Rotation(item.Name), successorItem(item); {
-		case slices.Contains(c.unborn, item.Name):
+		case slices.Contains(c.unissued, item.Name):
 		case r.Step == record.DropOld:
 			files, err := store.Get(ctx, item)
 			if err != nil {

@@ -13,8 +13,8 @@ import (
 // more to update a scraper's files, and the sidecar's.
 const scraperWait = 2 * time.Minute
 
-// Sight is what a runtime has seen of the processes that use a State.
-type Sight struct {
+// Observation is what a runtime has seen of the processes that use a State.
+type Observation struct {
 	// TakenUp means that every process runs, was started with this State's AtStart, and has no
 	// predecessor that is still stopping. Otherwise Lagging says what is missing.
 	TakenUp bool
@@ -35,7 +35,7 @@ type Change struct {
 
 // Advance takes each rotation at most one step further, and starts those that the spec or the
 // annotations ask for. It is pure. After a change, the caller saves the record and calls Sync again.
-func (s *State) Advance(trust *record.Trust, annotations map[string]string, seen Sight) []Change {
+func (s *State) Advance(trust *record.Trust, annotations map[string]string, seen Observation) []Change {
 	var changes []Change
 	for _, a := range s.authorities {
 		if a.news != "" {
@@ -80,7 +80,7 @@ func (a *authority) request(annotations map[string]string) string {
 	return request
 }
 
-func (s *State) step(a *authority, annotations map[string]string, seen Sight) (record.Rotation, Change) {
+func (s *State) step(a *authority, annotations map[string]string, seen Observation) (record.Rotation, Change) {
 	r := a.rotation
 	to := func(step record.RotationStep, message string) (record.Rotation, Change) {
 		r.Step = step
@@ -153,7 +153,7 @@ func (s *State) abandons(a *authority) bool {
 const confirmationWanted = "give workers and users the new bundle and new certificates, then run `shardplane rotate --confirm`"
 
 // waitsFor says what holds a rotation at its step, if anything.
-func (s *State) waitsFor(a *authority, annotations map[string]string, seen Sight) string {
+func (s *State) waitsFor(a *authority, annotations map[string]string, seen Observation) string {
 	switch r := a.rotation; {
 	case r.Step == "" || r.Step == record.Prepare:
 		return ""

@@ -77,18 +77,18 @@ func TestRootAwaitsConfirmation(t *testing.T) {
 
 func TestRotationWaitsForScrapersAndForTheHostedAPI(t *testing.T) {
 	w := newWorld(t).start()
-	run := func(seen credentials.Sight) {
+	run := func(seen credentials.Observation) {
 		for range 10 {
 			w.Expect(w.sync()).To(Succeed())
 			w.state.Advance(&w.plane.Record.Trust, w.annotations, seen)
 		}
 	}
 	w.ask("1", plane.EtcdMetricsSigner, plane.FrontProxySigner)
-	run(credentials.Sight{TakenUp: true, Scraped: true})
+	run(credentials.Observation{TakenUp: true, Scraped: true})
 	w.Expect(w.plane.Record.Trust.Rotation(plane.EtcdMetricsSigner).Step).To(Equal(record.TrustBoth))
 	w.Expect(w.plane.Record.Trust.Rotation(plane.FrontProxySigner).Step).To(Equal(record.Tidy))
 	w.now = w.now.Add(2 * time.Minute)
-	run(credentials.Sight{TakenUp: true, Scraped: true, Published: true})
+	run(credentials.Observation{TakenUp: true, Scraped: true, Published: true})
 	w.Expect(w.plane.Record.Trust.Rotating()).To(BeFalse())
 }
 
@@ -127,7 +127,7 @@ func TestEndOfAnAuthorityIsReportedAndCanBeCured(t *testing.T) {
 	w.Expect(w.state.RenewAt).To(BeZero())
 	w.ask("1", append(w.names(), "misspelt")...)
 	for range 2 {
-		w.state.Advance(&w.plane.Record.Trust, w.annotations, credentials.Sight{})
+		w.state.Advance(&w.plane.Record.Trust, w.annotations, credentials.Observation{})
 		w.Expect(w.sync()).To(Succeed())
 	}
 	w.start().finish()
@@ -139,7 +139,7 @@ func TestLeafLifetime(t *testing.T) {
 	w.plane.Spec.Certificates = testshard.Plane(t, "certificates: {leafLifetime: 3h}").Spec.Certificates
 	w.settle()
 	w.Expect(w.state.RenewAt).To(BeTemporally("~", w.now.Add(2*time.Hour), time.Second))
-	w.Expect(w.state.Status(nil, w.sight()).EarliestLeaf.ExpirationTime.Time).To(BeTemporally("~", w.now.Add(3*time.Hour), time.Second))
+	w.Expect(w.state.Status(nil, w.observed()).EarliestLeaf.ExpirationTime.Time).To(BeTemporally("~", w.now.Add(3*time.Hour), time.Second))
 	w.now = w.state.RenewAt
 	w.Expect(w.sync()).To(Succeed())
 	w.Expect(w.state.RenewAt).To(BeTemporally("==", w.now.Add(2*time.Hour)))

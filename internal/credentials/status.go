@@ -29,7 +29,7 @@ var phases = map[record.RotationStep]v1alpha1.RotationPhase{
 }
 
 // Status describes what the store holds. It tells nothing of a step that Advance has only just taken.
-func (s *State) Status(annotations map[string]string, seen Sight) v1alpha1.CertificatesStatus {
+func (s *State) Status(annotations map[string]string, seen Observation) v1alpha1.CertificatesStatus {
 	status := v1alpha1.CertificatesStatus{EarliestLeaf: s.earliest}
 	for _, a := range s.authorities {
 		r := a.rotation

@@ -66,7 +66,7 @@ func (e *ensurer) loadSupplied(ctx context.Context) error {
 	for i, item := range SuppliedAuthorities(e.plane) {
 		name := e.plane.Spec.Certificates.Authorities[i].Name
 		at := slices.IndexFunc(e.authorities, func(a *authority) bool { return a.item.Name == name })
-		if at < 0 && !e.plane.Record.Now().Fits(e.plane.Wanted) {
+		if at < 0 && !e.plane.Record.Now().Fits(e.plane.DesiredSpec) {
 			continue // its shard has yet to be made
 		}
 		if at < 0 {
@@ -86,7 +86,7 @@ func (e *ensurer) loadSupplied(ctx context.Context) error {
 		if other := e.overlap(a); other != "" {
 			a.refuse(fmt.Errorf("it has the key of %s, or one of the two is issued by the other, so one would admit the other's clients; give each an authority of its own", other))
 		}
-		if a.unusable != nil && a.current == nil && (!e.plane.Record.KeysIssued || slices.Contains(e.catalog.unborn, a.item.Name)) {
+		if a.unusable != nil && a.current == nil && (!e.plane.Record.KeysIssued || slices.Contains(e.catalog.unissued, a.item.Name)) {
 			return a.unusable
 		}
 	}

@@ -92,7 +92,7 @@ func TestSuppliedAuthoritiesOfEveryKindOfKey(t *testing.T) {
 	}
 	w.start().settle()
 	w.Expect(w.state.Troubles(nil)).To(BeEmpty())
-	w.Expect(w.state.Status(nil, w.sight()).EarliestLeaf.ExpirationTime.Time).To(BeTemporally("==", company.cert.NotAfter), "no leaf outlives its authority")
+	w.Expect(w.state.Status(nil, w.observed()).EarliestLeaf.ExpirationTime.Time).To(BeTemporally("==", company.cert.NotAfter), "no leaf outlives its authority")
 
 	set, api, etcd := w.state.Set, dir.APIServer(w.plane), dir.Etcd(w.plane.Shards[0])
 	w.Expect(accepts(company.files["tls.crt"], file(set, api.Serving.Cert), file(set, api.Serving.Key), w.now)).To(Succeed(), "leaves carry the chain")
@@ -136,7 +136,7 @@ func TestRenewalOfASuppliedAuthorityWithTheSameKeyIsOneRestart(t *testing.T) {
 	w.Expect(w.state.Troubles(nil)).To(BeEmpty())
 	w.Expect(w.plane.Record.Trust.Rotations).To(BeEmpty())
 	w.Expect(w.restarts()).To(Equal(map[string]int{"etcd-0": 1, "etcd-1": 1}))
-	w.Expect(w.state.Status(nil, w.sight()).EarliestLeaf.ExpirationTime.Time).To(BeTemporally("==", renewed.cert.NotAfter))
+	w.Expect(w.state.Status(nil, w.observed()).EarliestLeaf.ExpirationTime.Time).To(BeTemporally("==", renewed.cert.NotAfter))
 }
 
 func TestUnusableSecretChangesNothing(t *testing.T) {
@@ -188,7 +188,7 @@ func TestRotationIsCalledOffIfItsSecretGoesBeforeAnythingTrustsIt(t *testing.T) 
 	before := w.state.Set
 	w.supply(peerSigner, w.theirAuthority("theirs", w.ecdsaKey(), nil).files)
 	w.Expect(w.sync()).To(Succeed())
-	w.Expect(w.state.Advance(&w.plane.Record.Trust, nil, w.sight())).To(HaveLen(1))
+	w.Expect(w.state.Advance(&w.plane.Record.Trust, nil, w.observed())).To(HaveLen(1))
 	w.Expect(w.sync()).To(Succeed())
 	w.supply(peerSigner, nil)
 	w.finish()

@@ -134,8 +134,8 @@ func (w *world) lagging() (names []string) {
 	return names
 }
 
-func (w *world) sight() credentials.Sight {
-	return credentials.Sight{TakenUp: len(w.lagging()) == 0, Published: true}
+func (w *world) observed() credentials.Observation {
+	return credentials.Observation{TakenUp: len(w.lagging()) == 0, Published: true}
 }
 
 // settle runs passes until one finds nothing to do, and checks every connection after each.
@@ -158,7 +158,7 @@ func (w *world) settle() {
 			w.checkConnections()
 		}
 		trust := record.Trust{Rotations: slices.Clone(w.plane.Record.Trust.Rotations)}
-		changes, lagging := w.state.Advance(&trust, w.annotations, w.sight()), w.lagging()
+		changes, lagging := w.state.Advance(&trust, w.annotations, w.observed()), w.lagging()
 		switch {
 		case len(changes) > 0 && !w.store.crash():
 			w.plane.Record.Trust = trust
@@ -231,12 +231,12 @@ func (w *world) checkConnections() {
 }
 
 func (w *world) status(name string) v1alpha1.AuthorityStatus {
-	all := w.state.Status(w.annotations, w.sight()).Authorities
+	all := w.state.Status(w.annotations, w.observed()).Authorities
 	return all[slices.IndexFunc(all, func(a v1alpha1.AuthorityStatus) bool { return a.Name == name })]
 }
 
 func (w *world) names() (names []string) {
-	for _, a := range w.state.Status(nil, w.sight()).Authorities {
+	for _, a := range w.state.Status(nil, w.observed()).Authorities {
 		names = append(names, a.Name)
 	}
 	return names

@@ -95,7 +95,7 @@ func pendingIn(report layout.Report) (pending, error) {
 		if s.Refusal != "" {
 			return pending{}, refusedError{"RolloutStalled", "shard " + s.Name + ": " + s.Refusal}
 		}
-		if s.Healing.Dire() {
+		if s.Healing.NeedsIntervention() {
 			return pending{}, errors.New(runbook.Link(string(s.Healing.Reason), "shard "+s.Name+": "+s.Healing.Message))
 		}
 	}

@@ -63,7 +63,7 @@ func (a *admission) chooseSource(o UpOptions) (err error) {
 
 // readSource stages the restore of a new plane, if it has one. A failure leaves no trace in a directory that was empty.
 func (a *admission) readSource(ctx context.Context, o UpOptions) (err error) {
-	if !a.record.Unborn() {
+	if !a.record.AwaitingRestore() {
 		return nil
 	}
 	if a.unclaimed {

@@ -22,13 +22,13 @@ func checkQuotas(ctx context.Context, dir layout.Dir, next *plane.Plane) error {
 	}
 	p.Plane = next
 	for _, s := range p.ManagedShards() {
-		built, wish := p.Record.Shard(s.Name), p.Wish(s.Name)
-		if built.Phase == record.Founding || wish.QuotaBytes >= built.QuotaBytes {
+		built, desired := p.Record.Shard(s.Name), p.Desired(s.Name)
+		if built.Phase == record.Founding || desired.QuotaBytes >= built.QuotaBytes {
 			continue
 		}
-		if !sizes(ctx, p, s).Fits(wish.QuotaBytes) {
+		if !sizes(ctx, p, s).Fits(desired.QuotaBytes) {
 			return fmt.Errorf("the plane in %s was left as it is: the database of shard %s would fill a quota of %s, so it keeps %s; defragment it, or raise the quota",
-				dir, s.Name, resource.NewQuantity(wish.QuotaBytes, resource.BinarySI), resource.NewQuantity(built.QuotaBytes, resource.BinarySI))
+				dir, s.Name, resource.NewQuantity(desired.QuotaBytes, resource.BinarySI), resource.NewQuantity(built.QuotaBytes, resource.BinarySI))
 		}
 	}
 	return nil

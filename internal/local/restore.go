@@ -39,8 +39,8 @@ func (p *Plane) Restore(ctx context.Context, source v1alpha1.Restore, identities
 	}
 	rec := p.layout.Record.Copy()
 	source.SecretName = cmp.Or(source.SecretName, p.layout.Spec.Backups.SecretName)
-	rec.Restore = record.NewRestoreInPlace(rand.Text(), source, p.layout.Wanted, time.Now())
-	report, err := stage(ctx, dir, restore.Job{Record: rec, Spec: p.layout.Wanted, Identities: identities, Keys: dir.PKI(), Step: progress.Step})
+	rec.Restore = record.NewRestoreInPlace(rand.Text(), source, p.layout.DesiredSpec, time.Now())
+	report, err := stage(ctx, dir, restore.Job{Record: rec, Spec: p.layout.DesiredSpec, Identities: identities, Keys: dir.PKI(), Step: progress.Step})
 	if err != nil {
 		return "", fmt.Errorf("%w\n  The plane is as it was", err)
 	}

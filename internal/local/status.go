@@ -111,7 +111,7 @@ func (o *observation) observeShard(ctx context.Context, p *layout.Plane, s shard
 	for i, name := range s.MemberNames() {
 		m := answers.Member(name)
 		switch {
-		case !p.Record.Shard(s.Name).Seats(i) && !m.Healthy:
+		case !p.Record.Shard(s.Name).HasMember(i) && !m.Healthy:
 			m.Problem = "is leaving"
 		case !p.Dir.Slot(name).Running():
 			m.Problem = "is not running"

@@ -47,7 +47,7 @@ type Clusters func(shard.Shard) (etcdcluster.Cluster, error)
 
 func propose(p *plane.Plane, now time.Time) Proposal {
 	proposal := Proposal{Record: p.Record.Copy()}
-	proposal.Record.BeginMove(p.Wanted, now)
+	proposal.Record.BeginMove(p.DesiredSpec, now)
 	for _, t := range transfers(proposal.Record) {
 		proposal.Transfers = append(proposal.Transfers, Estimate{Transfer: t})
 	}
@@ -70,7 +70,7 @@ func Check(ctx context.Context, p *plane.Plane, clusters Clusters, now time.Time
 		}
 		state := cluster.Observe(ctx)
 		switch {
-		case !state.Whole():
+		case !state.AllHealthy():
 			proposal.Waiting = cmp.Or(proposal.Waiting, fmt.Sprintf("shard %s is not whole: %s", s.Name, state.Problems()))
 		case state.NoSpace():
 			proposal.Blocked = fmt.Sprintf("shard %s is full, and a move has to write to it; take the edit back, and raise its quota first", s.Name)
@@ -106,7 +106,7 @@ func (p *Proposal) measure(ctx context.Context, source string, cluster etcdclust
 // for a tenth of the quota left free.
 func (p Proposal) lacksRoom() string {
 	const perKey = 64
-	for _, s := range p.Record.Move.Aside {
+	for _, s := range p.Record.Move.Standby {
 		var needed int64
 		for _, t := range p.Transfers {
 			if t.To.Name == s.Name {

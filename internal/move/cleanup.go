@@ -62,7 +62,7 @@ func (s *pass) cleanUp(ctx context.Context) (err error) {
 			return nil
 		})
 	}
-	return s.Amend(ctx, func(rec *record.Record) {
+	return s.Update(ctx, func(rec *record.Record) {
 		rec.Move.Pause = pause
 		rec.Move.Enter(v1alpha1.MoveRetiring, s.now)
 	})
@@ -110,7 +110,7 @@ func putIdentity(ctx context.Context, conn *grpc.ClientConn, identity record.Ide
 func (s *pass) retire(ctx context.Context) error {
 	m := s.plane.Record.Move
 	var aside []shard.Shard
-	for _, built := range m.Aside {
+	for _, built := range m.Standby {
 		aside = append(aside, built.Built())
 	}
 	left, err := s.StopServers(ctx, m.Other.Number)
@@ -135,5 +135,5 @@ func (s *pass) retire(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.Amend(ctx, func(rec *record.Record) { end(rec, retired, s.now) })
+	return s.Update(ctx, func(rec *record.Record) { end(rec, retired, s.now) })
 }

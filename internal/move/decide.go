@@ -27,8 +27,8 @@ const (
 	firstRetry, lastRetry = time.Minute, time.Hour
 )
 
-// sight is one look at a move that the record knows no verdict on.
-type sight struct {
+// observation is one look at a move that the record knows no verdict on.
+type observation struct {
 	now  time.Time
 	move *record.Move
 	// withdrawn says why the move is no longer wanted, if it is not.
@@ -47,7 +47,7 @@ type decision struct {
 }
 
 // decide is pure.
-func decide(s sight) decision {
+func decide(s observation) decision {
 	phase, verdict, age := s.move.Phase, s.ballot.Verdict, s.now.Sub(s.move.Since)
 	abandon := func(format string, args ...any) decision {
 		return decision{phase: phase, failure: strings.TrimSuffix(fmt.Sprintf(format, args...), ": "), abandon: true}
@@ -98,7 +98,7 @@ func end(rec *record.Record, retired []string, now time.Time) {
 		remember(rec, now)
 	}
 	rec.Workloads = slices.DeleteFunc(rec.Workloads, func(w record.Workload) bool {
-		return slices.ContainsFunc(m.Aside, func(s record.Shard) bool { return s.Built().Names().Workload == w.Name })
+		return slices.ContainsFunc(m.Standby, func(s record.Shard) bool { return s.Built().Names().Workload == w.Name })
 	})
 	rec.Trust.Rotations = slices.DeleteFunc(slices.Clone(rec.Trust.Rotations), func(r record.Rotation) bool { return slices.Contains(retired, r.Authority) })
 	rec.Move = nil

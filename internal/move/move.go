@@ -27,8 +27,8 @@ type Host interface {
 	Cluster(shard.Shard) (etcdcluster.Cluster, error)
 	// Busy says what must end before a move may begin, if anything must.
 	Busy(ctx context.Context) (string, error)
-	// Amend changes the record, or returns ErrStale if its Stage is another by now.
-	Amend(ctx context.Context, change func(*record.Record)) error
+	// Update changes the record, or returns ErrStale if its Stage is another by now.
+	Update(ctx context.Context, change func(*record.Record)) error
 	// StopServers ends the apiservers of a layout, and names one that is not provably gone.
 	StopServers(ctx context.Context, layout int) (left string, _ error)
 	// Unready says why no apiserver of a layout serves, if none does.
@@ -57,7 +57,7 @@ func Basis(rec *record.Record, specGeneration int64) string {
 }
 
 // Due reports whether the plane has a move, or needs one.
-func Due(p *plane.Plane) bool { return p.Record.Move != nil || !p.Record.Now().Fits(p.Wanted) }
+func Due(p *plane.Plane) bool { return p.Record.Move != nil || !p.Record.Now().Fits(p.DesiredSpec) }
 
 type pass struct {
 	Host
@@ -75,7 +75,7 @@ func Advance(ctx context.Context, p *plane.Plane, specGeneration int64, host Hos
 		err = s.begin(ctx)
 	case m.Restore:
 		err = s.restore(ctx, "")
-	case m.Undecided() && p.Record.Now().Fits(p.Wanted):
+	case m.Undecided() && p.Record.Now().Fits(p.DesiredSpec):
 		err = s.steer(ctx, "the spec was set back")
 	case m.Undecided():
 		err = s.steer(ctx, "")
@@ -127,18 +127,18 @@ func (s *pass) begin(ctx context.Context) (err error) {
 	if s.Waiting, s.Blocked = proposal.Waiting, proposal.Blocked; err != nil || s.Waiting != "" || s.Blocked != "" {
 		return err
 	}
-	return s.Amend(ctx, func(rec *record.Record) {
-		rec.BeginMove(s.plane.Wanted, s.now)
+	return s.Update(ctx, func(rec *record.Record) {
+		rec.BeginMove(s.plane.DesiredSpec, s.now)
 		rec.Move.Keys, rec.Move.SpecGeneration = proposal.Keys(), s.specGeneration
-		for i, destination := range rec.Move.Aside {
-			rec.Move.Aside[i].Incarnation = destination.Incarnation.Above(proposal.revision)
+		for i, destination := range rec.Move.Standby {
+			rec.Move.Standby[i].Incarnation = destination.Incarnation.Above(proposal.revision)
 		}
 	})
 }
 
 func (s *pass) steer(ctx context.Context, withdrawn string) error {
 	rec := s.plane.Record
-	seen := sight{now: s.now, move: rec.Move, withdrawn: withdrawn}
+	seen := observation{now: s.now, move: rec.Move, withdrawn: withdrawn}
 	var d decision
 	if rec.Move.In(v1alpha1.MovePreparing) {
 		if withdrawn == "" {
@@ -157,7 +157,7 @@ func (s *pass) steer(ctx context.Context, withdrawn string) error {
 	if d.phase == rec.Move.Phase {
 		return nil
 	}
-	return s.Amend(ctx, func(rec *record.Record) {
+	return s.Update(ctx, func(rec *record.Record) {
 		if d.phase == v1alpha1.MoveFinishing {
 			rec.Move.Keys, rec.Move.Pause = seen.ballot.Progress.Keys, seen.ballot.Progress.Pause
 		}
@@ -168,8 +168,8 @@ func (s *pass) steer(ctx context.Context, withdrawn string) error {
 // enter writes a decision to the record. Finishing is the first phase under the new layout.
 func enter(rec *record.Record, d decision, now time.Time) {
 	if rec.Move.In(v1alpha1.MovePreparing) && d.failure == "" {
-		for i := range rec.Move.Aside {
-			rec.Move.Aside[i].Phase = record.Formed
+		for i := range rec.Move.Standby {
+			rec.Move.Standby[i].Phase = record.Formed
 		}
 	}
 	if d.phase == v1alpha1.MoveFinishing {
@@ -181,10 +181,10 @@ func enter(rec *record.Record, d decision, now time.Time) {
 
 // unformed says what keeps the destinations from being whole, if anything does.
 func (s *pass) unformed(ctx context.Context) string {
-	for _, destination := range s.plane.Aside() {
+	for _, destination := range s.plane.Standby() {
 		cluster, err := s.Cluster(destination)
 		if err == nil {
-			if state := cluster.Observe(ctx); !state.Whole() {
+			if state := cluster.Observe(ctx); !state.AllHealthy() {
 				err = errors.New(state.Problems())
 			} else {
 				err = s.plane.Identity(destination).Check(state.Identity())

@@ -37,7 +37,7 @@ func (s *pass) restore(ctx context.Context, withdrawn string) (err error) {
 	if err != nil || d.phase == m.Phase {
 		return err
 	}
-	return s.Amend(ctx, func(rec *record.Record) {
+	return s.Update(ctx, func(rec *record.Record) {
 		if d.phase == v1alpha1.MoveFinishing {
 			rec.Restores.Layout = m.Other.Number
 		}
@@ -54,7 +54,7 @@ func (s *pass) awaitSwitch(ctx context.Context) (awaited string, err error) {
 		return awaited, err
 	}
 	if m.Controllers == "" {
-		err = s.Amend(ctx, func(rec *record.Record) { rec.Move.Controllers.Stop() })
+		err = s.Update(ctx, func(rec *record.Record) { rec.Move.Controllers.Stop() })
 	}
 	return "kube-controller-manager and kube-scheduler have yet to end", err
 }
@@ -68,7 +68,7 @@ func (s *pass) dismissServers(ctx context.Context) (left string, err error) {
 	if err != nil || mayServe || m.Controllers == "" {
 		return left, err
 	}
-	return left, s.Amend(ctx, func(rec *record.Record) { rec.Move.Controllers = "" })
+	return left, s.Update(ctx, func(rec *record.Record) { rec.Move.Controllers = "" })
 }
 
 // endServers says what must yet happen before the generations that are aside may be deleted.

@@ -49,7 +49,7 @@ type lingering struct {
 func (lingering) Unready(context.Context, int) (string, error)     { return "", nil }
 func (lingering) StopServers(context.Context, int) (string, error) { return "a pod", nil }
 
-func (h lingering) Amend(_ context.Context, change func(*record.Record)) error {
+func (h lingering) Update(_ context.Context, change func(*record.Record)) error {
 	change(h.rec)
 	return nil
 }
@@ -59,8 +59,8 @@ func TestARestoreHoldsTheControllersOverItsCommit(t *testing.T) {
 		t.Run("paused "+paused, func(t *testing.T) {
 			g, p := NewWithT(t), testshard.Plane(t, "{}")
 			rec := p.Record
-			rec.Restore = record.NewRestoreInPlace("request", v1alpha1.Restore{}, p.Wanted, time.Now())
-			rec.TakeOrigin(&record.Origin{}, p.Wanted, time.Now())
+			rec.Restore = record.NewRestoreInPlace("request", v1alpha1.Restore{}, p.DesiredSpec, time.Now())
+			rec.TakeOrigin(&record.Origin{}, p.DesiredSpec, time.Now())
 			rec.Move.Enter(v1alpha1.MoveSwitching, time.Now())
 			advance := func(halted bool) {
 				for range 3 {

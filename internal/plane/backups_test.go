@@ -33,9 +33,9 @@ func TestWhatIsWrongWithBackupsAndRestoresIsNamed(t *testing.T) {
 	}
 }
 
-func TestANewPlaneWithASourceIsUnborn(t *testing.T) {
+func TestANewPlaneWithASourceAwaitsItsRestore(t *testing.T) {
 	g, p := NewWithT(t), testshard.Plane(t, "{backups: {secretName: s3}, etcd: {managed: {storage: {restoreSnapshotURL: [https://example.com/snapshot]}}}}")
 	g.Expect(plane.Unsupported(p.Spec)).To(BeEmpty())
-	g.Expect(p.Record.Unborn()).To(BeTrue())
+	g.Expect(p.Record.AwaitingRestore()).To(BeTrue())
 	g.Expect(p.Record.Restore.Source).To(Equal(v1alpha1.Restore{From: "https://example.com/snapshot", SecretName: "s3"}))
 }

@@ -17,7 +17,7 @@ func Draft(hcp *v1alpha1.HostedControlPlane) *Plane {
 	spec := &v1alpha1.HostedControlPlaneSpec{
 		Etcd: hcp.Spec.Etcd, Components: hcp.Spec.Components, NodeSelector: hcp.Spec.NodeSelector, Tolerations: hcp.Spec.Tolerations, PullSecret: hcp.Spec.PullSecret,
 	}
-	p := &Plane{Name: "draft", Namespace: "draft", Spec: spec, Wanted: spec, Record: record.New(record.Owner{}, spec, time.Time{}), Wishes: shard.FromSpec(spec)}
+	p := &Plane{Name: "draft", Namespace: "draft", Spec: spec, DesiredSpec: spec, Record: record.New(record.Owner{}, spec, time.Time{}), DesiredShards: shard.FromSpec(spec)}
 	p.Reshape()
 	return p
 }

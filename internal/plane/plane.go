@@ -19,14 +19,14 @@ import (
 type Plane struct {
 	Name      string
 	Namespace string
-	// Wanted is the spec as it was written, and Spec the same with the shards that the record has.
-	Spec, Wanted *v1alpha1.HostedControlPlaneSpec
-	Record       *record.Record
+	// DesiredSpec is the spec as it was written, and Spec the same with the shards that the record has.
+	Spec, DesiredSpec *v1alpha1.HostedControlPlaneSpec
+	Record            *record.Record
 	// Shards has the default shard first, each with the members, volumes and quota of the record.
-	// Wishes has the same shards as the spec wants them.
-	Shards, Wishes []shard.Shard
-	TLS            TLS
-	Defrag         Defrag
+	// DesiredShards has the same shards as the spec wants them.
+	Shards, DesiredShards []shard.Shard
+	TLS                   TLS
+	Defrag                Defrag
 	// Local is true for a plane of processes, which has no Konnectivity and no relay.
 	Local bool
 }
@@ -49,11 +49,11 @@ func Resolve(hcp *v1alpha1.HostedControlPlane, rec *record.Record) (*Plane, fiel
 	}
 	tls, _ := resolveTLS(spec) // Check has reported its errors
 	p := &Plane{
-		Name:      hcp.Name,
-		Namespace: cmp.Or(hcp.Namespace, "default"),
-		Wanted:    spec,
-		TLS:       tls,
-		Defrag:    resolveDefrag(spec.Etcd.Managed),
+		Name:        hcp.Name,
+		Namespace:   cmp.Or(hcp.Namespace, "default"),
+		DesiredSpec: spec,
+		TLS:         tls,
+		Defrag:      resolveDefrag(spec.Etcd.Managed),
 	}
 	return p.Under(rec), nil
 }
@@ -61,17 +61,17 @@ func Resolve(hcp *v1alpha1.HostedControlPlane, rec *record.Record) (*Plane, fiel
 // Under returns the plane with the layout of rec.
 func (p *Plane) Under(rec *record.Record) *Plane {
 	next := *p
-	next.Record, next.Spec = rec, rec.Served(p.Wanted)
-	next.Wishes = shard.FromSpec(next.Spec)
-	if managed := next.Spec.Etcd.Managed; managed != nil && next.Wishes[0].Managed() {
+	next.Record, next.Spec = rec, rec.Served(p.DesiredSpec)
+	next.DesiredShards = shard.FromSpec(next.Spec)
+	if managed := next.Spec.Etcd.Managed; managed != nil && next.DesiredShards[0].Managed() {
 		for i, entry := range managed.Shards {
-			next.Wishes[i+1] = next.Wishes[i+1].Keeping(rec.Shard(entry.Name).Built().Storage, entry)
+			next.DesiredShards[i+1] = next.DesiredShards[i+1].Keeping(rec.Shard(entry.Name).Built().Storage, entry)
 		}
 		// In the record's order, so that no edit of another shard changes an apiserver's flags.
 		position := func(s shard.Shard) int {
 			return slices.IndexFunc(rec.Shards, func(built record.Shard) bool { return built.Name == s.Name })
 		}
-		slices.SortFunc(next.Wishes, func(a, b shard.Shard) int { return cmp.Compare(position(a), position(b)) })
+		slices.SortFunc(next.DesiredShards, func(a, b shard.Shard) int { return cmp.Compare(position(a), position(b)) })
 	}
 	next.Reshape()
 	return &next
@@ -80,9 +80,9 @@ func (p *Plane) Under(rec *record.Record) *Plane {
 // Other returns the plane as it is on the other side of a move's commit.
 func (p *Plane) Other() *Plane { return p.Under(p.Record.Other()) }
 
-// Aside returns the generations that run beside those that serve: a move's destinations until its
+// Standby returns the generations that run beside those that serve: a move's destinations until its
 // commit, and then the sources that it has emptied.
-func (p *Plane) Aside() []shard.Shard {
+func (p *Plane) Standby() []shard.Shard {
 	if p.Record.Move == nil || p.Record.Move.In(v1alpha1.MoveRetiring) {
 		return nil
 	}
@@ -92,14 +92,14 @@ func (p *Plane) Aside() []shard.Shard {
 }
 
 // Running returns every managed generation that is to run.
-func (p *Plane) Running() []shard.Shard { return slices.Concat(p.ManagedShards(), p.Aside()) }
+func (p *Plane) Running() []shard.Shard { return slices.Concat(p.ManagedShards(), p.Standby()) }
 
 // Built returns a generation's part of the record.
 func (p *Plane) Built(s shard.Shard) *record.Shard { return p.Record.Generation(s.Name, s.Generation) }
 
 // MoveRate is the limit of a move's copy in bytes per second, or zero.
 func (p *Plane) MoveRate() int64 {
-	if m := p.Wanted.Etcd.Managed; m != nil && m.Moves.BytesPerSecond != nil {
+	if m := p.DesiredSpec.Etcd.Managed; m != nil && m.Moves.BytesPerSecond != nil {
 		return m.Moves.BytesPerSecond.Value()
 	}
 	return 0
@@ -107,15 +107,15 @@ func (p *Plane) MoveRate() int64 {
 
 // Reshape brings Shards up to date after a change to the record.
 func (p *Plane) Reshape() {
-	p.Shards = make([]shard.Shard, len(p.Wishes))
-	for i, wish := range p.Wishes {
-		p.Shards[i] = p.Record.Shard(wish.Name).Shape(wish)
+	p.Shards = make([]shard.Shard, len(p.DesiredShards))
+	for i, desired := range p.DesiredShards {
+		p.Shards[i] = p.Record.Shard(desired.Name).Shape(desired)
 	}
 }
 
-// Wish returns the named shard as the spec wants it.
-func (p *Plane) Wish(name string) shard.Shard {
-	return p.Wishes[slices.IndexFunc(p.Wishes, func(s shard.Shard) bool { return s.Name == name })]
+// Desired returns the named shard as the spec wants it.
+func (p *Plane) Desired(name string) shard.Shard {
+	return p.DesiredShards[slices.IndexFunc(p.DesiredShards, func(s shard.Shard) bool { return s.Name == name })]
 }
 
 // Replicas is the number of apiservers, and of each controller.

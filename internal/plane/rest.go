@@ -14,7 +14,7 @@ import (
 
 // Quiesced reports whether no apiserver or controller is to run. A move that has begun ends first.
 func (p *Plane) Quiesced() bool {
-	return (p.Spec.Quiesced || p.Spec.Hibernated || p.Record.Asleep) && p.Record.Move == nil
+	return (p.Spec.Quiesced || p.Spec.Hibernated || p.Record.Hibernated) && p.Record.Move == nil
 }
 
 // checkHibernation refuses to stop the last copies of objects that nobody makes again.
@@ -34,13 +34,13 @@ func checkHibernation(spec *v1alpha1.HostedControlPlaneSpec) (errs field.ErrorLi
 
 // checkStillInMemory does the same for the kinds that a spec wants elsewhere, and that have yet to get there.
 func checkStillInMemory(spec *v1alpha1.HostedControlPlaneSpec, rec *record.Record) (errs field.ErrorList) {
-	if !spec.Hibernated || spec.Etcd.Managed == nil || rec.Asleep {
+	if !spec.Hibernated || spec.Etcd.Managed == nil || rec.Hibernated {
 		return nil
 	}
-	wishes := shard.FromSpec(spec)
+	desiredShards := shard.FromSpec(spec)
 	for _, s := range rec.Shards {
 		leaving := slices.DeleteFunc(slices.Clone(s.Kinds), func(kind string) bool {
-			return slices.ContainsFunc(wishes, func(wish shard.Shard) bool { return wish.InMemory() && slices.Contains(wish.Kinds(), kind) })
+			return slices.ContainsFunc(desiredShards, func(desired shard.Shard) bool { return desired.InMemory() && slices.Contains(desired.Kinds(), kind) })
 		})
 		if kinds := durable(leaving); s.Built().InMemory() && kinds != "" {
 			errs = append(errs, field.Forbidden(field.NewPath("spec", "hibernated"),

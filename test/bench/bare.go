@@ -71,7 +71,7 @@ func (b *bare) checkEtcd(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if state := cluster.Observe(ctx); !state.Whole() {
+		if state := cluster.Observe(ctx); !state.AllHealthy() {
 			return errors.New(state.Problems())
 		}
 	}

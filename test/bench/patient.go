@@ -90,7 +90,7 @@ func memberVotes(damage func(dataDir string) error) func(context.Context, patien
 			return 0, err
 		}
 		return timeUntil(ctx, func(ctx context.Context) error {
-			if state := s.Cluster.Observe(ctx); !state.Whole() {
+			if state := s.Cluster.Observe(ctx); !state.AllHealthy() {
 				return errors.New(state.Problems())
 			}
 			return nil

@@ -123,7 +123,7 @@ func build(in Input, finish finisher) (*component.Plan, error) {
 	addShard := func(p *plane.Plane, s shard.Shard, quorum bool) {
 		all = append(all, component.Adapt(etcd.New(p, s, in.Fleet, quorum), "statefulset.yaml",
 			func(set *appsv1.StatefulSet) error {
-				if p.Record.Asleep {
+				if p.Record.Hibernated {
 					set.Spec.Replicas = new(int32(0))
 				}
 				return finish(set.Name, shardSettings(p, s), &set.Spec.Template)
@@ -132,7 +132,7 @@ func build(in Input, finish finisher) (*component.Plan, error) {
 	for _, s := range p.ManagedShards() {
 		addShard(p, s, in.Quorate.Has(s.Name))
 	}
-	for _, s := range p.Aside() {
+	for _, s := range p.Standby() {
 		addShard(p.Other(), s, true) // the move itself looks at these
 	}
 	api, err := apiserver.New(p, in.Fleet)
@@ -174,5 +174,5 @@ func build(in Input, finish finisher) (*component.Plan, error) {
 
 // OfMove reports whether a component is there only for the plane's move.
 func OfMove(p *plane.Plane, name string) bool {
-	return name == mover.Name || name == apiserver.Standby || slices.ContainsFunc(p.Aside(), func(s shard.Shard) bool { return s.Names().Workload == name })
+	return name == mover.Name || name == apiserver.Standby || slices.ContainsFunc(p.Standby(), func(s shard.Shard) bool { return s.Names().Workload == name })
 }

@@ -42,8 +42,8 @@ func newHistory(t *testing.T, spec string) *history {
 func (h *history) edit(spec string) {
 	p, errs := plane.Resolve(testshard.Spec(h.t, spec), h.in.Plane.Record)
 	h.Expect(errs).To(BeEmpty())
-	for _, wish := range p.Wishes {
-		resize.Follow(p.Record.Shard(wish.Name), wish) // the shards are being founded, so it takes all but replicas
+	for _, desired := range p.DesiredShards {
+		resize.Follow(p.Record.Shard(desired.Name), desired) // the shards are being founded, so it takes all but replicas
 	}
 	p.Reshape()
 	h.in.Plane = p

@@ -45,7 +45,7 @@ func serverSettings(p *plane.Plane, name string, settings *v1alpha1.PodSettings)
 func shardSettings(p *plane.Plane, s shard.Shard) podsettings.Pod {
 	pod := serverSettings(p, "etcd", p.Spec.Components.Etcd)
 	pod.Volumes, pod.Ports = []string{etcdVolume}, []int32{etcdLoopbackPort}
-	pod.RaiseLimit = !equality.Semantic.DeepEqual(s.Storage, p.Wish(s.Name).Storage)
+	pod.RaiseLimit = !equality.Semantic.DeepEqual(s.Storage, p.Desired(s.Name).Storage)
 	managed, path := p.Spec.Etcd.Managed, field.NewPath("spec", "etcd", "managed")
 	if managed == nil {
 		return pod
@@ -64,7 +64,7 @@ func Resolve(hcp *v1alpha1.HostedControlPlane, rec *record.Record) (*plane.Plane
 	if len(errs) == 0 {
 		errs = append(checkLocations(&hcp.Spec, rec), serverconfig.Check(hcp)...)
 	}
-	if len(errs) == 0 && !rec.Now().Fits(p.Wanted) {
+	if len(errs) == 0 && !rec.Now().Fits(p.DesiredSpec) {
 		errs = CheckSettings(plane.Draft(hcp))
 	}
 	if len(errs) == 0 {
@@ -83,7 +83,7 @@ func checkLocations(spec *v1alpha1.HostedControlPlaneSpec, rec *record.Record) (
 		}
 	}
 	check(field.NewPath("spec", "backups", "to"), spec.Backups.To)
-	if spec.Restore != nil && rec.Unborn() {
+	if spec.Restore != nil && rec.AwaitingRestore() {
 		check(field.NewPath("spec", "restore", "from"), spec.Restore.From)
 	}
 	return errs
@@ -95,12 +95,12 @@ func CheckSettings(p *plane.Plane) (errs field.ErrorList) {
 	if p.Spec.Components == (v1alpha1.Components{}) && !slices.ContainsFunc(p.ManagedShards(), func(s shard.Shard) bool { return shardSettings(p, s).HasSettings() }) {
 		return nil
 	}
-	wishes := slices.Clone(p.Wishes)
-	for i := range wishes {
-		wishes[i].Generation = p.Shards[i].Generation
+	desiredShards := slices.Clone(p.DesiredShards)
+	for i := range desiredShards {
+		desiredShards[i].Generation = p.Shards[i].Generation
 	}
-	shapes := [][]shard.Shard{wishes}
-	if !equality.Semantic.DeepEqual(p.Shards, wishes) {
+	shapes := [][]shard.Shard{desiredShards}
+	if !equality.Semantic.DeepEqual(p.Shards, desiredShards) {
 		shapes = append(shapes, p.Shards)
 	}
 	judge := func(_ string, settings podsettings.Pod, template *corev1.PodTemplateSpec) error {

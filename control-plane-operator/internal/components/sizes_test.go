@@ -32,8 +32,8 @@ func formedPlane(t *testing.T) (*v1alpha1.HostedControlPlane, *record.Record) {
 func followed(g Gomega, hcp *v1alpha1.HostedControlPlane, rec *record.Record) map[string]corev1.PodTemplateSpec {
 	p, errs := Resolve(hcp, rec)
 	g.Expect(errs).To(BeEmpty())
-	for _, wish := range p.Wishes {
-		resize.Follow(rec.Shard(wish.Name), wish)
+	for _, desired := range p.DesiredShards {
+		resize.Follow(rec.Shard(desired.Name), desired)
 	}
 	return podTemplates(g, hcp, rec)
 }

@@ -15,9 +15,9 @@ type Certificates struct {
 	Now         time.Time
 	Annotations map[string]string
 	// State is nil in a pass that did not act on the spec, and Last then stands in for it.
-	State *credentials.State
-	Sight credentials.Sight
-	Last  v1alpha1.CertificatesStatus
+	State       *credentials.State
+	Observation credentials.Observation
+	Last        v1alpha1.CertificatesStatus
 }
 
 func rotating(f Facts) *Problem {
@@ -26,7 +26,7 @@ func rotating(f Facts) *Problem {
 		return nil
 	}
 	var busy, awaiting []v1alpha1.AuthorityStatus
-	for _, a := range c.State.Status(c.Annotations, c.Sight).Authorities {
+	for _, a := range c.State.Status(c.Annotations, c.Observation).Authorities {
 		switch {
 		case a.Rotation == nil:
 		case a.Rotation.Phase == v1alpha1.RotationAwaitingConfirmation:
@@ -75,7 +75,7 @@ func certificatesFailing(f Facts) *Problem {
 
 func certificatesStatus(hcp *v1alpha1.HostedControlPlane, f Facts) v1alpha1.CertificatesStatus {
 	if c := f.Certificates; c.State != nil {
-		return c.State.Status(c.Annotations, c.Sight)
+		return c.State.Status(c.Annotations, c.Observation)
 	}
 	return hcp.Status.Certificates
 }

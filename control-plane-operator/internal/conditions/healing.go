@@ -5,7 +5,7 @@ import "github.com/shardplane/shardplane/api/v1alpha1"
 // faulty is for any fault that package heal finds. dire and healing are for some of them.
 func faulty(s Shard) *Problem { return findingIf(s.Report.Finding.Fault(), s) }
 
-func dire(s Shard) *Problem { return findingIf(s.Report.Finding.Dire(), s) }
+func needsIntervention(s Shard) *Problem { return findingIf(s.Report.Finding.NeedsIntervention(), s) }
 
 func healing(s Shard) *Problem { return findingIf(s.Report.Finding.UnderWay(), s) }
 

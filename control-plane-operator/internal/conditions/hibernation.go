@@ -13,7 +13,7 @@ type Hibernation struct {
 	Waiting string
 }
 
-func (f Facts) asleep() bool { return f.Record != nil && f.Record.Asleep }
+func (f Facts) etcdStopped() bool { return f.Record != nil && f.Record.Hibernated }
 
 func hibernating(f Facts) *Problem {
 	switch h := f.Hibernation; {
@@ -28,14 +28,14 @@ func hibernating(f Facts) *Problem {
 
 // hibernated leaves a plane alone that still serves while its move ends.
 func hibernated(f Facts) *Problem {
-	if f.Hibernation == nil || !f.asleep() && !f.Quiesced && !f.Hibernation.Waking {
+	if f.Hibernation == nil || !f.etcdStopped() && !f.Quiesced && !f.Hibernation.Waking {
 		return nil
 	}
 	return cmp.Or(hibernating(f), &Problem{Reason: v1alpha1.ReasonHibernated, Message: "no pod runs until spec.hibernated is removed"})
 }
 
-func asleep(f Facts) *Problem {
-	if !f.asleep() {
+func etcdStopped(f Facts) *Problem {
+	if !f.etcdStopped() {
 		return nil
 	}
 	return hibernated(f)
@@ -43,7 +43,7 @@ func asleep(f Facts) *Problem {
 
 func whileAwake(rules ...rule) rule {
 	return func(f Facts) *Problem {
-		if f.asleep() {
+		if f.etcdStopped() {
 			return nil
 		}
 		return firstOf(rules, f)

@@ -35,7 +35,7 @@ func rolloutStatus(s Shard, f Facts) *v1alpha1.RolloutStatus {
 		return &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutStalled, Message: clip(f.Refused.Message)}
 	case f.Failed != nil:
 		return &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutProgressing, Message: clip(f.Failed.Message)}
-	case f.asleep():
+	case f.etcdStopped():
 		return &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutHeld, Message: "the plane is hibernated"}
 	case f.PausedUntil != "":
 		return &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutHeld, Message: "the plane is paused"}
@@ -113,7 +113,7 @@ func restarting(s Shard) *Problem {
 
 func memberAway(s Shard) *Problem {
 	switch {
-	case !s.Report.Whole:
+	case !s.Report.AllHealthy:
 		return &Problem{Reason: "MemberStarting", Message: s.Report.Problem}
 	case s.Status.Ready < s.Record.Replicas:
 		return problemf("MemberStarting", "%d of %d members are ready", s.Status.Ready, s.Record.Replicas)

@@ -34,12 +34,12 @@ var conditions = []struct {
 		[]rule{deleting, whileActing(hibernating, whileAwake(restoring, quiescing, eachShard(founding), eachShard(healing), upgrading, moving, eachShard(unlessStalled(reshaping)),
 			eachShard(unlessStalled(restarting)), eachShard(memberStarting), eachShard(unseen), rotating, rekeying, unsettled, starting, configuring))}},
 	{v1alpha1.ConditionDegraded, metav1.ConditionFalse, Problem{"AsExpected", "nothing is failing"},
-		[]rule{failed, restoreFailed, certificatesExpired, whileAwake(eachShard(wrongData), eachShard(dire), eachShard(rolledBack), eachShard(faulty),
+		[]rule{failed, restoreFailed, certificatesExpired, whileAwake(eachShard(wrongData), eachShard(needsIntervention), eachShard(rolledBack), eachShard(faulty),
 			eachShard(changeBlocked), eachShard(shardFailing), moveBlocked, apiServerFailing, componentDown, componentStuck), certificatesFailing}},
 	{v1alpha1.ConditionValidConfiguration, metav1.ConditionTrue, Problem{"AsExpected", "the spec is valid"},
 		[]rule{refused, unsupported}},
 	{v1alpha1.ConditionEtcdAvailable, metav1.ConditionTrue, Problem{"QuorumAvailable", "every shard has a quorum"},
-		[]rule{deleting, notBuilt, asleep, eachShard(shardDown)}},
+		[]rule{deleting, notBuilt, etcdStopped, eachShard(shardDown)}},
 }
 
 func firstOf(rules []rule, f Facts) *Problem {
@@ -130,7 +130,7 @@ func shardDown(s Shard) *Problem {
 		return nil
 	case !s.managed():
 		return &Problem{Reason: "UnmanagedEtcdUnreachable", Message: s.Report.Problem}
-	case s.Record.Phase == record.Halted && s.Report.Finding.Dire():
+	case s.Record.Phase == record.Halted && s.Report.Finding.NeedsIntervention():
 		return &Problem{Reason: "EtcdWaitingForQuorum", Message: "it is halted until its data is back"}
 	case s.Record.Phase == record.Halted || s.Record.Phase == record.Rebuilding:
 		return &Problem{Reason: "EtcdWaitingForQuorum", Message: "it is being rebuilt"}
@@ -202,7 +202,7 @@ func wrongData(s Shard) *Problem {
 
 func shardFailing(s Shard) *Problem {
 	switch {
-	case !s.managed() || s.Report.Whole || s.Report.Starting:
+	case !s.managed() || s.Report.AllHealthy || s.Report.Starting:
 		return nil
 	case s.Report == tend.ShardReport{}:
 		return nil // no look has been taken yet

@@ -10,7 +10,7 @@ import (
 
 // setSurvival is no part of Degraded, or a cluster of one node would never be ready.
 func setSurvival(status *v1alpha1.HostedControlPlaneStatus, f Facts) {
-	if len(f.Shards) == 0 || !f.Shards[0].managed() || f.Record.Asleep {
+	if len(f.Shards) == 0 || !f.Shards[0].managed() || f.Record.Hibernated {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionSurvivesNodeLoss)
 		return
 	}
@@ -35,7 +35,7 @@ func sharesNode(s Shard) *Problem {
 }
 
 func lacksMember(s Shard) *Problem {
-	if s.Record.Replicas == 1 || s.Report.Whole {
+	if s.Record.Replicas == 1 || s.Report.AllHealthy {
 		return nil
 	}
 	return problemf(v1alpha1.ReasonMemberMissing, "%d of its %d members serve", s.Report.Healthy, s.Record.Replicas)

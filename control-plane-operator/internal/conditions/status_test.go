@@ -21,7 +21,7 @@ import (
 
 func healthy() Facts {
 	shard := func(name string) Shard {
-		return Shard{Record: record.Shard{Name: name, Replicas: 3, Phase: record.Formed}, Report: tend.ShardReport{Available: true, Whole: true},
+		return Shard{Record: record.Shard{Name: name, Replicas: 3, Phase: record.Formed}, Report: tend.ShardReport{Available: true, AllHealthy: true},
 			Workload: record.Workload{Name: name, TemplateHash: "new"}, Status: stateful.Status{Ready: 3}}
 	}
 	return Facts{
@@ -61,9 +61,9 @@ func TestConditions(t *testing.T) {
 			"Degraded=ShardUnavailable EtcdAvailable=EtcdWaitingForQuorum SurvivesNodeLoss=MemberMissing", "shard events: etcd-events-0 does not answer"},
 		"the default shard is down": {false, func(f *Facts) { f.Shards[0].Report = down },
 			"Available=EtcdWaitingForQuorum Degraded=ShardUnavailable EtcdAvailable=EtcdWaitingForQuorum SurvivesNodeLoss=MemberMissing", "shard default"},
-		"one member is down": {false, func(f *Facts) { f.Shards[1].Report.Whole = false },
+		"one member is down": {false, func(f *Facts) { f.Shards[1].Report.AllHealthy = false },
 			"Degraded=MemberUnhealthy SurvivesNodeLoss=MemberMissing", "cannot lose another"},
-		"one member is new": {false, func(f *Facts) { f.Shards[1].Report.Whole, f.Shards[1].Report.Starting = false, true },
+		"one member is new": {false, func(f *Facts) { f.Shards[1].Report.AllHealthy, f.Shards[1].Report.Starting = false, true },
 			"Progressing=MemberStarting SurvivesNodeLoss=MemberMissing", "no action"},
 		"members share a node": {false, func(f *Facts) { f.Shards[0].Record.Replicas, f.Shards[1].Report.SharedNode = 1, "n1" },
 			"SurvivesNodeLoss=MembersShareNode", "shard events: most members run on node n1"},
@@ -84,7 +84,7 @@ func TestConditions(t *testing.T) {
 			"Progressing=RotatingEncryptionKey", "at Rewrite: a webhook"},
 		"an add-on is refused": {false, func(f *Facts) { f.API.Basis, f.API.Report.Hosted.Problem = "new", "a policy" }, "Progressing=ConfiguringCluster", "a policy"},
 		"asleep": {false, func(f *Facts) {
-			f.Record.Asleep, f.Quiesced, f.Hibernation, f.API, f.Shards[0].Report = true, true, &Hibernation{}, API{}, tend.ShardReport{}
+			f.Record.Hibernated, f.Quiesced, f.Hibernation, f.API, f.Shards[0].Report = true, true, &Hibernation{}, API{}, tend.ShardReport{}
 		}, "Available=Hibernated EtcdAvailable=Hibernated", "until spec.hibernated is removed"},
 		"a second plane": {true, func(f *Facts) { *f = Facts{Refused: &Problem{"NamespaceTaken", "taken"}} },
 			"Available=NamespaceTaken ValidConfiguration=NamespaceTaken EtcdAvailable=NamespaceTaken", "taken"},
@@ -141,7 +141,7 @@ func TestRolloutPhase(t *testing.T) {
 		"no such class":     {func(s *Shard) { s.Backlog.Due, s.Delay.NeedsPerson = one, true }, v1alpha1.RolloutStalled, "AsExpected", "ChangeBlocked"},
 		"too low a quota":   {func(s *Shard) { s.Report.Resize.Action = resize.Refuse }, v1alpha1.RolloutStalled, "AsExpected", "ChangeBlocked"},
 		"rolled back":       {func(s *Shard) { s.Workload.Rejected = "why" }, v1alpha1.RolloutStalled, "AsExpected", "RolledBack"},
-		"stuck":             {func(s *Shard) { s.Report.Whole, s.Report.Stuck = false, "new" }, v1alpha1.RolloutStalled, "AsExpected", "MemberUnhealthy"},
+		"stuck":             {func(s *Shard) { s.Report.AllHealthy, s.Report.Stuck = false, "new" }, v1alpha1.RolloutStalled, "AsExpected", "MemberUnhealthy"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, facts := NewWithT(t), healthy()

@@ -28,11 +28,11 @@ const statusesFile = "testdata/statuses.yaml"
 func pause(f *Facts) { f.PausedUntil, f.Components = "true", nil }
 
 func hibernate(f *Facts) {
-	f.Record.Asleep, f.Quiesced, f.Hibernation, f.API, f.Shards[0].Report = true, true, &Hibernation{}, API{}, tend.ShardReport{}
+	f.Record.Hibernated, f.Quiesced, f.Hibernation, f.API, f.Shards[0].Report = true, true, &Hibernation{}, API{}, tend.ShardReport{}
 }
 
 func loseMember(f *Facts) {
-	f.Shards[1].Report.Whole, f.Shards[1].Report.Problem = false, "etcd-events-0 does not answer"
+	f.Shards[1].Report.AllHealthy, f.Shards[1].Report.Problem = false, "etcd-events-0 does not answer"
 }
 
 func expose(f *Facts) {

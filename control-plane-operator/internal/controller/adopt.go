@@ -73,7 +73,7 @@ func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Rec
 			}
 			// A restored or imported StatefulSet may already have made pods, in which etcd has never started.
 			if !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod != nil && pod.DeletionTimestamp == nil && tend.HasStarted(pod) }) {
-				resize.Revive(s, resolved.Wish(s.Name), w.HasClaims(), rec.NextIncarnation(p.now))
+				resize.Revive(s, resolved.Desired(s.Name), w.HasClaims(), rec.NextIncarnation(p.now))
 			}
 			// If only the record came back, the controllers have run all along.
 			if rec.Restored() && s.Phase == record.Founding && !s.OnlyEvents() {

@@ -24,7 +24,7 @@ func (p *pass) apply(ctx context.Context) error {
 	}
 	in.Credentials, in.Quorate = p.credentials, sets.New[string]()
 	for _, s := range p.facts.Shards {
-		if p.record.Asleep {
+		if p.record.Hibernated {
 			break
 		}
 		p.notices = append(p.notices, learn(p.record.Record, s.Record.Name, s.Report, p.now)...)
@@ -40,8 +40,8 @@ func (p *pass) apply(ctx context.Context) error {
 	if err := p.followHibernation(ctx); err != nil {
 		return err
 	}
-	p.record.Remember(p.plane.Wanted)
-	p.record.FollowIssuer(p.plane.Wanted)
+	p.record.Remember(p.plane.DesiredSpec)
+	p.record.FollowIssuer(p.plane.DesiredSpec)
 	p.plane.Reshape()
 	p.takeRestarts()
 	if err := p.chooseZoning(ctx); err != nil {

@@ -45,7 +45,7 @@ func (p *pass) followBackups(ctx context.Context) error {
 	plan, b, turn := p.backupPlan(), &p.record.Backups, client.ObjectKey{Namespace: p.hcp.Namespace}
 	plan.Follow()
 	if run := b.Running; run != nil {
-		pod, trouble := p.errand(ctx, backuppods.BackupName, run.ID)
+		pod, trouble := p.takeTransientPod(ctx, backuppods.BackupName, run.ID)
 		jobs, err := p.jobsOf(ctx, run.ID)
 		if err != nil {
 			return err
@@ -149,7 +149,7 @@ func (p *pass) noteBackups(ctx context.Context) {
 	plan := p.backupPlan()
 	p.facts.Backups = conditions.Backups{Status: plan.Status(), Overdue: plan.Overdue()}
 	if run := p.record.Backups.Running; run != nil {
-		if _, trouble := p.errand(ctx, backuppods.BackupName, run.ID); trouble != "" {
+		if _, trouble := p.takeTransientPod(ctx, backuppods.BackupName, run.ID); trouble != "" {
 			p.facts.Backups.Status.Message += "; " + trouble
 		}
 	}

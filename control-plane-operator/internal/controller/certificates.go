@@ -17,15 +17,15 @@ func (p *pass) advanceRotations(ctx context.Context, plan *component.Plan, pods 
 	c := &p.facts.Certificates
 	if p.record.Trust.Rotating() {
 		why := lagging(plan.Objects(), pods, p.facts.Shards)
-		c.Sight = credentials.Sight{TakenUp: why == "", Lagging: why, Published: p.facts.API.Report.Published == p.bundles(), Scraped: true}
+		c.Observation = credentials.Observation{TakenUp: why == "", Lagging: why, Published: p.facts.API.Report.Published == p.bundles(), Scraped: true}
 	}
 	if p.record.Move != nil {
-		c.Sight = credentials.Sight{Lagging: "kinds are being moved"}
+		c.Observation = credentials.Observation{Lagging: "kinds are being moved"}
 	}
 	if slices.ContainsFunc(p.record.Trust.Rotations, func(r record.Rotation) bool { return r.Step == record.TrustBoth || r.Step == record.Reissue }) {
 		p.again(recheck) // the wait for scrapers ends by the clock
 	}
-	changes := c.State.Advance(&p.record.Trust, p.hcp.Annotations, c.Sight)
+	changes := c.State.Advance(&p.record.Trust, p.hcp.Annotations, c.Observation)
 	if err := p.store.SaveRecord(ctx, p.record); err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ import (
 // advanceKeyring runs once plan is applied. A step is only saved here; the next pass acts on it.
 func (p *pass) advanceKeyring(ctx context.Context, plan *component.Plan, pods []corev1.Pod) error {
 	ring, want, request := p.keyring, p.plane.Spec.Encryption, p.hcp.Annotations[v1alpha1.RotateEncryptionAnnotation]
-	var seen encryption.Sight
+	var seen encryption.Observation
 	if ring.Phase != "" {
 		seen.Lagging = cmp.Or(encryption.Obstacle(p.plane), p.laggingServers(plan, pods))
 	}

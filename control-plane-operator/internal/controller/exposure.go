@@ -25,19 +25,19 @@ func (p *pass) learnAddresses(ctx context.Context, resolved *plane.Plane) error 
 	}
 	p.facts.Exposure = conditions.Exposure{Judged: true}
 	for _, e := range exposure.Of(resolved) {
-		sight, err := exposure.Look(ctx, p.env.Client, p.hcp.Namespace, e)
+		observed, err := exposure.Look(ctx, p.env.Client, p.hcp.Namespace, e)
 		if err != nil {
 			return err
 		}
-		p.facts.Exposure.Waiting = cmp.Or(p.facts.Exposure.Waiting, sight.Waiting)
-		p.facts.Exposure.Unconfirmed = cmp.Or(p.facts.Exposure.Unconfirmed, sight.Unconfirmed)
+		p.facts.Exposure.Waiting = cmp.Or(p.facts.Exposure.Waiting, observed.Waiting)
+		p.facts.Exposure.Unconfirmed = cmp.Or(p.facts.Exposure.Unconfirmed, observed.Unconfirmed)
 		switch e.Service {
 		case plane.APIServerService:
-			next.API = cmp.Or(sight.Address, had.API)
+			next.API = cmp.Or(observed.Address, had.API)
 		case plane.TunnelService:
-			next.Tunnel = cmp.Or(sight.Address, had.Tunnel)
+			next.Tunnel = cmp.Or(observed.Address, had.Tunnel)
 		default:
-			next.Relay = cmp.Or(sight.Address, had.Relay)
+			next.Relay = cmp.Or(observed.Address, had.Relay)
 		}
 	}
 	if next.Exposed = resolved.Spec.Exposure != nil; next.Exposed && p.facts.Exposure.Waiting != "" {
@@ -62,6 +62,6 @@ func (p *pass) noteRoutes() {
 func (p *pass) guestInput(found *record.Record) *guest.Input {
 	pinned := found.Workload(apiserver.Name) // so that the add-ons wait for the plane's turn too
 	lean := *p.plane
-	lean.Wanted = new(*lean.Wanted) // a pointer into the object would keep its status alive with the job
+	lean.DesiredSpec = new(*lean.DesiredSpec) // a pointer into the object would keep its status alive with the job
 	return &guest.Input{Plane: lean.Under(found), Trust: p.credentials.ClusterTrust(), Mirror: pinned.Mirror, ToolsImage: pinned.ToolsImage}
 }

@@ -17,7 +17,7 @@ import (
 // wakes the plane once none is left.
 func (p *pass) followHibernation(ctx context.Context) error {
 	wanted := p.hcp.Spec.Hibernated
-	if !wanted && !p.record.Asleep {
+	if !wanted && !p.record.Hibernated {
 		return nil
 	}
 	// Live, because a shard in memory is founded anew on the strength of it.
@@ -30,9 +30,9 @@ func (p *pass) followHibernation(ctx context.Context) error {
 	})
 	h := &conditions.Hibernation{Waking: !wanted}
 	switch p.facts.Hibernation = h; {
-	case !p.record.Asleep:
+	case !p.record.Hibernated:
 		if h.Waiting = p.keepsAwake(left); h.Waiting == "" {
-			p.record.Asleep, h.Waiting = true, "its members to end"
+			p.record.Hibernated, h.Waiting = true, "its members to end"
 			p.stopJobs(p.hcp.Namespace)
 		}
 	case len(left) > 0:
@@ -55,9 +55,9 @@ func (p *pass) keepsAwake(pods []corev1.Pod) string {
 		return "the apiservers to end"
 	}
 	for _, s := range p.facts.Shards {
-		built, wish := p.record.Shard(s.Record.Name), p.plane.Wish(s.Record.Name)
-		reshaping := built.Shrinking() || built.Replicas != wish.Replicas || built.Storage.Type != wish.Storage.Type
-		if wish.Managed() && (s.Stale || built.Phase != record.Formed || reshaping || len(s.Backlog.Due)+len(s.Backlog.Held) > 0) {
+		built, desired := p.record.Shard(s.Record.Name), p.plane.Desired(s.Record.Name)
+		reshaping := built.Shrinking() || built.Replicas != desired.Replicas || built.Storage.Type != desired.Storage.Type
+		if desired.Managed() && (s.Stale || built.Phase != record.Formed || reshaping || len(s.Backlog.Due)+len(s.Backlog.Held) > 0) {
 			return "the change to shard " + built.Name + " to end"
 		}
 	}
@@ -70,14 +70,14 @@ func (p *pass) wake() {
 			s.Refound(p.record.NextIncarnation(p.now), s.Replicas)
 		}
 	}
-	p.record.Asleep, p.record.Completed = false, false
+	p.record.Hibernated, p.record.Completed = false, false
 	if b := &p.record.Backups; b.Schedule != "" {
 		b.Met, b.Missed = p.now.UTC().Truncate(time.Second), time.Time{}
 	}
 }
 
-// observeAsleep stands in for observe. It keeps the answers that only status has.
-func (p *pass) observeAsleep() {
+// observeHibernated stands in for observe. It keeps the answers that only status has.
+func (p *pass) observeHibernated() {
 	p.stopJobs(p.hcp.Namespace)
 	for _, s := range p.record.Shards {
 		facts := conditions.Shard{Record: s, Workload: p.record.Workload(s.Built().Names().Workload)}

@@ -31,7 +31,7 @@ func learn(rec *record.Record, name string, report tend.ShardReport, now time.Ti
 	case !report.Available:
 	case s.Phase == record.Founding:
 		// A look at an earlier history must not end the founding of this one.
-		if seen.StartRevision >= s.Incarnation.StartRevision && (report.Whole || now.Sub(s.Incarnation.Since) > lateFounderWait) {
+		if seen.StartRevision >= s.Incarnation.StartRevision && (report.AllHealthy || now.Sub(s.Incarnation.Since) > lateFounderWait) {
 			s.Phase, s.Incarnation = record.Formed, seen
 			tell(corev1.EventTypeNormal, "ShardFormed", "has formed")
 		}

@@ -26,7 +26,7 @@ func TestShardFormsOnItsOwnQuorum(t *testing.T) {
 	} {
 		rec := testshard.Plane(t, "{}").Record
 		s := &rec.Shards[0]
-		report := tend.ShardReport{Available: c.available, Whole: c.whole, Incarnation: s.Incarnation}
+		report := tend.ShardReport{Available: c.available, AllHealthy: c.whole, Incarnation: s.Incarnation}
 		report.Incarnation.StartRevision -= c.revisionsBehind
 		learn(rec, s.Name, report, s.Incarnation.Since.Add(c.after))
 		NewWithT(t).Expect(s.Phase).To(Equal(c.want), name)

@@ -33,8 +33,8 @@ func (p *pass) observe(ctx context.Context) error {
 	if !p.record.KeysIssued {
 		return nil // so nothing has been started
 	}
-	if p.record.Asleep {
-		p.observeAsleep()
+	if p.record.Hibernated {
+		p.observeHibernated()
 		return nil
 	}
 	// The jobs outlive the pass, which goes on to change its record.
@@ -92,8 +92,8 @@ func (p *pass) observeShard(ctx context.Context, found *record.Record, s record.
 		Kubeconfig: p.api.Kubeconfig,
 	}
 	if p.plane != nil {
-		target.Wish = new(p.plane.Wish(s.Name))
-		target.Shard = s.Shape(*target.Wish)
+		target.Desired = new(p.plane.Desired(s.Name))
+		target.Shard = s.Shape(*target.Desired)
 	}
 	target.CutOff = credentials.CutOff(p.record.Trust, target.Shard)
 	if target.TLS, err = credentials.RootTLSOnDemand(ctx, p.keys(), target.Shard); err != nil {
@@ -124,7 +124,7 @@ func (p *pass) observeShard(ctx context.Context, found *record.Record, s record.
 	if p.plane != nil {
 		target.Urgent = p.record.Move.Undecided() && !p.waitsForMove(facts.Report)
 		if p.fresh(facts.Report, s) && facts.Report.Shaped() {
-			p.restarts.Keep(key, fmt.Sprint(trigger, p.record.Stage(), target.Urgent, facts.Report.Whole, target.Full), target.Restart)
+			p.restarts.Keep(key, fmt.Sprint(trigger, p.record.Stage(), target.Urgent, facts.Report.AllHealthy, target.Full), target.Restart)
 		}
 		facts.Delay, _ = p.restarts.Result(key)
 	}

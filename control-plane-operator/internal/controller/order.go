@@ -28,7 +28,7 @@ func rollsOut(s conditions.Shard, next []record.Workload) bool {
 	switch {
 	case !s.Report.Available || !s.Record.Built().Managed():
 		return false
-	case !s.Report.Whole:
+	case !s.Report.AllHealthy:
 		return s.Report.Starting
 	}
 	return changed || s.Stale || len(s.Backlog.Due) > 0 && s.Delay.Reason == ""

@@ -115,7 +115,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		case err != nil:
 			errs = append(errs, fmt.Errorf("%s: %w", p.hcp.Name, err))
 		}
-		if next, known = p.next, known && !p.unseen; standing.State == waves.Aside {
+		if next, known = p.next, known && !p.unseen; standing.State == waves.Exempt {
 			standing = standingOf(p.hcp, p.unbuilt())
 		}
 	}
@@ -172,8 +172,8 @@ func (p *pass) converge(ctx context.Context, neighbours []v1alpha1.HostedControl
 
 // follow brings a plane whose record is known to its spec.
 func (p *pass) follow(ctx context.Context) error {
-	if p.record.Unborn() {
-		if err := p.awaitSource(ctx); err != nil || p.record.Unborn() {
+	if p.record.AwaitingRestore() {
+		if err := p.awaitSource(ctx); err != nil || p.record.AwaitingRestore() {
 			return err
 		}
 	}

@@ -13,15 +13,15 @@ import (
 
 // reshape moves one shard's record towards its spec.
 func (p *pass) reshape(name string, report tend.ShardReport) {
-	built, wish := p.record.Shard(name), p.plane.Wish(name)
-	if !wish.Managed() || p.waitsForMove(report) {
+	built, desired := p.record.Shard(name), p.plane.Desired(name)
+	if !desired.Managed() || p.waitsForMove(report) {
 		return
 	}
 	if step := report.Resize; step.Acts() && p.fresh(report, *built) {
-		step.Take(built, wish, p.now)
+		step.Take(built, desired, p.now)
 		p.notices = append(p.notices, notice{corev1.EventTypeNormal, "Reshaping", fmt.Sprintf("shard %s: %s", name, describe(step, *built))})
 	}
-	resize.Follow(built, wish)
+	resize.Follow(built, desired)
 	raiseEtcdVersion(p.record.Record, p.plane.EtcdVersion(), report.Version)
 }
 

@@ -35,7 +35,7 @@ func (p *pass) awaitSource(ctx context.Context) error {
 		}
 		anew.ID, anew.Home, anew.Owner.Generation = p.record.ID, p.record.Home, p.hcp.Generation
 		*p.record.Record = *anew
-		if err := p.store.SaveRecord(ctx, p.record); err != nil || !p.record.Unborn() {
+		if err := p.store.SaveRecord(ctx, p.record); err != nil || !p.record.AwaitingRestore() {
 			return err
 		}
 	}
@@ -46,7 +46,7 @@ func (p *pass) awaitSource(ctx context.Context) error {
 	if len(errs) > 0 || p.facts.PausedUntil != "" {
 		return nil
 	}
-	if err := p.takeReport(ctx, &p.hcp.Spec); err != nil || !p.record.Unborn() {
+	if err := p.takeReport(ctx, &p.hcp.Spec); err != nil || !p.record.AwaitingRestore() {
 		return err
 	}
 	in, err := p.input(ctx, resolved)
@@ -77,7 +77,7 @@ func (p *pass) followRestore(ctx context.Context, resolved *plane.Plane) error {
 	if source, ok := record.SourceOf(&p.hcp.Spec); ok && p.record.Restore != nil && !p.record.Restore.InPlace() {
 		p.record.Restore.Source = source
 	}
-	return p.takeReport(ctx, resolved.Wanted)
+	return p.takeReport(ctx, resolved.DesiredSpec)
 }
 
 // declineRestore is followRestore for a pass that applies nothing.
@@ -127,21 +127,21 @@ func (p *pass) takeReport(ctx context.Context, spec *v1alpha1.HostedControlPlane
 func (p *pass) noteRestore(ctx context.Context) {
 	detail := p.restoreFailure
 	if r := p.record.Restore; r != nil {
-		_, trouble := p.errand(ctx, seeds.Name, r.ID)
+		_, trouble := p.takeTransientPod(ctx, seeds.Name, r.ID)
 		move, _ := p.moves.Result(p.key(moveJob))
 		if detail = cmp.Or(detail, trouble); p.record.Move != nil {
 			detail = cmp.Or(detail, move.Waiting)
 		}
 	}
-	p.facts.Restore = conditions.Restore{Status: restore.Status(p.record.Record, detail), First: p.record.Restores.First != "" || p.record.Unborn()}
+	p.facts.Restore = conditions.Restore{Status: restore.Status(p.record.Record, detail), First: p.record.Restores.First != "" || p.record.AwaitingRestore()}
 	if p.restoreFailure != "" && p.record.Restore != nil && !p.record.Restore.InPlace() {
 		p.facts.Restore.Status.Phase, p.facts.Restore.Status.Message = v1alpha1.RequestFailed, p.restoreFailure
 	}
 }
 
-// errand takes a backup's or a restore's component out of the facts, and returns its pod and
+// takeTransientPod takes a backup's or a restore's component out of the facts, and returns its pod and
 // what keeps that from running.
-func (p *pass) errand(ctx context.Context, name, id string) (newest *corev1.Pod, trouble string) {
+func (p *pass) takeTransientPod(ctx context.Context, name, id string) (newest *corev1.Pod, trouble string) {
 	p.facts.Components = slices.DeleteFunc(slices.Clone(p.facts.Components), func(c component.Status) bool {
 		if c.Name == name {
 			trouble = c.Message

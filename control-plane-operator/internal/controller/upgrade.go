@@ -29,7 +29,7 @@ func (p *pass) noteVersionRun(ctx context.Context) error {
 			return c.Name == kubebin.APIServer && strings.Contains(c.Image, ":"+upgrade.To)
 		})
 	})
-	p.record.AdvanceUpgrade(record.UpgradeSight{Started: anyStarted(pods, kubebin.APIServer, upgrade.To)})
+	p.record.AdvanceUpgrade(record.UpgradeObservation{Started: anyStarted(pods, kubebin.APIServer, upgrade.To)})
 	return err
 }
 
@@ -50,7 +50,7 @@ func (p *pass) advanceUpgrade(pods []corev1.Pod) {
 	rolled := func(name string) bool {
 		return slices.ContainsFunc(p.facts.Components, func(c component.Status) bool { return c.Name == name && c.Settled }) && allOfVersion(pods, name, before.To)
 	}
-	seen := record.UpgradeSight{
+	seen := record.UpgradeObservation{
 		Started:     anyStarted(pods, kubebin.APIServer, before.To),
 		APIServers:  rolled(kubebin.APIServer),
 		Controllers: rolled(kubebin.ControllerManager) && rolled(kubebin.Scheduler),

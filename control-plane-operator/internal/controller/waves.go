@@ -40,7 +40,7 @@ func (p *pass) build(ctx context.Context, in components.Input) (*component.Plan,
 			p.record.Workloads[i].Pending = "" // it has no pods to keep
 		}
 	}
-	if !p.record.TurnBegan.IsZero() || p.record.Asleep {
+	if !p.record.TurnBegan.IsZero() || p.record.Hibernated {
 		return plan, workloads, nil
 	}
 	in.Kept = map[string]*corev1.PodTemplateSpec{}
@@ -86,7 +86,7 @@ func (p *pass) noteInputs() (unchanged bool) {
 
 // unbuilt reports whether a plane that runs was refused, or failed, before its templates were known.
 func (p *pass) unbuilt() bool {
-	return !p.built && p.record != nil && len(p.record.Workloads) > 0 && !p.record.Asleep && p.facts.PausedUntil == "" && p.hcp.DeletionTimestamp == nil
+	return !p.built && p.record != nil && len(p.record.Workloads) > 0 && !p.record.Hibernated && p.facts.PausedUntil == "" && p.hcp.DeletionTimestamp == nil
 }
 
 // runningTemplate returns nil for a workload that does not exist.
@@ -130,7 +130,7 @@ func standingOf(hcp *v1alpha1.HostedControlPlane, unbuilt bool) waves.Standing {
 	case unbuilt && (outdated == nil || outdated.Reason != v1alpha1.ReasonRolling):
 		s.State = waves.Unbuilt
 	case outdated == nil, hcp.DeletionTimestamp != nil, progressing != nil && progressing.Reason == v1alpha1.ReasonPaused:
-		s.State = waves.Aside
+		s.State = waves.Exempt
 	case outdated.Reason == v1alpha1.ReasonRolling && meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionDegraded):
 		s.State = waves.Failing
 	case outdated.Reason == v1alpha1.ReasonRolling:

@@ -14,7 +14,7 @@ import (
 )
 
 // EachAPIServer includes those that are not ready, as none is while the default shard is away.
-func (r ward) EachAPIServer(ctx context.Context, visit func(*rest.Config) error) error {
+func (r healRuntime) EachAPIServer(ctx context.Context, visit func(*rest.Config) error) error {
 	pods, err := servers.Pods(ctx, r.s.Live, r.s.Namespace, r.s.Record.Layout)
 	if err != nil {
 		return err
@@ -27,7 +27,7 @@ func (r ward) EachAPIServer(ctx context.Context, visit func(*rest.Config) error)
 	return nil
 }
 
-func (r ward) visitAPIServer(ctx context.Context, pod *corev1.Pod, visit func(*rest.Config) error) error {
+func (r healRuntime) visitAPIServer(ctx context.Context, pod *corev1.Pod, visit func(*rest.Config) error) error {
 	running := slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
 		return c.Name == kubebin.APIServer && c.State.Running != nil
 	})

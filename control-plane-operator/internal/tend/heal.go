@@ -58,8 +58,8 @@ func (s Shard) announce(step heal.Step) {
 	}
 }
 
-// patient returns the shard as package heal needs it.
-func (s Shard) patient(ctx context.Context, runtime heal.Runtime) (heal.Shard, error) {
+// healTarget returns the shard as package heal needs it.
+func (s Shard) healTarget(ctx context.Context, runtime heal.Runtime) (heal.Shard, error) {
 	cluster := s.cluster()
 	queued, err := s.Replacements.Full(ctx, time.Now())
 	return heal.Shard{
@@ -95,7 +95,7 @@ func (h host) Shard(ctx context.Context) (heal.Shard, error) {
 	if err != nil {
 		return heal.Shard{}, err
 	}
-	return s.patient(ctx, ward{s: s, w: w, store: store, rec: rec})
+	return s.healTarget(ctx, healRuntime{s: s, w: w, store: store, rec: rec})
 }
 
 func (h host) Lock(ctx context.Context, work func(context.Context) error) error {

@@ -99,8 +99,8 @@ func (m Move) Busy(ctx context.Context) (string, error) {
 	return m.Unsettled, nil
 }
 
-// Amend takes the plane's turn with a move's first step, and gives it back with the verdict.
-func (m Move) Amend(ctx context.Context, change func(*record.Record)) error {
+// Update takes the plane's turn with a move's first step, and gives it back with the verdict.
+func (m Move) Update(ctx context.Context, change func(*record.Record)) error {
 	rec, err := m.load(ctx)
 	if err != nil {
 		return err

@@ -30,9 +30,9 @@ const (
 
 // ShardReport is what a look at a shard found. It holds nothing that changes in a healthy shard.
 type ShardReport struct {
-	// Available means a quorum of the right cluster; Whole, that every member is part of it.
-	Available, Whole bool
-	Healthy          int32
+	// Available means a quorum of the right cluster; AllHealthy, that every member is part of it.
+	Available, AllHealthy bool
+	Healthy               int32
 	// Problem says why the shard is not whole, and Since when it has not been.
 	Problem string
 	Since   time.Time
@@ -73,14 +73,14 @@ func (w Workload) template() string { return pod.HashOf(&w.Set.Spec.Template) }
 // observe looks at the shard. If only a member's own trouble could change the report, calm has the UID of each one's pod.
 func (s Shard) observe(ctx context.Context, previous ShardReport) (_ ShardReport, again time.Duration, calm []string) {
 	healer := cmp.Or(previous.Healer, &heal.Healer{})
-	var patient heal.Shard
+	var healTarget heal.Shard
 	var processes []heal.Process
 	w, err := ReadWorkload(ctx, s.Client, s.Namespace, s.Shard)
 	if err == nil {
-		patient, err = s.patient(ctx, ward{s: s, w: w})
+		healTarget, err = s.healTarget(ctx, healRuntime{s: s, w: w})
 	}
 	if err == nil {
-		processes, err = patient.Processes(ctx)
+		processes, err = healTarget.Processes(ctx)
 	}
 	if err != nil {
 		return ShardReport{Problem: err.Error(), Since: previous.Since, Basis: s.Basis, Due: previous.Due, Healer: healer}, whileFailing, nil
@@ -89,18 +89,18 @@ func (s Shard) observe(ctx context.Context, previous ShardReport) (_ ShardReport
 		w.refusal = stateful.Refusal(ctx, s.Live, w.Set, w.Pods...)
 	}
 	state := s.ask(ctx, w, previous)
-	sight := healer.Sight(patient, processes, state, time.Now())
-	report, step := s.assess(w, processes, state, previous, time.Now()), heal.Next(sight)
+	observed := healer.Observe(healTarget, processes, state, time.Now())
+	report, step := s.assess(w, processes, state, previous, time.Now()), heal.Next(observed)
 	if report.Finding, report.Due, report.Healer = step.Finding, previous.Due, healer; step.Action != heal.None {
 		report.Due++
 	}
 	for i, p := range processes {
 		report.Full[i] = heal.Member{Process: p}.DiskFull()
 	}
-	if report.Basis = s.Basis; s.Wish != nil && !report.WrongData {
+	if report.Basis = s.Basis; s.Desired != nil && !report.WrongData {
 		report.Resize = s.nextResize(w, state, report.Stuck != "")
 	}
-	if again = report.nextLook(step, state); again == whileSettled && report.Good != "" && report.Resize.Action == resize.Done && !sight.AwaitsComparison() {
+	if again = report.nextLook(step, state); again == whileSettled && report.Good != "" && report.Resize.Action == resize.Done && !observed.AwaitsComparison() {
 		for _, p := range processes {
 			calm = append(calm, p.Instance)
 		}
@@ -112,11 +112,11 @@ func (r ShardReport) nextLook(step heal.Step, state etcdcluster.State) time.Dura
 	switch {
 	case step.Action != heal.None, r.Finding.UnderWay() && time.Since(r.Since) < startGrace:
 		return whileChanging
-	case r.Resize.Action == resize.Wait && r.Available && (r.Whole || r.Starting):
+	case r.Resize.Action == resize.Wait && r.Available && (r.AllHealthy || r.Starting):
 		return whileChanging
-	case r.Whole && (r.Resize.Action == resize.Refuse || r.Finding.Reason != "" || slices.ContainsFunc(state, etcdcluster.MemberState.HalfFull)):
+	case r.AllHealthy && (r.Resize.Action == resize.Refuse || r.Finding.Reason != "" || slices.ContainsFunc(state, etcdcluster.MemberState.HalfFull)):
 		return whileFailing
-	case r.Whole:
+	case r.AllHealthy:
 		return whileSettled
 	case r.Starting:
 		return whileChanging
@@ -164,12 +164,12 @@ func (s Shard) nextResize(w Workload, state etcdcluster.State, stuck bool) resiz
 		// What the members lack is known only once the StatefulSet has the spec.
 		return unapplied
 	}
-	sight := resize.Sight{
+	observed := resize.Observation{
 		State: state, FirstMustMove: s.firstMustMove(w), FirstMustRestart: s.processes(w)[0].Due() && !stuck,
 		FirstInMemory: w.Pods[0] != nil && etcd.InMemory(&w.Pods[0].Spec), OtherMissing: slices.Contains(w.Pods[1:], nil),
 		Leftovers: slices.ContainsFunc(w.Claims[len(w.Pods):], func(c *corev1.PersistentVolumeClaim) bool { return c != nil }),
 	}
-	return resize.Next(s.Built, *s.Wish, sight)
+	return resize.Next(s.Built, *s.Desired, observed)
 }
 
 func newestVersion(state etcdcluster.State) (newest string) {
@@ -182,7 +182,7 @@ func newestVersion(state etcdcluster.State) (newest string) {
 }
 
 func (s Shard) assess(w Workload, processes []heal.Process, state etcdcluster.State, previous ShardReport, now time.Time) ShardReport {
-	r := ShardReport{Available: state.Available(), Whole: state.Whole(), Healthy: int32(len(state.Healthy()))}
+	r := ShardReport{Available: state.Available(), AllHealthy: state.AllHealthy(), Healthy: int32(len(state.Healthy()))}
 	if w.Set != nil {
 		r.Template = pod.StampOf(&w.Set.Spec.Template)
 	}
@@ -194,10 +194,10 @@ func (s Shard) assess(w Workload, processes []heal.Process, state etcdcluster.St
 	}
 	r.SharedNode, r.Version = sharedNode(w.Pods), newestVersion(state)
 	if s.Built.Shrinking() && state[0].Healthy {
-		r.Whole = true // the others are meant to go
+		r.AllHealthy = true // the others are meant to go
 		return r
 	}
-	if r.Whole {
+	if r.AllHealthy {
 		if w.allUpdatedAndReady() {
 			r.Good = w.template()
 		}

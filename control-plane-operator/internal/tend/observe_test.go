@@ -39,7 +39,7 @@ func TestAssess(t *testing.T) {
 	}
 	const isReady = `status: {conditions: [{type: Ready, status: "True"}]}`
 
-	g.Expect(look(isReady, "L", "ours", time.Hour)).To(Equal(ShardReport{Available: true, Whole: true, Healthy: 1, Good: "h2", Template: "h2/"}))
+	g.Expect(look(isReady, "L", "ours", time.Hour)).To(Equal(ShardReport{Available: true, AllHealthy: true, Healthy: 1, Good: "h2", Template: "h2/"}))
 	g.Expect(look(isReady, "L", "theirs", time.Hour)).To(And(HaveField("WrongData", true), HaveField("Available", false)))
 	g.Expect(look("{}", "D", "", time.Minute)).To(And(HaveField("Starting", true), HaveField("Stuck", BeZero())))
 	g.Expect(look("{}", "D", "", 6*time.Minute)).To(And(HaveField("Starting", false), HaveField("Stuck", "h2")))

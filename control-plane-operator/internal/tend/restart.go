@@ -42,7 +42,7 @@ type Backlog struct {
 // Backlog returns what is left to do on w.
 func (s Shard) Backlog(w Workload) Backlog {
 	b := Backlog{Tidying: len(s.unusedClaims(w)) > 0}
-	b.StorageHeld = s.Wish != nil && s.Wish.Storage.Type != s.Shard.Storage.Type && s.Shard.Holds(0)
+	b.StorageHeld = s.Desired != nil && s.Desired.Storage.Type != s.Shard.Storage.Type && s.Shard.Holds(0)
 	for i, p := range s.processes(w) {
 		b.Expanding = b.Expanding || w.fit(i) != stateful.Fits && w.fit(i) != stateful.Replace
 		switch {

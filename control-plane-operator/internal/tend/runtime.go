@@ -25,7 +25,7 @@ func (s Shard) processes(w Workload) []rollout.Process {
 		if present(w.Pods[i]) {
 			p = s.process(w, i)
 		}
-		p.Name, p.Leaving = name, !s.Built.Seats(i)
+		p.Name, p.Leaving = name, !s.Built.HasMember(i)
 		if i > 0 && w.firstBlocksOthers() {
 			p.Held, p.Idle = true, false
 		}
@@ -68,7 +68,7 @@ func (s Shard) firstMustMove(w Workload) bool {
 
 // growing reports whether a single member is to get the company in which a restart costs nothing.
 func (s Shard) growing(w Workload) bool {
-	return s.Wish != nil && s.Built.Replicas == 1 && resize.Target(s.Built, *s.Wish, s.firstMustMove(w)) > 1
+	return s.Desired != nil && s.Built.Replicas == 1 && resize.Target(s.Built, *s.Desired, s.firstMustMove(w)) > 1
 }
 
 // pods is the rollout.Runtime of a StatefulSet, as it was at one look.

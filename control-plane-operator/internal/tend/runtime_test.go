@@ -30,7 +30,7 @@ func settled(t *testing.T, replicas int32) (Shard, Workload) {
 		w.Claims[i] = claim.DeepCopy()
 		w.Pods = append(w.Pods, podOf(t, `{spec: {nodeName: a}, status: {conditions: [{type: Ready, status: "True"}], containerStatuses: [{name: etcd, state: {running: {}}}]}}`))
 	}
-	return Shard{Built: built, Shard: built.Built(), Wish: new(built.Built())}, w
+	return Shard{Built: built, Shard: built.Built(), Desired: new(built.Built())}, w
 }
 
 func TestProcesses(t *testing.T) {
@@ -63,7 +63,7 @@ func TestProcesses(t *testing.T) {
 		"cut off in memory":                 {3, func(s *Shard, w Workload) { s.CutOff = created.Add(time.Second); toMemory(w.Pods[2]) }, rollout.Process{}},
 		"made after the cut":                {3, func(s *Shard, _ Workload) { s.CutOff = created.Add(-time.Second) }, rollout.Process{}},
 		"the first is yet to get its claim": {3, func(_ *Shard, w Workload) { toMemory(w.Pods[0]) }, rollout.Process{Held: true}},
-		"a single member about to grow":     {1, func(s *Shard, _ Workload) { s.Wish.Replicas = 3 }, rollout.Process{Held: true}},
+		"a single member about to grow":     {1, func(s *Shard, _ Workload) { s.Desired.Replicas = 3 }, rollout.Process{Held: true}},
 		"a single member that must move":    {1, func(_ *Shard, w Workload) { class(w, "new") }, rollout.Process{Replace: true, Held: true}},
 	} {
 		s, w := settled(t, c.replicas)

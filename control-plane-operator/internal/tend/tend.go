@@ -61,8 +61,8 @@ type Shard struct {
 	// Built is the shard's part of the record, and Shard the same with the spec's update strategy.
 	Built record.Shard
 	Shard shard.Shard
-	// Wish is nil while the spec is not acted on.
-	Wish *shard.Shard
+	// Desired is nil while the spec is not acted on.
+	Desired *shard.Shard
 	// Basis is handed back with each look, and Applied says that the objects have had this spec.
 	Basis    string
 	Applied  bool

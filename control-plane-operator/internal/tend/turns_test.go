@@ -67,14 +67,14 @@ func TestAFleetMovesOnlySoManyAtOnce(t *testing.T) {
 	first, second := planeIn("default"), planeIn("kube-public")
 	begin := func(rec *record.Record) { rec.BeginMove(sharded, now) }
 
-	g.Expect(first.Amend(ctx, begin)).To(Succeed())
-	g.Expect(first.Amend(ctx, begin)).To(MatchError(move.ErrStale), "that step has been taken")
-	g.Expect(second.Amend(ctx, begin)).To(MatchError(move.ErrStale))
+	g.Expect(first.Update(ctx, begin)).To(Succeed())
+	g.Expect(first.Update(ctx, begin)).To(MatchError(move.ErrStale), "that step has been taken")
+	g.Expect(second.Update(ctx, begin)).To(MatchError(move.ErrStale))
 	env.Moves = MoveTurns(1, kube)
 	g.Expect(second.Busy(ctx)).To(ContainSubstring("--max-moves"), "under a new operator too")
 
 	begin(first.Plane.Record)
-	g.Expect(first.Amend(ctx, func(rec *record.Record) { rec.Move.Enter(v1alpha1.MoveGivingUp, now) })).To(Succeed())
+	g.Expect(first.Update(ctx, func(rec *record.Record) { rec.Move.Enter(v1alpha1.MoveGivingUp, now) })).To(Succeed())
 	g.Expect(second.Busy(ctx)).To(BeEmpty())
-	g.Expect(second.Amend(ctx, begin)).To(Succeed())
+	g.Expect(second.Update(ctx, begin)).To(Succeed())
 }

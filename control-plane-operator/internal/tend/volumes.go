@@ -110,7 +110,7 @@ func (s Shard) releaseClaims(ctx context.Context, w Workload) error {
 	if len(unused) == 0 {
 		return nil
 	}
-	if state := s.cluster().Observe(ctx); !state.Whole() || s.Identity.Check(state.Identity()) != nil {
+	if state := s.cluster().Observe(ctx); !state.AllHealthy() || s.Identity.Check(state.Identity()) != nil {
 		return fmt.Errorf("claim %s is kept until every member serves", unused[0].Name)
 	}
 	for _, claim := range unused {

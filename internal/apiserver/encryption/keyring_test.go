@@ -53,7 +53,7 @@ func TestAnotherClustersKeysOnlyRead(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(providers(g, ring)).To(HaveExactElements(ContainSubstring(own.Keys[0].Name), ContainSubstring("theirs"), ContainSubstring("identity")))
 
-	ring, _ = ring.Advance(v1alpha1.Encryption{}, "", encryption.Sight{Rewritten: true})
+	ring, _ = ring.Advance(v1alpha1.Encryption{}, "", encryption.Observation{Rewritten: true})
 	g.Expect(ring.AdmitFormer([]byte(former))).To(HaveField("Keys", own.Keys), "keys that were dropped stay away")
 
 	for text, want := range map[string]string{
@@ -79,8 +79,8 @@ func TestAFormerPluginsSocketCanBeCorrected(t *testing.T) {
 }
 
 func TestABackupsPluginStaysOnlyIfItsRestoreIsCommitted(t *testing.T) {
-	own, rec := encryption.New(wishes[0], false), record.Record{ID: "plane", Restores: record.Restores{Ended: 2, Layout: 3}}
-	ring := own.Borrow(encryption.New(wishes[2], false), &rec)
+	own, rec := encryption.New(desiredShards[0], false), record.Record{ID: "plane", Restores: record.Restores{Ended: 2, Layout: 3}}
+	ring := own.Borrow(encryption.New(desiredShards[2], false), &rec)
 	for name, c := range map[string]struct {
 		change func(*record.Record)
 		keys   int
@@ -107,8 +107,8 @@ func FuzzDecode(f *testing.F) {
 		if err != nil {
 			return
 		}
-		for _, want := range wishes {
-			next, _ := ring.Advance(want, "1", encryption.Sight{Rewritten: true})
+		for _, want := range desiredShards {
+			next, _ := ring.Advance(want, "1", encryption.Observation{Rewritten: true})
 			NewWithT(t).Expect(next.Configuration()).NotTo(BeEmpty())
 		}
 	})

@@ -15,8 +15,8 @@ import (
 
 const maxRetired = 4
 
-// Sight is what a runtime has seen of the apiservers.
-type Sight struct {
+// Observation is what a runtime has seen of the apiservers.
+type Observation struct {
 	// Lagging says why they are not all known to run with this keyring, if they are not.
 	Lagging string
 	// Rewritten means that every Secret has been stored again since they do. Until then, Failure may say why not.
@@ -25,7 +25,7 @@ type Sight struct {
 }
 
 // Advance takes at most one step towards the spec and the latest request. news is empty if it took none.
-func (r Keyring) Advance(want v1alpha1.Encryption, request string, seen Sight) (_ Keyring, news string) {
+func (r Keyring) Advance(want v1alpha1.Encryption, request string, seen Observation) (_ Keyring, news string) {
 	switch i := r.next(); {
 	case r.Phase == "":
 		return r.begin(want, request)
@@ -115,7 +115,7 @@ func (r Keyring) FollowPlugin(want v1alpha1.Encryption) Keyring {
 }
 
 // Status describes the keyring. It tells nothing of a step that Advance has only just taken.
-func (r Keyring) Status(want v1alpha1.Encryption, request string, seen Sight) v1alpha1.EncryptionStatus {
+func (r Keyring) Status(want v1alpha1.Encryption, request string, seen Observation) v1alpha1.EncryptionStatus {
 	if len(r.Keys) == 0 {
 		return v1alpha1.EncryptionStatus{}
 	}

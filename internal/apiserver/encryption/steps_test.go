@@ -16,7 +16,7 @@ import (
 	"github.com/shardplane/shardplane/internal/apiserver/encryption"
 )
 
-var wishes = []v1alpha1.Encryption{
+var desiredShards = []v1alpha1.Encryption{
 	{},
 	{Type: v1alpha1.EncryptNothing},
 	{Type: v1alpha1.EncryptWithKMS, KMS: &v1alpha1.KMSPlugin{Name: "a", Endpoint: "unix:///a"}},
@@ -56,7 +56,7 @@ type server struct {
 func (w *world) restart(i int) { w.servers[i] = server{w.ring.Serial, providers(w.g, w.ring)} }
 
 func (w *world) advance() {
-	var seen encryption.Sight
+	var seen encryption.Observation
 	if slices.ContainsFunc(w.servers[:], func(s server) bool { return s.serial != w.ring.Serial }) {
 		seen.Lagging = "one lags"
 	} else if seen.Rewritten = w.ring.Phase == v1alpha1.EncryptionRewrite; seen.Rewritten {
@@ -91,14 +91,14 @@ func (w *world) restore(backup world) {
 func TestEveryAPIServerAlwaysReadsEverySecret(t *testing.T) {
 	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 7))
-		w := world{g: NewWithT(t), want: wishes[random.IntN(len(wishes))], secrets: map[int]string{}}
+		w := world{g: NewWithT(t), want: desiredShards[random.IntN(len(desiredShards))], secrets: map[int]string{}}
 		w.ring = encryption.New(w.want, false)
 		w.settle()
 		backup := world{ring: w.ring, secrets: map[int]string{}}
 		for step := range 120 {
 			switch i, dice := random.IntN(3), random.IntN(40); {
 			case dice < 2:
-				w.want = wishes[random.IntN(len(wishes))]
+				w.want = desiredShards[random.IntN(len(desiredShards))]
 			case dice < 4:
 				w.request = fmt.Sprint(step)
 			case dice < 6:
@@ -122,7 +122,7 @@ func TestEveryAPIServerAlwaysReadsEverySecret(t *testing.T) {
 		}
 		w.secrets[0] = w.servers[0].providers[0]
 		w.settle()
-		status := w.ring.Status(w.want, w.request, encryption.Sight{})
+		status := w.ring.Status(w.want, w.request, encryption.Observation{})
 		w.g.Expect(status.Phase).To(BeEmpty(), "seed %d", seed)
 		w.g.Expect(w.ring.Keys).To(HaveLen(1), "seed %d", seed)
 		w.g.Expect(w.secrets).To(HaveEach(w.servers[0].providers[0]), "seed %d", seed)
@@ -130,16 +130,16 @@ func TestEveryAPIServerAlwaysReadsEverySecret(t *testing.T) {
 }
 
 func TestAPluginThatNeverServedIsGivenUpAtOnce(t *testing.T) {
-	g, lagging := NewWithT(t), encryption.Sight{Lagging: "none starts"}
-	before := encryption.New(wishes[0], false)
-	ring, _ := before.Advance(wishes[2], "", lagging)
+	g, lagging := NewWithT(t), encryption.Observation{Lagging: "none starts"}
+	before := encryption.New(desiredShards[0], false)
+	ring, _ := before.Advance(desiredShards[2], "", lagging)
 	g.Expect(ring.Keys).To(HaveLen(2))
-	ring, _ = ring.Advance(wishes[0], "", lagging)
+	ring, _ = ring.Advance(desiredShards[0], "", lagging)
 	g.Expect(ring.Keys).To(Equal(before.Keys))
 }
 
 func TestAPluginsNewKeyRestartsTheAPIServersFirst(t *testing.T) {
-	before := encryption.New(wishes[2], false)
-	ring, _ := before.Advance(wishes[2], "1", encryption.Sight{})
+	before := encryption.New(desiredShards[2], false)
+	ring, _ := before.Advance(desiredShards[2], "1", encryption.Observation{})
 	NewWithT(t).Expect(ring).To(And(HaveField("Phase", v1alpha1.EncryptionRewrite), HaveField("Serial", before.Serial+1), HaveField("Keys", before.Keys)))
 }

@@ -50,7 +50,7 @@ func Obstacle(p *plane.Plane) error {
 		return errors.New("another restore is under way; ask again once it has ended")
 	case rec.Move != nil:
 		return errors.New("kinds are being moved; ask again once that has ended, or has been taken back")
-	case p.Spec.Hibernated || rec.Asleep:
+	case p.Spec.Hibernated || rec.Hibernated:
 		return errors.New("the plane is hibernated, and restored data must be seen to serve; remove spec.hibernated and ask again")
 	case p.Spec.Quiesced:
 		return errors.New("the plane is quiesced, and restored data must be seen to serve; remove spec.quiesced and ask again")
@@ -79,7 +79,7 @@ func Consider(p *plane.Plane, annotation string, objection func(location.Locatio
 			err = errors.New("confirm is not status.restore.confirmation, so the request may be meant for other data; ask again with that")
 		}
 		request.SecretName = cmp.Or(request.SecretName, p.Spec.Backups.SecretName)
-		if rec.Restore = record.NewRestoreInPlace(RequestID(annotation), request.Restore, p.Wanted, now); err != nil {
+		if rec.Restore = record.NewRestoreInPlace(RequestID(annotation), request.Restore, p.DesiredSpec, now); err != nil {
 			rec.EndRestore(v1alpha1.RequestFailed, err.Error())
 		}
 	}

@@ -43,7 +43,7 @@ func TestARequestThatComesBackIsRefused(t *testing.T) {
 			a.consider("nonsense")
 		},
 		"after a move": func(a *asker, _ string) {
-			a.Record.BeginMove(a.Wanted, a.now)
+			a.Record.BeginMove(a.DesiredSpec, a.now)
 			a.Record.Move = nil
 		},
 		"to a plane that a backup tool has put back": func(a *asker, _ string) { a.Record.Home = "another UID" },

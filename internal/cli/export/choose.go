@@ -96,12 +96,12 @@ func controllerOf(o *object, objects []*object) *object {
 	return nil
 }
 
-// errands are the components that exist only while a backup or a restore runs.
-var errands = []string{"shardplane-backup", "shardplane-restore"}
+// transient are the components that exist only while a backup or a restore runs.
+var transient = []string{"shardplane-backup", "shardplane-restore"}
 
-// isErrand goes by name too, for the restore's report, which is no component's.
-func isErrand(o *object) bool {
-	return slices.Contains(errands, o.GetLabels()[component.Label]) || isOurs(o) && slices.Contains(errands, o.GetName())
+// isTransient goes by name too, for the restore's report, which is no component's.
+func isTransient(o *object) bool {
+	return slices.Contains(transient, o.GetLabels()[component.Label]) || isOurs(o) && slices.Contains(transient, o.GetName())
 }
 
 // isOurs reports whether the operator made o, or an add-on's did with package component.
@@ -115,7 +115,7 @@ const rootCA = "kube-root-ca.crt"
 // madeThere reports whether the other cluster will make o for itself, or is better off without it.
 func madeThere(o *object) bool {
 	byWorkload := func(owner metav1.OwnerReference) bool { return owner.Kind == "Pod" || owner.Kind == "CronJob" }
-	return Derived(o.GroupVersionKind().GroupKind()) || o.GetDeletionTimestamp() != nil || isErrand(o) ||
+	return Derived(o.GroupVersionKind().GroupKind()) || o.GetDeletionTimestamp() != nil || isTransient(o) ||
 		slices.ContainsFunc(o.GetOwnerReferences(), byWorkload) ||
 		idOf(o) == id{"Secret", kubestore.PullSecretName} || idOf(o) == id{"ConfigMap", rootCA} || idOf(o) == id{"ConfigMap", kubestore.RecordCopyName} || o.Object["type"] == "kubernetes.io/service-account-token"
 }

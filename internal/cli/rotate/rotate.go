@@ -28,16 +28,16 @@ type Plane interface {
 	Annotate(ctx context.Context, annotations map[string]string) error
 }
 
-// Wish is one of: some authorities, all that Shardplane made, the confirmation that root-ca awaits, or the key of Secrets.
-type Wish struct {
+// Selection is one of: some authorities, all that Shardplane made, the confirmation that root-ca awaits, or the key of Secrets.
+type Selection struct {
 	Authorities                 []string
 	All, Confirm, EncryptionKey bool
 }
 
 // Run returns when each rotation has ended or awaits confirmation, with a line on each. An authority
 // that is being rotated already is followed, not asked for again.
-func Run(ctx context.Context, p Plane, wish Wish, step func(string)) (summary string, err error) {
-	if wish.EncryptionKey {
+func Run(ctx context.Context, p Plane, selection Selection, step func(string)) (summary string, err error) {
+	if selection.EncryptionKey {
 		return rekey(ctx, p, step)
 	}
 	status, err := p.Certificates(ctx)
@@ -47,7 +47,7 @@ func Run(ctx context.Context, p Plane, wish Wish, step func(string)) (summary st
 	if len(status.Authorities) == 0 {
 		return "", errors.New("the plane has no authorities yet; `shardplane status` says why")
 	}
-	f, err := begin(status, wish, time.Now().UTC().Format(time.RFC3339Nano))
+	f, err := begin(status, selection, time.Now().UTC().Format(time.RFC3339Nano))
 	if err != nil {
 		return "", err
 	}
@@ -88,20 +88,20 @@ type following struct {
 	skipped     []string
 }
 
-func begin(status v1alpha1.CertificatesStatus, wish Wish, request string) (following, error) {
+func begin(status v1alpha1.CertificatesStatus, selection Selection, request string) (following, error) {
 	f := following{annotations: map[string]string{}}
 	var known, unfinished []string
 	for _, a := range status.Authorities {
-		if a.Rotation != nil && a.Request != nil && a.Request.Phase == v1alpha1.RequestRunning && (wish.All || slices.Contains(wish.Authorities, a.Name)) {
+		if a.Rotation != nil && a.Request != nil && a.Request.Phase == v1alpha1.RequestRunning && (selection.All || slices.Contains(selection.Authorities, a.Name)) {
 			unfinished = append(unfinished, a.Request.Request)
 		}
 	}
 	for _, a := range status.Authorities {
 		known = append(known, a.Name)
-		switch named := slices.Contains(wish.Authorities, a.Name); {
-		case wish.Confirm && a.Rotation != nil && a.Rotation.Confirmation != "":
+		switch named := slices.Contains(selection.Authorities, a.Name); {
+		case selection.Confirm && a.Rotation != nil && a.Rotation.Confirmation != "":
 			f.annotations[v1alpha1.ConfirmRotationAnnotation] = a.Rotation.Confirmation
-		case !wish.All && !named:
+		case !selection.All && !named:
 			continue
 		case a.Rotation != nil:
 		case a.Request != nil && slices.Contains(unfinished, a.Request.Request): // it has done its part of that request
@@ -115,12 +115,12 @@ func begin(status v1alpha1.CertificatesStatus, wish Wish, request string) (follo
 		}
 		f.names = append(f.names, a.Name)
 	}
-	for _, name := range wish.Authorities {
+	for _, name := range selection.Authorities {
 		if !slices.Contains(known, name) {
 			return f, fmt.Errorf("the plane has no authority %q; its authorities are %s", name, strings.Join(known, ", "))
 		}
 	}
-	if wish.Confirm && len(f.names) == 0 {
+	if selection.Confirm && len(f.names) == 0 {
 		return f, errors.New("no rotation awaits confirmation; `shardplane rotate --authority root-ca` starts or follows one, and returns when it does")
 	}
 	return f, nil

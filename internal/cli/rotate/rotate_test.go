@@ -50,20 +50,22 @@ func TestRun(t *testing.T) {
 		{Name: "ours"},
 		{Name: "theirs", SecretName: "company"},
 	}}
-	run := func(wish rotate.Wish) (string, error) { return rotate.Run(t.Context(), p, wish, func(string) {}) }
+	run := func(selection rotate.Selection) (string, error) {
+		return rotate.Run(t.Context(), p, selection, func(string) {})
+	}
 
-	g.Expect(run(rotate.Wish{Authorities: []string{"ours", "typo"}})).Error().To(MatchError(HaveSuffix("its authorities are root-ca, ours, theirs")))
-	g.Expect(run(rotate.Wish{Authorities: []string{"ours", "theirs"}})).Error().To(MatchError(ContainSubstring("comes from Secret company")))
+	g.Expect(run(rotate.Selection{Authorities: []string{"ours", "typo"}})).Error().To(MatchError(HaveSuffix("its authorities are root-ca, ours, theirs")))
+	g.Expect(run(rotate.Selection{Authorities: []string{"ours", "theirs"}})).Error().To(MatchError(ContainSubstring("comes from Secret company")))
 	g.Expect(p.asked).To(BeEmpty())
 
-	g.Expect(run(rotate.Wish{All: true})).To(MatchRegexp("^root-ca: both are trusted.*\nours: now .*\ntheirs: left alone"))
+	g.Expect(run(rotate.Selection{All: true})).To(MatchRegexp("^root-ca: both are trusted.*\nours: now .*\ntheirs: left alone"))
 	g.Expect(p.asked).To(And(HaveLen(1), HaveKey("rotate.shardplane.io/ours")))
 
-	g.Expect(run(rotate.Wish{Confirm: true})).To(HavePrefix("root-ca: now "))
-	g.Expect(run(rotate.Wish{Confirm: true})).Error().To(MatchError(HavePrefix("no rotation awaits confirmation")))
+	g.Expect(run(rotate.Selection{Confirm: true})).To(HavePrefix("root-ca: now "))
+	g.Expect(run(rotate.Selection{Confirm: true})).Error().To(MatchError(HavePrefix("no rotation awaits confirmation")))
 
 	p.answer = v1alpha1.RequestFailed
-	g.Expect(run(rotate.Wish{Authorities: []string{"ours"}})).Error().To(MatchError("ours: because"))
+	g.Expect(run(rotate.Selection{Authorities: []string{"ours"}})).Error().To(MatchError("ours: because"))
 }
 
 func TestRunAgainAsksForNothingThatTheSameRequestHasFinished(t *testing.T) {
@@ -75,9 +77,9 @@ func TestRunAgainAsksForNothingThatTheSameRequestHasFinished(t *testing.T) {
 		},
 		{Name: "ours", Request: &v1alpha1.RequestStatus{Request: "1", Phase: v1alpha1.RequestSucceeded}},
 	}}
-	g.Expect(rotate.Run(t.Context(), p, rotate.Wish{All: true}, func(string) {})).To(ContainSubstring("ours: now "))
+	g.Expect(rotate.Run(t.Context(), p, rotate.Selection{All: true}, func(string) {})).To(ContainSubstring("ours: now "))
 	g.Expect(p.asked).To(BeEmpty())
-	g.Expect(rotate.Run(t.Context(), p, rotate.Wish{Authorities: []string{"ours"}}, func(string) {})).To(HavePrefix("ours: now "))
+	g.Expect(rotate.Run(t.Context(), p, rotate.Selection{Authorities: []string{"ours"}}, func(string) {})).To(HavePrefix("ours: now "))
 	g.Expect(p.asked).To(HaveKey("rotate.shardplane.io/ours"))
 }
 
@@ -92,7 +94,7 @@ func TestEveryAuthorityHasAnAnnotationOfItsOwn(t *testing.T) {
 func TestANewKeyIsAskedForOnlyOnceThereIsOne(t *testing.T) {
 	g, p := NewWithT(t), &scripted{answer: v1alpha1.RequestSucceeded}
 	run := func() (string, error) {
-		return rotate.Run(t.Context(), p, rotate.Wish{EncryptionKey: true}, func(string) {})
+		return rotate.Run(t.Context(), p, rotate.Selection{EncryptionKey: true}, func(string) {})
 	}
 	g.Expect(run()).Error().To(MatchError(HavePrefix("the plane has no keys yet")))
 	g.Expect(p.asked).To(BeEmpty())

@@ -75,7 +75,7 @@ func next(o observed) Step {
 	if len(o.due) == 0 {
 		return Step{Action: Done}
 	}
-	if !o.state.Whole() {
+	if !o.state.AllHealthy() {
 		return Step{Action: Unhealthy, Reason: o.state.Problems()}
 	}
 	fits := slices.DeleteFunc(slices.Clone(o.due), func(m etcdcluster.MemberState) bool { return o.room[m.Name] < roomNeeded(m) })

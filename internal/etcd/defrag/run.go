@@ -61,7 +61,7 @@ func (s Shard) Next(ctx context.Context) (Step, error) {
 func (s Shard) Run(ctx context.Context) ([]Result, error) {
 	var results []Result
 	state := s.Cluster.Observe(ctx)
-	if !state.Whole() {
+	if !state.AllHealthy() {
 		return nil, errors.New(state.Problems())
 	}
 	// Each member takes at most two steps, unless elections keep undoing the handover.
@@ -78,7 +78,7 @@ func (s Shard) Run(ctx context.Context) ([]Result, error) {
 			return results, err
 		}
 		took := time.Since(start)
-		if state, err = s.awaitWhole(ctx); err != nil {
+		if state, err = s.awaitAllHealthy(ctx); err != nil {
 			return results, err
 		}
 		if m := step.Member; step.Action == Defragment {
@@ -123,7 +123,7 @@ func (s Shard) defragmentDrained(ctx context.Context, m etcdcluster.Member) erro
 	}
 	defer undrain()
 	// A drain takes seconds, in which the shard may have changed.
-	state, err := s.awaitWhole(ctx)
+	state, err := s.awaitAllHealthy(ctx)
 	if err != nil {
 		return err
 	}
@@ -136,7 +136,7 @@ func (s Shard) defragmentDrained(ctx context.Context, m etcdcluster.Member) erro
 	if err := s.Cluster.Defragment(ctx, m); err != nil {
 		return err
 	}
-	if state, err = s.awaitWhole(ctx); err != nil {
+	if state, err = s.awaitAllHealthy(ctx); err != nil {
 		return err
 	}
 	// A member that was restarted has forgotten its last compaction's hash, and would scan its whole
@@ -145,11 +145,11 @@ func (s Shard) defragmentDrained(ctx context.Context, m etcdcluster.Member) erro
 	return nil
 }
 
-func (s Shard) awaitWhole(ctx context.Context) (etcdcluster.State, error) {
+func (s Shard) awaitAllHealthy(ctx context.Context) (etcdcluster.State, error) {
 	deadline := time.After(recoveryTimeout)
 	for {
 		state := s.Cluster.Observe(ctx)
-		if state.Whole() {
+		if state.AllHealthy() {
 			return state, nil
 		}
 		select {

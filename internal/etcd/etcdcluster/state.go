@@ -90,8 +90,8 @@ func (s State) Split() bool {
 // Available reports whether the members are one cluster that has a quorum.
 func (s State) Available() bool { return len(s.Healthy()) > 0 && !s.Split() }
 
-// Whole reports whether every member is a healthy voter of one cluster, and nobody else votes.
-func (s State) Whole() bool {
+// AllHealthy reports whether every member is a healthy voter of one cluster, and nobody else votes.
+func (s State) AllHealthy() bool {
 	return s.Available() && !slices.ContainsFunc(s, func(m MemberState) bool { return !m.Healthy || m.Voters != len(s) })
 }
 
@@ -171,7 +171,7 @@ func (s State) Problems() string {
 	switch {
 	case s.Split():
 		problems = append(problems, "the members belong to different clusters")
-	case len(problems) == 0 && !s.Whole():
+	case len(problems) == 0 && !s.AllHealthy():
 		problems = append(problems, "the cluster has voting members that are not the shard's")
 	}
 	return strings.Join(problems, "; ")

@@ -21,7 +21,7 @@ var stoppingControllers = findingf(Rebuilding,
 
 // stopControllers returns nil once the shard may begin a new history. It comes last before that, so
 // that the other shards' kinds have their controllers for as long as this one merely waits.
-func (s Sight) stopControllers() *Step {
+func (s Observation) stopControllers() *Step {
 	switch {
 	case s.Built.OnlyEvents() || s.Built.Controllers == record.ControllersStopped:
 		return nil
@@ -32,7 +32,7 @@ func (s Sight) stopControllers() *Step {
 }
 
 // startControllers lets them run again after a rebuild, or one that was called off.
-func startControllers(s Sight) *Step {
+func startControllers(s Observation) *Step {
 	finding := findingf(Rebuilding, "kube-controller-manager and kube-scheduler start once every apiserver has read it anew")
 	switch {
 	case s.Built.Phase != record.Formed || s.Built.Controllers == "":
@@ -45,12 +45,12 @@ func startControllers(s Sight) *Step {
 	return s.releaseControllers(finding)
 }
 
-func (s Sight) releaseControllers(f Finding) *Step {
+func (s Observation) releaseControllers(f Finding) *Step {
 	return s.amend(f, Finding{}, func(built *record.Shard) { built.Controllers = "" })
 }
 
 // startOnCurrentCaches carries out StartControllers.
-func startOnCurrentCaches(ctx context.Context, shard Shard, s Sight) error {
+func startOnCurrentCaches(ctx context.Context, shard Shard, s Observation) error {
 	if err := shard.EachAPIServer(ctx, func(server *rest.Config) error {
 		current, err := watchcache.Current(ctx, server, shard.Record, shard.Name)
 		if err == nil && !current {
@@ -60,5 +60,5 @@ func startOnCurrentCaches(ctx context.Context, shard Shard, s Sight) error {
 	}); err != nil {
 		return err
 	}
-	return shard.Amend(ctx, s.releaseControllers(Finding{}).Record)
+	return shard.Update(ctx, s.releaseControllers(Finding{}).Record)
 }

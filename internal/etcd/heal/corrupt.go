@@ -17,7 +17,7 @@ import (
 const newFor = 10 * time.Minute
 
 // corruption replaces the member whose data differs from that of the other two.
-func corruption(s Sight) *Step {
+func corruption(s Observation) *Step {
 	alarms, quorate := s.State.Alarms(pb.AlarmType_CORRUPT), s.State.Quorate()
 	blamed := s.members().where(func(m Member) bool {
 		seat, seated := s.State.Seat(m.Name)
@@ -55,10 +55,12 @@ func corruption(s Sight) *Step {
 		"or pick the one to trust with `shardplane recover --shard %s --from MEMBER`", s.Built.Name))
 }
 
-func (s Sight) differ() bool { return len(slices.Compact(slices.Sorted(maps.Values(s.Hashes)))) > 1 }
+func (s Observation) differ() bool {
+	return len(slices.Compact(slices.Sorted(maps.Values(s.Hashes)))) > 1
+}
 
 // outvoted reports whether two others agree on another hash than the member's.
-func (s Sight) outvoted(m Member) bool {
+func (s Observation) outvoted(m Member) bool {
 	others := maps.Clone(s.Hashes)
 	delete(others, m.Name)
 	votes := slices.Sorted(maps.Values(others))
@@ -67,19 +69,19 @@ func (s Sight) outvoted(m Member) bool {
 }
 
 // compareNewcomers checks a member that has started on data which anything may have happened to.
-func compareNewcomers(s Sight) *Step {
-	if s.Compared || s.Founders || len(s.State) < 3 || !s.State.Whole() || s.youngest() < s.Policy.Settle || s.youngest() > newFor {
+func compareNewcomers(s Observation) *Step {
+	if s.Compared || s.Founders || len(s.State) < 3 || !s.State.AllHealthy() || s.youngest() < s.Policy.Settle || s.youngest() > newFor {
 		return nil
 	}
 	return &Step{Action: Compare}
 }
 
 // AwaitsComparison reports whether time alone may make a comparison due.
-func (s Sight) AwaitsComparison() bool {
+func (s Observation) AwaitsComparison() bool {
 	return len(s.State) >= 3 && !s.Founders && s.Hashes == nil && s.youngest() <= newFor
 }
 
 // youngest is the age of the member that started last.
-func (s Sight) youngest() time.Duration {
+func (s Observation) youngest() time.Duration {
 	return s.Now.Sub(slices.MaxFunc(s.Processes, func(a, b Process) int { return a.Since.Compare(b.Since) }).Since)
 }

@@ -134,7 +134,7 @@ func (t *trial) play() (err error) {
 		case storm:
 		case step.String() == "" && t.healed():
 			return nil
-		case step.Dire() && t.IntN(10) == 0:
+		case step.NeedsIntervention() && t.IntN(10) == 0:
 			t.followRunbook(step)
 		}
 	}
@@ -144,7 +144,7 @@ func (t *trial) play() (err error) {
 // tick is one second: a look, whatever happens meanwhile, the step, and all that goes on by itself.
 func (t *trial) tick(meanwhile func()) (Step, error) {
 	t.now = t.now.Add(time.Second)
-	s := t.healer.Sight(Shard{Record: t.rec, Name: "s", Policy: t.policy, Request: t.request}, t.processes(), t.observe(), t.now)
+	s := t.healer.Observe(Shard{Record: t.rec, Name: "s", Policy: t.policy, Request: t.request}, t.processes(), t.observe(), t.now)
 	step := Next(s)
 	if step.String() != "" {
 		t.tell("%s: %s %s", step, step.Message, step.News.Message)
@@ -168,7 +168,7 @@ func (t *trial) tick(meanwhile func()) (Step, error) {
 
 func (t *trial) healed() bool {
 	odd := func(p *pod) bool { return p.data.odd != t.pods[0].data.odd }
-	return t.observe().Whole() && !slices.ContainsFunc(t.pods, odd) && t.known != nil
+	return t.observe().AllHealthy() && !slices.ContainsFunc(t.pods, odd) && t.known != nil
 }
 
 func (t *trial) powerOff(pods ...*pod) {
@@ -202,7 +202,7 @@ func (t *trial) followRunbook(step Step) {
 }
 
 // judge holds a step to what was true when it was picked.
-func (t *trial) judge(s Sight, step Step) error {
+func (t *trial) judge(s Observation, step Step) error {
 	others := s.members().where(func(m Member) bool { return m.Name != step.Member })
 	switch order := step.Record.Rebuild.Order; {
 	case step.Action == Discard && strings.HasPrefix(t.request, v1alpha1.RecoverEmpty) && s.Built.Phase == record.Halted:
@@ -212,7 +212,7 @@ func (t *trial) judge(s Sight, step Step) error {
 		}
 	case step.Reason == DataLost && slices.ContainsFunc(t.pods, (*pod).sound):
 		return errors.New("data that is intact is called lost")
-	case step.Action != Amend:
+	case step.Action != Update:
 	case step.Record.Controllers != "" && s.Built.OnlyEvents():
 		return errors.New("the controllers are stopped for Events")
 	case step.Record.Phase == record.Halted && s.Built.Phase == record.Formed:
@@ -235,7 +235,7 @@ func (t *trial) judge(s Sight, step Step) error {
 }
 
 // givenUp reports whether a rebuild may do without a pod's data.
-func (t *trial) givenUp(s Sight, p *pod) bool {
+func (t *trial) givenUp(s Observation, p *pod) bool {
 	agreed := t.policy.RebuildAlone || s.Built.Rebuild.Cause == record.Requested || s.Built.Rebuild.Cause == record.Restored
 	return !p.gone.IsZero() && (t.volatile || agreed && t.now.Sub(p.gone) >= t.policy.ReplaceAfter)
 }

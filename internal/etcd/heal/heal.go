@@ -1,7 +1,7 @@
 // Package heal finds a shard's faults and cures those that it can without risking data. For the
 // others it says what a person must decide.
 //
-// Next is pure: it turns one Sight into one Step. A Healer takes the looks and the steps, through a
+// Next is pure: it turns one Observation into one Step. A Healer takes the looks and the steps, through a
 // Runtime of pods or of processes. Progress is in the record and in etcd, so a caller may die anywhere.
 //
 // A member that is merely empty needs none of this: it joins by itself, in package member.
@@ -23,8 +23,8 @@ type Action string
 // The actions.
 const (
 	None Action = ""
-	// Amend changes the record.
-	Amend Action = "amend"
+	// Update changes the record.
+	Update Action = "amend"
 	// Restart has a member prepared again. Abandon does so without waiting for its node, and
 	// Discard gives up its volume too.
 	Restart Action = "restart"
@@ -50,7 +50,7 @@ type Step struct {
 	Finding
 	// Member is the one that is acted on, and Successor the one that it hands leadership to.
 	Member, Successor string
-	// Record is the shard's after an Amend. News is what that change means, if it is worth an Event.
+	// Record is the shard's after an Update. News is what that change means, if it is worth an Event.
 	Record record.Shard
 	News   Finding
 	Alarms []etcdcluster.Alarm
@@ -97,8 +97,8 @@ const (
 // Fault reports whether the finding is more than a warning.
 func (f Finding) Fault() bool { return f.Reason != "" && f.Reason != QuotaAlmostFull }
 
-// Dire reports whether the shard takes no write, and cannot be changed, until a person acts.
-func (f Finding) Dire() bool {
+// NeedsIntervention reports whether the shard takes no write, and cannot be changed, until a person acts.
+func (f Finding) NeedsIntervention() bool {
 	return f.Reason == QuorumLost || f.Reason == DataLost || f.Reason == DataCorrupt
 }
 
@@ -124,7 +124,7 @@ func (s Step) String() string {
 }
 
 // A rule returns nil when it has nothing to do and nothing to say.
-type rule func(Sight) *Step
+type rule func(Observation) *Step
 
 // rules are in order of urgency. The first that acts gives the step, and the first that has a
 // finding gives that, so a fault that has to wait holds up the cure of no other.
@@ -147,7 +147,7 @@ var rules = []rule{
 }
 
 // Next picks the next step.
-func Next(s Sight) Step {
+func Next(s Observation) Step {
 	// Whose data it is, is for a person to sort out.
 	if s.Built.Phase == record.Founding || s.foreign() {
 		return Step{}
@@ -161,7 +161,7 @@ func Next(s Sight) Step {
 	return step
 }
 
-func applyRules(s Sight) Step {
+func applyRules(s Observation) Step {
 	var first Finding
 	for _, r := range rules {
 		step := r(s)
@@ -181,7 +181,7 @@ func applyRules(s Sight) Step {
 
 // whileFormed is for rules that work through a cluster that has a quorum.
 func whileFormed(r rule) rule {
-	return func(s Sight) *Step {
+	return func(s Observation) *Step {
 		if s.Built.Phase != record.Formed || len(s.State.Quorate()) == 0 {
 			return nil
 		}
@@ -196,8 +196,8 @@ func act(action Action, m Member, f Finding) *Step {
 }
 
 // amend returns the step that makes a change to the shard's record.
-func (s Sight) amend(f, news Finding, change func(*record.Shard)) *Step {
-	step := &Step{Action: Amend, Finding: f, News: news, Record: s.Built}
+func (s Observation) amend(f, news Finding, change func(*record.Shard)) *Step {
+	step := &Step{Action: Update, Finding: f, News: news, Record: s.Built}
 	change(&step.Record)
 	return step
 }

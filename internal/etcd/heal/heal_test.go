@@ -18,20 +18,20 @@ import (
 func TestNext(t *testing.T) {
 	for _, c := range testshard.Cases(t, "testdata/next.txt") {
 		t.Run(c.Name, func(t *testing.T) {
-			NewWithT(t).Expect(Next(sightOf(c.Flags...)).String()).To(Equal(c.Want), "%v", c.Flags)
+			NewWithT(t).Expect(Next(observationOf(c.Flags...)).String()).To(Equal(c.Want), "%v", c.Flags)
 		})
 	}
 }
 
 func TestALostQuorumNamesTheSurvivorAndTheWayOut(t *testing.T) {
-	s := sightOf("De", "Q", "Dx")
+	s := observationOf("De", "Q", "Dx")
 	s.State[1].Revision = 1234
 	NewWithT(t).Expect(Next(s).Message).To(Equal("m0 is empty; m2 is damaged, as it is torn; nothing has been changed; the survivor is m1, at revision 1234; " +
 		"if the others do not come back, `shardplane recover --shard s` rebuilds the shard from it, and loses any write that only they had"))
 }
 
 func TestTheNewestLogWinsUnlessAMemberIsNamed(t *testing.T) {
-	g, s := NewWithT(t), sightOf("DwhC", "Dw", "Dw")
+	g, s := NewWithT(t), observationOf("DwhC", "Dw", "Dw")
 	s.Processes[0].Disk.Term, s.Processes[0].Disk.Index = 2, 90
 	s.Processes[1].Disk.Term, s.Processes[1].Disk.Index = 3, 80
 	s.Processes[2].Disk.Term, s.Processes[2].Disk.Revision = 3, 5e9
@@ -52,7 +52,7 @@ func TestARequestThatCannotBeMetIsAnswered(t *testing.T) {
 		`it has no member "m9"`:    {"m9/1", []string{"Q", "De", "De"}},
 		"name the member to trust": {"newest", []string{"Lv", "D", "oa"}},
 	} {
-		s := sightOf(c.flags...)
+		s := observationOf(c.flags...)
 		s.Request = c.request
 		NewWithT(t).Expect(Next(s).Record).To(And(
 			HaveField("Phase", record.Formed), HaveField("Recover.Phase", v1alpha1.RequestFailed), HaveField("Recover.Message", ContainSubstring(answer))))
@@ -70,16 +70,16 @@ func TestOnlyMembersThatStartedOnDataAreCompared(t *testing.T) {
 		"restarted since":       {restarted: true, want: Compare},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, seen, healer := NewWithT(t), sightOf("Ly", "y", "y"), &Healer{}
+			g, seen, healer := NewWithT(t), observationOf("Ly", "y", "y"), &Healer{}
 			shard := Shard{Name: "s", Record: &record.Record{Restore: c.restore}}
 			shard.Record.Shards = []record.Shard{{Name: "s", Phase: record.Founding, Replicas: 3}}
-			healer.Sight(shard, seen.Processes, seen.State, seen.Now)
+			healer.Observe(shard, seen.Processes, seen.State, seen.Now)
 
 			shard.Record.Shards[0].Phase = record.Formed
 			if c.restarted {
 				seen.Processes[1].Instance = "another"
 			}
-			s := healer.Sight(shard, seen.Processes, seen.State, seen.Now)
+			s := healer.Observe(shard, seen.Processes, seen.State, seen.Now)
 			s.Identity = record.Identity{}
 			g.Expect(Next(s).Action).To(Equal(c.want))
 			g.Expect(s.AwaitsComparison()).To(Equal(c.want == Compare))
@@ -87,10 +87,10 @@ func TestOnlyMembersThatStartedOnDataAreCompared(t *testing.T) {
 	}
 }
 
-func sightOf(words ...string) Sight {
+func observationOf(words ...string) Observation {
 	now := time.Now()
 	has := func(flag string) bool { return strings.Contains(words[0], flag) }
-	s := Sight{
+	s := Observation{
 		Now: now, DownSince: now.Add(-5 * time.Second), Policy: Policy{ReplaceAfter: 10 * time.Minute, RebuildAlone: has("k")},
 		Built: record.Shard{Name: "s", Phase: record.Formed, Replicas: int32(len(words))},
 		State: testshard.StateOf(words), Queued: has("q"), Compared: has("v"), Reclaimed: has("z"),
@@ -178,17 +178,17 @@ func processOf(word string, now time.Time, inMemory, halted bool) Process {
 
 func TestAFounderThatCannotStartDoesNotKeepTheControllersDown(t *testing.T) {
 	for name, flags := range map[string]string{"lacks room": "DwC", "keeps crashing": "DcC", "is stranded": "DsC"} {
-		g, s := NewWithT(t), sightOf(flags)
+		g, s := NewWithT(t), observationOf(flags)
 		s.Built.Phase = record.Rebuilding
 		s.Built.Rebuild.Order = record.Order{Founder: "m0", Source: "m0", Ticket: "ticket", Incarnation: record.Incarnation{Since: s.Now}}
 		g.Expect(Next(s).Action).To(Equal(None), name)
 		s.Now = s.Now.Add(founderPatience + time.Second)
 		g.Expect(Next(s)).To(And(
-			HaveField("Action", Amend), HaveField("Record.Phase", record.Rebuilding), HaveField("Record.Controllers", BeEmpty())), name)
+			HaveField("Action", Update), HaveField("Record.Phase", record.Rebuilding), HaveField("Record.Controllers", BeEmpty())), name)
 	}
 }
 
 func TestARefusalDoesNotHideTheFault(t *testing.T) {
-	NewWithT(t).Expect(Next(sightOf("DSr"))).To(And(
+	NewWithT(t).Expect(Next(observationOf("DSr"))).To(And(
 		HaveField("Record.Recover.Phase", v1alpha1.RequestFailed), HaveField("Reason", QuorumLost), HaveField("Message", ContainSubstring("out of reach"))))
 }

@@ -24,8 +24,8 @@ type Runtime interface {
 	Processes(ctx context.Context) ([]Process, error)
 	// End carries out Restart, Abandon or Discard, unless the member has another instance by now.
 	End(ctx context.Context, how Action, m Member) error
-	// Amend replaces the shard's record, unless it has changed since it was read.
-	Amend(ctx context.Context, built record.Shard) error
+	// Update replaces the shard's record, unless it has changed since it was read.
+	Update(ctx context.Context, built record.Shard) error
 	// EachAPIServer visits those that run on the shard, until one fails.
 	EachAPIServer(ctx context.Context, visit func(*rest.Config) error) error
 }
@@ -47,7 +47,7 @@ type Shard struct {
 	Name    string
 	Policy  Policy
 	Request string
-	// Queued is as in a Sight.
+	// Queued is as in an Observation.
 	Queued bool
 	// Defrag is a way to reach the members, with no thresholds.
 	Defrag defrag.Shard
@@ -66,7 +66,7 @@ const (
 // Healer looks after one shard, and remembers between looks. The zero value is ready for use.
 type Healer struct {
 	mu sync.Mutex
-	// These are as in a Sight.
+	// These are as in an Observation.
 	downSince, survivorSince, rebuiltSince stopwatch
 
 	founders     string
@@ -121,7 +121,7 @@ func (h *Healer) advance(ctx context.Context, host Host, locked bool) (step Step
 	if err != nil {
 		return step, false, err
 	}
-	s := h.Sight(shard, processes, shard.Defrag.Cluster.Observe(ctx), time.Now())
+	s := h.Observe(shard, processes, shard.Defrag.Cluster.Observe(ctx), time.Now())
 	step = Next(s)
 	host.Found(step)
 	if s.disturbs(step) && !locked {
@@ -130,10 +130,10 @@ func (h *Healer) advance(ctx context.Context, host Host, locked bool) (step Step
 	return step, false, h.take(ctx, shard, s, step)
 }
 
-// Sight completes a look that the caller has taken.
-func (h *Healer) Sight(shard Shard, processes []Process, state etcdcluster.State, now time.Time) Sight {
+// Observe completes a look that the caller has taken.
+func (h *Healer) Observe(shard Shard, processes []Process, state etcdcluster.State, now time.Time) Observation {
 	built := shard.Record.Shard(shard.Name)
-	s := Sight{
+	s := Observation{
 		Now: now, Policy: shard.Policy, Built: *built, Identity: shard.Record.Identity(built), Next: shard.Record.NextIncarnation(now),
 		Request: shard.Request, Queued: shard.Queued, Processes: processes, State: state,
 	}
@@ -151,7 +151,7 @@ func (h *Healer) Sight(shard Shard, processes []Process, state etcdcluster.State
 	if s.Compared = h.compared == company && (h.hashes != nil || now.Before(h.compareAgain)); s.Compared {
 		s.Hashes = h.hashes
 	}
-	if state.Whole() && !state.NoSpace() {
+	if state.AllHealthy() && !state.NoSpace() {
 		h.reclaimed = reclaim{}
 	}
 	s.Reclaimed, s.Largest = now.Before(h.reclaimed.notUntil) || h.reclaimed.revision >= max(1, s.revision()), h.reclaimed.largest
@@ -159,7 +159,7 @@ func (h *Healer) Sight(shard Shard, processes []Process, state etcdcluster.State
 }
 
 // company identifies the members and the alarms that a comparison holds for.
-func (s Sight) company() string {
+func (s Observation) company() string {
 	company := fmt.Sprint(s.State.Alarms(pb.AlarmType_CORRUPT))
 	for _, m := range s.members().where(func(m Member) bool { return m.Quorate }) {
 		company += fmt.Sprint(" ", m.ID, " ", m.Instance)
@@ -167,21 +167,21 @@ func (s Sight) company() string {
 	return company
 }
 
-func (s Sight) revision() int64 {
+func (s Observation) revision() int64 {
 	return slices.MaxFunc(s.State, func(a, b etcdcluster.MemberState) int { return cmp.Compare(a.Revision, b.Revision) }).Revision
 }
 
 // disturbs reports whether a step takes a member that serves. One that is down needs no lock: nobody
 // else takes any member meanwhile.
-func (s Sight) disturbs(step Step) bool {
+func (s Observation) disturbs(step Step) bool {
 	return step.Action == Reclaim || s.Built.Phase == record.Formed && s.State.Member(step.Member).Healthy
 }
 
-func (h *Healer) take(ctx context.Context, shard Shard, s Sight, step Step) error {
+func (h *Healer) take(ctx context.Context, shard Shard, s Observation, step Step) error {
 	cluster := shard.Defrag.Cluster
 	switch step.Action {
-	case Amend:
-		return shard.Amend(ctx, step.Record)
+	case Update:
+		return shard.Update(ctx, step.Record)
 	case Restart, Abandon, Discard:
 		return shard.End(ctx, step.Action, s.members().named(step.Member)[0])
 	case MoveLeader:
@@ -207,13 +207,13 @@ func (h *Healer) take(ctx context.Context, shard Shard, s Sight, step Step) erro
 	return nil
 }
 
-func (h *Healer) noteHashes(s Sight, hashes map[string]uint32, now time.Time) {
+func (h *Healer) noteHashes(s Observation, hashes map[string]uint32, now time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.compared, h.hashes, h.compareAgain = s.company(), hashes, now.Add(retryFailed)
 }
 
-func (h *Healer) reclaim(ctx context.Context, shard Shard, s Sight) error {
+func (h *Healer) reclaim(ctx context.Context, shard Shard, s Observation) error {
 	began, cluster := time.Now(), shard.Defrag.Cluster
 	done := reclaim{revision: s.revision()}
 	err := cluster.Compact(ctx, s.State, done.revision)

@@ -279,14 +279,14 @@ func (w *world) observe() etcdcluster.State {
 }
 
 // take carries out a step as the runtime and etcd would, with the checks that they make.
-func (w *world) take(h *Healer, s Sight, step Step) {
+func (w *world) take(h *Healer, s Observation, step Step) {
 	i := slices.IndexFunc(w.pods, func(p *pod) bool { return p.name() == step.Member })
 	var through *cluster
 	if quorate := s.State.Quorate(); len(quorate) > 0 && w.voters(w.clusters[int64(quorate[0].ClusterID)]) != nil {
 		through = w.clusters[int64(quorate[0].ClusterID)]
 	}
 	switch step.Action {
-	case Amend:
+	case Update:
 		*w.built() = step.Record
 	case Restart:
 		w.pods[i].stopping = w.pods[i].stopping || w.pods[i].instance == s.Processes[i].Instance

@@ -21,7 +21,7 @@ const (
 )
 
 // loss completes a sentence about a member that cannot help to a quorum. It is empty for one that may.
-func (s Sight) loss(m Member) string {
+func (s Observation) loss(m Member) string {
 	switch {
 	case m.stranded():
 		return m.Stranded
@@ -38,7 +38,7 @@ func (s Sight) loss(m Member) string {
 }
 
 // lostQuorum judges a shard that cannot come back as it was.
-func lostQuorum(s Sight) *Step {
+func lostQuorum(s Observation) *Step {
 	all := s.members()
 	lost := all.where(func(m Member) bool { return s.loss(m) != "" })
 	// Where the runtime sees a member serve, it is we who are cut off.
@@ -75,7 +75,7 @@ func lostQuorum(s Sight) *Step {
 }
 
 // awaitConsent is for a shard on volumes that can serve again only with a loss, or with its members back.
-func (s Sight) awaitConsent(losses string) *Step {
+func (s Observation) awaitConsent(losses string) *Step {
 	survivors := s.survivors().where(func(m Member) bool { return !m.crashing() })
 	// After an outage of all, the first to return is no survivor yet: the others are likely to follow.
 	due := s.goneAt(s.DownSince, s.SurvivorSince)
@@ -107,13 +107,13 @@ func dataLost(losses string) Finding {
 	return findingf(DataLost, "%s; the shard once held data, so it is not started empty; restore its volumes from a backup", losses)
 }
 
-func (s Sight) halt(cause record.RebuildCause, from, because string) *Step {
+func (s Observation) halt(cause record.RebuildCause, from, because string) *Step {
 	finding := findingf(Rebuilding, "%s; its members are being stopped, so that it can be rebuilt", because)
 	return s.amend(finding, Finding{ShardHalted, finding.Message}, func(built *record.Shard) { built.Halt(cause, from, s.Now) })
 }
 
 // answerRequest takes up a new request to recover, unless the shard has no need of it.
-func answerRequest(s Sight) *Step {
+func answerRequest(s Observation) *Step {
 	request := record.Request(s.Request)
 	if s.Request == "" || request == s.Built.Recover.Request || s.Built.Phase == record.Rebuilding && len(s.State.Quorate()) > 0 {
 		return nil

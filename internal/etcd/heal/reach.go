@@ -14,7 +14,7 @@ import (
 // may hold the newest data, and come back with it.
 
 // unreachable are the stranded members, unless a restart would empty them anyway.
-func (s Sight) unreachable() members {
+func (s Observation) unreachable() members {
 	if s.inMemory() {
 		return nil
 	}
@@ -22,12 +22,12 @@ func (s Sight) unreachable() members {
 }
 
 // survivors are the members within reach that are not known to lack data.
-func (s Sight) survivors() members {
+func (s Observation) survivors() members {
 	return s.members().where(func(m Member) bool { return !m.stranded() && (!m.waiting() || m.Disk.HasData) })
 }
 
 // goneAt is when the unreachable members count as gone for good, if the wait begins no sooner than since.
-func (s Sight) goneAt(since ...time.Time) time.Time {
+func (s Observation) goneAt(since ...time.Time) time.Time {
 	for _, m := range s.unreachable() {
 		since = append(since, m.StrandedSince)
 	}
@@ -35,7 +35,7 @@ func (s Sight) goneAt(since ...time.Time) time.Time {
 }
 
 // needsUnreachable reports whether a rebuild from that source must wait for a volume.
-func (s Sight) needsUnreachable(from string, goneAt time.Time) bool {
+func (s Observation) needsUnreachable(from string, goneAt time.Time) bool {
 	away := s.unreachable()
 	if from == v1alpha1.RecoverFromNewest {
 		return len(away) > 0 && (len(s.survivors()) == 0 || s.Now.Before(goneAt))
@@ -44,7 +44,7 @@ func (s Sight) needsUnreachable(from string, goneAt time.Time) bool {
 }
 
 // outOfReach says what is seen and what cures it. Without a survivor it suggests nothing else.
-func (s Sight) outOfReach() Finding {
+func (s Observation) outOfReach() Finding {
 	lost := s.members().where(func(m Member) bool { return s.loss(m) != "" })
 	finding := findingf(QuorumLost, "%s; a volume that may hold the newest data is out of reach, so no data has been changed; "+
 		"bring its node or the volume back, and the shard serves again by itself", lost.describe(s.loss))
@@ -63,7 +63,7 @@ func mostAdvanced(all members) Member {
 }
 
 // refusal answers a request that needs an unreachable volume.
-func (s Sight) refusal() string {
+func (s Observation) refusal() string {
 	if len(s.survivors()) > 0 {
 		return s.outOfReach().Message
 	}
@@ -71,7 +71,7 @@ func (s Sight) refusal() string {
 }
 
 // awaitUnreachable returns nil when a halted shard can be rebuilt from what is within reach.
-func (s Sight) awaitUnreachable() *Step {
+func (s Observation) awaitUnreachable() *Step {
 	rebuild, away := s.Built.Rebuild, s.unreachable()
 	// Whoever began the rebuild has seen the survivor. Otherwise it may be only the first to return.
 	goneAt := s.goneAt(s.SurvivorSince)
@@ -98,7 +98,7 @@ func (s Sight) awaitUnreachable() *Step {
 
 // interrupt withdraws a rebuild that needs an unreachable volume. Left standing, it would go on with
 // whichever member returned first.
-func (s Sight) interrupt() *Step {
+func (s Observation) interrupt() *Step {
 	rebuild, away := s.Built.Rebuild, s.unreachable()
 	// The halt is lifted only if no member can have founded a history, beside which the former must not start.
 	lostBefore := away.where(func(m Member) bool { return m.StrandedSince.Before(rebuild.Since) })

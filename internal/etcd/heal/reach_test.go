@@ -144,7 +144,7 @@ func TestThereIsAWayOnWhenNodesAreGoneForGood(t *testing.T) {
 }
 
 func TestTheSurvivorIsNamedWhileOthersAreOutOfReach(t *testing.T) {
-	s := sightOf("Dsr", "Q", "De")
+	s := observationOf("Dsr", "Q", "De")
 	s.State[1].Revision = 1234
 	NewWithT(t).Expect(Next(s).Record).To(And(HaveField("Phase", record.Formed), HaveField("Recover.Message",
 		"m0 is stranded; m2 is empty; a volume that may hold the newest data is out of reach, so no data has been changed; "+

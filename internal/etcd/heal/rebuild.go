@@ -11,12 +11,12 @@ import (
 
 // rebuild takes a halted shard to its next incarnation. Every member of the former one is stopped
 // before the founder is ordered to start, so no two histories ever take writes.
-func rebuild(s Sight) *Step {
+func rebuild(s Observation) *Step {
 	switch s.Built.Phase {
 	case record.Halted:
 		step := s.whileHalted()
 		// Nothing of the shard runs, and the other kinds must not wait for a person.
-		if step.Action == None && step.Dire() && s.Built.Controllers == record.ControllersStopped {
+		if step.Action == None && step.NeedsIntervention() && s.Built.Controllers == record.ControllersStopped {
 			return s.releaseControllers(step.Finding)
 		}
 		return step
@@ -27,7 +27,7 @@ func rebuild(s Sight) *Step {
 	return nil
 }
 
-func (s Sight) whileHalted() *Step {
+func (s Observation) whileHalted() *Step {
 	if s.State.Available() && !s.Built.Rebuild.Corrupt && s.State.Identity().Incarnation.StartRevision >= s.Built.Incarnation.StartRevision {
 		step := s.cancel("it has a quorum, so it is left as it is")
 		// It may be that of a founder whose order came too late to be called off.
@@ -80,7 +80,7 @@ func stop(all members, f Finding) *Step {
 
 // spared is the one member, if any, that goes on running because a restart would cost its data.
 // Alone it has no quorum, and the founder copies from it.
-func (s Sight) spared() members {
+func (s Observation) spared() members {
 	from := s.Built.Rebuild.From
 	running := s.members().where(func(m Member) bool {
 		return m.Volatile && m.Answers && !m.Stopping && (from == m.Name || from == v1alpha1.RecoverFromNewest)
@@ -91,7 +91,7 @@ func (s Sight) spared() members {
 	return members{s.newest(running)}
 }
 
-func (s Sight) describeAwaited(awaited members) string {
+func (s Observation) describeAwaited(awaited members) string {
 	if len(awaited) == 0 {
 		return "none has started yet"
 	}
@@ -107,7 +107,7 @@ func (s Sight) describeAwaited(awaited members) string {
 }
 
 // order picks the data, and the member that founds with it.
-func (s Sight) order(halted, spared members) *Step {
+func (s Observation) order(halted, spared members) *Step {
 	from := s.Built.Rebuild.From
 	sources := slices.Concat(spared, halted.where(func(m Member) bool {
 		ours := m.Disk.Identity == nil || s.Identity.Check(m.Disk.Identity) == nil
@@ -136,7 +136,7 @@ func (s Sight) order(halted, spared members) *Step {
 
 // giveUp leaves a shard that has nothing to be rebuilt from. A restored one stays halted, because
 // whatever volumes it may yet get are of different moments.
-func (s Sight) giveUp(halted members) *Step {
+func (s Observation) giveUp(halted members) *Step {
 	if named := halted.named(s.Built.Rebuild.From); len(named) > 0 {
 		halted = named
 	}
@@ -160,11 +160,11 @@ func (s Sight) giveUp(halted members) *Step {
 	return say(dataLost(losses))
 }
 
-func (s Sight) cancel(because string) *Step {
+func (s Observation) cancel(because string) *Step {
 	return s.conclude(v1alpha1.RequestFailed, Finding{RebuildCancelled, because})
 }
 
-func (s Sight) conclude(outcome v1alpha1.RequestPhase, news Finding) *Step {
+func (s Observation) conclude(outcome v1alpha1.RequestPhase, news Finding) *Step {
 	return s.amend(Finding{}, news, func(built *record.Shard) {
 		built.Phase, built.Rebuild = record.Formed, record.Rebuild{}
 		if built.Recover.Phase == v1alpha1.RequestRunning {
@@ -180,7 +180,7 @@ func rebuilding(order record.Order) Finding {
 	return findingf(Rebuilding, "%s is starting it again with the data of %s", order.Founder, order.Source)
 }
 
-func (s Sight) whileRebuilding() *Step {
+func (s Observation) whileRebuilding() *Step {
 	all, order := s.members(), s.Built.Rebuild.Order
 	founders, finding := all.named(order.Founder), rebuilding(order)
 	if len(founders) == 0 || s.void(founders[0]) {
@@ -216,7 +216,7 @@ func (s Sight) whileRebuilding() *Step {
 }
 
 // void reports whether the order can no longer be carried out.
-func (s Sight) void(founder Member) bool {
+func (s Observation) void(founder Member) bool {
 	order := s.Built.Rebuild.Order
 	switch {
 	case founder.Quorate:
@@ -236,7 +236,7 @@ func (s Sight) void(founder Member) bool {
 	return order.Source != "" && !s.State.Member(order.Source).Answers
 }
 
-func (s Sight) rebuilt(order record.Order) Finding {
+func (s Observation) rebuilt(order record.Order) Finding {
 	kinds := "objects"
 	if len(s.Built.Kinds) > 0 {
 		kinds = strings.Join(s.Built.Kinds, ", ")

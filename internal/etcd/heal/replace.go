@@ -11,7 +11,7 @@ const retryAfter = 5 * time.Minute
 
 // replace takes a member out of the cluster. It joins again as any member does that has no seat.
 // The intent is recorded first, with the seat, so that the seat of its successor is never taken.
-func (s Sight) replace(m Member, because string, stranded bool) *Step {
+func (s Observation) replace(m Member, because string, stranded bool) *Step {
 	seat, seated := s.State.Seat(m.Name)
 	begun, finding := s.Built.Replacing, findingf(ReplacingMember, "%s %s, so it is being replaced", m.Name, because)
 	if begun.Member != m.Name || seated && begun.ID != seat.ID || begun.Stranded != stranded {
@@ -35,7 +35,7 @@ func (s Sight) replace(m Member, because string, stranded bool) *Step {
 }
 
 // replaceStranded gives up a member whose node or volume is gone for good.
-func replaceStranded(s Sight) *Step {
+func replaceStranded(s Observation) *Step {
 	stranded := s.members().where(Member.stranded)
 	if begun := stranded.named(s.Built.Replacing.Member); len(begun) > 0 {
 		stranded = begun
@@ -57,7 +57,7 @@ func replaceStranded(s Sight) *Step {
 }
 
 // restartRemoved has a member that lost its seat prepared again. A container's restart does not do that.
-func restartRemoved(s Sight) *Step {
+func restartRemoved(s Observation) *Step {
 	for _, m := range s.members() {
 		if _, seated := s.State.Seat(m.Name); !seated && m.Started && !m.Stopping && !m.stranded() && !s.Built.Shrinking() && !s.State.Split() {
 			if s.Built.Replacing.Member != m.Name {
@@ -70,7 +70,7 @@ func restartRemoved(s Sight) *Step {
 }
 
 // restartSuperseded stops a member of a former incarnation that a rebuild has missed.
-func restartSuperseded(s Sight) *Step {
+func restartSuperseded(s Observation) *Step {
 	all := s.members()
 	present := all.where(func(m Member) bool { return m.Quorate && m.Identity.Incarnation.Token == s.Built.Incarnation.Token })
 	if !s.Built.Rebuilt || len(present) == 0 {
@@ -83,7 +83,7 @@ func restartSuperseded(s Sight) *Step {
 }
 
 // replaceCrashing takes a member that etcd cannot run on for damaged.
-func replaceCrashing(s Sight) *Step {
+func replaceCrashing(s Observation) *Step {
 	for _, m := range s.members().where(Member.crashing) {
 		switch _, seated := s.State.Seat(m.Name); {
 		case !seated || m.DiskFull() && !m.Volatile || !s.canSpare(m.Name):
@@ -97,12 +97,12 @@ func replaceCrashing(s Sight) *Step {
 	return nil
 }
 
-func endReplacement(s Sight) *Step {
+func endReplacement(s Observation) *Step {
 	begun := s.Built.Replacing
 	switch {
 	case begun.Member == "":
 		return nil
-	case !s.State.Whole() && !s.Built.Shrinking():
+	case !s.State.AllHealthy() && !s.Built.Shrinking():
 		return say(s.replacing())
 	}
 	var news Finding
@@ -112,7 +112,7 @@ func endReplacement(s Sight) *Step {
 	return s.amend(Finding{}, news, func(built *record.Shard) { built.Replacing = record.Replacement{} })
 }
 
-func (s Sight) replacing() Finding {
+func (s Observation) replacing() Finding {
 	if begun := s.Built.Replacing; begun.Member != "" {
 		return findingf(ReplacingMember, "%s %s, so it is being replaced", begun.Member, begun.Because)
 	}
@@ -121,7 +121,7 @@ func (s Sight) replacing() Finding {
 
 // moveOnlyMemoryMember waits for nothing but the cluster's own verdict on the node. By then no
 // apiserver has a connection to the member left, and the new one founds an incarnation by itself.
-func moveOnlyMemoryMember(s Sight) *Step {
+func moveOnlyMemoryMember(s Observation) *Step {
 	all := s.members()
 	if m := all[0]; len(all) == 1 && s.Built.Phase == record.Formed && s.inMemory() && m.Volatile && m.stranded() {
 		return act(Abandon, m, findingf(ReplacingMember, "%s %s, so it starts empty elsewhere", m.Name, m.Stranded))

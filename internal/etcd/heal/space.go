@@ -14,7 +14,7 @@ import (
 const warnPercent = 80
 
 // noSpace lets a shard take writes again once its database fits the quota that each member runs with.
-func noSpace(s Sight) *Step {
+func noSpace(s Observation) *Step {
 	alarms := s.State.Alarms(pb.AlarmType_NOSPACE)
 	reclaiming := findingf(ReclaimingSpace, "it reached its quota and refuses writes until its history is compacted and its members are defragmented")
 	switch {
@@ -22,7 +22,7 @@ func noSpace(s Sight) *Step {
 		return nil
 	case s.State.FitsItsQuota():
 		return &Step{Action: Disarm, Alarms: alarms, Finding: reclaiming, News: findingf(SpaceReclaimed, "its database fits its quota, and it takes writes again")}
-	case !s.State.Whole():
+	case !s.State.AllHealthy():
 		return say(findingf(QuotaExceeded, "it reached its quota and refuses writes, and is not defragmented while %s", s.State.Problems()))
 	case s.Reclaimed:
 		return say(findingf(QuotaExceeded, "it refuses writes at its quota of %s: %s; raise its quota, or delete objects", s.quota(), s.Largest))
@@ -30,20 +30,20 @@ func noSpace(s Sight) *Step {
 	return &Step{Action: Reclaim, Finding: reclaiming}
 }
 
-func almostFull(s Sight) *Step {
+func almostFull(s Observation) *Step {
 	if !slices.ContainsFunc(s.State, func(m etcdcluster.MemberState) bool { return m.Quota > 0 && m.DBSize*100 >= m.Quota*warnPercent }) {
 		return nil
 	}
 	return say(findingf(QuotaAlmostFull, "its database is above %d%% of its quota of %s; defragment it, or raise the quota", warnPercent, s.quota()))
 }
 
-func (s Sight) quota() *resource.Quantity {
+func (s Observation) quota() *resource.Quantity {
 	lowest := slices.MinFunc(s.State.Quorate(), func(a, b etcdcluster.MemberState) int { return cmp.Compare(a.Quota, b.Quota) })
 	return resource.NewQuantity(lowest.Quota, resource.BinarySI)
 }
 
 // fullDisk only reports. A new copy of the data would not fit either.
-func fullDisk(s Sight) *Step {
+func fullDisk(s Observation) *Step {
 	full := s.members().where(Member.DiskFull)
 	if len(full) == 0 {
 		return nil

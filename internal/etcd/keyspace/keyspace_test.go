@@ -71,7 +71,7 @@ func TestEveryKeyGetsToItsShard(t *testing.T) {
 		before, after := rec.Layouts()
 		g.Expect(after.Fits(spec)).To(BeTrue())
 		transfers := keyspace.Transfers(before, after, "p")
-		for _, s := range rec.Move.Aside {
+		for _, s := range rec.Move.Standby {
 			g.Expect(names).NotTo(HaveKey(s.Built().Names().Workload), "no name is used again")
 			names.Insert(s.Built().Names().Workload)
 			g.Expect(transfers).To(ContainElement(SatisfyAll(HaveField("To.Name", s.Name), HaveField("From", Not(HaveField("Name", s.Name))))), "a shard starts anew only for a gain")

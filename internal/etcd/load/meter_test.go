@@ -63,7 +63,7 @@ func TestAFrozenShardAndOneWithoutQuorumHideNoOther(t *testing.T) {
 	meter := Meter{Window: 100 * time.Millisecond}
 	three := Source{Name: "three", Cluster: s.Cluster}
 	read := meter.Measure(t.Context(), Target{Prefix: "/registry/", Sources: []Source{three}}).Shards[0].Member
-	g.Expect(s.AwaitWhole().Member(read)).To(And(HaveField("Healthy", true), HaveField("Leader", false)))
+	g.Expect(s.AwaitAllHealthy().Member(read)).To(And(HaveField("Healthy", true), HaveField("Leader", false)))
 
 	frozen, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	g.Expect(err).NotTo(HaveOccurred())

@@ -130,7 +130,7 @@ func (m Member) choose(ctx context.Context, rec *record.Record) (Start, error) {
 	if err != nil {
 		return "", err
 	}
-	own := Own{Name: m.Name, Ticket: m.ticket, HasData: log != "", Seated: s.Seats(slices.IndexFunc(m.Peers, m.is))}
+	own := Own{Name: m.Name, Ticket: m.ticket, HasData: log != "", Seated: s.HasMember(slices.IndexFunc(m.Peers, m.is))}
 	// A generation that is aside is not healed, and no controller reads it.
 	own.Unattended = m.Unattended || rec.Shard(m.Shard) != s
 	if label := m.label(); label != nil && own.HasData && rec.Identity(s).Check(label) == nil {

@@ -54,8 +54,8 @@ func (s Step) String() string {
 	return string(s.Action)
 }
 
-// Sight is one look at a shard.
-type Sight struct {
+// Observation is one look at a shard.
+type Observation struct {
 	// State has the members that the record gives the shard.
 	State etcdcluster.State
 	// FirstMustMove is true while the first member, which is the one that stays, needs another volume.
@@ -70,43 +70,43 @@ type Sight struct {
 }
 
 // Follow gives the record what it can take of the wish whatever the members' state.
-func Follow(built *record.Shard, wish shard.Shard) {
-	wanted := record.StorageOf(wish)
+func Follow(built *record.Shard, desired shard.Shard) {
+	wanted := record.StorageOf(desired)
 	if built.Phase == record.Founding {
-		built.Storage, built.QuotaBytes = wanted, wish.QuotaBytes // it holds no data yet
+		built.Storage, built.QuotaBytes = wanted, desired.QuotaBytes // it holds no data yet
 		return
 	}
-	if wish.QuotaBytes < built.QuotaBytes {
+	if desired.QuotaBytes < built.QuotaBytes {
 		return // smaller volumes wait for the smaller quota
 	}
 	// A size that is meant for another type of storage waits for the switch.
 	if built.Storage.Type == wanted.Type {
-		built.Storage, built.QuotaBytes = wanted, wish.QuotaBytes
+		built.Storage, built.QuotaBytes = wanted, desired.QuotaBytes
 	}
 }
 
 // Target is the number of members that the shard needs now.
-func Target(built record.Shard, wish shard.Shard, firstMustMove bool) int32 {
-	if firstMustMove || built.Storage.Type != wish.Storage.Type && !wish.Holds(0) {
+func Target(built record.Shard, desired shard.Shard, firstMustMove bool) int32 {
+	if firstMustMove || built.Storage.Type != desired.Storage.Type && !desired.Holds(0) {
 		return shard.MaxReplicas
 	}
-	return wish.Replicas
+	return desired.Replicas
 }
 
 // Next picks the next step.
-func Next(built record.Shard, wish shard.Shard, sight Sight) Step {
+func Next(built record.Shard, desired shard.Shard, observed Observation) Step {
 	switch {
 	case built.Phase != record.Formed:
 		return Step{}
 	case built.Shrinking():
-		return whileShrinking(sight.State)
+		return whileShrinking(observed.State)
 	}
 	// One that waits or refuses does not hold up those after it.
 	var held Step
 	for _, step := range []Step{
-		quota(built, wish, sight.State),
-		storage(built, wish, sight),
-		members(built, Target(built, wish, sight.FirstMustMove), sight),
+		quota(built, desired, observed.State),
+		storage(built, desired, observed),
+		members(built, Target(built, desired, observed.FirstMustMove), observed),
 	} {
 		if step.Acts() {
 			return step
@@ -131,56 +131,56 @@ func whileShrinking(state etcdcluster.State) Step {
 	return Step{Action: Wait, Reason: "its other members are leaving"}
 }
 
-func quota(built record.Shard, wish shard.Shard, state etcdcluster.State) Step {
+func quota(built record.Shard, desired shard.Shard, state etcdcluster.State) Step {
 	switch {
-	case wish.QuotaBytes >= built.QuotaBytes:
+	case desired.QuotaBytes >= built.QuotaBytes:
 		return Step{}
 	case !state.Available():
 		return Step{Action: Wait, Reason: "its quota is lowered only once its size is known"}
-	case !state.Fits(wish.QuotaBytes):
+	case !state.Fits(desired.QuotaBytes):
 		return Step{Action: Refuse, Reason: fmt.Sprintf("its database would fill a quota of %s, so it keeps %s; defragment it, or raise the quota",
-			resource.NewQuantity(wish.QuotaBytes, resource.BinarySI), resource.NewQuantity(built.QuotaBytes, resource.BinarySI))}
+			resource.NewQuantity(desired.QuotaBytes, resource.BinarySI), resource.NewQuantity(built.QuotaBytes, resource.BinarySI))}
 	}
 	return Step{Action: LowerQuota}
 }
 
 // storage switches only among three members, because from then on any member that restarts is empty.
-func storage(built record.Shard, wish shard.Shard, sight Sight) Step {
-	state, toClaims := sight.State, wish.Storage.Type == v1alpha1.PersistentVolume
+func storage(built record.Shard, desired shard.Shard, observed Observation) Step {
+	state, toClaims := observed.State, desired.Storage.Type == v1alpha1.PersistentVolume
 	switch {
-	case built.Storage.Type == v1alpha1.PersistentVolume && sight.FirstInMemory && sight.OtherMissing && state[0].Healthy:
+	case built.Storage.Type == v1alpha1.PersistentVolume && observed.FirstInMemory && observed.OtherMissing && state[0].Healthy:
 		return Step{Action: BackToMemory} // or the missing one would wait for the first, and the first for it
-	case built.Storage.Type == wish.Storage.Type:
+	case built.Storage.Type == desired.Storage.Type:
 		return Step{}
 	case built.Replicas < shard.MaxReplicas:
 		return Step{} // Target sees to it
-	case !toClaims && wish.QuotaBytes < built.QuotaBytes:
+	case !toClaims && desired.QuotaBytes < built.QuotaBytes:
 		return Step{} // or the shard would keep the size of its claims in memory, with no request to cover it
 	case toClaims && !state.Available():
 		return Step{Action: SwitchStorage} // claims from before may hold the last copies
-	case toClaims && sight.FirstInMemory && wish.Holds(0):
+	case toClaims && observed.FirstInMemory && desired.Holds(0):
 		return Step{}
-	case state.Whole(), state.Available() && len(state.Healthy()) > 1 && (!toClaims || !sight.FirstInMemory):
+	case state.AllHealthy(), state.Available() && len(state.Healthy()) > 1 && (!toClaims || !observed.FirstInMemory):
 		return Step{Action: SwitchStorage}
 	}
 	return Step{Action: Wait, Reason: state.Problems()}
 }
 
-func members(built record.Shard, target int32, sight Sight) Step {
-	first, last := sight.State[0], sight.State[len(sight.State)-1]
+func members(built record.Shard, target int32, observed Observation) Step {
+	first, last := observed.State[0], observed.State[len(observed.State)-1]
 	switch {
 	case built.Replicas == target:
 		return Step{}
 	case !first.Healthy:
 		return waitFor(first)
-	case built.Replicas == 1 && sight.Leftovers:
+	case built.Replicas == 1 && observed.Leftovers:
 		return Step{Action: Wait, Reason: "the volumes of its former members are being deleted"}
 	case built.Replicas < target && (!last.Answers || last.ClusterID != first.ClusterID):
 		// etcd does not let a member join whose list of the others has changed since it was added.
 		return waitFor(last)
 	case built.Replicas < target:
 		return Step{Action: AddMember}
-	case sight.FirstMustRestart && first.Voters > 1:
+	case observed.FirstMustRestart && first.Voters > 1:
 		return Step{Action: Wait, Reason: first.Name + " is restarted before the others leave"}
 	}
 	return Step{Action: BeginShrink}
@@ -191,7 +191,7 @@ func waitFor(m etcdcluster.MemberState) Step {
 }
 
 // Take makes the step's change. The record and the wish must be those that the step was picked for.
-func (s Step) Take(built *record.Shard, wish shard.Shard, now time.Time) {
+func (s Step) Take(built *record.Shard, desired shard.Shard, now time.Time) {
 	switch s.Action {
 	case AddMember:
 		built.Replicas++
@@ -202,22 +202,22 @@ func (s Step) Take(built *record.Shard, wish shard.Shard, now time.Time) {
 	case EndShrink:
 		built.Replicas, built.ShrinkingSince = 1, time.Time{}
 	case LowerQuota:
-		built.QuotaBytes = wish.QuotaBytes
+		built.QuotaBytes = desired.QuotaBytes
 	case SwitchStorage:
-		built.Storage.Type, built.Storage.Class = wish.Storage.Type, wish.Storage.ClassName
+		built.Storage.Type, built.Storage.Class = desired.Storage.Type, desired.Storage.ClassName
 	case BackToMemory:
 		built.Storage.Type, built.Storage.Class = v1alpha1.EmptyDir, nil
 	case Done, Wait, Refuse:
 	}
-	Follow(built, wish)
+	Follow(built, desired)
 }
 
 // Revive readies the record of a shard in memory of which nothing runs, where empty members would
 // wait for each other for ever. hasClaims says that volumes from before its move to memory are left.
-func Revive(built *record.Shard, wish shard.Shard, hasClaims bool, next record.Incarnation) {
-	if hasClaims && !wish.InMemory() {
-		built.Storage.Type, built.Storage.Class = wish.Storage.Type, wish.Storage.ClassName
+func Revive(built *record.Shard, desired shard.Shard, hasClaims bool, next record.Incarnation) {
+	if hasClaims && !desired.InMemory() {
+		built.Storage.Type, built.Storage.Class = desired.Storage.Type, desired.Storage.ClassName
 		return
 	}
-	built.Refound(next, wish.Replicas)
+	built.Refound(next, desired.Replicas)
 }

@@ -24,31 +24,31 @@ func formed(replicas int) (record.Shard, shard.Shard) {
 	return built, built.Built()
 }
 
-func given(c testshard.Case) (record.Shard, shard.Shard, resize.Sight) {
-	built, wish := formed(len(c.Flags))
-	sight := resize.Sight{State: c.State}
+func given(c testshard.Case) (record.Shard, shard.Shard, resize.Observation) {
+	built, desired := formed(len(c.Flags))
+	observed := resize.Observation{State: c.State}
 	for _, flag := range c.Flags[0] {
 		switch flag {
 		case '1', '3':
-			wish.Replicas = flag - '0'
+			desired.Replicas = flag - '0'
 		case 's':
 			built.ShrinkingSince = time.Now()
 		case 'h':
-			wish.Partition = 1
+			desired.Partition = 1
 		case 'e':
 			built.Storage.Type = v1alpha1.EmptyDir
 		case 'm':
-			wish.Storage.Type = v1alpha1.EmptyDir
+			desired.Storage.Type = v1alpha1.EmptyDir
 		case 'q':
-			wish.QuotaBytes = 1 << 30
+			desired.QuotaBytes = 1 << 30
 		case 'f':
-			sight.State[0].DBSize = 1000 << 20
+			observed.State[0].DBSize = 1000 << 20
 		}
 	}
 	has := func(flag string) bool { return strings.Contains(c.Flags[0], flag) }
-	sight.FirstMustMove, sight.FirstMustRestart, sight.FirstInMemory, sight.OtherMissing = has("v"), has("r"), has("i"), has("x")
-	sight.Leftovers = has("o")
-	return built, wish, sight
+	observed.FirstMustMove, observed.FirstMustRestart, observed.FirstInMemory, observed.OtherMissing = has("v"), has("r"), has("i"), has("x")
+	observed.Leftovers = has("o")
+	return built, desired, observed
 }
 
 func TestNext(t *testing.T) {
@@ -61,32 +61,32 @@ func TestNext(t *testing.T) {
 
 func TestFollow(t *testing.T) {
 	g := NewWithT(t)
-	built, wish := formed(1)
-	wish.Replicas, wish.QuotaBytes, wish.Storage = 3, 4<<30, shard.Storage{Type: v1alpha1.PersistentVolume, Size: resource.MustParse("16Gi"), ClassName: new("fast")}
-	resize.Follow(&built, wish)
-	g.Expect(built).To(And(HaveField("Storage", record.StorageOf(wish)), HaveField("QuotaBytes", wish.QuotaBytes), HaveField("Replicas", int32(1))))
+	built, desired := formed(1)
+	desired.Replicas, desired.QuotaBytes, desired.Storage = 3, 4<<30, shard.Storage{Type: v1alpha1.PersistentVolume, Size: resource.MustParse("16Gi"), ClassName: new("fast")}
+	resize.Follow(&built, desired)
+	g.Expect(built).To(And(HaveField("Storage", record.StorageOf(desired)), HaveField("QuotaBytes", desired.QuotaBytes), HaveField("Replicas", int32(1))))
 
 	before := built
-	wish.QuotaBytes, wish.Storage.Size = 1<<30, resource.MustParse("4Gi")
-	resize.Follow(&built, wish)
+	desired.QuotaBytes, desired.Storage.Size = 1<<30, resource.MustParse("4Gi")
+	resize.Follow(&built, desired)
 	g.Expect(built).To(Equal(before), "a smaller volume must not come before its quota")
-	resize.Step{Action: resize.LowerQuota}.Take(&built, wish, time.Now())
+	resize.Step{Action: resize.LowerQuota}.Take(&built, desired, time.Now())
 	g.Expect(built.Storage.Bytes).To(BeEquivalentTo(4 << 30))
 
-	wish.Storage.Type, wish.Storage.ClassName = v1alpha1.EmptyDir, nil
-	resize.Follow(&built, wish)
+	desired.Storage.Type, desired.Storage.ClassName = v1alpha1.EmptyDir, nil
+	resize.Follow(&built, desired)
 	g.Expect(built.Storage).To(Equal(record.Storage{Type: v1alpha1.PersistentVolume, Bytes: 4 << 30, Class: new("fast")}), "its only member would restart empty")
 	built.Phase = record.Founding
-	resize.Follow(&built, wish)
+	resize.Follow(&built, desired)
 	g.Expect(built.Storage.Type).To(Equal(v1alpha1.EmptyDir))
 }
 
 func TestRevive(t *testing.T) {
 	g := NewWithT(t)
 	revived := func(wanted v1alpha1.StorageType, hasClaims bool) record.Shard {
-		built, wish := formed(3)
-		built.Storage.Type, built.ShrinkingSince, wish.Storage.Type, wish.Replicas = v1alpha1.EmptyDir, time.Now(), wanted, 1
-		resize.Revive(&built, wish, hasClaims, record.Incarnation{Token: "next"})
+		built, desired := formed(3)
+		built.Storage.Type, built.ShrinkingSince, desired.Storage.Type, desired.Replicas = v1alpha1.EmptyDir, time.Now(), wanted, 1
+		resize.Revive(&built, desired, hasClaims, record.Incarnation{Token: "next"})
 		return built
 	}
 	anew := And(HaveField("Phase", record.Founding), HaveField("Incarnation.Token", "next"), HaveField("Replicas", int32(1)), HaveField("Shrinking()", false))

@@ -50,7 +50,7 @@ func (d Dir) DropFront() error {
 // AssignMovePorts gives free ports to all that a move, which has just begun, is going to start.
 func (p *Plane) AssignMovePorts() (err error) {
 	uses := []string{backendPort(p.Record.Move.Other.Number)}
-	for _, s := range p.Aside() {
+	for _, s := range p.Standby() {
 		uses = append(uses, portsOf(s)...)
 	}
 	return p.assign(uses...)
@@ -59,7 +59,7 @@ func (p *Plane) AssignMovePorts() (err error) {
 // ReleasePorts frees those of generations that are gone, and of the apiserver that was aside.
 func (p *Plane) ReleasePorts(move *record.Move) error {
 	delete(p.Ports, backendPort(move.Other.Number))
-	for _, s := range move.Aside {
+	for _, s := range move.Standby {
 		for _, use := range portsOf(s.Built().Widest()) {
 			delete(p.Ports, use)
 		}

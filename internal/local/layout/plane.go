@@ -135,7 +135,7 @@ func (p *Plane) Items(program string) []credentials.Item {
 func (p *Plane) Endpoints(s shard.Shard) []string {
 	var urls []string
 	for i, m := range p.peers(s) {
-		if !s.Managed() || p.Built(s).Seats(i) {
+		if !s.Managed() || p.Built(s).HasMember(i) {
 			urls = append(urls, m.ClientURL)
 		}
 	}

@@ -136,7 +136,7 @@ func (p *Plane) SharePorts() error {
 	for _, s := range p.Running() {
 		for i, name := range s.Widest().MemberNames() {
 			path, want := SharedPortFile(p.Dir.EtcdConfig(name)), address(p.Ports[SharedPort(s)])
-			if !p.Built(s).Seats(i) {
+			if !p.Built(s).HasMember(i) {
 				errs = append(errs, os.RemoveAll(path))
 			} else if have, _ := os.ReadFile(path); string(have) != want {
 				errs = append(errs, replace(path, []byte(want)))

@@ -123,5 +123,5 @@ func (d Dir) DBSize(s shard.Shard, member string) (size int64, err error) {
 // types of storage keeps all its members' data, because those on disk may be too few for a quorum.
 func (p *Plane) StartsEmpty(s shard.Shard) bool {
 	copies := p.Dir.Copies(s)
-	return copies.Persistent == 0 && (s.InMemory() || copies.InMemory > 0 && p.Wish(s.Name).InMemory())
+	return copies.Persistent == 0 && (s.InMemory() || copies.InMemory > 0 && p.Desired(s.Name).InMemory())
 }

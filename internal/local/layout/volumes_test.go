@@ -16,11 +16,11 @@ import (
 func TestWhichVolumesAreKept(t *testing.T) {
 	const disk, memory = v1alpha1.PersistentVolume, v1alpha1.EmptyDir
 	for _, c := range []struct {
-		name         string
-		built, wish  v1alpha1.StorageType
-		replicas     int32
-		data, unused string
-		startsEmpty  bool
+		name           string
+		built, desired v1alpha1.StorageType
+		replicas       int32
+		data, unused   string
+		startsEmpty    bool
 	}{
 		{"in memory", memory, memory, 3, "emptydirs/etcd-0 emptydirs/etcd-1", "", true},
 		{"yet to leave memory", memory, disk, 1, "emptydirs/etcd-0", "", true},
@@ -45,9 +45,9 @@ func TestWhichVolumesAreKept(t *testing.T) {
 				g.Expect(os.MkdirAll(filepath.Join(volume, "data", "member", "wal", "0.wal"), 0o700)).To(Succeed())
 			}
 			s := shard.Shard{Name: shard.Default, Replicas: c.replicas, Storage: shard.Storage{Type: c.built}}
-			wish := s
-			wish.Storage.Type = c.wish
-			p := &Plane{Plane: &plane.Plane{Wishes: []shard.Shard{wish}}, Dir: dir}
+			desired := s
+			desired.Storage.Type = c.desired
+			p := &Plane{Plane: &plane.Plane{DesiredShards: []shard.Shard{desired}}, Dir: dir}
 
 			g.Expect(p.StartsEmpty(s)).To(Equal(c.startsEmpty))
 			g.Expect(dir.UnusedVolumes(s)).To(ConsistOf(paths(c.unused)))

@@ -33,14 +33,14 @@ func coldStart(dir layout.Dir, request layout.Request) error {
 			return err
 		}
 		// With no data to carry, whatever change was under way is over, and the spec is had at once.
-		built, wish := p.Built(s), view.Wish(s.Name)
+		built, desiredShard := p.Built(s), view.Desired(s.Name)
 		before := built.ShapeKey()
 		next := built.Incarnation
 		if built.Phase != record.Founding {
 			next = p.Record.NextIncarnation(time.Now())
 		}
-		built.Refound(next, wish.Replicas)
-		resize.Follow(built, wish)
+		built.Refound(next, desiredShard.Replicas)
+		resize.Follow(built, desiredShard)
 		changed = changed || built.ShapeKey() != before
 	}
 	if changed {

@@ -35,7 +35,7 @@ func (s *supervisor) stopControllers(ctx context.Context) {
 	}
 }
 
-func (w *ward) EachAPIServer(_ context.Context, visit func(*rest.Config) error) error {
+func (w *healRuntime) EachAPIServer(_ context.Context, visit func(*rest.Config) error) error {
 	w.s.mu.Lock()
 	server := w.s.programs()[0]
 	runs, ready := server.run != nil, server.report().Ready

@@ -99,10 +99,10 @@ func load(ctx context.Context, dir layout.Dir, release layout.Release, syncKeys 
 	p.Record.FollowVersion(release.Version)
 	p.Record.Addresses = p.Addresses()
 	p.Plane = p.Under(p.Record)
-	p.Record.Remember(p.Wanted)
-	p.Record.FollowIssuer(p.Wanted)
+	p.Record.Remember(p.DesiredSpec)
+	p.Record.FollowIssuer(p.DesiredSpec)
 	for _, s := range p.ManagedShards() {
-		resize.Follow(p.Record.Shard(s.Name), p.Wish(s.Name))
+		resize.Follow(p.Record.Shard(s.Name), p.Desired(s.Name))
 	}
 	p.Reshape()
 	d := &desired{Plane: p, release: release}

@@ -26,7 +26,7 @@ const (
 )
 
 // heal cures the shard's faults, until ctx ends.
-func (k *keeper) heal(ctx context.Context) {
+func (k *shardManager) heal(ctx context.Context) {
 	var healer heal.Healer
 	var last heal.Step
 	var looked time.Time
@@ -37,7 +37,7 @@ func (k *keeper) heal(ctx context.Context) {
 			last.Action = heal.None
 			continue
 		}
-		step, err := healer.Advance(ctx, &ward{keeper: k})
+		step, err := healer.Advance(ctx, &healRuntime{shardManager: k})
 		switch last, looked, seen = step, time.Now(), want; {
 		case ctx.Err() != nil:
 		case err != nil:
@@ -53,15 +53,15 @@ func (k *keeper) heal(ctx context.Context) {
 	}
 }
 
-// ward is a shard as package heal needs it, for one step.
-type ward struct {
-	*keeper
+// healRuntime is a shard as package heal needs it, for one step.
+type healRuntime struct {
+	*shardManager
 	want *desired
 	// request is the supervisor's at the time of the look.
 	request string
 }
 
-func (w *ward) Shard(context.Context) (heal.Shard, error) {
+func (w *healRuntime) Shard(context.Context) (heal.Shard, error) {
 	w.s.mu.Lock()
 	w.want, w.request = w.desired(), w.s.request
 	w.s.mu.Unlock()
@@ -72,7 +72,7 @@ func (w *ward) Shard(context.Context) (heal.Shard, error) {
 	}, err
 }
 
-func (w *ward) Lock(ctx context.Context, work func(context.Context) error) error {
+func (w *healRuntime) Lock(ctx context.Context, work func(context.Context) error) error {
 	waiting, cancel := context.WithTimeout(ctx, lockPatience)
 	defer cancel()
 	unlock, err := w.s.dir.LockShard(waiting, w.shard, func() {})
@@ -84,7 +84,7 @@ func (w *ward) Lock(ctx context.Context, work func(context.Context) error) error
 }
 
 // Found drops a finding from before the latest request, whose author may have put things right.
-func (w *ward) Found(step heal.Step) {
+func (w *healRuntime) Found(step heal.Step) {
 	w.s.update(func() {
 		if w.request == w.s.request {
 			w.finding = step.Finding
@@ -92,7 +92,7 @@ func (w *ward) Found(step heal.Step) {
 	})
 }
 
-func (w *ward) Processes(context.Context) ([]heal.Process, error) {
+func (w *healRuntime) Processes(context.Context) ([]heal.Process, error) {
 	s := w.want.shard(w.shard)
 	processes := make([]heal.Process, s.Replicas)
 	for i, u := range w.units[:s.Replicas] {
@@ -117,7 +117,7 @@ func (w *ward) Processes(context.Context) ([]heal.Process, error) {
 }
 
 // End discards only a link. What that led to stays.
-func (w *ward) End(_ context.Context, how heal.Action, m heal.Member) error {
+func (w *healRuntime) End(_ context.Context, how heal.Action, m heal.Member) error {
 	u := w.units[slices.IndexFunc(w.units, func(u *unit) bool { return u.name == m.Name })]
 	if how == heal.Discard {
 		return os.Remove(w.want.Member(w.want.shard(w.shard), m.Name).Volume)
@@ -132,7 +132,7 @@ func (w *ward) End(_ context.Context, how heal.Action, m heal.Member) error {
 	return err
 }
 
-func (w *ward) Amend(ctx context.Context, next record.Shard) error {
+func (w *healRuntime) Update(ctx context.Context, next record.Shard) error {
 	return w.s.amend(ctx, func(p *layout.Plane) error {
 		built := p.Record.Shard(w.shard)
 		if built == nil || !built.Equal(*w.want.Record.Shard(w.shard)) {

@@ -58,7 +58,7 @@ func (s *supervisor) upgrade(ctx context.Context) {
 		s.mu.Lock()
 		want := s.desired
 		behind := func(u *unit) bool { return !u.report().Ready || u.run.began.release.Version != want.Record.Upgrade.To }
-		seen := record.UpgradeSight{APIServers: !behind(s.programs()[0]), Controllers: !slices.ContainsFunc(s.controllers, behind), AddOns: s.hosted.basis == want.hosted}
+		seen := record.UpgradeObservation{APIServers: !behind(s.programs()[0]), Controllers: !slices.ContainsFunc(s.controllers, behind), AddOns: s.hosted.basis == want.hosted}
 		s.mu.Unlock()
 		next := want.Record.Copy()
 		if next.AdvanceUpgrade(seen); next.Upgrade == want.Record.Upgrade && next.Version == want.Record.Version {

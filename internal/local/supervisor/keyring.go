@@ -35,7 +35,7 @@ func (s *supervisor) rotateKeyring(ctx context.Context) {
 
 func (s *supervisor) advanceKeyring(ctx context.Context) error {
 	s.mu.Lock()
-	want, seen := s.desired, s.keyringSight()
+	want, seen := s.desired, s.keyringObservation()
 	s.mu.Unlock()
 	ring := want.keyring
 	if ring.Phase == v1alpha1.EncryptionRewrite && seen.Lagging == "" {
@@ -68,9 +68,9 @@ func (s *supervisor) advanceKeyring(ctx context.Context) error {
 	return err
 }
 
-// keyringSight says whether the apiserver has the present keys. The caller holds mu.
-func (s *supervisor) keyringSight() encryption.Sight {
-	seen := encryption.Sight{Lagging: encryption.Obstacle(s.desired.Plane.Plane), Failure: s.rewriteFailure}
+// keyringObservation says whether the apiserver has the present keys. The caller holds mu.
+func (s *supervisor) keyringObservation() encryption.Observation {
+	seen := encryption.Observation{Lagging: encryption.Obstacle(s.desired.Plane.Plane), Failure: s.rewriteFailure}
 	if server := s.programs()[0].report(); !server.Ready || server.Outdated {
 		seen.Lagging = cmp.Or(seen.Lagging, server.Waiting, kubebin.APIServer+" has yet to restart")
 	}

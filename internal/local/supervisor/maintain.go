@@ -9,7 +9,7 @@ import (
 )
 
 // maintain takes a shard through its changes and defragments the members that are due, until ctx ends.
-func (k *keeper) maintain(ctx context.Context) {
+func (k *shardManager) maintain(ctx context.Context) {
 	s := k.s
 	for checked := time.Now(); s.pause(ctx, tick); {
 		if !k.serves() {
@@ -35,7 +35,7 @@ func (k *keeper) maintain(ctx context.Context) {
 const retryAfter = 2 * time.Second
 
 // conclude reports how an attempt ended that began under want.
-func (k *keeper) conclude(want *desired, err error) {
+func (k *shardManager) conclude(want *desired, err error) {
 	k.s.update(func() {
 		k.waiting, k.refusal = "", ""
 		if err == nil {

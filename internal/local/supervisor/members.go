@@ -26,7 +26,7 @@ const (
 
 // memberRole runs an etcd member.
 type memberRole struct {
-	*keeper
+	*shardManager
 	name    string
 	ordinal int
 	waiter  member.Waiter
@@ -118,7 +118,7 @@ func (r *memberRole) settle(ctx context.Context, _ *desired) error {
 	r.seating.RLock()
 	defer r.seating.RUnlock()
 	want := r.current()
-	if !want.Record.Shard(r.shard).Seats(r.ordinal) {
+	if !want.Record.Shard(r.shard).HasMember(r.ordinal) {
 		return fmt.Errorf("%s is leaving shard %s", r.name, r.shard)
 	}
 	cluster, err := want.Cluster(want.shard(r.shard))

@@ -69,7 +69,7 @@ func (h moveHost) Busy(context.Context) (string, error) {
 	if h.want.Record.Trust.Rotating() {
 		return "an authority is being rotated", nil
 	}
-	for _, k := range h.s.servingKeepers() {
+	for _, k := range h.s.servingManagers() {
 		if k.unsettled() || !k.ready() {
 			return "shard " + k.shard + " is changing", nil
 		}
@@ -80,7 +80,7 @@ func (h moveHost) Busy(context.Context) (string, error) {
 	return "", nil
 }
 
-func (h moveHost) Amend(ctx context.Context, change func(*record.Record)) error {
+func (h moveHost) Update(ctx context.Context, change func(*record.Record)) error {
 	return h.s.amend(ctx, func(p *layout.Plane) error {
 		was := p.Record.Move
 		if move.Basis(p.Record, p.Generation) != move.Basis(h.want.Record, h.want.Generation) {
@@ -112,7 +112,7 @@ func (h moveHost) StopServers(_ context.Context, number int) (string, error) {
 		delete(h.s.servers, number)
 	})
 	if server != nil {
-		dismiss(server)
+		endUnits(server)
 	}
 	return h.left(layout.APIServerSlot(number)), nil
 }
@@ -130,14 +130,14 @@ func (h moveHost) Unready(_ context.Context, number int) (string, error) {
 
 func (h moveHost) Discard(_ context.Context, shards []shard.Shard) (string, error) {
 	for _, sh := range shards {
-		var k *keeper
+		var k *shardManager
 		h.s.update(func() {
-			k = h.s.keeperOf(sh)
-			h.s.keepers = slices.DeleteFunc(h.s.keepers, func(other *keeper) bool { return other == k })
+			k = h.s.managerOf(sh)
+			h.s.shardManagers = slices.DeleteFunc(h.s.shardManagers, func(other *shardManager) bool { return other == k })
 		})
 		if k != nil {
 			k.stopLoops()
-			dismiss(k.units...)
+			endUnits(k.units...)
 		}
 		if err := layout.Discard(h.want.Dir.Volumes(sh)...); err != nil {
 			return "", err

@@ -86,7 +86,7 @@ func (a apiServers) Switch(ctx context.Context) error {
 		return fmt.Errorf("the front does not listen; its log is %s", dir.Log(layout.Front))
 	}
 	// It tells its clients to connect again, and answers what they have already asked.
-	a.dismiss(a.old)
+	a.endUnits(a.old)
 	if was.Layout == a.old.Record.Layout {
 		mover.AwaitClosed(ctx, was.To)
 	}
@@ -94,12 +94,12 @@ func (a apiServers) Switch(ctx context.Context) error {
 }
 
 func (a apiServers) Withdraw(context.Context) error {
-	a.dismiss(a.next)
+	a.endUnits(a.next)
 	return nil
 }
 
-// dismiss logs its order, because the supervisor sees only that the apiserver has ended.
-func (a apiServers) dismiss(p *layout.Plane) {
+// endUnits logs its order, because the supervisor sees only that the apiserver has ended.
+func (a apiServers) endUnits(p *layout.Plane) {
 	name := p.SlotOf(kubebin.APIServer)
 	slot := p.Dir.Slot(name)
 	if pid, _ := slot.Holder(); pid != 0 {

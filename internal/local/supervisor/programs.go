@@ -60,7 +60,7 @@ func (s *supervisor) markFormed(ctx context.Context, want *desired) error {
 		if err != nil {
 			return err
 		}
-		if state := cluster.Observe(ctx); !state.Whole() {
+		if state := cluster.Observe(ctx); !state.AllHealthy() {
 			return fmt.Errorf("shard %s is being founded: %s", sh.Name, state.Problems())
 		}
 		formed = append(formed, sh)
@@ -164,7 +164,7 @@ func (s *supervisor) updatePrograms(ctx context.Context) {
 				s.restart(u)
 			}
 		}
-		if !apiServer.Outdated || slices.ContainsFunc(s.servingKeepers(), (*keeper).unsettled) {
+		if !apiServer.Outdated || slices.ContainsFunc(s.servingManagers(), (*shardManager).unsettled) {
 			continue
 		}
 		if err := checkShards(ctx, s.want()); err != nil {

@@ -8,7 +8,7 @@ import (
 )
 
 // prune bounds the data that is set aside on the members' volumes, until ctx ends.
-func (k *keeper) prune(ctx context.Context) {
+func (k *shardManager) prune(ctx context.Context) {
 	volumes := func() (paths []string) {
 		want := k.current()
 		s := want.shard(k.shard)

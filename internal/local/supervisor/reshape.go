@@ -19,7 +19,7 @@ const leaveAfter = sharedPortPoll + drainLimit
 type refused struct{ error }
 
 // converge holds the shard's lock until it is as the spec wants it, and every member serves.
-func (k *keeper) converge(ctx context.Context) error {
+func (k *shardManager) converge(ctx context.Context) error {
 	unlock, err := k.s.dir.LockShard(ctx, k.shard, func() { k.explain("it is being defragmented") })
 	if err != nil {
 		return err
@@ -37,9 +37,9 @@ func (k *keeper) converge(ctx context.Context) error {
 }
 
 // advance takes at most one step with the record or the members, and says what it waits for.
-func (k *keeper) advance(ctx context.Context) error {
+func (k *shardManager) advance(ctx context.Context) error {
 	want := k.current()
-	if k.dismiss(want) {
+	if k.endUnits(want) {
 		return nil
 	}
 	cluster, err := want.Cluster(want.shard(k.shard))
@@ -69,7 +69,7 @@ func (k *keeper) advance(ctx context.Context) error {
 }
 
 // resize moves the record a step towards the spec, and deletes the volumes that are left behind.
-func (k *keeper) resize(ctx context.Context, want *desired, cluster etcdcluster.Cluster) (resize.Step, error) {
+func (k *shardManager) resize(ctx context.Context, want *desired, cluster etcdcluster.Cluster) (resize.Step, error) {
 	next := func() (resize.Step, error) {
 		first := view{k, want}.processes()[0]
 		state := cluster.Observe(ctx)
@@ -78,8 +78,8 @@ func (k *keeper) resize(ctx context.Context, want *desired, cluster etcdcluster.
 				return resize.Step{Action: resize.Wait, Reason: err.Error()}, nil //nolint:nilerr // the apiserver's start reports it
 			}
 		}
-		sight := resize.Sight{State: state, FirstMustMove: want.firstMustMove(k.shard), FirstMustRestart: first.Due() || first.InTransit}
-		return resize.Next(*want.Record.Shard(k.shard), want.Wish(k.shard), sight), k.tidy(want, state)
+		observed := resize.Observation{State: state, FirstMustMove: want.firstMustMove(k.shard), FirstMustRestart: first.Due() || first.InTransit}
+		return resize.Next(*want.Record.Shard(k.shard), want.Desired(k.shard), observed), k.tidy(want, state)
 	}
 	if step, err := next(); err != nil || !step.Acts() {
 		return step, err
@@ -97,15 +97,15 @@ func (k *keeper) resize(ctx context.Context, want *desired, cluster etcdcluster.
 			return nil // the next look is at the new spec
 		}
 		k.s.log.Info("reshaping", "shard", k.shard, "step", step.String())
-		if step.Take(built, p.Wish(k.shard), time.Now()); step.Action == resize.AddMember {
+		if step.Take(built, p.Desired(k.shard), time.Now()); step.Action == resize.AddMember {
 			return p.AssignMemberPorts(k.units[built.Replicas-1].name)
 		}
 		return nil
 	})
 }
 
-// dismiss ends the processes of members that have left, and reports whether any still runs.
-func (k *keeper) dismiss(want *desired) (running bool) {
+// endUnits ends the processes of members that have left, and reports whether any still runs.
+func (k *shardManager) endUnits(want *desired) (running bool) {
 	k.s.update(func() {
 		for _, u := range k.units[want.shard(k.shard).Replicas:] {
 			if u.forget(); u.run != nil {
@@ -118,9 +118,9 @@ func (k *keeper) dismiss(want *desired) (running bool) {
 }
 
 // tidy deletes the unused volumes, but only while every member that remains has the data.
-func (k *keeper) tidy(want *desired, state etcdcluster.State) error {
+func (k *shardManager) tidy(want *desired, state etcdcluster.State) error {
 	unused := want.Dir.UnusedVolumes(want.shard(k.shard))
-	if len(unused) == 0 || !state.Whole() {
+	if len(unused) == 0 || !state.AllHealthy() {
 		return nil
 	}
 	k.s.log.Info("deleting volumes that no member uses", "shard", k.shard, "volumes", unused)
@@ -138,12 +138,12 @@ func (d *desired) firstMustMove(name string) bool {
 
 // target is the number of members that a shard needs now.
 func (d *desired) target(name string) int32 {
-	return resize.Target(*d.Record.Shard(name), d.Wish(name), d.firstMustMove(name))
+	return resize.Target(*d.Record.Shard(name), d.Desired(name), d.firstMustMove(name))
 }
 
 // change names what is left to do about a shard's members, volumes and quota, or is empty.
 func (d *desired) change(name string) string {
-	s, wish, target := d.shard(name), d.Wish(name), d.target(name)
+	s, desiredShard, target := d.shard(name), d.Desired(name), d.target(name)
 	var moving bool
 	for i, member := range s.MemberNames() {
 		moving = moving || d.Dir.Misplaced(s, member) && !s.Holds(i)
@@ -151,13 +151,13 @@ func (d *desired) change(name string) string {
 	switch {
 	case d.Record.Shard(name).Shrinking() || s.Replicas > target:
 		return "Shrinking shard " + name + " to one member"
-	case s.Replicas < target && target > wish.Replicas:
+	case s.Replicas < target && target > desiredShard.Replicas:
 		return "Giving shard " + name + " two more members while it moves"
 	case s.Replicas < target:
 		return "Growing shard " + name + " to three members"
-	case moving || s.Storage.Type != wish.Storage.Type && s.Replicas > 1:
-		return fmt.Sprintf("Moving shard %s to storage of type %s", name, wish.Storage.Type)
-	case s.QuotaBytes > wish.QuotaBytes:
+	case moving || s.Storage.Type != desiredShard.Storage.Type && s.Replicas > 1:
+		return fmt.Sprintf("Moving shard %s to storage of type %s", name, desiredShard.Storage.Type)
+	case s.QuotaBytes > desiredShard.QuotaBytes:
 		return "Lowering the quota of shard " + name
 	case len(d.Dir.UnusedVolumes(s)) > 0:
 		return "Deleting the unused volumes of shard " + name

@@ -29,7 +29,7 @@ func takeRestore(ctx context.Context, p *layout.Plane, request layout.Request) e
 	if err := encryption.AdmitBackup(ctx, p.Dir.Keys(), rec, request.Keys); err != nil {
 		return err
 	}
-	rec.TakeOrigin(r.Origin, p.Wanted, time.Now())
+	rec.TakeOrigin(r.Origin, p.DesiredSpec, time.Now())
 	if err := p.AssignMovePorts(); err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (s *supervisor) checkRestore(ctx context.Context, want *desired) error {
 	}
 	var failure string
 	s.update(func() {
-		for _, k := range slices.DeleteFunc(s.keepersOf(want.other), func(k *keeper) bool { return k == nil }) {
+		for _, k := range slices.DeleteFunc(s.managersOf(want.other), func(k *shardManager) bool { return k == nil }) {
 			for _, u := range k.units {
 				failure = cmp.Or(failure, u.failure)
 			}
@@ -64,5 +64,5 @@ func (s *supervisor) checkRestore(ctx context.Context, want *desired) error {
 	if failure == "" {
 		return nil
 	}
-	return moveHost{s, want}.Amend(ctx, func(rec *record.Record) { restore.Withdraw(rec, failure) })
+	return moveHost{s, want}.Update(ctx, func(rec *record.Record) { restore.Withdraw(rec, failure) })
 }

@@ -22,9 +22,9 @@ func (s *supervisor) rotateAuthorities(ctx context.Context) {
 
 func (s *supervisor) advanceRotations(ctx context.Context) error {
 	s.mu.Lock()
-	want, sight := s.desired, s.sight()
+	want, observed := s.desired, s.observeKeys()
 	s.mu.Unlock()
-	if clients, frontProxy, due := want.keys.Publication(); due && sight.TakenUp {
+	if clients, frontProxy, due := want.keys.Publication(); due && observed.TakenUp {
 		api, err := want.API()
 		if err != nil {
 			return err
@@ -32,10 +32,10 @@ func (s *supervisor) advanceRotations(ctx context.Context) error {
 		if err := guest.Publish(ctx, api.CoreV1(), clients, frontProxy); err != nil {
 			return err
 		}
-		sight.Published = true
+		observed.Published = true
 	}
 	trust := record.Trust{Rotations: slices.Clone(want.Record.Trust.Rotations)}
-	changes := want.keys.Advance(&trust, want.annotations, sight)
+	changes := want.keys.Advance(&trust, want.annotations, observed)
 	if len(changes) == 0 {
 		return nil
 	}
@@ -62,19 +62,19 @@ func (r *run) cutOff(want *desired, shard string) bool {
 	return credentials.CutOff(want.Record.Trust, s).After(credentials.CutOff(r.began.Record.Trust, s))
 }
 
-// sight says whether every process has the present keys. The caller holds mu.
-func (s *supervisor) sight() credentials.Sight {
+// observeKeys says whether every process has the present keys. The caller holds mu.
+func (s *supervisor) observeKeys() credentials.Observation {
 	if s.desired.Record.Move != nil {
-		return credentials.Sight{Lagging: "kinds are being moved"}
+		return credentials.Observation{Lagging: "kinds are being moved"}
 	}
 	for _, u := range s.serving() {
 		switch r := u.report(); {
 		case !u.role.wanted(s.desired):
 		case r.Outdated:
-			return credentials.Sight{Lagging: u.name + " has yet to restart"}
+			return credentials.Observation{Lagging: u.name + " has yet to restart"}
 		case !r.Ready:
-			return credentials.Sight{Lagging: u.name + " is not ready"}
+			return credentials.Observation{Lagging: u.name + " is not ready"}
 		}
 	}
-	return credentials.Sight{TakenUp: true}
+	return credentials.Observation{TakenUp: true}
 }

@@ -47,11 +47,11 @@ type supervisor struct {
 	// mu guards what follows, and the state of every unit.
 	mu      sync.Mutex
 	desired *desired
-	// keepers has one for each generation of a shard, and servers one for each layout.
-	keepers []*keeper
-	servers map[int]*unit
-	moving  move.Report
-	hosted  hosted
+	// shardManagers has one for each generation of a shard, and servers one for each layout.
+	shardManagers []*shardManager
+	servers       map[int]*unit
+	moving        move.Report
+	hosted        hosted
 	// rewriteFailure is why Secrets could not be stored again.
 	rewriteFailure string
 	request        string
@@ -154,8 +154,8 @@ func (s *supervisor) answer(ctx context.Context, request layout.Request, isNew b
 		for _, u := range s.serving() {
 			u.failure, u.falseStarts = "", 0
 		}
-		for _, k := range s.keepers {
-			if k.refusal = ""; k.finding.Dire() {
+		for _, k := range s.shardManagers {
+			if k.refusal = ""; k.finding.NeedsIntervention() {
 				k.finding = heal.Finding{}
 			}
 		}
@@ -186,16 +186,16 @@ func (s *supervisor) update(change func()) {
 	defer s.mu.Unlock()
 	change()
 	keys, annotations := s.desired.keys, s.desired.annotations
-	report := layout.Report{Request: s.request, Error: s.problem, Annotations: annotations, Certificates: keys.Status(annotations, s.sight())}
+	report := layout.Report{Request: s.request, Error: s.problem, Annotations: annotations, Certificates: keys.Status(annotations, s.observeKeys())}
 	for _, trouble := range keys.Troubles(annotations) {
 		report.Troubles, report.TroubleReason = append(report.Troubles, trouble.Message), cmp.Or(report.TroubleReason, trouble.Reason)
 	}
 	report.Move = move.Status(s.desired.Plane.Plane, s.desired.Generation, s.moving)
 	report.Restore = restore.Status(s.desired.Record, s.moving.Waiting)
 	report.Upgrade, report.Quiesced = s.desired.Record.Upgrade, s.desired.Quiesced()
-	report.Encryption = s.desired.keyring.Status(s.desired.Spec.Encryption, annotations[v1alpha1.RotateEncryptionAnnotation], s.keyringSight())
+	report.Encryption = s.desired.keyring.Status(s.desired.Spec.Encryption, annotations[v1alpha1.RotateEncryptionAnnotation], s.keyringObservation())
 	report.Configuring, report.AddOnProblem = s.hosted.basis != s.desired.hosted, s.hosted.problem
-	for _, k := range s.keepersOf(s.desired) {
+	for _, k := range s.managersOf(s.desired) {
 		shard, members := k.report(s.desired)
 		report.Shards, report.Processes = append(report.Shards, shard), append(report.Processes, members...)
 	}

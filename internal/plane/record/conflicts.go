@@ -21,7 +21,7 @@ func (r *Record) Conflicts(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorLis
 			errs = append(errs, field.Forbidden(path, fmt.Sprintf("the plane's data has %s, which cannot change to %s; set it back", built, wanted)))
 		}
 	}
-	want, path := wished(spec), field.NewPath("spec")
+	want, path := fromSpec(spec), field.NewPath("spec")
 	if r.Restores.First != "" {
 		want.fillDefaultsFrom(r)
 	}

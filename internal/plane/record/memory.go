@@ -18,7 +18,7 @@ func IsEvents(kind string) bool { return kind == "events" || kind == "events.eve
 
 // KindsInMemory lists those that a spec wants there.
 func KindsInMemory(spec *v1alpha1.HostedControlPlaneSpec) []string {
-	return wished(spec).kindsInMemory()
+	return fromSpec(spec).kindsInMemory()
 }
 
 func (r *Record) kindsInMemory() (kinds []string) {
@@ -53,7 +53,7 @@ func Unacknowledged(spec *v1alpha1.HostedControlPlaneSpec, before []string) (err
 // CheckNew lists why the record's plane may not be created. One that starts from a backup or a
 // snapshot is checked by Misfits, once it is known what that had in memory.
 func (r *Record) CheckNew(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
-	if r.Unborn() {
+	if r.AwaitingRestore() {
 		return nil
 	}
 	return Unacknowledged(spec, nil)

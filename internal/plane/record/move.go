@@ -19,10 +19,10 @@ type Move struct {
 	// SpecGeneration is that of the spec which asked for it.
 	SpecGeneration int64 `json:"specGeneration"`
 
-	// Other is the layout that does not serve, and Aside its generations that the serving one lacks.
+	// Other is the layout that does not serve, and Standby its generations that the serving one lacks.
 	// They are the new ones until Committed, and then the old ones.
 	Other     Layout  `json:"other"`
-	Aside     []Shard `json:"aside,omitempty"`
+	Standby   []Shard `json:"aside,omitempty"`
 	Committed bool    `json:"committed,omitempty"`
 	// Restore is true when the new generations get the record's Restore, and nothing from the old.
 	// There is then no mover, and the record itself has the verdict.
@@ -88,7 +88,7 @@ func (r *Record) Generations() []Shard {
 	if r.Move == nil {
 		return r.Shards
 	}
-	return slices.Concat(r.Shards, r.Move.Aside)
+	return slices.Concat(r.Shards, r.Move.Standby)
 }
 
 // Generation returns one of them, for reading or changing, or nil. Zero stands for the first.
@@ -98,8 +98,8 @@ func (r *Record) Generation(name string, generation int) *Shard {
 		return &r.Shards[i]
 	}
 	if r.Move != nil {
-		if i := slices.IndexFunc(r.Move.Aside, is); i >= 0 {
-			return &r.Move.Aside[i]
+		if i := slices.IndexFunc(r.Move.Standby, is); i >= 0 {
+			return &r.Move.Standby[i]
 		}
 	}
 	return nil
@@ -131,25 +131,25 @@ func (r *Record) Other() *Record {
 		other.Shards = append(other.Shards, s)
 	}
 	other.Move.Other, other.Move.Committed = r.Now(), !r.Move.Committed
-	other.Move.Aside = slices.DeleteFunc(slices.Clone(r.Shards), func(s Shard) bool { return r.Move.Other.Has(s.place()) })
+	other.Move.Standby = slices.DeleteFunc(slices.Clone(r.Shards), func(s Shard) bool { return r.Move.Other.Has(s.place()) })
 	return other
 }
 
 // BeginMove sets out for the spec's layout. A shard that gains a kind gets a new generation,
 // because only a new history can begin above every revision that clients hold of that kind.
 func (r *Record) BeginMove(spec *v1alpha1.HostedControlPlaneSpec, now time.Time) {
-	before, wishes, gains := r.Now(), wished(spec), map[string]bool{}
-	wishes.Remember(spec)
+	before, desiredShards, gains := r.Now(), fromSpec(spec), map[string]bool{}
+	desiredShards.Remember(spec)
 	for _, kind := range shard.Kinds() {
 		name := kind.String()
-		if to := wishes.Now().Of(name); to.Name != before.Of(name).Name {
+		if to := desiredShards.Now().Of(name); to.Name != before.Of(name).Name {
 			gains[to.Name] = true
 		}
 	}
-	r.beginMove(wishes.Shards, func(shard string) bool { return gains[shard] }, now)
+	r.beginMove(desiredShards.Shards, func(shard string) bool { return gains[shard] }, now)
 }
 
-func (r *Record) beginMove(wishes []Shard, anew func(shard string) bool, now time.Time) {
+func (r *Record) beginMove(desiredShards []Shard, anew func(shard string) bool, now time.Time) {
 	used := map[string]int{}
 	maps.Copy(used, r.Moves.Generations)
 	for _, s := range r.Shards {
@@ -157,7 +157,7 @@ func (r *Record) beginMove(wishes []Shard, anew func(shard string) bool, now tim
 	}
 	m := &Move{Other: Layout{Number: max(r.Layout, r.Moves.Layout) + 1}}
 	m.Enter(v1alpha1.MovePreparing, now)
-	for _, s := range wishes {
+	for _, s := range desiredShards {
 		if have := r.Shard(s.Name); have != nil && !anew(s.Name) {
 			s.Generation = have.Generation
 			s.Kinds = slices.DeleteFunc(s.Kinds, func(kind string) bool { return !slices.Contains(have.Kinds, kind) })
@@ -171,7 +171,7 @@ func (r *Record) beginMove(wishes []Shard, anew func(shard string) bool, now tim
 				kept := s.Built().Keeping(have.Built().Storage, *s.Entry)
 				s.Storage, s.QuotaBytes = StorageOf(kept), kept.QuotaBytes
 			}
-			m.Aside = append(m.Aside, s)
+			m.Standby = append(m.Standby, s)
 		}
 		m.Other.Places = append(m.Other.Places, s.place())
 	}

@@ -32,13 +32,13 @@ func TestAShardKeepsItsSettingsUntilItsKindsHaveLeft(t *testing.T) {
 	}
 
 	rec.BeginMove(wanted, time.Now())
-	g.Expect(rec.Move.Aside).To(ConsistOf(And(HaveField("Name", shard.Default), HaveField("Generation", 2), HaveField("Phase", record.Founding))))
-	g.Expect(rec.Move.Aside[0].Incarnation.StartRevision).To(BeNumerically(">=", rec.Shard("a").Incarnation.StartRevision+1e9))
+	g.Expect(rec.Move.Standby).To(ConsistOf(And(HaveField("Name", shard.Default), HaveField("Generation", 2), HaveField("Phase", record.Founding))))
+	g.Expect(rec.Move.Standby[0].Incarnation.StartRevision).To(BeNumerically(">=", rec.Shard("a").Incarnation.StartRevision+1e9))
 	after := rec.Other()
 	g.Expect(after.Served(wanted)).To(Equal(wanted))
 	g.Expect(after.Shard("a")).To(And(HaveField("Generation", 1), HaveField("Kinds", ConsistOf("events")), HaveField("Replicas", int32(3))))
 	g.Expect(after.Other()).To(Equal(rec))
-	g.Expect(rec.Identity(&rec.Move.Aside[0]).Layout).To(Equal(2))
+	g.Expect(rec.Identity(&rec.Move.Standby[0]).Layout).To(Equal(2))
 
 	stored, err := after.Encode()
 	g.Expect(err).NotTo(HaveOccurred())

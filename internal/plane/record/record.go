@@ -90,8 +90,8 @@ type Record struct {
 	Keyring int `json:"keyring,omitempty"`
 
 	Addresses Addresses `json:"addresses,omitzero"`
-	// Asleep is set while no member is to run.
-	Asleep bool `json:"asleep,omitempty"`
+	// Hibernated is set while no member is to run.
+	Hibernated bool `json:"asleep,omitempty"`
 }
 
 // Addresses are where the plane's entrances were last known to be, each as HOST:PORT.
@@ -171,7 +171,7 @@ const (
 
 // New returns the record of a plane that does not exist yet.
 func New(owner Owner, spec *v1alpha1.HostedControlPlaneSpec, now time.Time) *Record {
-	r := wished(spec)
+	r := fromSpec(spec)
 	r.Format, r.ID, r.Owner, r.Layout = format, rand.Text(), owner, 1
 	r.Version = cmp.Or(r.Version, DefaultVersion)
 	for i := range r.Shards {
@@ -189,8 +189,8 @@ func New(owner Owner, spec *v1alpha1.HostedControlPlaneSpec, now time.Time) *Rec
 	return r
 }
 
-// wished is the part of a record that follows from a spec. Versions that it leaves open stay empty.
-func wished(spec *v1alpha1.HostedControlPlaneSpec) *Record {
+// fromSpec is the part of a record that follows from a spec. Versions that it leaves open stay empty.
+func fromSpec(spec *v1alpha1.HostedControlPlaneSpec) *Record {
 	r := &Record{
 		Version:   spec.Version,
 		KeyPrefix: cmp.Or(spec.Etcd.KeyPrefix, defaultKeyPrefix),
@@ -251,19 +251,19 @@ func Decode(data []byte) (*Record, error) {
 func (s Shard) Built() shard.Shard { return s.Shape(shard.Shard{Name: s.Name, Endpoints: s.Endpoints}) }
 
 // Shape returns wish with the generation, members, volumes and quota that the shard has now.
-func (s Shard) Shape(wish shard.Shard) shard.Shard {
-	wish.Generation, wish.Replicas, wish.QuotaBytes = s.Generation, s.Replicas, s.QuotaBytes
-	wish.Storage = shard.Storage{
+func (s Shard) Shape(desired shard.Shard) shard.Shard {
+	desired.Generation, desired.Replicas, desired.QuotaBytes = s.Generation, s.Replicas, s.QuotaBytes
+	desired.Storage = shard.Storage{
 		Type: s.Storage.Type, Size: *resource.NewQuantity(s.Storage.Bytes, resource.BinarySI), ClassName: s.Storage.Class, Reserved: s.Storage.Reserved,
 	}
-	return wish
+	return desired
 }
 
 // Shrinking reports whether all members but the first are leaving.
 func (s Shard) Shrinking() bool { return !s.ShrinkingSince.IsZero() }
 
-// Seats reports whether the member of that ordinal belongs in the cluster.
-func (s Shard) Seats(ordinal int) bool {
+// HasMember reports whether the member of that ordinal belongs in the cluster.
+func (s Shard) HasMember(ordinal int) bool {
 	return ordinal == 0 || ordinal < int(s.Replicas) && !s.Shrinking()
 }
 

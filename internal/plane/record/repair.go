@@ -99,7 +99,7 @@ func (r *Record) Copy() *Record {
 	c.Shards, c.Workloads = slices.Clone(r.Shards), slices.Clone(r.Workloads)
 	if r.Move != nil {
 		c.Move = new(*r.Move)
-		c.Move.Aside = slices.Clone(r.Move.Aside)
+		c.Move.Standby = slices.Clone(r.Move.Standby)
 	}
 	if r.Restore != nil {
 		c.Restore = new(*r.Restore)

@@ -70,8 +70,8 @@ type Restores struct {
 // InPlace reports whether there is a restore, and it replaces the data of a plane that has some.
 func (r *Restore) InPlace() bool { return r != nil && r.Request != "" }
 
-// Unborn reports whether the plane is new, and nothing may be made for it until its source has been read.
-func (r *Record) Unborn() bool {
+// AwaitingRestore reports whether the plane is new, and nothing may be made for it until its source has been read.
+func (r *Record) AwaitingRestore() bool {
 	return r.Restore != nil && !r.Restore.InPlace() && r.Restore.Origin == nil
 }
 
@@ -92,10 +92,10 @@ func NewRestore(source v1alpha1.Restore, now time.Time) *Restore {
 
 // NewRestoreInPlace returns one that leads to the spec's shards.
 func NewRestoreInPlace(request string, source v1alpha1.Restore, spec *v1alpha1.HostedControlPlaneSpec, now time.Time) *Restore {
-	wishes := wished(spec)
-	wishes.Remember(spec)
+	desiredShards := fromSpec(spec)
+	desiredShards.Remember(spec)
 	r := NewRestore(source, now)
-	r.Request, r.Into = request, wishes.Shards
+	r.Request, r.Into = request, desiredShards.Shards
 	return r
 }
 
@@ -124,7 +124,7 @@ func (r *Record) Seeds(s *Shard) bool {
 // Misfits lists why data of that origin cannot be this plane's.
 func (r *Record) Misfits(o *Origin, spec *v1alpha1.HostedControlPlaneSpec) (errs field.ErrorList) {
 	have, path := r, field.NewPath("spec")
-	if r.Unborn() {
+	if r.AwaitingRestore() {
 		have, errs = r.inheriting(o, spec), Unacknowledged(spec, o.InMemory)
 	}
 	same := func(path *field.Path, ours, theirs string) {
@@ -153,7 +153,7 @@ func minorOf(release string) string {
 
 // inheriting returns a new plane's record with the origin's facts wherever the spec is silent.
 func (r *Record) inheriting(o *Origin, spec *v1alpha1.HostedControlPlaneSpec) *Record {
-	next, said := r.Copy(), wished(spec)
+	next, said := r.Copy(), fromSpec(spec)
 	said.fillDefaultsFrom(&Record{KeyPrefix: o.KeyPrefix, Issuer: o.Issuer, ServiceCIDRs: o.ServiceCIDRs})
 	next.Version, next.KeyPrefix, next.Issuer, next.ServiceCIDRs = cmp.Or(said.Version, o.Version, r.Version), said.KeyPrefix, said.Issuer, said.ServiceCIDRs
 	return next
@@ -179,9 +179,9 @@ func (r *Record) TakeOrigin(o *Origin, spec *v1alpha1.HostedControlPlaneSpec, no
 		r.Restore.Origin = o
 		r.beginMove(r.Restore.Into, func(string) bool { return true }, now)
 		r.Move.Restore = true
-		for i, s := range r.Move.Aside {
+		for i, s := range r.Move.Standby {
 			// A shard in memory may have founded itself again, which the record need not have heard of.
-			r.Move.Aside[i].Incarnation = s.Incarnation.Above(max(known, s.Incarnation.StartRevision))
+			r.Move.Standby[i].Incarnation = s.Incarnation.Above(max(known, s.Incarnation.StartRevision))
 		}
 		return
 	}

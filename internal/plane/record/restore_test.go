@@ -55,13 +55,13 @@ func TestRevisionsOnlyRiseThroughRestoresAndMovesWhateverTheClock(t *testing.T) 
 			if spec := rapid.SampledFrom(specs).Draw(t, "spec"); rapid.Bool().Draw(t, "restore") {
 				rec.Restore = record.NewRestoreInPlace("request", v1alpha1.Restore{}, spec, now)
 				rec.TakeOrigin(origin, spec, now)
-				if slices.ContainsFunc(rec.Move.Other.Places, rec.Now().Has) || rec.Seeds(&rec.Shards[0]) || !rec.Seeds(&rec.Move.Aside[0]) {
+				if slices.ContainsFunc(rec.Move.Other.Places, rec.Now().Has) || rec.Seeds(&rec.Shards[0]) || !rec.Seeds(&rec.Move.Standby[0]) {
 					t.Fatalf("the restore to %+v touches a generation of %+v", rec.Move.Other, rec.Now())
 				}
 			} else {
 				rec.BeginMove(spec, now)
 			}
-			for _, s := range rec.Move.Aside {
+			for _, s := range rec.Move.Standby {
 				if s.Incarnation.StartRevision < highest.Incarnation.StartRevision+1e9 {
 					t.Fatalf("shard %s starts at %d, after %d", s.Name, s.Incarnation.StartRevision, highest.Incarnation.StartRevision)
 				}

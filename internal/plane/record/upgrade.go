@@ -42,8 +42,8 @@ func (r *Record) FollowVersion(wanted string) {
 	}
 }
 
-// UpgradeSight is what a runtime has seen of the upgrade's target version.
-type UpgradeSight struct {
+// UpgradeObservation is what a runtime has seen of the upgrade's target version.
+type UpgradeObservation struct {
 	// Started means that some apiserver has run it.
 	Started bool
 	// Each of these means that all of that part has it, and that nothing of the former version is left.
@@ -51,7 +51,7 @@ type UpgradeSight struct {
 }
 
 // AdvanceUpgrade takes the upgrade at most one phase further.
-func (r *Record) AdvanceUpgrade(seen UpgradeSight) {
+func (r *Record) AdvanceUpgrade(seen UpgradeObservation) {
 	if r.Upgrading() && (seen.Started || seen.APIServers) {
 		r.Version = r.Upgrade.To
 	}

@@ -15,11 +15,11 @@ func TestEachPartIsUpgradedInItsTurn(t *testing.T) {
 	rec.FollowVersion(newer)
 	for _, turn := range []struct {
 		want          record.Versions
-		others, ready record.UpgradeSight
+		others, ready record.UpgradeObservation
 	}{
-		{record.Versions{APIServers: newer, Controllers: older, AddOns: older}, record.UpgradeSight{Started: true, Controllers: true, AddOns: true}, record.UpgradeSight{APIServers: true}},
-		{record.Versions{APIServers: newer, Controllers: newer, AddOns: older}, record.UpgradeSight{APIServers: true, AddOns: true}, record.UpgradeSight{Controllers: true}},
-		{record.Versions{APIServers: newer, Controllers: newer, AddOns: newer}, record.UpgradeSight{APIServers: true, Controllers: true}, record.UpgradeSight{AddOns: true}},
+		{record.Versions{APIServers: newer, Controllers: older, AddOns: older}, record.UpgradeObservation{Started: true, Controllers: true, AddOns: true}, record.UpgradeObservation{APIServers: true}},
+		{record.Versions{APIServers: newer, Controllers: newer, AddOns: older}, record.UpgradeObservation{APIServers: true, AddOns: true}, record.UpgradeObservation{Controllers: true}},
+		{record.Versions{APIServers: newer, Controllers: newer, AddOns: newer}, record.UpgradeObservation{APIServers: true, Controllers: true}, record.UpgradeObservation{AddOns: true}},
 	} {
 		rec.AdvanceUpgrade(turn.others)
 		g.Expect(rec.Versions()).To(Equal(turn.want))
@@ -37,7 +37,7 @@ func TestATargetCanBeCorrectedUntilItHasRun(t *testing.T) {
 
 	rec.FollowVersion("v1.34.30")
 	rec.FollowVersion(newer)
-	rec.AdvanceUpgrade(record.UpgradeSight{Started: true})
+	rec.AdvanceUpgrade(record.UpgradeObservation{Started: true})
 	g.Expect(rec.Version).To(Equal(newer))
 
 	rec.FollowVersion("v1.35.0")

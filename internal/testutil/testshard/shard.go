@@ -79,7 +79,7 @@ func Formed(t testing.TB, replicas int, storage v1alpha1.StorageType) *Shard {
 	for i := range replicas {
 		s.Start(i)
 	}
-	s.AwaitWhole()
+	s.AwaitAllHealthy()
 	s.Record().Phase = record.Formed
 	return s
 }
@@ -146,10 +146,10 @@ func (s *Shard) Await(ok func(etcdcluster.State) bool) (state etcdcluster.State)
 	return state
 }
 
-// AwaitWhole returns the state once every member is a healthy voter.
-func (s *Shard) AwaitWhole() etcdcluster.State {
+// AwaitAllHealthy returns the state once every member is a healthy voter.
+func (s *Shard) AwaitAllHealthy() etcdcluster.State {
 	s.t.Helper()
-	return s.Await(etcdcluster.State.Whole)
+	return s.Await(etcdcluster.State.AllHealthy)
 }
 
 // KV runs use against one member.

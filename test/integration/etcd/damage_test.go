@@ -33,7 +33,7 @@ type stopped struct {
 func newStopped(t *testing.T) stopped {
 	s := stopped{WithT: NewWithT(t), t: t, shard: testshard.Formed(t, 1, v1alpha1.PersistentVolume)}
 	s.Expect(put(t, s.shard, 0, "key")).To(Succeed())
-	revision := s.shard.AwaitWhole()[0].Revision
+	revision := s.shard.AwaitAllHealthy()[0].Revision
 	s.shard.Stop(0)
 	s.Expect(os.Truncate(s.path(logFile), 1<<20)).To(Succeed()) // the rest is preallocated
 	s.sound = s.disk()

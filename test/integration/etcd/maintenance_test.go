@@ -40,7 +40,7 @@ func TestDefragmentationKeepsEveryWrite(t *testing.T) {
 			g, s := NewWithT(t), testshard.Formed(t, replicas, v1alpha1.PersistentVolume)
 			g.Expect(withRoom(s, 1<<30).Next(t.Context())).To(HaveField("Action", defrag.Done))
 			s.Fragment(10)
-			leader := leaderOf(s.AwaitWhole())
+			leader := leaderOf(s.AwaitAllHealthy())
 
 			done, acknowledged := make(chan struct{}), make(chan []string)
 			go func() {
@@ -61,7 +61,7 @@ func TestDefragmentationKeepsEveryWrite(t *testing.T) {
 			g.Expect(results).To(HaveLen(replicas))
 			g.Expect(results).To(HaveEach(And(HaveField("Before", BeNumerically(">", 10<<20)), HaveField("After", BeNumerically("<", 2<<20)))))
 			g.Expect(results[replicas-1].Member).To(Equal(s.Members[leader].Name))
-			g.Expect(leaderOf(s.AwaitWhole()) != leader).To(Equal(replicas > 1), "leadership moves if it can")
+			g.Expect(leaderOf(s.AwaitAllHealthy()) != leader).To(Equal(replicas > 1), "leadership moves if it can")
 			for i, key := range keys {
 				g.Expect(count(t, s, i%replicas, key, "")).To(BeEquivalentTo(1), key)
 			}
@@ -94,15 +94,15 @@ func TestFullShardIsSeen(t *testing.T) {
 	g, s := NewWithT(t), testshard.New(t, "127.0.0.1", 1, v1alpha1.PersistentVolume)
 	s.Members[0].QuotaBytes = 64 << 10
 	s.Start(0)
-	g.Expect(s.AwaitWhole().NoSpace()).To(BeFalse())
+	g.Expect(s.AwaitAllHealthy().NoSpace()).To(BeFalse())
 	g.Eventually(put, testshard.Patience, 10*time.Millisecond).WithArguments(t, s, 0, string(make([]byte, 16<<10))).Should(MatchError(ContainSubstring("space exceeded")))
-	g.Expect(s.Await(etcdcluster.State.NoSpace).Whole()).To(BeTrue(), "a full shard can still be defragmented and restarted")
+	g.Expect(s.Await(etcdcluster.State.NoSpace).AllHealthy()).To(BeTrue(), "a full shard can still be defragmented and restarted")
 }
 
 func TestLookDuringAnElectionFindsTheQuorum(t *testing.T) {
 	t.Parallel()
 	s := testshard.Formed(t, 3, v1alpha1.PersistentVolume)
-	leader := leaderOf(s.AwaitWhole())
+	leader := leaderOf(s.AwaitAllHealthy())
 	s.Stop(leader)
 	NewWithT(t).Expect(s.Cluster.Observe(t.Context())).NotTo(ContainElement(HaveField("Detail", ContainSubstring("leader changed"))))
 }
@@ -119,7 +119,7 @@ func scans(g Gomega) uint64 {
 func TestALargeShardIsComparedWithoutALock(t *testing.T) {
 	g, s, ctx := NewWithT(t), testshard.Formed(t, 3, v1alpha1.PersistentVolume), t.Context()
 	before := scans(g)
-	g.Expect(s.Cluster.Hashes(ctx, s.AwaitWhole())).To(HaveLen(3))
+	g.Expect(s.Cluster.Hashes(ctx, s.AwaitAllHealthy())).To(HaveLen(3))
 	g.Expect(scans(g)).To(Equal(before+3), "a small one is scanned")
 
 	marker := bytes.Repeat([]byte("marker"), 100)
@@ -129,8 +129,8 @@ func TestALargeShardIsComparedWithoutALock(t *testing.T) {
 	})).To(Succeed())
 	ballast := seed.Keys{Count: 400, Size: 100_000}
 	g.Expect(s.Cluster.Call(s.Cluster.Members[0], func(conn *grpc.ClientConn) error { return ballast.Write(ctx, conn) })).To(Succeed())
-	g.Expect(s.Cluster.Compact(ctx, s.AwaitWhole(), s.AwaitWhole()[0].Revision-5)).To(Succeed())
-	hashes, err := s.Cluster.Hashes(ctx, s.AwaitWhole())
+	g.Expect(s.Cluster.Compact(ctx, s.AwaitAllHealthy(), s.AwaitAllHealthy()[0].Revision-5)).To(Succeed())
+	hashes, err := s.Cluster.Hashes(ctx, s.AwaitAllHealthy())
 	g.Expect(hashes, err).To(HaveEach(hashes["etcd-s-0"]))
 
 	s.Stop(2)
@@ -139,7 +139,7 @@ func TestALargeShardIsComparedWithoutALock(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(os.WriteFile(database, bytes.ReplaceAll(data, marker, bytes.ToUpper(marker)), 0o600)).To(Succeed())
 	s.Start(2)
-	hashes, err = s.Cluster.Hashes(ctx, s.AwaitWhole())
+	hashes, err = s.Cluster.Hashes(ctx, s.AwaitAllHealthy())
 	g.Expect(hashes, err).To(And(HaveKeyWithValue("etcd-s-1", hashes["etcd-s-0"]), Not(HaveKeyWithValue("etcd-s-2", hashes["etcd-s-0"]))))
 	g.Expect(scans(g)).To(Equal(before + 3))
 }

@@ -57,7 +57,7 @@ func TestFoundersFormOneClusterInAnyOrder(t *testing.T) {
 			g.Expect(put(t, s, 0, "early")).To(Succeed())
 
 			g.Expect(s.Start(1)).To(Equal(member.Found))
-			state = s.AwaitWhole()
+			state = s.AwaitAllHealthy()
 			g.Expect(count(t, s, 1, "early", "")).To(BeEquivalentTo(1))
 			want := s.Plane.Record.Identity(s.Record())
 			g.Expect(s.Cluster.CheckServing(t.Context(), &want)).To(Succeed())
@@ -77,7 +77,7 @@ func TestFounderThatIsTooLateJoins(t *testing.T) {
 	s.Record().Phase = record.Formed
 	g.Expect(s.Start(0)).To(Equal(member.Join))
 	promote(t, s, 0)
-	s.AwaitWhole()
+	s.AwaitAllHealthy()
 }
 
 func TestFounderThatLostItsVolumeJoins(t *testing.T) {
@@ -92,11 +92,11 @@ func TestEmptiedMemberRejoinsAsALearner(t *testing.T) {
 	t.Parallel()
 	g, s := NewWithT(t), testshard.Formed(t, 3, v1alpha1.PersistentVolume)
 	g.Expect(put(t, s, 0, "kept")).To(Succeed())
-	before := s.AwaitWhole()[0]
+	before := s.AwaitAllHealthy()[0]
 
 	s.Stop(0)
 	g.Expect(s.Start(0)).To(Equal(member.Restart))
-	g.Expect(s.AwaitWhole()[0].ID).To(Equal(before.ID))
+	g.Expect(s.AwaitAllHealthy()[0].ID).To(Equal(before.ID))
 
 	// A database without its log is no member's data, but it is not thrown away.
 	s.Stop(0)
@@ -110,7 +110,7 @@ func TestEmptiedMemberRejoinsAsALearner(t *testing.T) {
 	g.Expect(learning.CanSpare(s.Members[1].Name)).To(BeFalse())
 
 	promote(t, s, 0)
-	after := s.AwaitWhole()[0]
+	after := s.AwaitAllHealthy()[0]
 	g.Expect(after.ID).NotTo(Equal(before.ID))
 	g.Expect(after.ClusterID).To(Equal(before.ClusterID))
 	g.Expect(count(t, s, 0, "kept", "")).To(BeEquivalentTo(1))
@@ -142,10 +142,10 @@ func TestSingleMemoryMemberFoundsAHigherHistory(t *testing.T) {
 	// The record stays as it is, as when the operator is away.
 	for range 2 {
 		g.Expect(put(t, s, 0, "gone")).To(Succeed())
-		before := s.AwaitWhole()[0]
+		before := s.AwaitAllHealthy()[0]
 		s.Wipe(0)
 		g.Expect(s.Start(0)).To(Equal(member.Refound))
-		after := s.AwaitWhole()[0]
+		after := s.AwaitAllHealthy()[0]
 		g.Expect(after.Revision).To(BeNumerically(">", before.Revision))
 		g.Expect(after.ClusterID).NotTo(Equal(before.ClusterID))
 		g.Expect(count(t, s, 0, "gone", "")).To(BeZero())

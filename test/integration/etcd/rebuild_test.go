@@ -59,7 +59,7 @@ func rebuild(t *testing.T, s *testshard.Shard, founder, source int) {
 	for i := range 3 {
 		promote(t, s, i)
 	}
-	hashes, err := s.Cluster.Hashes(t.Context(), s.AwaitWhole())
+	hashes, err := s.Cluster.Hashes(t.Context(), s.AwaitAllHealthy())
 	g.Expect(hashes, err).To(HaveEach(hashes[s.Members[0].Name]))
 }
 
@@ -71,7 +71,7 @@ func TestARebuildKeepsWhatOnlyTheLogHas(t *testing.T) {
 	early, err := os.ReadFile(database)
 	g.Expect(err).NotTo(HaveOccurred())
 	s.Start(1)
-	before := s.AwaitWhole()[1]
+	before := s.AwaitAllHealthy()[1]
 
 	g.Expect(s.Cluster.Call(before.Member, func(conn *grpc.ClientConn) error {
 		kv, alarms := pb.NewKVClient(conn), pb.NewMaintenanceClient(conn)

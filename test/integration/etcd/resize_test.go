@@ -32,7 +32,7 @@ func TestShardGrowsShrinksAndGrowsOnItsOldVolumes(t *testing.T) {
 	t.Parallel()
 	g, s, ctx := NewWithT(t), testshard.Formed(t, 3, v1alpha1.PersistentVolume), t.Context()
 	g.Expect(put(t, s, 0, "kept")).To(Succeed())
-	before := s.AwaitWhole()
+	before := s.AwaitAllHealthy()
 
 	s.Record().ShrinkingSince = time.Now()
 	g.Eventually(func() (rollout.Action, error) {
@@ -54,7 +54,7 @@ func TestShardGrowsShrinksAndGrowsOnItsOldVolumes(t *testing.T) {
 	g.Expect(s.Start(2)).To(Equal(member.Join))
 	promote(t, s, 1)
 	promote(t, s, 2)
-	after := s.AwaitWhole()
+	after := s.AwaitAllHealthy()
 	g.Expect(after[0].ID).To(Equal(before[0].ID))
 	g.Expect(after[2].ID).NotTo(Equal(before[2].ID))
 	g.Expect(count(t, s, 2, "kept", "n")).To(BeEquivalentTo(2))

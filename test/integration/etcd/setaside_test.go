@@ -59,7 +59,7 @@ func refound(t *testing.T, s *testshard.Shard, source string) {
 	order := orderRebuild(t, s, &waiter, source)
 	NewWithT(t).Expect(prepare(t, s, &waiter, 0)).To(Equal(member.Rebuild))
 	s.Start(0)
-	s.AwaitWhole()
+	s.AwaitAllHealthy()
 	built := s.Record()
 	built.Phase, built.Incarnation, built.Rebuild, built.Rebuilt = record.Formed, order.Incarnation, record.Rebuild{}, true
 }
@@ -97,7 +97,7 @@ func TestOnlyWhatTheShardHasTooIsPruned(t *testing.T) {
 	g.Expect(prune(t, s)).To(Succeed())
 	g.Expect(setAside(g, m)).To(HaveLen(1))
 	s.Start(0)
-	s.AwaitWhole()
+	s.AwaitAllHealthy()
 	g.Expect(prune(t, s)).To(Succeed())
 	g.Expect(setAside(g, m)).To(BeEmpty())
 	g.Expect(count(t, s, 0, "precious", "")).To(BeEquivalentTo(1))
@@ -107,7 +107,7 @@ func TestOnlyWhatTheShardHasTooIsPruned(t *testing.T) {
 	behind := filepath.Join(t.TempDir(), "behind")
 	g.Expect(os.CopyFS(behind, os.DirFS(m.DataDir()))).To(Succeed())
 	s.Start(0)
-	s.AwaitWhole()
+	s.AwaitAllHealthy()
 	g.Expect(put(t, s, 0, "later")).To(Succeed())
 	s.Stop(0)
 	ahead, database := asideSince(m, 2*day), filepath.Join("member", "snap", "db")

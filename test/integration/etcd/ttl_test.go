@@ -54,7 +54,7 @@ func TestALeaseKeepsItsAge(t *testing.T) {
 		make func()
 	}{
 		{"a change of leader", func() {
-			state := s.AwaitWhole()
+			state := s.AwaitAllHealthy()
 			successor, _ := state.Successor()
 			for _, m := range state {
 				if m.Leader {
@@ -75,7 +75,7 @@ func TestALeaseKeepsItsAge(t *testing.T) {
 	} {
 		before := left()
 		change.make()
-		s.AwaitWhole()
+		s.AwaitAllHealthy()
 		g.Expect(left()).To(And(BeNumerically(">", 0), BeNumerically("<=", before+slack)), change.name)
 	}
 }

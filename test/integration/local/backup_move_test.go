@@ -27,7 +27,7 @@ func TestABackupThatMeetsAMove(t *testing.T) {
 	p.up()
 	p.add("kept")
 	key, store, seeded, objects := p.newKey(), t.TempDir(), p.seed(3), p.objects()
-	expectWhole := func(url string, shards ...string) {
+	expectAllHealthy := func(url string, shards ...string) {
 		t.Helper()
 		p.Expect(p.list(store)).To(And(HaveEach(HaveField("Complete", true)), ContainElement(And(HaveField("URL", url), HaveField("Shards", ConsistOf(shards))))))
 		q := planeOf(t)
@@ -44,7 +44,7 @@ func TestABackupThatMeetsAMove(t *testing.T) {
 	backup := p.begin(p.command(key.backupArgs(store)...))
 	p.Eventually(backup.stderr).Should(gbytes.Say("Waiting for the move of kinds to end"))
 	p.signal(mover, syscall.SIGCONT)
-	expectWhole(backup.result(), "default", "maps")
+	expectAllHealthy(backup.result(), "default", "maps")
 
 	t.Log("it begins again after one that takes kinds from the shards it has chosen")
 	reached := p.arm("backup-holding", failpoints)
@@ -55,7 +55,7 @@ func TestABackupThatMeetsAMove(t *testing.T) {
 	p.signal(backup.cmd.Process.Pid, syscall.SIGCONT)
 	url := backup.result()
 	p.Expect(backup.stderr).To(gbytes.Say("Beginning again, because the plane's layout or keys changed"))
-	expectWhole(url, "default", "maps", "vault")
+	expectAllHealthy(url, "default", "maps", "vault")
 }
 
 // bornAt gives a new plane the record that it would have made at another time.

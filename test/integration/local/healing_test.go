@@ -43,7 +43,7 @@ func TestAPlaneHealsItself(t *testing.T) {
 	p.loseData(was.Name)
 	p.Eventually(func(g Gomega) {
 		state := leases.Observe(p.ctx())
-		g.Expect(state.Whole()).To(BeTrue(), state.Problems())
+		g.Expect(state.AllHealthy()).To(BeTrue(), state.Problems())
 		g.Expect(state[0].ID).NotTo(Equal(was.ID))
 		g.Expect(state[0].ClusterID).To(Equal(was.ClusterID))
 	}).Should(Succeed())

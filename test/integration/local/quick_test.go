@@ -33,7 +33,7 @@ func TestQuickLifeOfAPlane(t *testing.T) {
 	p.loseData(was.Name)
 	p.Eventually(func(g Gomega) {
 		state := cluster.Observe(p.ctx())
-		g.Expect(state.Whole()).To(BeTrue(), state.Problems())
+		g.Expect(state.AllHealthy()).To(BeTrue(), state.Problems())
 		g.Expect(state[0].ID).NotTo(Equal(was.ID))
 	}).Should(Succeed())
 	p.Expect(p.objects()).To(Equal(kept))

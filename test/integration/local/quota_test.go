@@ -46,7 +46,7 @@ func TestAnEditThatIsNotCarriedOutSaysSo(t *testing.T) {
 	p.fill("leases", 16)
 	unlock()
 	p.Expect(<-failure).To(And(ContainSubstring("runs its former spec again: shard leases: its database "+tooFull), Not(ContainSubstring("--timeout"))))
-	p.Expect(p.layout().Wish("leases").QuotaBytes).To(BeEquivalentTo(512 << 20))
+	p.Expect(p.layout().Desired("leases").QuotaBytes).To(BeEquivalentTo(512 << 20))
 	p.Expect(p.text()).To(And(HavePrefix("demo: Available"), Not(ContainSubstring("Progressing"))))
 
 	t.Log("one that is too large already is refused with all else in that spec, running or stopped")

@@ -98,6 +98,6 @@ func (p *plane) expireLeaves() {
 	p.write(keyring, keys)
 	state, err := credentials.Sync(p.ctx(), loaded.Dir.Keys(), loaded.Plane, loaded.URL("kube-apiserver"), time.Now().AddDate(-2, 0, 0))
 	p.Expect(err).NotTo(HaveOccurred())
-	p.Expect(state.Status(nil, credentials.Sight{}).EarliestLeaf.ExpirationTime.Time).To(BeTemporally("<", time.Now()))
+	p.Expect(state.Status(nil, credentials.Observation{}).EarliestLeaf.ExpirationTime.Time).To(BeTemporally("<", time.Now()))
 	p.Expect(os.WriteFile(loaded.Dir.Kubeconfig(), p.read(loaded.Dir.AdminKubeconfig()), 0o600)).To(Succeed())
 }

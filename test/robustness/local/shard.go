@@ -43,7 +43,7 @@ func (p Plane) Shard(ctx context.Context, name string) (s Shard, err error) {
 		if s, err = p.findShard(ctx, name); err != nil {
 			return err
 		}
-		if s.State = s.Cluster.Observe(ctx); !s.State.Whole() || s.Leader() < 0 {
+		if s.State = s.Cluster.Observe(ctx); !s.State.AllHealthy() || s.Leader() < 0 {
 			return fmt.Errorf("shard %s is not whole, or has no leader: %s", name, s.State.Problems())
 		}
 		return nil

@@ -21,8 +21,8 @@ import (
 	"github.com/shardplane/shardplane/internal/plane"
 )
 
-// Sight is what is known of one entrance.
-type Sight struct {
+// Observation is what is known of one entrance.
+type Observation struct {
 	// Address is HOST:PORT, or empty while that is not known.
 	Address string
 	// Waiting says why it is not known, or why nothing is expected to answer there yet.
@@ -32,33 +32,33 @@ type Sight struct {
 }
 
 // Look reads the entrance's objects.
-func Look(ctx context.Context, from client.Reader, namespace string, e plane.Entrance) (Sight, error) {
+func Look(ctx context.Context, from client.Reader, namespace string, e plane.Entrance) (Observation, error) {
 	var object client.Object = &corev1.Service{}
 	kind := "Service"
 	if e.Type.RoutesByName() {
 		kind, object = string(e.Type), routeKinds[e.Type]()
 	}
-	sight := Sight{}
+	observed := Observation{}
 	switch err := from.Get(ctx, client.ObjectKey{Namespace: namespace, Name: e.Service}, object); {
 	case meta.IsNoMatchError(err):
-		sight.Waiting = missingAPI[e.Type]
+		observed.Waiting = missingAPI[e.Type]
 	case apierrors.IsNotFound(err):
-		sight.Waiting = fmt.Sprintf("%s %s has yet to be made", kind, e.Service)
+		observed.Waiting = fmt.Sprintf("%s %s has yet to be made", kind, e.Service)
 	case err != nil:
-		return sight, err
+		return observed, err
 	}
 	host, port, waiting := learn(e, object)
 	if host != "" && port != 0 {
-		sight.Address = net.JoinHostPort(host, strconv.Itoa(int(port)))
+		observed.Address = net.JoinHostPort(host, strconv.Itoa(int(port)))
 	}
 	if waiting != "" {
-		sight.Waiting = cmp.Or(sight.Waiting, fmt.Sprintf("%s %s %s", kind, e.Service, waiting))
+		observed.Waiting = cmp.Or(observed.Waiting, fmt.Sprintf("%s %s %s", kind, e.Service, waiting))
 	}
 	if ingress, ok := object.(*networkingv1.Ingress); ok && len(ingress.Status.LoadBalancer.Ingress) == 0 {
-		sight.Unconfirmed = fmt.Sprintf("Ingress %s has no address, so no controller may have taken it; "+
+		observed.Unconfirmed = fmt.Sprintf("Ingress %s has no address, so no controller may have taken it; "+
 			"check className, or have the controller publish its address", e.Service)
 	}
-	return sight, nil
+	return observed, nil
 }
 
 var routeKinds = map[v1alpha1.ExposureType]func() client.Object{

@@ -21,7 +21,7 @@ type Fleet struct {
 	answers   map[string]Answer
 }
 
-// Report notes how a plane stands. One that has gone stands Aside.
+// Report notes how a plane stands. One that has gone stands Exempt.
 func (f *Fleet) Report(namespace string, s Standing) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -55,13 +55,13 @@ func (f *Fleet) HeldUpBy(namespace string) bool {
 }
 
 func (f *Fleet) note(namespace string, s Standing) {
-	if s.State == Aside {
+	if s.State == Exempt {
 		s = Standing{}
 	}
 	if f.standings[namespace] == s && !f.unheard.Has(namespace) {
 		return
 	}
-	if f.standings[namespace] = s; s.State == Aside {
+	if f.standings[namespace] = s; s.State == Exempt {
 		delete(f.standings, namespace)
 	}
 	if f.unheard.Delete(namespace).Len() > 0 {

@@ -26,8 +26,8 @@ func Of(label string) int {
 type State int
 
 const (
-	// Aside is a plane that is up to date, or that the operator must leave alone.
-	Aside State = iota
+	// Exempt is a plane that is up to date, or that the operator must leave alone.
+	Exempt State = iota
 	// Waiting is one that could begin.
 	Waiting
 	// Unsettled is one that waits, and is not well enough to show what the change does to it.
@@ -70,7 +70,7 @@ func decide(fleet map[string]Standing, limit int) map[string]Answer {
 	current, latest, halted := Last, -1, false
 	for namespace, s := range fleet {
 		switch s.State {
-		case Aside:
+		case Exempt:
 			continue
 		case Waiting, Unsettled:
 			waiting, latest = append(waiting, namespace), max(latest, s.Wave)

@@ -23,7 +23,7 @@ func TestDecide(t *testing.T) {
 		fleet fleet
 		want  answers
 	}{
-		"the lowest wave goes first":        {fleet{"a": {Last, Waiting}, "b": {2, Waiting}, "c": {1, Aside}}, answers{"a": AwaitWave, "b": Begin}},
+		"the lowest wave goes first":        {fleet{"a": {Last, Waiting}, "b": {2, Waiting}, "c": {1, Exempt}}, answers{"a": AwaitWave, "b": Begin}},
 		"a refused canary holds up others":  {fleet{"a": {1, Unbuilt}, "b": {2, Waiting}}, answers{"a": AwaitHealth, "b": AwaitWave}},
 		"but not those of its own wave":     {fleet{"a": {Last, Unbuilt}, "b": {Last, Waiting}}, answers{"b": Begin}},
 		"and is no rollout by itself":       {fleet{"a": {1, Unbuilt}}, answers{}},
@@ -55,13 +55,13 @@ func TestAFleetRollsInOrderAndToItsEnd(t *testing.T) {
 			due.Delete(namespace)
 			switch s := truth[namespace]; {
 			case s.State == Rolling:
-				truth[namespace] = Standing{s.Wave, Aside}
+				truth[namespace] = Standing{s.Wave, Exempt}
 			case s.State == Waiting && fleet.Ask(namespace) == Begin:
 				truth[namespace] = Standing{s.Wave, Rolling}
 				due.Insert(namespace)
 				rolling := 0
 				for other := range maps.Values(truth) {
-					g.Expect(other.Wave < s.Wave && other.State != Aside).To(BeFalse(), "seed %d: an earlier wave has not ended", seed)
+					g.Expect(other.Wave < s.Wave && other.State != Exempt).To(BeFalse(), "seed %d: an earlier wave has not ended", seed)
 					if other.State == Rolling {
 						rolling++
 					}
@@ -73,6 +73,6 @@ func TestAFleetRollsInOrderAndToItsEnd(t *testing.T) {
 				restart()
 			}
 		}
-		g.Expect(truth).To(HaveEach(HaveField("State", Aside)), "seed %d: nothing woke a plane that waits", seed)
+		g.Expect(truth).To(HaveEach(HaveField("State", Exempt)), "seed %d: nothing woke a plane that waits", seed)
 	}
 }

@@ -18,7 +18,7 @@ import (
 // Backup returns the container that takes a backup. Its termination message is a BackupOutcome in
 // JSON, or why it failed.
 func Backup() *cobra.Command {
-	var e errand
+	var e podFlags
 	cmd := &cobra.Command{
 		Use:   "backup",
 		Short: "Take the backup that a plane's record orders (a container)",
@@ -40,7 +40,7 @@ func Backup() *cobra.Command {
 	return cmd
 }
 
-func take(ctx context.Context, e errand) (*v1alpha1.BackupOutcome, error) {
+func take(ctx context.Context, e podFlags) (*v1alpha1.BackupOutcome, error) {
 	host, err := e.host()
 	if err != nil {
 		return nil, err

@@ -22,7 +22,7 @@ const scratch = "/scratch/seeds"
 // Restore returns the container that reads a restore's source, reports on it, and then serves the
 // seeds. The members thus need neither the store's credentials nor the identity.
 func Restore() *cobra.Command {
-	var e errand
+	var e podFlags
 	cmd := &cobra.Command{
 		Use:   "restore",
 		Short: "Read the backup or snapshot that a plane's record names, and serve it to the members (a container)",
@@ -35,7 +35,7 @@ func Restore() *cobra.Command {
 	return cmd
 }
 
-func restoreFor(ctx context.Context, e errand) error {
+func restoreFor(ctx context.Context, e podFlags) error {
 	host, err := e.host()
 	if err != nil {
 		return err

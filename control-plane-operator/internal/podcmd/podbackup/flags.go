@@ -17,17 +17,17 @@ import (
 	"github.com/shardplane/shardplane/internal/kube/kubestore"
 )
 
-// errand names a plane, and the backup or restore in its record that a pod is for.
-type errand struct{ namespace, plane, id string }
+// podFlags names a plane, and the backup or restore in its record that a pod is for.
+type podFlags struct{ namespace, plane, id string }
 
-func (e *errand) addFlags(cmd *cobra.Command) {
+func (e *podFlags) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&e.namespace, "namespace", "", "the plane's namespace")
 	cmd.Flags().StringVar(&e.plane, "plane", "", "the plane's name")
 	cmd.Flags().StringVar(&e.id, "id", "", "the ID that the record has for this")
 }
 
 // host reads every Secret through the API, so that a missing one is an error with a name, and not a pod that never starts.
-func (e errand) host() (kubebackup.Host, error) {
+func (e podFlags) host() (kubebackup.Host, error) {
 	config, err := rest.InClusterConfig()
 	if err != nil {
 		return kubebackup.Host{}, err

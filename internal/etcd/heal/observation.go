@@ -61,8 +61,8 @@ type Process struct {
 	Disk *member.Disk
 }
 
-// Sight is one look at a shard.
-type Sight struct {
+// Observation is one look at a shard.
+type Observation struct {
 	Now    time.Time
 	Policy Policy
 	// Built is the shard's part of the record. It is read before the Processes, and they before the State.
@@ -105,7 +105,7 @@ type Member struct {
 
 type members []Member
 
-func (s Sight) members() members {
+func (s Observation) members() members {
 	all := make(members, len(s.State))
 	for i := range all {
 		all[i] = Member{s.State[i], s.Processes[i]}
@@ -130,7 +130,7 @@ func (all members) describe(text func(Member) string) string {
 }
 
 // newest is the member whose log is furthest ahead, and so has all that any of the others knew to be committed.
-func (s Sight) newest(all members) Member {
+func (s Observation) newest(all members) Member {
 	return slices.MaxFunc(all, func(a, b Member) int {
 		x, y := s.position(a), s.position(b)
 		return cmp.Or(cmp.Compare(x.incarnation, y.incarnation), cmp.Compare(x.term, y.term), cmp.Compare(x.index, y.index))
@@ -142,7 +142,7 @@ type position struct {
 	term, index uint64
 }
 
-func (s Sight) position(m Member) position {
+func (s Observation) position(m Member) position {
 	if !m.waiting() {
 		return position{incarnation: s.Built.Incarnation.StartRevision, term: m.Term, index: m.AppliedIndex}
 	}
@@ -174,17 +174,17 @@ func (m Member) crashing() bool { return m.Crashing && !m.Answers && !m.Stopping
 func (m Member) DiskFull() bool { return m.Disk != nil && m.Disk.FreeBytes < defrag.LogSegment }
 
 // inMemory reports whether the shard's author has agreed to lose its data.
-func (s Sight) inMemory() bool {
+func (s Observation) inMemory() bool {
 	return s.Built.Storage.Type == v1alpha1.EmptyDir && !slices.ContainsFunc(s.Processes, func(p Process) bool { return p.Claimed })
 }
 
 // foreign reports whether members with a quorum hold another shard's data.
-func (s Sight) foreign() bool {
+func (s Observation) foreign() bool {
 	return slices.ContainsFunc(s.State.Quorate(), func(m etcdcluster.MemberState) bool { return s.Identity.Check(m.Identity) != nil })
 }
 
 // canSpare reports whether the shard has its quorum and its data without a member, alarm or not.
-func (s Sight) canSpare(name string) bool {
+func (s Observation) canSpare(name string) bool {
 	state := slices.Clone(s.State)
 	for i := range state {
 		state[i].Healthy = state[i].Quorate && !s.Processes[i].Stopping

@@ -12,8 +12,8 @@ import (
 	"github.com/shardplane/shardplane/support/shard"
 )
 
-// keeper looks after one managed shard.
-type keeper struct {
+// shardManager looks after one managed shard.
+type shardManager struct {
 	s     *supervisor
 	shard string
 	// generation is the shard's. Until it serves, and after, its members merely run.
@@ -30,37 +30,37 @@ type keeper struct {
 	finding          heal.Finding
 }
 
-func newKeeper(s *supervisor, sh shard.Shard) *keeper {
-	k := &keeper{s: s, shard: sh.Name, generation: sh.Generation}
+func newShardManager(s *supervisor, sh shard.Shard) *shardManager {
+	k := &shardManager{s: s, shard: sh.Name, generation: sh.Generation}
 	for i, name := range sh.Widest().MemberNames() {
-		k.units = append(k.units, &unit{name: name, role: &memberRole{keeper: k, name: name, ordinal: i}})
+		k.units = append(k.units, &unit{name: name, role: &memberRole{shardManager: k, name: name, ordinal: i}})
 	}
 	return k
 }
 
 // desired is the plane under the layout that has this generation. The caller holds the supervisor's mu.
-func (k *keeper) desired() *desired { return k.units[0].desired }
+func (k *shardManager) desired() *desired { return k.units[0].desired }
 
-func (k *keeper) current() *desired { return k.s.wantFor(k.units[0]) }
+func (k *shardManager) current() *desired { return k.s.wantFor(k.units[0]) }
 
-func (k *keeper) serves() bool { return k.current() == k.s.want() }
+func (k *shardManager) serves() bool { return k.current() == k.s.want() }
 
 // waitsForMove reports whether the shard's other changes do. Those of a sick shard do not: a higher
 // quota may be its cure, without which the move can get no verdict.
-func (k *keeper) waitsForMove() bool {
+func (k *shardManager) waitsForMove() bool {
 	k.s.mu.Lock()
 	defer k.s.mu.Unlock()
 	return k.desired().Record.Move.Undecided() && !k.finding.Fault()
 }
 
 // report describes the shard and its members. The caller holds the supervisor's mu.
-func (k *keeper) report(want *desired) (layout.ShardReport, []layout.ProcessReport) {
+func (k *shardManager) report(want *desired) (layout.ShardReport, []layout.ProcessReport) {
 	s, built := want.shard(k.shard), want.Record.Shard(k.shard)
 	r := layout.ShardReport{Name: k.shard, Change: want.change(k.shard), Waiting: k.waiting, Refusal: k.refusal, Healing: k.finding}
-	r.StorageHeld = s.Replicas == 1 && s.Storage.Type != want.Wish(k.shard).Storage.Type && s.Holds(0)
+	r.StorageHeld = s.Replicas == 1 && s.Storage.Type != want.Desired(k.shard).Storage.Type && s.Holds(0)
 	var members []layout.ProcessReport
 	for i, u := range k.units[:s.Replicas] {
-		if !built.Seats(i) {
+		if !built.HasMember(i) {
 			continue // however it ends, it is meant to
 		}
 		m := u.report()
@@ -73,29 +73,31 @@ func (k *keeper) report(want *desired) (layout.ShardReport, []layout.ProcessRepo
 	return r, members
 }
 
-func (k *keeper) look() (layout.ShardReport, []layout.ProcessReport) {
+func (k *shardManager) look() (layout.ShardReport, []layout.ProcessReport) {
 	k.s.mu.Lock()
 	defer k.s.mu.Unlock()
 	return k.report(k.desired())
 }
 
 // unsettled reports whether the shard has a change to go through, or members to restart.
-func (k *keeper) unsettled() bool {
+func (k *shardManager) unsettled() bool {
 	shard, members := k.look()
 	return shard.Change != "" || slices.ContainsFunc(members, func(m layout.ProcessReport) bool { return m.Outdated })
 }
 
-func (k *keeper) ready() bool {
+func (k *shardManager) ready() bool {
 	_, members := k.look()
 	return !slices.ContainsFunc(members, func(m layout.ProcessReport) bool { return !m.Ready })
 }
 
 // explain tells what the shard's change waits for.
-func (k *keeper) explain(reason string) { k.s.update(func() { k.waiting, k.refusal = reason, "" }) }
+func (k *shardManager) explain(reason string) {
+	k.s.update(func() { k.waiting, k.refusal = reason, "" })
+}
 
 // view is a shard's members under one spec and record, as package rollout needs them.
 type view struct {
-	*keeper
+	*shardManager
 	want *desired
 }
 
@@ -105,7 +107,7 @@ func (v view) processes() []rollout.Process {
 	defer v.s.mu.Unlock()
 	processes := make([]rollout.Process, s.Replicas)
 	for i, u := range v.units[:s.Replicas] {
-		p := rollout.Process{Name: u.name, Held: s.Holds(i), Leaving: !built.Seats(i), Replace: v.want.Dir.Misplaced(s, u.name)}
+		p := rollout.Process{Name: u.name, Held: s.Holds(i), Leaving: !built.HasMember(i), Replace: v.want.Dir.Misplaced(s, u.name)}
 		// A member that is not running needs no restart: it starts with the newest configuration.
 		// One that was restarted is under way until it serves, unless the spec has changed again.
 		p.Outdated = u.report().Outdated

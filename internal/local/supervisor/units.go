@@ -24,11 +24,11 @@ func (s *supervisor) declareUnits() {
 func (s *supervisor) adopt(want *desired) {
 	s.desired = want
 	if want.other != nil {
-		s.staff(want.other, want.Record.Move.In(v1alpha1.MoveSwitching))
+		s.startLayout(want.other, want.Record.Move.In(v1alpha1.MoveSwitching))
 	}
-	s.staff(want, true)
-	s.employ(want, s.controllers...)
-	s.employ(want, s.mover, s.front)
+	s.startLayout(want, true)
+	s.startUnits(want, s.controllers...)
+	s.startUnits(want, s.mover, s.front)
 	for _, u := range []*unit{s.mover, s.front} {
 		if u.run != nil && (!u.role.wanted(want) || u.report().Outdated) {
 			u.run.stopping = true
@@ -37,25 +37,25 @@ func (s *supervisor) adopt(want *desired) {
 	}
 }
 
-func (s *supervisor) staff(want *desired, withServer bool) {
+func (s *supervisor) startLayout(want *desired, withServer bool) {
 	for _, sh := range want.ManagedShards() {
-		k := s.keeperOf(sh)
+		k := s.managerOf(sh)
 		if k == nil {
-			k = newKeeper(s, sh)
-			s.keepers = append(s.keepers, k)
+			k = newShardManager(s, sh)
+			s.shardManagers = append(s.shardManagers, k)
 			defer k.startLoops()
 		}
-		s.employ(want, k.units...)
+		s.startUnits(want, k.units...)
 	}
 	if number := want.Record.Layout; withServer {
 		if s.servers[number] == nil {
 			s.servers[number] = &unit{name: layout.APIServerSlot(number), role: apiServerRole{s}}
 		}
-		s.employ(want, s.servers[number])
+		s.startUnits(want, s.servers[number])
 	}
 }
 
-func (k *keeper) startLoops() {
+func (k *shardManager) startLoops() {
 	ctx, cancel := context.WithCancel(context.Background())
 	var loops sync.WaitGroup
 	loops.Go(func() { k.maintain(ctx) })
@@ -67,8 +67,8 @@ func (k *keeper) startLoops() {
 	}
 }
 
-// employ gives units what they should run with, and keeps them running from now on.
-func (s *supervisor) employ(want *desired, units ...*unit) {
+// startUnits gives units what they should run with, and keeps them running from now on.
+func (s *supervisor) startUnits(want *desired, units ...*unit) {
 	for _, u := range units {
 		if u.desired = want; u.done != nil {
 			continue
@@ -83,8 +83,8 @@ func (s *supervisor) employ(want *desired, units ...*unit) {
 	}
 }
 
-// dismiss ends units for good, and waits for that.
-func dismiss(units ...*unit) {
+// endUnits ends units for good, and waits for that.
+func endUnits(units ...*unit) {
 	for _, u := range units {
 		u.stop()
 	}
@@ -97,16 +97,16 @@ func dismiss(units ...*unit) {
 // Nothing else may be changing which units there are.
 func (s *supervisor) stopAll() {
 	s.mu.Lock()
-	keepers, servers := slices.Clone(s.keepers), slices.Collect(maps.Values(s.servers))
+	shardManagers, servers := slices.Clone(s.shardManagers), slices.Collect(maps.Values(s.servers))
 	s.mu.Unlock()
 	var members []*unit
-	for _, k := range keepers {
+	for _, k := range shardManagers {
 		k.stopLoops()
 		members = append(members, k.units...)
 	}
-	dismiss(append([]*unit{s.mover}, s.controllers...)...)
-	dismiss(servers...)
-	dismiss(append(members, s.front)...)
+	endUnits(append([]*unit{s.mover}, s.controllers...)...)
+	endUnits(servers...)
+	endUnits(append(members, s.front)...)
 }
 
 func (s *supervisor) apiServer() *unit {
@@ -115,26 +115,26 @@ func (s *supervisor) apiServer() *unit {
 	return s.programs()[0]
 }
 
-func (s *supervisor) servingKeepers() []*keeper {
+func (s *supervisor) servingManagers() []*shardManager {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.keepersOf(s.desired)
+	return s.managersOf(s.desired)
 }
 
 // The callers of the rest hold mu.
 
-func (s *supervisor) keeperOf(sh shard.Shard) *keeper {
-	if i := slices.IndexFunc(s.keepers, func(k *keeper) bool { return k.shard == sh.Name && k.generation == sh.Generation }); i >= 0 {
-		return s.keepers[i]
+func (s *supervisor) managerOf(sh shard.Shard) *shardManager {
+	if i := slices.IndexFunc(s.shardManagers, func(k *shardManager) bool { return k.shard == sh.Name && k.generation == sh.Generation }); i >= 0 {
+		return s.shardManagers[i]
 	}
 	return nil
 }
 
-func (s *supervisor) keepersOf(want *desired) (keepers []*keeper) {
+func (s *supervisor) managersOf(want *desired) (shardManagers []*shardManager) {
 	for _, sh := range want.ManagedShards() {
-		keepers = append(keepers, s.keeperOf(sh))
+		shardManagers = append(shardManagers, s.managerOf(sh))
 	}
-	return keepers
+	return shardManagers
 }
 
 // programs has the unit of each of layout.Programs.
@@ -144,7 +144,7 @@ func (s *supervisor) programs() []*unit {
 
 // serving returns the units of the layout that serves.
 func (s *supervisor) serving() (units []*unit) {
-	for _, k := range s.keepersOf(s.desired) {
+	for _, k := range s.managersOf(s.desired) {
 		units = append(units, k.units...)
 	}
 	return append(units, s.programs()...)

@@ -28,15 +28,15 @@ const (
 	killed, terminated = 137, 143
 )
 
-// ward is the heal.Runtime of a StatefulSet, as it was at one look.
-type ward struct {
+// healRuntime is the heal.Runtime of a StatefulSet, as it was at one look.
+type healRuntime struct {
 	s     Shard
 	w     Workload
 	store kubestore.Store
 	rec   *kubestore.Record
 }
 
-func (r ward) Processes(ctx context.Context) ([]heal.Process, error) {
+func (r healRuntime) Processes(ctx context.Context) ([]heal.Process, error) {
 	cluster, lastGood := r.s.cluster(), r.s.Record.Workload(r.s.Shard.Names().Workload).LastGoodHash
 	processes := make([]heal.Process, len(r.w.Pods))
 	var asked errgroup.Group
@@ -92,7 +92,7 @@ func processOf(member *corev1.Pod, lastGood string) heal.Process {
 }
 
 // End deletes the pod. An eviction would be refused, as the member is already counted as away.
-func (r ward) End(ctx context.Context, how heal.Action, m heal.Member) error {
+func (r healRuntime) End(ctx context.Context, how heal.Action, m heal.Member) error {
 	ordinal := slices.Index(r.s.Shard.MemberNames(), m.Name)
 	member, claim := r.w.Pods[ordinal], r.w.Claims[ordinal]
 	if member == nil {
@@ -117,7 +117,7 @@ func (r ward) End(ctx context.Context, how heal.Action, m heal.Member) error {
 	return nil
 }
 
-func (r ward) Amend(ctx context.Context, next record.Shard) error {
+func (r healRuntime) Update(ctx context.Context, next record.Shard) error {
 	hadTurn := r.s.Built.Replacing.Stranded
 	if next.Replacing.Stranded && !hadTurn {
 		if entered, err := r.s.Replacements.Enter(ctx, r.s.key(), time.Now()); err != nil || !entered {

@@ -64,7 +64,7 @@ func (h *history) orderBackup(id string) {
 	h.in.Plane.Record.Backups.Running = &record.BackupRun{ID: id, Settings: v1alpha1.BackupSettings{To: "pvc://safe/a", SecretName: "store"}}
 }
 
-func TestErrandsAreRestrictedPodsWithTheirClaimAndAccount(t *testing.T) {
+func TestBackupAndRestorePodsAreRestrictedWithTheirClaimAndAccount(t *testing.T) {
 	h := newHistory(t, withWorkloadIdentity)
 	h.Expect([]errand{h.errand(backuppods.BackupName), h.errand(seeds.Name)}).To(HaveEach(BeZero()))
 	h.orderBackup("1234567") // which YAML would take for a number
@@ -83,7 +83,7 @@ func TestErrandsAreRestrictedPodsWithTheirClaimAndAccount(t *testing.T) {
 	}
 }
 
-func TestErrandsMayTouchOnlyWhatTheyNeed(t *testing.T) {
+func TestBackupAndRestorePodsMayTouchOnlyWhatTheyNeed(t *testing.T) {
 	h := newHistory(t, twoShards)
 	rec := h.in.Plane.Record
 	both := []string{"get hostedcontrolplanes/" + h.in.Plane.Name, "get configmaps/shardplane-record", "get configmaps/etcd-trust", "get secrets/store"}
