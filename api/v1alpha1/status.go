@@ -248,6 +248,9 @@ type ComponentStatus struct {
 	// Restart is the latest request to restart it that the operator has taken up.
 	// +optional
 	Restart string `json:"restart,omitempty"`
+	// Reason is ProgressDeadlineExceeded or ReplicaFailure while the component is stuck.
+	// +optional
+	Reason string `json:"reason,omitempty"`
 	// Message says what the component waits for, if anything.
 	// +optional
 	Message string `json:"message,omitempty"`

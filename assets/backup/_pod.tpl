@@ -18,16 +18,7 @@
       {{- end }}
       enableServiceLinks: false
       terminationGracePeriodSeconds: 15
-      imagePullSecrets: {{ .Pod.PullSecrets }}
-      nodeSelector: {{ .Spec.NodeSelector }}
-      tolerations: {{ .Spec.Tolerations }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: {{ .Pod.RunAs.User }}
-        runAsGroup: {{ .Pod.RunAs.Group }}
-        fsGroup: {{ .Pod.RunAs.Group }}
-        fsGroupChangePolicy: OnRootMismatch
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {fsGroupChangePolicy: OnRootMismatch}
       volumes:
       {{- if .Restores }}
       - name: scratch
@@ -51,9 +42,4 @@
         {{- if .Claim }}
         - {name: backups, mountPath: {{ .ClaimPath }}, readOnly: {{ .Restores }}}
         {{- end }}
-        terminationMessagePolicy: FallbackToLogsOnError
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
 {{- end }}

@@ -2,7 +2,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: {{ .Name }}
-  annotations: {{ .Spec.Backups.ServiceAccountAnnotations }}
+  annotations: {{ .AccountAnnotations }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -25,7 +25,6 @@ spec:
       enableServiceLinks: false
       # The sidecar signals etcd, which is the only way to end its clients' connections.
       shareProcessNamespace: true
-      imagePullSecrets: {{ .Pod.PullSecrets }}
       nodeSelector: {{ .Shard.NodeSelector }}
       tolerations: {{ .Shard.Tolerations }}
       # This preference is what remains while the operator waives the demands below.
@@ -57,13 +56,7 @@ spec:
         labelSelector:
           matchLabels: {app: {{ .Names.Workload }}}
           matchExpressions: [{key: shardplane.io/may-share, operator: NotIn, values: [node]}]
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: {{ .Pod.RunAs.User }}
-        runAsGroup: {{ .Pod.RunAs.Group }}
-        fsGroup: {{ .Pod.RunAs.Group }}
-        fsGroupChangePolicy: OnRootMismatch
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {fsGroupChangePolicy: OnRootMismatch}
       initContainers:
       - name: prepare-member
         image: {{ .Pod.ToolsImage }}
@@ -76,7 +69,6 @@ spec:
         volumeMounts:
         - {name: data, mountPath: /var/lib}
         - {name: pki, mountPath: {{ .Pod.PKIDir }}, readOnly: true}
-        {{- template "container" }}
       containers:
       - name: etcd
         image: {{ .Pod.Image }}
@@ -111,7 +103,6 @@ spec:
         volumeMounts:
         - {name: data, mountPath: /var/lib}
         - {name: pki, mountPath: {{ .Pod.PKIDir }}, readOnly: true}
-        {{- template "container" }}
       - name: etcd-defrag
         image: {{ .Pod.ToolsImage }}
         command: [etcd-defrag]
@@ -128,7 +119,6 @@ spec:
         # It deletes the data that was set aside.
         - {name: data, mountPath: /var/lib}
         - {name: pki, mountPath: {{ .Pod.PKIDir }}, readOnly: true}
-        {{- template "container" }}
       volumes:
       - name: pki
         projected:

@@ -30,11 +30,6 @@ spec:
       tolerations: [{operator: Exists}]
       serviceAccountName: konnectivity-agent
       automountServiceAccountToken: false
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
       containers:
       - name: konnectivity-agent
         image: {{ .Image }}
@@ -58,11 +53,6 @@ spec:
         {{- end }}
         volumeMounts:
         - {name: credentials, mountPath: /etc/konnectivity, readOnly: true}
-        terminationMessagePolicy: FallbackToLogsOnError
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
       volumes:
       - name: credentials
         projected:

@@ -22,11 +22,6 @@ spec:
       nodeSelector: {kubernetes.io/os: linux}
       tolerations: [{operator: Exists}]
       automountServiceAccountToken: false
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
       containers:
       - name: relay
         image: {{ .Image }}
@@ -45,10 +40,5 @@ spec:
           periodSeconds: 5
         volumeMounts:
         - {name: trust, mountPath: {{ .TrustDir }}, readOnly: true}
-        terminationMessagePolicy: FallbackToLogsOnError
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
       volumes:
       - {name: trust, configMap: {name: kube-root-ca.crt}}

@@ -1,12 +1,9 @@
 {{- define "container" }}
         volumeMounts:
         - {name: pki, mountPath: {{ .Pod.PKIDir }}, readOnly: true}
-        terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
           # Upstream's program carries this as a file capability, and does not execute without it.
-          capabilities: {drop: [ALL], add: [NET_BIND_SERVICE]}
+          capabilities: {add: [NET_BIND_SERVICE]}
 {{- end }}
 
 {{- define "selector" -}}

@@ -22,9 +22,6 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       terminationGracePeriodSeconds: 75
-      imagePullSecrets: {{ .Pod.PullSecrets }}
-      nodeSelector: {{ .Spec.NodeSelector }}
-      tolerations: {{ .Spec.Tolerations }}
       topologySpreadConstraints:
       {{- range .Pod.Topologies }}
       - topologyKey: {{ . }}
@@ -34,12 +31,6 @@ spec:
         matchLabelKeys: [pod-template-hash]
         labelSelector: {matchLabels: {{ template "selector" $ }}}
       {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: {{ .Pod.RunAs.User }}
-        runAsGroup: {{ .Pod.RunAs.Group }}
-        fsGroup: {{ .Pod.RunAs.Group }}
-        seccompProfile: {type: RuntimeDefault}
       initContainers:
       - name: wait-for-etcd
         image: {{ .Pod.ToolsImage }}

@@ -23,9 +23,6 @@ spec:
       priorityClassName: shardplane-control-plane
       automountServiceAccountToken: false
       enableServiceLinks: false
-      imagePullSecrets: {{ .Pod.PullSecrets }}
-      nodeSelector: {{ .Spec.NodeSelector }}
-      tolerations: {{ .Spec.Tolerations }}
       topologySpreadConstraints:
       {{- range .Pod.Topologies }}
       - topologyKey: {{ . }}
@@ -34,12 +31,6 @@ spec:
         matchLabelKeys: [pod-template-hash]
         labelSelector: {matchLabels: {app: {{ $.Name }}}}
       {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: {{ .Pod.RunAs.User }}
-        runAsGroup: {{ .Pod.RunAs.Group }}
-        fsGroup: {{ .Pod.RunAs.Group }}
-        seccompProfile: {type: RuntimeDefault}
       containers:
       - name: {{ .Name }}
         image: {{ .Pod.Image }}
@@ -61,11 +52,6 @@ spec:
           failureThreshold: 5
         volumeMounts:
         - {name: pki, mountPath: {{ .Pod.PKIDir }}, readOnly: true}
-        terminationMessagePolicy: FallbackToLogsOnError
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
       volumes:
       - name: pki
         projected:

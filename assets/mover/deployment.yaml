@@ -17,15 +17,6 @@ spec:
       priorityClassName: shardplane-maintenance
       enableServiceLinks: false
       terminationGracePeriodSeconds: 5
-      imagePullSecrets: {{ .Pod.PullSecrets }}
-      nodeSelector: {{ .Spec.NodeSelector }}
-      tolerations: {{ .Spec.Tolerations }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: {{ .Pod.RunAs.User }}
-        runAsGroup: {{ .Pod.RunAs.Group }}
-        fsGroup: {{ .Pod.RunAs.Group }}
-        seccompProfile: {type: RuntimeDefault}
       containers:
       - name: mover
         image: {{ .Pod.ToolsImage }}
@@ -41,11 +32,6 @@ spec:
           failureThreshold: 5
         volumeMounts:
         - {name: pki, mountPath: {{ .Pod.PKIDir }}, readOnly: true}
-        terminationMessagePolicy: FallbackToLogsOnError
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
       volumes:
       - name: pki
         projected:

@@ -1,6 +1,7 @@
 package component
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -111,6 +112,7 @@ func (all outcomes) block(workload plannedObject) bool {
 // statusOf judges a component by its outcomes. Awaited names its dependencies that are not ready.
 func statusOf(c plannedComponent, awaited []string, own outcomes) Status {
 	var problems, notes []string
+	var reason Reason
 	serving, available, applied, hasWorkload := true, true, true, false
 	for _, o := range own {
 		applied = applied && (o.current || o.optional)
@@ -126,6 +128,7 @@ func statusOf(c plannedComponent, awaited []string, own outcomes) Status {
 			notes = append(notes, text)
 		default:
 			problems = append(problems, text)
+			reason = cmp.Or(reason, o.health.Reason)
 		}
 		if o.health.Note != "" {
 			notes = append(notes, o.id.String()+" "+o.health.Note)
@@ -150,5 +153,5 @@ func statusOf(c plannedComponent, awaited []string, own outcomes) Status {
 	if len(awaited) > 0 {
 		problems = slices.Insert(problems, 0, "waiting for "+strings.Join(awaited, ", "))
 	}
-	return Status{Name: c.name, Ready: serving, Settled: settled, Message: strings.Join(append(problems, notes...), "; ")}
+	return Status{Name: c.name, Ready: serving, Settled: settled, Reason: reason, Message: strings.Join(append(problems, notes...), "; ")}
 }

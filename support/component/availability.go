@@ -24,6 +24,8 @@ type Health struct {
 	Ready bool
 	// Problem keeps the component from being settled.
 	Problem string
+	// Reason is set for a Problem that does not go away by itself.
+	Reason Reason
 	// Note is shown in the component's message, and holds nothing back.
 	Note string
 }

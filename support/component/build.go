@@ -29,6 +29,8 @@ type Builder struct {
 	// External holds ConfigMaps and Secrets that are made elsewhere. They are never applied, but
 	// the pods that use one roll when it changes.
 	External []client.Object
+	// Pods, if set, completes every pod template that a file renders.
+	Pods *PodDefaults
 }
 
 // Plan is what a set of components should look like in a cluster. It does not change once built.
@@ -196,6 +198,9 @@ func (b Builder) renderFile(c *Component, f *folder, file string) ([]client.Obje
 	}
 	for _, obj := range objects {
 		b.place(obj)
+		if pod := podTemplate(obj); pod != nil && b.Pods != nil {
+			b.Pods.fill(&pod.Spec)
+		}
 	}
 	for _, a := range c.adapters {
 		if a.file != file {

@@ -1,6 +1,7 @@
 package component
 
 import (
+	"cmp"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -84,8 +85,12 @@ func deploymentHealth(d *appsv1.Deployment) Health {
 		switch {
 		case c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue:
 			h.Problem += fmt.Sprintf(" (%s: %s)", c.Type, c.Message)
+			h.Reason = cmp.Or(h.Reason, ReplicaFailure)
 		case c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse:
 			h.Problem += fmt.Sprintf(" (%s: %s)", c.Reason, c.Message)
+			if Reason(c.Reason) == ProgressDeadlineExceeded {
+				h.Reason = ProgressDeadlineExceeded
+			}
 		}
 	}
 	return h
@@ -98,7 +103,7 @@ func jobHealth(job *batchv1.Job) Health {
 		case c.Type == batchv1.JobComplete:
 			return healthy
 		case c.Type == batchv1.JobFailed:
-			return Health{Problem: fmt.Sprintf("failed (%s: %s)", c.Reason, c.Message)}
+			return Health{Reason: JobFailed, Problem: fmt.Sprintf("failed (%s: %s)", c.Reason, c.Message)}
 		}
 	}
 	return Health{Problem: "has not finished"}

@@ -17,10 +17,25 @@ type Status struct {
 	Ready bool
 	// Settled means that it is also fully applied, with every replica updated and ready.
 	Settled bool
+	// Reason is that of the first object that is stuck. It is empty while time alone may settle the component.
+	Reason Reason
 	// Message says what the component waits for or why it is stuck. For a settled one it holds
 	// only remarks, such as that an Ingress has no address, and is usually empty.
 	Message string
 }
+
+// Reason says, for programs, why a workload is stuck.
+type Reason string
+
+// The reasons.
+const (
+	// ProgressDeadlineExceeded is for a Deployment whose new pods have not turned ready in its time.
+	ProgressDeadlineExceeded Reason = "ProgressDeadlineExceeded"
+	// ReplicaFailure is for a Deployment whose pods are refused.
+	ReplicaFailure Reason = "ReplicaFailure"
+	// JobFailed is for a Job that has given up.
+	JobFailed Reason = "JobFailed"
+)
 
 // Change is something that happened to one object.
 type Change struct {

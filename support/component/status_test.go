@@ -1,6 +1,7 @@
 package component_test
 
 import (
+	"regexp"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -100,8 +101,12 @@ func TestStatusSaysWhyADeploymentIsNotSettled(t *testing.T) {
 		}},
 	} {
 		c.setStatus("app", status)
+		var reason component.Reason
+		if m := regexp.MustCompile(`\((\w+):`).FindStringSubmatch(want); m != nil {
+			reason = component.Reason(m[1])
+		}
 		c.Expect(c.apply(app).Components).To(ConsistOf(
-			component.Status{Name: "app", Ready: status.AvailableReplicas > 0, Message: "Deployment/app " + want}))
+			component.Status{Name: "app", Ready: status.AvailableReplicas > 0, Reason: reason, Message: "Deployment/app " + want}))
 	}
 }
 

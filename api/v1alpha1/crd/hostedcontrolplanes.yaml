@@ -3914,6 +3914,10 @@ spec:
                     ready:
                       description: Ready says that the component serves.
                       type: boolean
+                    reason:
+                      description: Reason is ProgressDeadlineExceeded or ReplicaFailure
+                        while the component is stuck.
+                      type: string
                     restart:
                       description: Restart is the latest request to restart it that
                         the operator has taken up.

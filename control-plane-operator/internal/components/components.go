@@ -54,6 +54,8 @@ type Input struct {
 	Scheme *runtime.Scheme
 	Plane  *plane.Plane
 	Fleet  pod.Fleet
+	// RunAs is what the cluster has assigned to the plane's namespace.
+	RunAs pod.RunAs
 	// Network is the management cluster's.
 	Network egress.Network
 	// Credentials roll the pods that read them only at start. It holds the user's own item too.
@@ -105,6 +107,7 @@ func build(in Input, finish finisher) (*component.Plan, error) {
 		Namespace: p.Namespace,
 		Labels:    map[string]string{kubestore.ManagedByLabel: kubestore.ManagedBy, PlaneLabel: p.Name},
 		External:  readAtStart(p, in.Credentials),
+		Pods:      pod.Defaults(p, in.Fleet, in.RunAs),
 	}
 	all := []*component.Component{egress.New(p, in.Network)}
 	if backuppods.NeedsRestore(p.Record) {
@@ -114,7 +117,7 @@ func build(in Input, finish finisher) (*component.Plan, error) {
 		return builder.Build(all...)
 	}
 	if p.Record.Backups.Running != nil {
-		job, err := backupPod(p, in.Fleet, applySettings)
+		job, err := backupPod(p, in.Fleet, builder.Pods, applySettings)
 		if err != nil {
 			return nil, err
 		}

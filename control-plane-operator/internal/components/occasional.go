@@ -17,8 +17,8 @@ import (
 	"github.com/shardplane/shardplane/support/component"
 )
 
-func backupPod(p *plane.Plane, fleet pod.Fleet, finish finisher) (*component.Component, error) {
-	c, err := backuppods.Backup(p, fleet)
+func backupPod(p *plane.Plane, fleet pod.Fleet, defaults *component.PodDefaults, finish finisher) (*component.Component, error) {
+	c, err := backuppods.Backup(p, fleet, defaults)
 	return component.Adapt(c, "job.yaml", func(job *batchv1.Job) error {
 		return finish(backuppods.BackupName, serverSettings(p, "backup", p.Spec.Components.Backup), &job.Spec.Template)
 	}), err
@@ -47,13 +47,14 @@ func rehearse(p *plane.Plane, store string, finish finisher) error {
 	busy.Record.Backups.Running = &record.BackupRun{ID: "rehearsal", Settings: v1alpha1.BackupSettings{To: store}}
 	busy.Record.Restore = record.NewRestore(v1alpha1.Restore{From: store}, time.Time{})
 	busy.Record.Move = &record.Move{Other: p.Record.Now()}
-	backup, err := backupPod(&busy, pod.Fleet{}, finish)
+	builder := component.Builder{Scheme: checkScheme(), Namespace: p.Namespace, Pods: pod.Defaults(p, pod.Fleet{}, pod.RunAs{})}
+	backup, err := backupPod(&busy, pod.Fleet{}, builder.Pods, finish)
 	if err != nil {
 		return err
 	}
 	move := component.Adapt(mover.New(&busy, pod.Fleet{}), "deployment.yaml", func(d *appsv1.Deployment) error {
 		return finish(mover.Name, moverSettings(p), &d.Spec.Template)
 	})
-	_, err = component.Builder{Scheme: checkScheme(), Namespace: p.Namespace}.Build(backup, restorePod(&busy, pod.Fleet{}, finish), move)
+	_, err = builder.Build(backup, restorePod(&busy, pod.Fleet{}, finish), move)
 	return err
 }

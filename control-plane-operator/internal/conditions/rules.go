@@ -12,7 +12,6 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 	"github.com/shardplane/shardplane/internal/plane/record"
-	"github.com/shardplane/shardplane/internal/plane/status"
 	"github.com/shardplane/shardplane/support/component"
 	"github.com/shardplane/shardplane/support/shard"
 )
@@ -237,5 +236,5 @@ func componentDown(f Facts) *Problem {
 
 // componentStuck is for new pods that never get ready while the old ones serve on.
 func componentStuck(f Facts) *Problem {
-	return firstComponent(f, "ComponentUnavailable", func(c component.Status) bool { return strings.Contains(c.Message, status.DeadlineExceeded) })
+	return firstComponent(f, "ComponentUnavailable", func(c component.Status) bool { return c.Reason == component.ProgressDeadlineExceeded })
 }

@@ -150,7 +150,7 @@ func volumeSize(hcp *v1alpha1.HostedControlPlane, f Facts) *resource.Quantity {
 func componentStatuses(f Facts) []v1alpha1.ComponentStatus {
 	var statuses []v1alpha1.ComponentStatus
 	for _, c := range f.Components {
-		status := v1alpha1.ComponentStatus{Name: c.Name, Ready: c.Ready, Settled: c.Settled, Message: clip(c.Message)}
+		status := v1alpha1.ComponentStatus{Name: c.Name, Ready: c.Ready, Settled: c.Settled, Reason: string(c.Reason), Message: clip(c.Message)}
 		if f.Record != nil {
 			status.Restart = f.Record.Workload(c.Name).Restart
 		}

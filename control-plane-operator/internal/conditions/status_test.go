@@ -55,7 +55,7 @@ func TestConditions(t *testing.T) {
 		"the scheduler fails later": {false, func(f *Facts) { f.Components[0] = component.Status{Name: "kube-scheduler"} },
 			"Progressing=RollingOut Degraded=ComponentUnavailable", "kube-scheduler"},
 		"the new scheduler never starts": {false, func(f *Facts) {
-			f.Components[0] = component.Status{Name: "kube-scheduler", Ready: true, Message: "has 0 of 1 replicas updated (ProgressDeadlineExceeded: timed out)"}
+			f.Components[0] = component.Status{Name: "kube-scheduler", Ready: true, Reason: component.ProgressDeadlineExceeded}
 		}, "Progressing=RollingOut Degraded=ComponentUnavailable", "kube-scheduler"},
 		"the events shard is down": {false, func(f *Facts) { f.Shards[1].Report = down },
 			"Degraded=ShardUnavailable EtcdAvailable=EtcdWaitingForQuorum SurvivesNodeLoss=MemberMissing", "shard events: etcd-events-0 does not answer"},

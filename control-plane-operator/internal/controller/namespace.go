@@ -20,10 +20,8 @@ func (p *pass) input(ctx context.Context, resolved *plane.Plane) (components.Inp
 	if err := p.env.Client.Get(ctx, client.ObjectKey{Name: p.hcp.Namespace}, &namespace); err != nil {
 		return components.Input{}, fmt.Errorf("read the plane's namespace: %w", err)
 	}
-	fleet := p.fleet
-	fleet.RunAs = pod.AssignedIn(&namespace)
 	network, err := p.network.get(ctx)
-	return components.Input{Scheme: p.env.Client.Scheme(), Plane: resolved, Fleet: fleet, Network: network}, err
+	return components.Input{Scheme: p.env.Client.Scheme(), Plane: resolved, Fleet: p.fleet, RunAs: pod.AssignedIn(&namespace), Network: network}, err
 }
 
 // byAssignedUser wakes a plane whose namespace gets another. OpenShift assigns the first just after it is made.

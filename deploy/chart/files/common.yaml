@@ -3121,6 +3121,9 @@ spec:
                     ready:
                       description: Ready says that the component serves.
                       type: boolean
+                    reason:
+                      description: Reason is ProgressDeadlineExceeded or ReplicaFailure while the component is stuck.
+                      type: string
                     restart:
                       description: Restart is the latest request to restart it that the operator has taken up.
                       type: string

@@ -34,6 +34,7 @@ const (
 	joinName  = "join"
 	relayName = "shardplane-relay"
 	trustDir  = "/etc/shardplane/trust"
+	nonRoot   = 65532
 )
 
 // AddOns names the components that status reports on.
@@ -66,6 +67,8 @@ type values struct {
 	Image     string
 	Args      []string
 	Resources *corev1.ResourceRequirements
+	// pods is nil for a workload that needs its image's user.
+	pods *component.PodDefaults
 }
 
 // part is one component's objects. Those of one that is off are what there is to delete.
@@ -91,10 +94,14 @@ func (in Input) parts() ([]part, error) {
 		v.Image, v.Resources, v.Args = image, resources, kubeflags.Literal(args)
 		return v
 	}
+	restricted := func(v values) values {
+		v.pods = &component.PodDefaults{RunAsUser: new(int64(nonRoot)), RunAsGroup: new(int64(nonRoot))}
+		return v
+	}
 	var parts []part
 	var errs []error
 	add := func(name string, on bool, templates fs.FS, v values) {
-		builder := component.Builder{Scheme: clientgoscheme.Scheme, Namespace: metav1.NamespaceSystem, Labels: map[string]string{OwnedLabel: "true"}}
+		builder := component.Builder{Scheme: clientgoscheme.Scheme, Namespace: metav1.NamespaceSystem, Labels: map[string]string{OwnedLabel: "true"}, Pods: v.pods}
 		if plan, err := builder.Build(component.New(name, templates, v)); err != nil {
 			errs = append(errs, err)
 		} else {
@@ -106,9 +113,9 @@ func (in Input) parts() ([]part, error) {
 	add("kube-proxy", ptr.Deref(addOns.KubeProxy.Enabled, true), assets.KubeProxy,
 		workload(images.KubeProxy, addOns.KubeProxy.Resources, kubeflags.KubeProxy(p)...))
 	add("konnectivity-agent", p.Konnectivity() && p.Record.Addresses.Tunnel != "", assets.KonnectivityAgent,
-		workload(images.KonnectivityAgent, addOns.Konnectivity.Resources, kubeflags.KonnectivityAgent(p)...))
+		restricted(workload(images.KonnectivityAgent, addOns.Konnectivity.Resources, kubeflags.KonnectivityAgent(p)...)))
 	add(relayName, in.relayArgs() != nil, assets.NodeRelay,
-		workload(cmp.Or(p.Spec.Images.Relay, p.Spec.Images.Shardplane, in.ToolsImage), nil, in.relayArgs()...))
+		restricted(workload(cmp.Or(p.Spec.Images.Relay, p.Spec.Images.Shardplane, in.ToolsImage), nil, in.relayArgs()...)))
 	add("coredns", ptr.Deref(addOns.CoreDNS.Enabled, true), assets.CoreDNS, workload(images.CoreDNS, addOns.CoreDNS.Resources))
 	return parts, errors.Join(errs...)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -16,6 +15,7 @@ import (
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/internal/plane/status"
+	"github.com/shardplane/shardplane/support/component"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -105,7 +105,7 @@ func componentRollout(hcp *v1alpha1.HostedControlPlane, name string) *v1alpha1.R
 		return progressing(status.DescribeUpgrade(*hcp.Status.Upgrade))
 	case c.Settled:
 		return &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutComplete}
-	case strings.Contains(c.Message, status.DeadlineExceeded):
+	case component.Reason(c.Reason) == component.ProgressDeadlineExceeded:
 		return &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutStalled, Message: c.Message}
 	default:
 		return progressing(cmp.Or(c.Message, "it has not been started"))

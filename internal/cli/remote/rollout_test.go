@@ -42,7 +42,7 @@ func TestStatusIsTrustedOnlyWhereItAnswers(t *testing.T) {
 			p.Annotations["restart.shardplane.io/etcd"], p.Status.Components[0].Restart = long, record.Request(long)
 		}, "CCCC"},
 		"a Deployment that has given up": {func(p *plane) {
-			p.Status.Components[1] = v1alpha1.ComponentStatus{Name: "kube-apiserver", Message: "has 0 of 1 replicas updated (ProgressDeadlineExceeded: …)"}
+			p.Status.Components[1] = v1alpha1.ComponentStatus{Name: "kube-apiserver", Reason: "ProgressDeadlineExceeded", Message: "has 0 of 1 replicas updated (ProgressDeadlineExceeded: …)"}
 		}, "CSCC"},
 	} {
 		p := &plane{ObjectMeta: metav1.ObjectMeta{Generation: 2, Annotations: map[string]string{}}, Status: v1alpha1.HostedControlPlaneStatus{

@@ -13,9 +13,6 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 )
 
-// DeadlineExceeded is in the message of a component whose Deployment has stopped making progress.
-const DeadlineExceeded = "ProgressDeadlineExceeded"
-
 // Rollout says how far a managed shard, or another component, is from the spec.
 type Rollout struct {
 	Name    string

@@ -28,7 +28,6 @@ type values struct {
 	Name, Service       string
 	Layout, Version     string
 	Replicas            int32
-	Spec                *v1alpha1.HostedControlPlaneSpec
 	Pod                 pod.Values
 	WaitArgs, Args      []string
 	LivePath, ReadyPath string
@@ -89,7 +88,6 @@ func declare(name string, p *plane.Plane, fleet pod.Fleet) (*component.Component
 		Layout:    strconv.Itoa(p.Record.Layout),
 		Version:   p.Record.Versions().APIServers,
 		Replicas:  p.Replicas(),
-		Spec:      p.Spec,
 		Pod:       pod.New(p, fleet, p.Images(fleet.Mirror).APIServer, files.Items),
 		WaitArgs:  kubeflags.Literal(wait),
 		Args:      kubeflags.Literal(kubeflags.APIServer(p, credentials.PodDir, listen, p.ServiceEndpoints)),

@@ -31,7 +31,7 @@ type values struct {
 	Command, ID, Job       string
 	Restores               bool
 	Claim, ClaimPath       string
-	Spec                   *v1alpha1.HostedControlPlaneSpec
+	AccountAnnotations     map[string]string
 	Pod                    pod.Values
 	Args                   []string
 	// These are all that the pod may read.
@@ -41,7 +41,8 @@ type values struct {
 func valuesFor(p *plane.Plane, fleet pod.Fleet, name, command, id, url string) values {
 	v := values{
 		Name: name, Namespace: p.Namespace, Plane: p.Name, Command: command, ID: id, ClaimPath: location.VolumeMount,
-		Spec: p.Spec, Pod: pod.New(p, fleet, "", nil), ConfigMaps: []string{record.ConfigMapName},
+		AccountAnnotations: p.Spec.Backups.ServiceAccountAnnotations,
+		Pod:                pod.New(p, fleet, "", nil), ConfigMaps: []string{record.ConfigMapName},
 		Args: []string{"--namespace=" + p.Namespace, "--plane=" + p.Name, "--id=" + id},
 	}
 	v.Pod.ToolsImage = cmp.Or(p.Spec.Images.Shardplane, fleet.ToolsImage)
@@ -64,7 +65,7 @@ func (v *values) mayRead(items ...credentials.Item) {
 }
 
 // Backup declares the Job of a plane whose record orders a backup.
-func Backup(p *plane.Plane, fleet pod.Fleet) (*component.Component, error) {
+func Backup(p *plane.Plane, fleet pod.Fleet, defaults *component.PodDefaults) (*component.Component, error) {
 	run := p.Record.Backups.Running
 	v := valuesFor(p, fleet, BackupName, "backup", run.ID, run.Settings.To)
 	v.mayRead(append(credentials.Carried(), credentials.Item{Name: run.Settings.SecretName})...)
@@ -73,7 +74,7 @@ func Backup(p *plane.Plane, fleet pod.Fleet) (*component.Component, error) {
 		v.Leases = append(v.Leases, s.Names().Lease)
 	}
 	// A Job's template cannot change, so one that would have to is another Job.
-	template, err := json.Marshal([]any{v.ID, v.Pod, p.Spec.NodeSelector, p.Spec.Tolerations, p.Spec.Components.Backup})
+	template, err := json.Marshal([]any{v.ID, v.Pod, defaults, p.Spec.Components.Backup})
 	v.Job = fmt.Sprintf("%s-%.4x", BackupName, sha256.Sum256(template))
 	return component.New(BackupName, assets.Backup, v).OnlyIf(false, "restore.yaml"), err
 }

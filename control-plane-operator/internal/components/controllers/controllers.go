@@ -2,7 +2,6 @@
 package controllers
 
 import (
-	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/assets"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/internal/apiserver/kubeflags"
@@ -17,7 +16,6 @@ type values struct {
 	Replicas      int32
 	// Restored tells the pods from after a restore in place from those before it.
 	Restored int
-	Spec     *v1alpha1.HostedControlPlaneSpec
 	Pod      pod.Values
 	Args     []string
 }
@@ -52,7 +50,6 @@ func (c controller) declare(p *plane.Plane, fleet pod.Fleet) *component.Componen
 		Port:     c.port,
 		Replicas: p.Replicas(),
 		Restored: p.Record.Restores.Layout,
-		Spec:     p.Spec,
 		Pod:      pod.New(p, fleet, c.image, c.files.Items),
 		Args:     kubeflags.Literal(c.flags(p, credentials.PodDir, kubeflags.Listen{IP: "0.0.0.0", Port: c.port})),
 	}).

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/assets"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/internal/apiserver/kubeflags"
@@ -18,7 +17,6 @@ type forwarder struct {
 	Port                  int32
 	ProxyPort, HealthPort int32
 	Replicas              int32
-	Spec                  *v1alpha1.HostedControlPlaneSpec
 	Pod                   pod.Values
 	Command, Args         []string
 }
@@ -48,7 +46,7 @@ func Relay(p *plane.Plane, fleet pod.Fleet) *component.Component {
 }
 
 func (f forwarder) declare(p *plane.Plane, e plane.Entrance) *component.Component {
-	f.Name, f.Port, f.Replicas, f.Spec = e.Service, e.ServicePort, p.Replicas(), p.Spec
+	f.Name, f.Port, f.Replicas = e.Service, e.ServicePort, p.Replicas()
 	c := component.New(f.Name, assets.Forwarder, f).OnlyIf(p.Replicas() > 1, "pdb.yaml")
 	Open(c, "services.yaml", p.Exposure(), e, nil)
 	return c

@@ -4,7 +4,6 @@ package mover
 import (
 	"fmt"
 
-	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/assets"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/servers"
@@ -21,7 +20,6 @@ type values struct {
 	Name, Namespace string
 	Record, Service string
 	Servers         []string
-	Spec            *v1alpha1.HostedControlPlaneSpec
 	Pod             pod.Values
 	Args            []string
 }
@@ -35,7 +33,6 @@ func New(p *plane.Plane, fleet pod.Fleet) *component.Component {
 		Record:    record.ConfigMapName,
 		Service:   plane.APIServerService,
 		Servers:   []string{servers.Deployment(before.Number), servers.Deployment(after.Number)},
-		Spec:      p.Spec,
 		Pod:       pod.New(p, fleet, "", credentials.MoverItems()),
 		Args: []string{
 			"--namespace=" + p.Namespace,

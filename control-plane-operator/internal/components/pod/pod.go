@@ -10,6 +10,7 @@ import (
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/kube/kubestore"
 	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/support/component"
 )
 
 // Fleet is what the operator, not a spec, decides for every plane.
@@ -22,19 +23,15 @@ type Fleet struct {
 	Mirror string
 	// PullSecret names a Secret in Namespace. Each plane has a copy.
 	PullSecret string
-	// RunAs is what the cluster has assigned to the namespace of the plane at hand.
-	RunAs RunAs
 }
 
 // Values are the template values that every pod needs.
 type Values struct {
-	Image       string
-	ToolsImage  string
-	PullSecrets []corev1.LocalObjectReference
-	PKIDir      credentials.Dir
-	PKI         []corev1.VolumeProjection
-	Topologies  []string
-	RunAs       RunAs
+	Image      string
+	ToolsImage string
+	PKIDir     credentials.Dir
+	PKI        []corev1.VolumeProjection
+	Topologies []string
 }
 
 // New returns the values of a pod that runs image and mounts items.
@@ -44,18 +41,27 @@ func New(p *plane.Plane, fleet Fleet, image string, items []credentials.Item) Va
 		ToolsImage: cmp.Or(p.Spec.Images.Shardplane, unpinned),
 		PKIDir:     credentials.PodDir,
 		Topologies: []string{corev1.LabelHostname, corev1.LabelTopologyZone},
-		RunAs:      fleet.RunAs.orDefault(),
-	}
-	if s := p.Spec.PullSecret; s != nil && s.Name != "" {
-		v.PullSecrets = []corev1.LocalObjectReference{*s}
-	}
-	if fleet.PullSecret != "" {
-		v.PullSecrets = append(v.PullSecrets, corev1.LocalObjectReference{Name: kubestore.PullSecretName})
 	}
 	for _, item := range items {
 		v.PKI = append(v.PKI, projection(item))
 	}
 	return v
+}
+
+// Defaults are those of all the plane's pods, in a namespace that has been assigned runAs.
+func Defaults(p *plane.Plane, fleet Fleet, runAs RunAs) *component.PodDefaults {
+	runAs = runAs.orDefault()
+	d := &component.PodDefaults{
+		RunAsUser: &runAs.User, RunAsGroup: &runAs.Group, FSGroup: &runAs.Group,
+		NodeSelector: p.Spec.NodeSelector, Tolerations: p.Spec.Tolerations,
+	}
+	if s := p.Spec.PullSecret; s != nil && s.Name != "" {
+		d.ImagePullSecrets = append(d.ImagePullSecrets, *s)
+	}
+	if fleet.PullSecret != "" {
+		d.ImagePullSecrets = append(d.ImagePullSecrets, corev1.LocalObjectReference{Name: kubestore.PullSecretName})
+	}
+	return d
 }
 
 func projection(item credentials.Item) corev1.VolumeProjection {

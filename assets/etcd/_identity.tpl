@@ -1,11 +1,3 @@
-{{- define "container" }}
-        terminationMessagePolicy: FallbackToLogsOnError
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
-{{- end }}
-
 {{- define "pod-identity" }}
         - name: POD_NAME
           valueFrom: {fieldRef: {fieldPath: metadata.name}}
