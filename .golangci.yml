@@ -45,6 +45,23 @@ linters:
           deny:
           - {pkg: github.com/shardplane/shardplane/control-plane-operator, desc: internal lies below the programs}
           - {pkg: github.com/shardplane/shardplane/etcd-defrag, desc: internal lies below the programs}
+        # Within internal, the rules of a plane know neither where it runs nor who asks.
+        cores:
+          files:
+          - ${base-path}/internal/{apiserver,backup,credentials,etcd,move,plane}/**
+          deny:
+          - {pkg: github.com/shardplane/shardplane/internal/kube/, desc: pods and processes share this code}
+          - {pkg: github.com/shardplane/shardplane/internal/local, desc: pods and processes share this code}
+          - {pkg: github.com/shardplane/shardplane/internal/cli, desc: the operator runs this code too}
+        pods:
+          files: ["${base-path}/{control-plane-operator,etcd-defrag,internal/kube}/**"]
+          deny:
+          - {pkg: github.com/shardplane/shardplane/internal/local, desc: that runs planes as processes}
+          - {pkg: github.com/shardplane/shardplane/internal/cli, desc: that is the command's}
+        product:
+          files: ["!$test", "!${base-path}/{test,internal/testutil}/**"]
+          deny:
+          - {pkg: github.com/shardplane/shardplane/internal/testutil, desc: only tests use it}
         sidecar:
           files: ["${base-path}/etcd-defrag/**"]
           deny:
