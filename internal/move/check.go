@@ -60,7 +60,7 @@ func transfers(rec *record.Record) []keyspace.Transfer {
 }
 
 // Check measures the move to the layout that the plane's spec wants. It only reads. Every shard must
-// be whole, not just the sources, because a new apiserver does not start without any.
+// be healthy, not just the sources, because a new apiserver does not start without any.
 func Check(ctx context.Context, p *plane.Plane, clusters Clusters, now time.Time) (Proposal, error) {
 	proposal := propose(p, now)
 	for _, s := range p.Shards {

@@ -33,7 +33,7 @@ type observation struct {
 	move *record.Move
 	// withdrawn says why the move is no longer wanted, if it is not.
 	withdrawn string
-	// unformed says which destinations are not whole. ballot is read only after they all were.
+	// unformed says which destinations lack a healthy member. ballot is read only once none did.
 	unformed string
 	ballot   fence.State
 }

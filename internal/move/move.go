@@ -179,7 +179,7 @@ func enter(rec *record.Record, d decision, now time.Time) {
 	rec.Move.Enter(d.phase, now)
 }
 
-// unformed says what keeps the destinations from being whole, if anything does.
+// unformed says what keeps the destinations from having all their members, if anything does.
 func (s *pass) unformed(ctx context.Context) string {
 	for _, destination := range s.plane.Standby() {
 		cluster, err := s.Cluster(destination)

@@ -2,7 +2,7 @@ package conditions
 
 import "github.com/shardplane/shardplane/api/v1alpha1"
 
-// faulty is for any fault that package heal finds. dire and healing are for some of them.
+// faulty is for any fault that package heal finds. needsIntervention and healing are for some of them.
 func faulty(s Shard) *Problem { return findingIf(s.Report.Finding.Fault(), s) }
 
 func needsIntervention(s Shard) *Problem { return findingIf(s.Report.Finding.NeedsIntervention(), s) }

@@ -33,7 +33,7 @@ type ShardReport struct {
 	// Available means a quorum of the right cluster; AllHealthy, that every member is part of it.
 	Available, AllHealthy bool
 	Healthy               int32
-	// Problem says why the shard is not whole, and Since when it has not been.
+	// Problem says why not all members are healthy, and Since when that has been so.
 	Problem string
 	Since   time.Time
 	// MissingSince is when a member began to have no pod of the present template.

@@ -17,7 +17,7 @@ import (
 const (
 	// memberTimeout is far above the minutes that the largest database takes on a slow disk.
 	memberTimeout = 30 * time.Minute
-	// recoveryTimeout is how long the shard has to be whole again after each member.
+	// recoveryTimeout is how long all members have to be healthy again after each one.
 	recoveryTimeout = time.Minute
 )
 

@@ -160,7 +160,7 @@ func (s State) Identity() *record.Identity {
 	return nil
 }
 
-// Problems says in a line why the shard is not whole.
+// Problems says in a line why the shard is not AllHealthy.
 func (s State) Problems() string {
 	var problems []string
 	for _, m := range s {

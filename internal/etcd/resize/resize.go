@@ -69,7 +69,7 @@ type Observation struct {
 	Leftovers bool
 }
 
-// Follow gives the record what it can take of the wish whatever the members' state.
+// Follow gives the record what it can take of the desired shard whatever the members' state.
 func Follow(built *record.Shard, desired shard.Shard) {
 	wanted := record.StorageOf(desired)
 	if built.Phase == record.Founding {
@@ -190,7 +190,7 @@ func waitFor(m etcdcluster.MemberState) Step {
 	return Step{Action: Wait, Reason: m.Name + " " + m.Problem}
 }
 
-// Take makes the step's change. The record and the wish must be those that the step was picked for.
+// Take makes the step's change. The record and the desired shard must be those that the step was picked for.
 func (s Step) Take(built *record.Shard, desired shard.Shard, now time.Time) {
 	switch s.Action {
 	case AddMember:

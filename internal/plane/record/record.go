@@ -1,4 +1,4 @@
-// Package record holds the truth about a plane: what was built, as against what the spec wishes.
+// Package record holds the truth about a plane: what was built, as against what the spec asks for.
 //
 // A record is made once, before anything else, and is kept or deleted together with the plane's
 // volumes and keys. Members read it to learn whether they may found a cluster.
@@ -250,7 +250,7 @@ func Decode(data []byte) (*Record, error) {
 // Built returns the shard's name, size and place: enough to find it and look after it without a spec.
 func (s Shard) Built() shard.Shard { return s.Shape(shard.Shard{Name: s.Name, Endpoints: s.Endpoints}) }
 
-// Shape returns wish with the generation, members, volumes and quota that the shard has now.
+// Shape returns desired with the generation, members, volumes and quota that the shard has now.
 func (s Shard) Shape(desired shard.Shard) shard.Shard {
 	desired.Generation, desired.Replicas, desired.QuotaBytes = s.Generation, s.Replicas, s.QuotaBytes
 	desired.Storage = shard.Storage{

@@ -9,7 +9,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 )
 
-// Replacement is a member that is being given up. It lasts until the shard is whole again.
+// Replacement is a member that is being given up. It lasts until all members are healthy again.
 type Replacement struct {
 	Member string `json:"member"`
 	// ID is the one that is to be removed, so that the member's successor never is.

@@ -43,7 +43,7 @@ type Shard struct {
 	Kinds []string `json:"resources,omitempty"`
 	// Available says that the shard has a quorum.
 	Available bool `json:"available"`
-	// Problem says why the shard is not whole, or why it refuses writes.
+	// Problem says why a member is unhealthy, or why the shard refuses writes.
 	Problem string `json:"problem,omitempty"`
 	// Relieved is true while it refuses writes though its database fits its quota again.
 	Relieved bool `json:"-"`

@@ -21,7 +21,7 @@ type Fleet struct {
 	answers   map[string]Answer
 }
 
-// Report notes how a plane stands. One that has gone stands Exempt.
+// Report notes how a plane stands. One that has gone is Exempt.
 func (f *Fleet) Report(namespace string, s Standing) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
