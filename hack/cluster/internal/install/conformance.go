@@ -64,8 +64,9 @@ func upstreamImages(home layout.Home, dir string) []testImage {
 		links:    map[string]string{"/bin/sh": "/usr/bin/bash", "/bin/bash": "/usr/bin/bash", "/bin/nc": "/usr/bin/nc.openbsd", "/agnhost-2": "agnhost"},
 		texts:    accounts,
 	}
-	// It would also drop variables with a hyphen in their names.
-	shell := contents{programs: []string{"/usr/bin/bash"}, links: map[string]string{"/bin/sh": "/usr/bin/bash"}, texts: accounts}
+	// In Debian's build it also drops variables with a hyphen in their names. So PATH leads to bash, while
+	// /bin/sh stays for the test that knows its words.
+	shell := contents{programs: []string{"/usr/bin/bash"}, links: map[string]string{"/usr/bin/sh": "bash"}, texts: accounts}
 	agnhost := tools
 	agnhost.copies = map[string]string{
 		"/agnhost": built("agnhost"), "/coredns": home.Conda("coredns"),
