@@ -50,6 +50,7 @@ func TestConfinedNamespace(t *testing.T) {
 		{name: "starts once it has limits", run: func(g *WithT, p *hosted) {
 			p.edit(g, func(spec *v1alpha1.HostedControlPlaneSpec) { spec.Components, spec.Components.Backup = limits, nil })
 			p.awaitSettled(g)
+			p.confirmIngresses(g, "192.0.2.1")
 			g.Expect(configMaps.write(p.ctx, p.api(g), "kept")).To(Succeed())
 		}},
 		{name: "takes its data along to the assigned user", run: func(g *WithT, p *hosted) {

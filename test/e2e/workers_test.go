@@ -193,14 +193,19 @@ func (s *site) goesByName(g *WithT, p *hosted) {
 	p.edit(g, func(spec *v1alpha1.HostedControlPlaneSpec) {
 		spec.Exposure = &v1alpha1.Exposure{Type: v1alpha1.ExposeIngress, Entrance: v1alpha1.Entrance{Host: routedName, Port: int32(port)}}
 	})
+	p.confirmIngresses(g, s.entrance.String())
+	s.joinsThroughRouter(g, p, port)
+}
+
+// confirmIngresses writes their status, as a controller would.
+func (p *hosted) confirmIngresses(g Gomega, address string) {
 	g.Eventually(p.condition(v1alpha1.ConditionExposed)).Should(HavePrefix("False " + v1alpha1.ReasonRouteUnconfirmed))
 	var ingresses networkingv1.IngressList
 	g.Expect(kube.List(p.ctx, &ingresses, client.InNamespace(p.ns))).To(Succeed())
 	for _, ingress := range ingresses.Items {
-		ingress.Status.LoadBalancer.Ingress = []networkingv1.IngressLoadBalancerIngress{{IP: s.entrance.String()}}
+		ingress.Status.LoadBalancer.Ingress = []networkingv1.IngressLoadBalancerIngress{{IP: address}}
 		g.Expect(kube.Status().Update(p.ctx, &ingress)).To(Succeed())
 	}
-	s.joinsThroughRouter(g, p, port)
 }
 
 func (s *site) joinsThroughRouter(g *WithT, p *hosted, port uint16) {
