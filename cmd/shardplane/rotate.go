@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shardplane/shardplane/internal/cli/progress"
-	"github.com/shardplane/shardplane/internal/cli/rotate"
+	"github.com/shardplane/shardplane/internal/credentials/rotate"
 )
 
 func newRotate() *cobra.Command {

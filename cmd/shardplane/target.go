@@ -16,7 +16,7 @@ import (
 	"github.com/shardplane/shardplane/internal/cli/diagnose"
 	"github.com/shardplane/shardplane/internal/cli/etcdctl"
 	"github.com/shardplane/shardplane/internal/cli/remote"
-	"github.com/shardplane/shardplane/internal/cli/rotate"
+	"github.com/shardplane/shardplane/internal/credentials/rotate"
 	"github.com/shardplane/shardplane/internal/etcd/load"
 	"github.com/shardplane/shardplane/internal/local"
 	"github.com/shardplane/shardplane/internal/move"

@@ -11,7 +11,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/apiserver/encryption"
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
-	"github.com/shardplane/shardplane/internal/cli/rotate"
+	"github.com/shardplane/shardplane/internal/credentials/rotate"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/plane/runbook"
 	"github.com/shardplane/shardplane/internal/plane/status"

@@ -156,13 +156,13 @@ func build(in Input, finish finisher) (*component.Plan, error) {
 		all = append(all, deployed(plane.TunnelService, exposure.Konnectivity(p, in.Fleet), serverSettings(p, "konnectivityServer", own.KonnectivityServer)))
 	}
 	if p.Relayed() {
-		all = append(all, deployed(plane.RelayService, exposure.Relay(p, in.Fleet), serverSettings(p, "relay", own.Relay)))
+		all = append(all, deployed(plane.RelayService, exposure.Relay(p), serverSettings(p, "relay", own.Relay)))
 	}
 	for _, e := range exposure.Of(p) {
 		all = append(all, exposure.NewRoute(p.Exposure(), e))
 	}
 	if p.Record.Move.NeedsMover() {
-		all = append(all, deployed(mover.Name, mover.New(p, in.Fleet), moverSettings(p)))
+		all = append(all, deployed(mover.Name, mover.New(p), moverSettings(p)))
 	}
 	if p.Record.Move.In(v1alpha1.MoveSwitching) {
 		next := p.Other()

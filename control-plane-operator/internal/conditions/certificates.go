@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/cli/rotate"
 	"github.com/shardplane/shardplane/internal/credentials"
+	"github.com/shardplane/shardplane/internal/credentials/rotate"
 )
 
 // Certificates is what is known of the plane's authorities and certificates.

@@ -88,7 +88,7 @@ func declare(name string, p *plane.Plane, fleet pod.Fleet) (*component.Component
 		Layout:    strconv.Itoa(p.Record.Layout),
 		Version:   p.Record.Versions().APIServers,
 		Replicas:  p.Replicas(),
-		Pod:       pod.New(p, fleet, p.Images(fleet.Mirror).APIServer, files.Items),
+		Pod:       pod.New(p, p.Images(fleet.Mirror).APIServer, files.Items),
 		WaitArgs:  kubeflags.Literal(wait),
 		Args:      kubeflags.Literal(kubeflags.APIServer(p, credentials.PodDir, listen, p.ServiceEndpoints)),
 		LivePath:  kubeflags.LivePath(p),

@@ -42,7 +42,7 @@ func valuesFor(p *plane.Plane, fleet pod.Fleet, name, command, id, url string) v
 	v := values{
 		Name: name, Namespace: p.Namespace, Plane: p.Name, Command: command, ID: id, ClaimPath: location.VolumeMount,
 		AccountAnnotations: p.Spec.Backups.ServiceAccountAnnotations,
-		Pod:                pod.New(p, fleet, "", nil), ConfigMaps: []string{record.ConfigMapName},
+		Pod:                pod.New(p, "", nil), ConfigMaps: []string{record.ConfigMapName},
 		Args: []string{"--namespace=" + p.Namespace, "--plane=" + p.Name, "--id=" + id},
 	}
 	v.Pod.ToolsImage = cmp.Or(p.Spec.Images.Shardplane, fleet.ToolsImage)

@@ -32,7 +32,7 @@ func Manager(p *plane.Plane, fleet pod.Fleet) *component.Component {
 	return controller{
 		name: "kube-controller-manager", image: p.Images(fleet.Mirror).ControllerManager, port: 10257,
 		files: credentials.PodDir.ControllerManager(), flags: kubeflags.ControllerManager,
-	}.declare(p, fleet)
+	}.declare(p)
 }
 
 // Scheduler declares kube-scheduler.
@@ -40,17 +40,17 @@ func Scheduler(p *plane.Plane, fleet pod.Fleet) *component.Component {
 	return controller{
 		name: "kube-scheduler", image: p.Images(fleet.Mirror).Scheduler, port: 10259,
 		files: credentials.PodDir.Scheduler(), flags: kubeflags.Scheduler,
-	}.declare(p, fleet)
+	}.declare(p)
 }
 
-func (c controller) declare(p *plane.Plane, fleet pod.Fleet) *component.Component {
+func (c controller) declare(p *plane.Plane) *component.Component {
 	return component.New(c.name, assets.KubeController, values{
 		Name:     c.name,
 		Version:  p.Record.Versions().Controllers,
 		Port:     c.port,
 		Replicas: p.Replicas(),
 		Restored: p.Record.Restores.Layout,
-		Pod:      pod.New(p, fleet, c.image, c.files.Items),
+		Pod:      pod.New(p, c.image, c.files.Items),
 		Args:     kubeflags.Literal(c.flags(p, credentials.PodDir, kubeflags.Listen{IP: "0.0.0.0", Port: c.port})),
 	}).
 		With(component.NeedsAPI).

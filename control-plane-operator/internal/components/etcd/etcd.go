@@ -61,7 +61,7 @@ func New(p *plane.Plane, s shard.Shard, fleet pod.Fleet, quorum bool) *component
 		Zoned:             p.Record.Workload(s.Names().Workload).Zoned,
 		Shard:             s,
 		Names:             s.Names(),
-		Pod:               pod.New(p, fleet, p.Images(fleet.Mirror).Etcd, credentials.PodDir.Etcd(s).Items),
+		Pod:               pod.New(p, p.Images(fleet.Mirror).Etcd, credentials.PodDir.Etcd(s).Items),
 		Size:              bytes(s.Storage.Size),
 		MemoryLimit:       bytes(limit),
 		MemoryRequest:     memoryRequest(s),

@@ -25,16 +25,16 @@ type forwarder struct {
 func Konnectivity(p *plane.Plane, fleet pod.Fleet) *component.Component {
 	return forwarder{
 		ProxyService: plane.ProxyService, ProxyPort: plane.ProxyPort, HealthPort: kubeflags.KonnectivityHealthPort,
-		Pod:  pod.New(p, fleet, p.Images(fleet.Mirror).KonnectivityServer, credentials.PodDir.Konnectivity().Items),
+		Pod:  pod.New(p, p.Images(fleet.Mirror).KonnectivityServer, credentials.PodDir.Konnectivity().Items),
 		Args: kubeflags.KonnectivityServer(p, credentials.PodDir),
 	}.declare(p, p.TunnelEntrance())
 }
 
 // Relay declares the server that takes the outer TLS off the connections of the hosted cluster's pods.
-func Relay(p *plane.Plane, fleet pod.Fleet) *component.Component {
+func Relay(p *plane.Plane) *component.Component {
 	files := credentials.PodDir.Relay()
 	f := forwarder{
-		Pod:     pod.New(p, fleet, "", files.Items),
+		Pod:     pod.New(p, "", files.Items),
 		Command: []string{"control-plane-operator", "relay"},
 		Args: []string{
 			fmt.Sprint("--listen-port=", plane.RelayPort), "--cert=" + files.Serving.Cert, "--key=" + files.Serving.Key,

@@ -25,7 +25,7 @@ type values struct {
 }
 
 // New declares the mover of a plane that has a move.
-func New(p *plane.Plane, fleet pod.Fleet) *component.Component {
+func New(p *plane.Plane) *component.Component {
 	before, after := p.Record.Layouts()
 	return component.New(Name, assets.Mover, values{
 		Name:      Name,
@@ -33,7 +33,7 @@ func New(p *plane.Plane, fleet pod.Fleet) *component.Component {
 		Record:    record.ConfigMapName,
 		Service:   plane.APIServerService,
 		Servers:   []string{servers.Deployment(before.Number), servers.Deployment(after.Number)},
-		Pod:       pod.New(p, fleet, "", credentials.MoverItems()),
+		Pod:       pod.New(p, "", credentials.MoverItems()),
 		Args: []string{
 			"--namespace=" + p.Namespace,
 			fmt.Sprint("--layout=", after.Number),

@@ -35,7 +35,7 @@ type Values struct {
 }
 
 // New returns the values of a pod that runs image and mounts items.
-func New(p *plane.Plane, fleet Fleet, image string, items []credentials.Item) Values {
+func New(p *plane.Plane, image string, items []credentials.Item) Values {
 	v := Values{
 		Image:      image,
 		ToolsImage: cmp.Or(p.Spec.Images.Shardplane, unpinned),

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/cli/rotate"
+	"github.com/shardplane/shardplane/internal/credentials/rotate"
 )
 
 // scripted answers each request at once, and ends a confirmed rotation.
