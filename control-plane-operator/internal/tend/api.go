@@ -99,7 +99,9 @@ func (a API) round(ctx context.Context, previous APIReport) (APIReport, time.Dur
 	if report.Problem != "" || report.Unreachable != "" || report.Hosted.Problem != "" {
 		return report, whileFailing
 	}
-	if a.Plane.Managed() && report.AddOns == (guest.Health{}) && (a.Guest == nil || !a.Guest.Plane.Record.Upgrading()) {
+	// Add-ons that were just changed may still run their former pods.
+	addOnsAtRest := report.AddOns == guest.Health{} && report.Hosted.Basis == previous.Hosted.Basis
+	if a.Plane.Managed() && addOnsAtRest && (a.Guest == nil || !a.Guest.Plane.Record.Upgrading()) {
 		return report, whileCalm // its pods tell whether it serves
 	}
 	return report, whileSettled

@@ -37,7 +37,6 @@ type Health struct {
 type workload struct {
 	client.Object
 	selector                *metav1.LabelSelector
-	observed                int64
 	wanted, made, available int32
 	// refusal is in a Deployment's conditions. That of a DaemonSet is only in an Event.
 	refusal string
@@ -86,7 +85,7 @@ func listWorkloads(ctx context.Context, api client.Reader) (workloads []workload
 	for _, set := range sets.Items {
 		s := set.Status
 		workloads = append(workloads, workload{
-			Object: &set, selector: set.Spec.Selector, observed: s.ObservedGeneration,
+			Object: &set, selector: set.Spec.Selector,
 			wanted: s.DesiredNumberScheduled, made: s.CurrentNumberScheduled, available: s.NumberAvailable,
 		})
 	}
@@ -97,7 +96,7 @@ func listWorkloads(ctx context.Context, api client.Reader) (workloads []workload
 	for _, d := range deployments.Items {
 		s := d.Status
 		w := workload{
-			Object: &d, selector: d.Spec.Selector, observed: s.ObservedGeneration,
+			Object: &d, selector: d.Spec.Selector,
 			wanted: ptr.Deref(d.Spec.Replicas, 1), made: s.Replicas, available: s.AvailableReplicas,
 		}
 		for _, c := range s.Conditions {
@@ -112,7 +111,7 @@ func listWorkloads(ctx context.Context, api client.Reader) (workloads []workload
 
 func (w workload) look(ctx context.Context, api client.Reader) (Health, error) {
 	if w.available >= w.wanted {
-		return Health{Starting: w.wanted > 0 && w.observed < w.GetGeneration()}, nil
+		return Health{}, nil
 	}
 	if w.made < w.wanted {
 		if refusal := cmp.Or(w.refusal, stateful.Refusal(ctx, api, w.Object)); refusal != "" {

@@ -25,7 +25,7 @@ func TestLook(t *testing.T) {
 	g.Expect(api.Create(ctx, set)).To(Succeed())
 	g.Expect(Look(ctx, admin)).To(BeZero())
 
-	set.Status = appsv1.DaemonSetStatus{ObservedGeneration: 1, DesiredNumberScheduled: 1}
+	set.Status = appsv1.DaemonSetStatus{DesiredNumberScheduled: 1}
 	g.Expect(api.Status().Update(ctx, set)).To(Succeed())
 	g.Expect(Look(ctx, admin)).To(Equal(Health{Starting: true}))
 	refusal := &corev1.Event{
