@@ -17,7 +17,6 @@ import (
 	"testing/fstest"
 
 	. "github.com/onsi/gomega"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -25,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/test/internal/schemaless"
 )
 
 const (
@@ -67,7 +67,7 @@ func TestFlux(t *testing.T) {
 	g, p, dir := NewWithT(t), newHosted(t, file), os.Getenv("FLUX_DIR")
 	installCRD(p.ctx, g, readCRD(g, filepath.Join(dir, "crd.yaml")))
 	for kind, plural := range map[string]string{"GitRepository": "gitrepositories", "OCIRepository": "ocirepositories", "Bucket": "buckets"} {
-		installCRD(p.ctx, g, sourceCRD(kind, plural))
+		installCRD(p.ctx, g, schemaless.CRD("source.toolkit.fluxcd.io", kind, plural))
 	}
 	runController(t, filepath.Join(dir, "kustomize-controller"), "--metrics-addr=0", "--health-addr=0")
 	manifest, err := os.ReadFile(file)
@@ -94,20 +94,6 @@ func TestFlux(t *testing.T) {
 			}
 		}},
 	})
-}
-
-func sourceCRD(kind, plural string) *apiextensionsv1.CustomResourceDefinition {
-	const group = "source.toolkit.fluxcd.io"
-	anything := &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}
-	return &apiextensionsv1.CustomResourceDefinition{
-		ObjectMeta: metav1.ObjectMeta{Name: plural + "." + group},
-		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
-			Group: group, Scope: apiextensionsv1.NamespaceScoped, Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: kind, Plural: plural},
-			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{
-				{Name: "v1", Served: true, Storage: true, Schema: &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: anything}},
-			},
-		},
-	}
 }
 
 // commit serves the manifest as a new revision until the step ends.

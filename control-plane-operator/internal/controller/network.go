@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -64,11 +63,11 @@ func (m *managementNetwork) read(ctx context.Context) (egress.Network, error) {
 	if err := m.live.List(ctx, &services); client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) { // Kubernetes 1.32 has none
 		return egress.Network{}, fmt.Errorf("read the ranges of the management cluster's Services: %w", err)
 	}
-	var nodes corev1.NodeList
-	if err := m.cached.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
+	nodes, err := cachedNodes(ctx, m.cached)
+	if err != nil {
 		return egress.Network{}, err
 	}
-	return egress.NetworkOf(&api, services.Items, nodes.Items), nil
+	return egress.NetworkOf(&api, services.Items, nodes), nil
 }
 
 // followNetwork wakes every plane when the addresses have changed, until ctx ends.

@@ -53,7 +53,7 @@ func (p *pass) lostItsZones(ctx context.Context, s shard.Shard) (bool, error) {
 }
 
 func (p *pass) zones(ctx context.Context, pod corev1.PodSpec) (with, without int, _ error) {
-	nodes, err := p.nodes(ctx)
+	nodes, err := cachedNodes(ctx, p.env.Client)
 	with, without = spread.Zones(pod, nodes)
 	return with, without, err
 }
@@ -78,7 +78,7 @@ func (p *pass) waiveSpread(ctx context.Context, s shard.Shard) error {
 	}
 	var nodes []corev1.Node
 	if slices.ContainsFunc(members, func(m spread.Member) bool { return m.Volume != nil }) {
-		if nodes, err = p.nodes(ctx); err != nil {
+		if nodes, err = cachedNodes(ctx, p.env.Client); err != nil {
 			return err
 		}
 	}
@@ -130,9 +130,9 @@ func (p *pass) members(ctx context.Context, s shard.Shard) (members []spread.Mem
 	return members, nil
 }
 
-// nodes are the cache's own, and must not be changed.
-func (p *pass) nodes(ctx context.Context) ([]corev1.Node, error) {
+// cachedNodes are the cache's own, and must not be changed.
+func cachedNodes(ctx context.Context, cache client.Reader) ([]corev1.Node, error) {
 	var list corev1.NodeList
-	err := p.env.Client.List(ctx, &list, client.UnsafeDisableDeepCopy)
+	err := cache.List(ctx, &list, client.UnsafeDisableDeepCopy)
 	return list.Items, err
 }
