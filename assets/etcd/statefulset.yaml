@@ -19,6 +19,7 @@ spec:
       annotations:
         kubectl.kubernetes.io/default-container: etcd
         shardplane.io/etcd-version: {{ .Version }}
+        shardplane.io/quota-bytes: {{ .QuotaBytes }}
     spec:
       serviceAccountName: {{ .Names.Workload }}
       priorityClassName: shardplane-etcd

@@ -11,6 +11,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/backup/seal"
 	"github.com/shardplane/shardplane/internal/cli/progress"
+	"github.com/shardplane/shardplane/internal/cli/request"
 )
 
 func newBackup() *cobra.Command {
@@ -50,7 +51,7 @@ own namespace. A directory is on this machine. It waits for a move or a restore 
 		_, err := seal.ParseRecipients(asked.Recipients)
 		return err
 	}
-	cmd.RunE = target.action(limit, func(ctx context.Context, plane livePlane) error {
+	cmd.RunE = target.action(limit, func(ctx context.Context, plane request.Plane) error {
 		asked.To, asked.SecretName = to.String(), secret.String()
 		display := progress.New(cmd.ErrOrStderr())
 		outcome, err := plane.Backup(ctx, asked, display.Step)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shardplane/shardplane/internal/cli/progress"
+	"github.com/shardplane/shardplane/internal/cli/request"
 )
 
 func newDefrag() *cobra.Command {
@@ -20,7 +21,7 @@ func newDefrag() *cobra.Command {
 	target, limit := targetFlags(cmd), timeoutFlag(cmd, 30*time.Minute)
 	shard := shardFlag(cmd)
 	must(cmd.MarkFlagRequired("shard"))
-	cmd.RunE = target.action(limit, func(ctx context.Context, plane livePlane) error {
+	cmd.RunE = target.action(limit, func(ctx context.Context, plane request.Plane) error {
 		display := progress.New(cmd.ErrOrStderr())
 		summary, err := plane.Defrag(ctx, shard.String(), display.Step)
 		if display.End(err); err != nil {

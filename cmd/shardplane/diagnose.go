@@ -14,6 +14,7 @@ import (
 
 	"github.com/shardplane/shardplane/internal/atomicfile"
 	"github.com/shardplane/shardplane/internal/cli/diagnose"
+	"github.com/shardplane/shardplane/internal/cli/request"
 	"github.com/shardplane/shardplane/internal/version"
 )
 
@@ -26,7 +27,7 @@ func newDiagnose() *cobra.Command {
 	}
 	target, limit := targetFlags(cmd), timeoutFlag(cmd, 5*time.Minute)
 	to := textFlag(cmd, "to", "", "the new `FILE` to write (default shardplane-TIME.tar.gz)")
-	cmd.RunE = target.action(limit, func(ctx context.Context, plane livePlane) error {
+	cmd.RunE = target.action(limit, func(ctx context.Context, plane request.Plane) error {
 		var bundle diagnose.Bundle
 		if err := plane.Diagnose(ctx, &bundle); err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shardplane/shardplane/internal/cli/etcdctl"
+	"github.com/shardplane/shardplane/internal/cli/request"
 )
 
 func newEtcdctl() *cobra.Command {
@@ -37,7 +38,7 @@ Its input, output and exit status are passed through. No key is written to disk.
 		run.Args = args[dash:]
 		return errors.Join(checkTarget(cmd, args[:dash]), etcdctl.CheckArgs(run.Args))
 	}
-	cmd.RunE = target.action(limit, func(ctx context.Context, plane livePlane) (err error) {
+	cmd.RunE = target.action(limit, func(ctx context.Context, plane request.Plane) (err error) {
 		if run.Shard, err = plane.Etcdctl(ctx, shard.String()); err != nil {
 			return err
 		}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/shardplane/shardplane/internal/cli/request"
 )
 
 // A token's life is long enough to be pasted, and short of a standing credential.
@@ -30,7 +32,7 @@ Each call makes a token, with which any number of machines can join until it exp
 		}
 		return nil
 	}
-	cmd.RunE = target.action(limit, func(ctx context.Context, plane livePlane) error {
+	cmd.RunE = target.action(limit, func(ctx context.Context, plane request.Plane) error {
 		invitation, err := plane.Invite(ctx, time.Duration(*ttl))
 		if err != nil {
 			return err

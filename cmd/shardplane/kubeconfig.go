@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/shardplane/shardplane/internal/cli/request"
 )
 
 func newKubeconfig() *cobra.Command {
@@ -25,7 +27,7 @@ func newKubeconfig() *cobra.Command {
 		}
 		return nil
 	}
-	cmd.RunE = target.action(limit, func(ctx context.Context, plane livePlane) error {
+	cmd.RunE = target.action(limit, func(ctx context.Context, plane request.Plane) error {
 		kubeconfig, err := plane.Kubeconfig(ctx)
 		if err == nil && *server != "" {
 			kubeconfig, err = withServer(kubeconfig, server.String())

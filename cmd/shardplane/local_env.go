@@ -2,12 +2,11 @@ package main
 
 import (
 	"fmt"
-	"regexp"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shardplane/shardplane/internal/local"
+	"github.com/shardplane/shardplane/internal/plane/runbook"
 )
 
 func newLocalEnv() *cobra.Command {
@@ -32,21 +31,11 @@ func newLocalEnv() *cobra.Command {
 			return err
 		}
 		for _, v := range env {
-			if _, err := fmt.Fprintf(cmd.OutOrStdout(), "export %s=%s\n", v.Name, shellWord(v.Value)); err != nil {
+			if _, err := fmt.Fprintf(cmd.OutOrStdout(), "export %s=%s\n", v.Name, runbook.ShellWord(v.Value)); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
 	return cmd
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+:,./-]+$`)
-
-// shellWord quotes a value for a POSIX shell, if it needs that.
-func shellWord(value string) string {
-	if plainWord.MatchString(value) {
-		return value
-	}
-	return "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
 }

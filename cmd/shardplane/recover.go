@@ -10,6 +10,8 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/cli/progress"
+	"github.com/shardplane/shardplane/internal/cli/request"
+	"github.com/shardplane/shardplane/internal/local"
 )
 
 func newRecover() *cobra.Command {
@@ -30,9 +32,13 @@ for good, name the member to rebuild from. Where no volume is in reach, --from e
 	shard := shardFlag(cmd)
 	must(cmd.MarkFlagRequired("shard"))
 	from := textFlag(cmd, "from", "", "the `MEMBER` to rebuild it from, or "+v1alpha1.RecoverEmpty+" to start it with no data (default the newest)")
-	cmd.RunE = target.action(limit, func(ctx context.Context, plane livePlane) error {
+	cmd.RunE = target.action(limit, func(ctx context.Context, plane request.Plane) error {
 		display := progress.New(cmd.ErrOrStderr())
-		summary, err := plane.Recover(ctx, shard.String(), cmp.Or(from.String(), v1alpha1.RecoverFromNewest), display.Step)
+		rebuild := plane.Recover
+		if stoppable, is := plane.Target.(*local.Plane); is {
+			rebuild = stoppable.Recover
+		}
+		summary, err := rebuild(ctx, shard.String(), cmp.Or(from.String(), v1alpha1.RecoverFromNewest), display.Step)
 		if display.End(err); err != nil {
 			return err
 		}

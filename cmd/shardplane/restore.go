@@ -58,7 +58,7 @@ the new does, and is then deleted. For a new plane, use spec.restore or ` + "`lo
 		source := v1alpha1.Restore{From: from.String(), SecretName: secret.String(), IdentitySecretName: identitySecret.String()}
 		display := progress.New(cmd.ErrOrStderr())
 		var summary string
-		switch plane := plane.(type) {
+		switch plane := plane.Target.(type) {
 		case *local.Plane:
 			summary, err = plane.Restore(ctx, source, identities, display)
 		case *remote.Plane:

@@ -9,13 +9,14 @@ import (
 
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 	"github.com/shardplane/shardplane/internal/cli/progress"
+	"github.com/shardplane/shardplane/internal/cli/request"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/plane/status"
 )
 
 const (
 	rolloutTimeout = 30 * time.Minute
-	noLocalHistory = "a local plane keeps no revisions; to go back, run `shardplane local up` with the earlier spec"
+	noLocalHistory = "a local plane keeps no revisions; to go back, run `shardplane local up -f FILE --dir DIR` with the earlier spec"
 )
 
 func newRollout() *cobra.Command {
@@ -39,7 +40,7 @@ func waitFlag(cmd *cobra.Command) *bool {
 	return cmd.Flags().Bool("wait", true, "follow the rollout to its end")
 }
 
-func lookAt(ctx context.Context, plane livePlane, parts status.Parts) ([]status.Rollout, error) {
+func selectRollouts(ctx context.Context, plane request.Plane, parts status.Parts) ([]status.Rollout, error) {
 	all, err := plane.Rollouts(ctx)
 	if err != nil {
 		return nil, err
@@ -48,9 +49,9 @@ func lookAt(ctx context.Context, plane livePlane, parts status.Parts) ([]status.
 }
 
 // follow waits for the parts' rollouts, and prints how they ended.
-func follow(ctx context.Context, cmd *cobra.Command, plane livePlane, parts status.Parts) error {
+func follow(ctx context.Context, cmd *cobra.Command, plane request.Plane, parts status.Parts) error {
 	display := progress.New(cmd.ErrOrStderr())
-	follower := status.Follower{Look: plane.Rollouts, Step: display.Step, Bar: display.Bar, Interval: 500 * time.Millisecond, Patience: 30 * time.Second}
+	follower := status.Follower{Observe: plane.Rollouts, Step: display.Step, Bar: display.Bar, Interval: plane.PollInterval(), Patience: 30 * time.Second}
 	rollouts, err := follower.Follow(ctx, parts)
 	display.End(err)
 	return errors.Join(err, status.WriteRollouts(cmd.OutOrStdout(), rollouts))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shardplane/shardplane/internal/cli/request"
 	"github.com/shardplane/shardplane/internal/plane/status"
 )
 
@@ -21,8 +22,8 @@ restart ends its data, so it must be named with --shard.`,
   shardplane rollout restart demo -n demo --shard leases --component kube-scheduler`,
 	}
 	target, limit, parts, wait := targetFlags(cmd), timeoutFlag(cmd, rolloutTimeout), partsFlags(cmd), waitFlag(cmd)
-	cmd.RunE = target.action(limit, func(ctx context.Context, plane livePlane) error {
-		rollouts, err := lookAt(ctx, plane, *parts)
+	cmd.RunE = target.action(limit, func(ctx context.Context, plane request.Plane) error {
+		rollouts, err := selectRollouts(ctx, plane, *parts)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shardplane/shardplane/internal/cli/request"
 	"github.com/shardplane/shardplane/internal/plane/status"
 )
 
@@ -22,11 +23,11 @@ It fails as soon as one is Stalled, and says why.`,
 	}
 	target, limit, parts := targetFlags(cmd), timeoutFlag(cmd, rolloutTimeout), partsFlags(cmd)
 	watch := cmd.Flags().BoolP("watch", "w", true, "follow the rollout to its end")
-	cmd.RunE = target.action(limit, func(ctx context.Context, plane livePlane) error {
+	cmd.RunE = target.action(limit, func(ctx context.Context, plane request.Plane) error {
 		if *watch {
 			return follow(ctx, cmd, plane, *parts)
 		}
-		rollouts, err := lookAt(ctx, plane, *parts)
+		rollouts, err := selectRollouts(ctx, plane, *parts)
 		return errors.Join(err, status.WriteRollouts(cmd.OutOrStdout(), rollouts), status.Stalled(rollouts))
 	})
 	return cmd

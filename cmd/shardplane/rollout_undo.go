@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shardplane/shardplane/internal/cli/request"
 	"github.com/shardplane/shardplane/internal/plane/status"
 )
 
@@ -31,12 +32,12 @@ changes that shard's pods again.`,
 			return err
 		}
 		parts := status.Parts{Shards: []string{shard.String()}}
-		before, err := lookAt(ctx, plane, parts)
+		before, err := selectRollouts(ctx, request.Plane{Target: plane}, parts)
 		if err != nil {
 			return err
 		}
 		warnOfLoss(cmd, before[0])
-		request, number, err := plane.Undo(ctx, shard.String(), int64(*to))
+		asked, number, err := plane.Undo(ctx, shard.String(), int64(*to))
 		if err != nil {
 			return err
 		}
@@ -45,12 +46,12 @@ changes that shard's pods again.`,
 			return err
 		}
 		cmd.PrintErrf("Asking for revision %d of shard %s\n", number, shard)
-		answer, err := plane.AwaitUndo(ctx, shard.String(), request)
+		answer, err := plane.AwaitUndo(ctx, shard.String(), asked)
 		if err != nil {
 			return err
 		}
 		cmd.PrintErrln("note:", answer)
-		return follow(ctx, cmd, plane, parts)
+		return follow(ctx, cmd, request.Plane{Target: plane}, parts)
 	})
 	return cmd
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shardplane/shardplane/internal/cli/progress"
+	"github.com/shardplane/shardplane/internal/cli/request"
 	"github.com/shardplane/shardplane/internal/credentials/rotate"
 )
 
@@ -40,7 +41,7 @@ Pods restart in order. A shard of one member is away while it restarts, and come
 		}
 		return nil
 	}
-	cmd.RunE = target.action(limit, func(ctx context.Context, plane livePlane) error {
+	cmd.RunE = target.action(limit, func(ctx context.Context, plane request.Plane) error {
 		display := progress.New(cmd.ErrOrStderr())
 		summary, err := rotate.Run(ctx, plane, selection, display.Step)
 		if display.End(err); summary != "" {

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/shardplane/shardplane/internal/cli/request"
 )
 
 func newStatus() *cobra.Command {
@@ -16,7 +18,7 @@ func newStatus() *cobra.Command {
 	}
 	target, limit := targetFlags(cmd), timeoutFlag(cmd, time.Minute)
 	format := formatFlag(cmd)
-	cmd.RunE = target.action(limit, func(ctx context.Context, plane livePlane) error {
+	cmd.RunE = target.action(limit, func(ctx context.Context, plane request.Plane) error {
 		status, err := plane.Status(ctx)
 		switch {
 		case err != nil:

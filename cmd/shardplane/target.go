@@ -4,44 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/apiserver/guest"
-	"github.com/shardplane/shardplane/internal/cli/diagnose"
-	"github.com/shardplane/shardplane/internal/cli/etcdctl"
 	"github.com/shardplane/shardplane/internal/cli/remote"
-	"github.com/shardplane/shardplane/internal/credentials/rotate"
-	"github.com/shardplane/shardplane/internal/etcd/load"
+	"github.com/shardplane/shardplane/internal/cli/request"
 	"github.com/shardplane/shardplane/internal/local"
-	"github.com/shardplane/shardplane/internal/move"
-	"github.com/shardplane/shardplane/internal/plane/manifest"
-	"github.com/shardplane/shardplane/internal/plane/status"
 )
 
 const targetUsage = "(NAME [-n NAMESPACE] | --dir DIR)"
-
-// livePlane is a plane in a cluster or in a directory.
-type livePlane interface {
-	Status(ctx context.Context) (*status.Plane, error)
-	LoadTarget(ctx context.Context) (load.Target, error)
-	Plan(ctx context.Context, file *manifest.File) (move.Forecast, error)
-	Kubeconfig(ctx context.Context) ([]byte, error)
-	Invite(ctx context.Context, ttl time.Duration) (guest.Invitation, error)
-	Defrag(ctx context.Context, shard string, step func(string)) (summary string, err error)
-	Recover(ctx context.Context, shard, from string, step func(string)) (summary string, err error)
-	Backup(ctx context.Context, settings v1alpha1.BackupSettings, step func(string)) (*v1alpha1.BackupOutcome, error)
-	Rollouts(ctx context.Context) ([]status.Rollout, error)
-	Restart(ctx context.Context, parts []status.Rollout) error
-	Etcdctl(ctx context.Context, shard string) (etcdctl.Shard, error)
-	Diagnose(ctx context.Context, into *diagnose.Bundle) error
-	rotate.Plane
-}
 
 // target is the flags and the argument that name a plane.
 type target struct {
@@ -69,15 +43,17 @@ func targetFlags(cmd *cobra.Command) target {
 	return t
 }
 
-func (t target) open(args []string) (livePlane, error) {
+func (t target) open(args []string) (plane request.Plane, err error) {
 	if *t.dir != "" {
-		return local.Open(t.dir.String())
+		plane.Target, err = local.Open(t.dir.String())
+	} else {
+		plane.Target, err = t.inCluster(args[0])
 	}
-	return t.inCluster(args[0])
+	return plane, err
 }
 
 // action makes a command's work from a function of the plane, whose context ends with the limit.
-func (t target) action(limit *timeout, work func(ctx context.Context, plane livePlane) error) func(*cobra.Command, []string) error {
+func (t target) action(limit *timeout, work func(ctx context.Context, plane request.Plane) error) func(*cobra.Command, []string) error {
 	return limit.action(func(ctx context.Context, args []string) error {
 		plane, err := t.open(args)
 		if err != nil {

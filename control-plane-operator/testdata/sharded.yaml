@@ -1518,8 +1518,9 @@ spec:
         kubectl.kubernetes.io/default-container: etcd
         shardplane.io/config-hash: 6281e5c4c20420a2b8ef6d08a725590b
         shardplane.io/etcd-version: v3.6.17
+        shardplane.io/quota-bytes: "4026531840"
         shardplane.io/service-name: etcd-discovery
-        shardplane.io/template-hash: 12876680e0543277
+        shardplane.io/template-hash: 165786bff68b403b
       labels:
         app: etcd
         app.kubernetes.io/managed-by: shardplane
@@ -1814,8 +1815,9 @@ spec:
         kubectl.kubernetes.io/default-container: etcd
         shardplane.io/config-hash: 188ebcf79b77e1450f1dd60a377ccb38
         shardplane.io/etcd-version: v3.6.17
+        shardplane.io/quota-bytes: "268435456"
         shardplane.io/service-name: etcd-discovery-events
-        shardplane.io/template-hash: 5d794cd6f022a8fb
+        shardplane.io/template-hash: 8860fd49518b004c
       labels:
         app: etcd-events
         app.kubernetes.io/managed-by: shardplane
@@ -2099,8 +2101,9 @@ spec:
         kubectl.kubernetes.io/default-container: etcd
         shardplane.io/config-hash: 631c0189006c9af022dfc4c3e210e3ad
         shardplane.io/etcd-version: v3.6.17
+        shardplane.io/quota-bytes: "536870912"
         shardplane.io/service-name: etcd-discovery-leases
-        shardplane.io/template-hash: 25e42cb53aac1886
+        shardplane.io/template-hash: ae2a34ab1d1ef78d
       labels:
         app: etcd-leases
         app.kubernetes.io/managed-by: shardplane

@@ -55,7 +55,7 @@ var want = map[string]health{
 }
 
 func TestStatusesOfTheOperator(t *testing.T) {
-	statuses := read[object](t, "../../control-plane-operator/internal/conditions/testdata/statuses.yaml")
+	statuses := read[object](t, "../../internal/reconcile/conditions/testdata/statuses.yaml")
 	NewWithT(t).Expect(slices.Sorted(maps.Keys(statuses))).To(Equal(slices.Sorted(maps.Keys(want))))
 	for name, status := range statuses {
 		t.Run(name, func(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/failpoint"
 	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/plane/runbook"
 	"github.com/shardplane/shardplane/support/pki"
 )
 
@@ -71,6 +72,7 @@ type State struct {
 	// RenewAt is when the next certificate is due. It is zero if none can be renewed.
 	RenewAt time.Time
 
+	target      runbook.Target
 	now         time.Time
 	authorities []*authority
 	earliest    *v1alpha1.LeafStatus
@@ -106,7 +108,7 @@ func SyncPostponing(ctx context.Context, store Store, p *plane.Plane, server str
 }
 
 func newEnsurer(store Store, p *plane.Plane, server string, now time.Time) *ensurer {
-	return &ensurer{State: &State{Set: Set{}, now: now}, store: store, plane: p, server: server, catalog: catalogOf(p)}
+	return &ensurer{State: &State{Set: Set{}, target: p.Target, now: now}, store: store, plane: p, server: server, catalog: catalogOf(p)}
 }
 
 func (e *ensurer) sync(ctx context.Context) (*State, error) {

@@ -157,22 +157,6 @@ func RootTLS(ctx context.Context, from Getter, s shard.Shard) (*tls.Config, erro
 	return tlsOf(ctx, from, itemsOf(s).trust, serverCA, etcdRootTLS)
 }
 
-// RootTLSOnDemand is RootTLS for a holder of thousands. Between calls it keeps only the PEM, which is a
-// third of the size and gives the garbage collector nothing to follow.
-func RootTLSOnDemand(ctx context.Context, from Getter, s shard.Shard) (func() *tls.Config, error) {
-	parse, err := readTLS(ctx, from, itemsOf(s).trust, serverCA, etcdRootTLS)
-	if err == nil {
-		_, err = parse()
-	}
-	if err != nil {
-		return nil, err
-	}
-	return func() *tls.Config {
-		config, _ := parse() // it has been parsed before
-		return config
-	}, nil
-}
-
 func tlsOf(ctx context.Context, from Getter, trust Item, authorities string, leaf Item) (*tls.Config, error) {
 	parse, err := readTLS(ctx, from, trust, authorities, leaf)
 	if err != nil {

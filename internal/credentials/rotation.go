@@ -117,7 +117,7 @@ func (s *State) step(a *authority, annotations map[string]string, seen Observati
 	case record.Offer:
 		// No annotation that was left behind or set in advance can match this.
 		r.Confirmation = fmt.Sprintf("%s-%d", r.To, s.now.Unix())
-		return to(record.Await, confirmationWanted)
+		return to(record.Await, "give workers and users the new bundle and new certificates, then run "+s.target.Command("rotate", "--confirm"))
 	case record.Await:
 		r.Confirmation = ""
 		return to(record.Reissue, "confirmed; all certificates now come from the new authority")
@@ -150,8 +150,6 @@ func (s *State) abandons(a *authority) bool {
 	return a.stranded(s.now) && (a.secret == "" || a.supplied != nil)
 }
 
-const confirmationWanted = "give workers and users the new bundle and new certificates, then run `shardplane rotate --confirm`"
-
 // waitsFor says what holds a rotation at its step, if anything.
 func (s *State) waitsFor(a *authority, annotations map[string]string, seen Observation) string {
 	switch r := a.rotation; {
@@ -164,7 +162,7 @@ func (s *State) waitsFor(a *authority, annotations map[string]string, seen Obser
 	case r.Step == record.Tidy:
 		return ""
 	case r.Step == record.Await && annotations[v1alpha1.ConfirmRotationAnnotation] != r.Confirmation:
-		return confirmationWanted
+		return "give workers and users the new bundle and new certificates, then run " + s.target.Command("rotate", "--confirm")
 	case !seen.TakenUp:
 		return cmp.Or(seen.Lagging, "not every process has restarted")
 	case seen.Scraped && a.concernsScraper() && s.now.Before(r.Since.Add(scraperWait)):

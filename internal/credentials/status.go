@@ -67,7 +67,7 @@ func (s *State) Troubles(annotations map[string]string) []Trouble {
 	known := []string{v1alpha1.ConfirmRotationAnnotation, v1alpha1.RotateEncryptionAnnotation}
 	for _, a := range s.authorities {
 		known = append(known, v1alpha1.RotateAnnotation(a.item.Name))
-		end, cure := a.current.NotAfter(), "run `shardplane rotate --authority "+a.item.Name+"`"
+		end, cure := a.current.NotAfter(), "run "+s.target.Command("rotate", "--authority", a.item.Name)
 		switch {
 		case a.rotation.Step != "":
 			cure = "its rotation must finish"

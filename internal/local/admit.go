@@ -80,7 +80,8 @@ func admit(ctx context.Context, dir layout.Dir, o UpOptions, earlier *record.Res
 		return nil, err
 	}
 	if m := hcp.Spec.Etcd.Managed; m != nil && m.Version != "" && m.Version != running && dir.Slot(layout.Supervisor).Running() {
-		return nil, fmt.Errorf("spec.etcd.managed.version: the plane was started by a release that holds etcd %s; run `shardplane local down` first, and `up` starts it with %s", running, m.Version)
+		return nil, fmt.Errorf("spec.etcd.managed.version: the plane was started by a release that holds etcd %s; run %s first, and it then starts with %s",
+			running, dir.Target().Command("local down"), m.Version)
 	}
 	if owner := a.record.Owner.Name; owner != hcp.Name {
 		return nil, fmt.Errorf("%s holds the plane %s, not %s; set metadata.name back, or use another directory", dir, owner, hcp.Name)
@@ -88,11 +89,10 @@ func admit(ctx context.Context, dir layout.Dir, o UpOptions, earlier *record.Res
 	if err := a.compare(o.File); err != nil {
 		return nil, err
 	}
-	p, errs := plane.Resolve(hcp, a.record)
+	p, errs := dir.Resolve(hcp, a.record)
 	if len(errs) > 0 {
 		return nil, refusal(fmt.Sprintf("the plane in %s was left as it is, because the spec does not fit its data", dir), errs)
 	}
-	p.Local = true
 	if err := checkUpgrade(p); err != nil {
 		return nil, err
 	}

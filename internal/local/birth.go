@@ -56,7 +56,8 @@ func (a *admission) chooseSource(o UpOptions) (err error) {
 	case a.record.Restores.First == from.Redacted() || o.Restore == "" && a.record.Restores.First != "":
 		o.Progress.Note("note: the plane was created from " + a.record.Restores.First + ", and is not restored again")
 	default:
-		return fmt.Errorf("%s holds a plane that has data, and only a new one starts from a backup; use another directory, or replace the data with `shardplane restore`", a.dir)
+		return fmt.Errorf("%s holds a plane that has data, and only a new one starts from a backup; use another directory, or replace the data with %s",
+			a.dir, a.dir.Target().Command("restore", "--from", "URL"))
 	}
 	return nil
 }

@@ -14,7 +14,7 @@ const (
 	supervisorGrace = 35 * time.Second
 	orphanGrace     = 3 * time.Second
 
-	waitingForLock = "Waiting for another `shardplane local` command on this directory"
+	waitingForLock = "Waiting for another command on this directory"
 )
 
 // Down stops every process of the plane at path, and keeps its data. It reports whether any ran.

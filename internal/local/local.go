@@ -5,15 +5,10 @@
 package local
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
-	"github.com/shardplane/shardplane/internal/apiserver/guest"
-	"github.com/shardplane/shardplane/internal/etcd/defrag"
 	"github.com/shardplane/shardplane/internal/local/layout"
 )
 
@@ -52,30 +47,6 @@ func locate(path string) (layout.Dir, error) {
 	return dir, dir.Check()
 }
 
-// Kubeconfig returns an administrator's kubeconfig.
-func (p *Plane) Kubeconfig(context.Context) ([]byte, error) {
-	data, err := os.ReadFile(p.layout.Dir.AdminKubeconfig())
-	if err != nil {
-		return nil, fmt.Errorf("%w; `shardplane local up` makes it", err)
-	}
-	return data, nil
-}
-
-// Invite makes a token with which a machine can join.
-func (p *Plane) Invite(ctx context.Context, ttl time.Duration) (guest.Invitation, error) {
-	switch report, err := p.report(); {
-	case err != nil:
-		return guest.Invitation{}, err
-	case report.Quiesced:
-		return guest.Invitation{}, errors.New("the plane is quiesced; remove spec.quiesced first")
-	}
-	admin, err := p.layout.Dir.Admin()
-	if err != nil {
-		return guest.Invitation{}, err
-	}
-	return guest.Invite(ctx, admin, ttl)
-}
-
 // ShardNames lists the shards, the default one first.
 func (p *Plane) ShardNames() []string { return p.layout.ShardNames() }
 
@@ -106,42 +77,6 @@ func (p *Plane) Env(shard string) ([]Variable, error) {
 		Variable{"ETCDCTL_CERT", files.Cert},
 		Variable{"ETCDCTL_KEY", files.Key},
 	), nil
-}
-
-// Defrag defragments every member of a shard now, in the safe order, and says what that did.
-func (p *Plane) Defrag(ctx context.Context, shard string, step func(string)) (summary string, err error) {
-	s, err := p.layout.Shard(shard)
-	switch {
-	case err != nil:
-		return "", err
-	case !s.Managed():
-		return "", fmt.Errorf("shard %s is unmanaged; whoever runs its etcd defragments it", shard)
-	case !p.running():
-		return "", layout.ErrStopped
-	}
-	unlock, err := p.layout.Dir.LockShard(ctx, shard, func() { step("Waiting for other maintenance of shard " + shard) })
-	if err != nil {
-		return "", err
-	}
-	defer unlock()
-	step("Defragmenting shard " + shard)
-	// Whoever held the lock may have changed the members.
-	if p.layout, err = p.layout.Dir.Load(); err != nil {
-		return "", err
-	}
-	s, _ = p.layout.Shard(shard)
-	target, err := p.layout.DefragTarget(s, defrag.Thresholds{})
-	if err != nil {
-		return "", err
-	}
-	results, err := target.Run(ctx)
-	switch {
-	case err == nil:
-		return defrag.Summary(results), nil
-	case len(results) == 0:
-		return "", fmt.Errorf("shard %s was not defragmented: %w", shard, err)
-	}
-	return "", fmt.Errorf("shard %s was defragmented only in part (%s): %w", shard, defrag.Summary(results), err)
 }
 
 func (p *Plane) running() bool { return p.layout.Dir.Slot(layout.Supervisor).Running() }

@@ -30,7 +30,7 @@ func (p *Plane) Restore(ctx context.Context, source v1alpha1.Restore, identities
 	if p.layout, err = dir.Load(); err != nil {
 		return "", err
 	}
-	if err := restore.Obstacle(p.layout.Plane); err != nil {
+	if err := cmp.Or(dir.CheckSupervisor(), restore.Obstacle(p.layout.Plane)); err != nil {
 		return "", err
 	}
 	release, err := layout.FindRelease(ctx, versionToRun(p.layout.Plane), progress)
@@ -47,9 +47,9 @@ func (p *Plane) Restore(ctx context.Context, source v1alpha1.Restore, identities
 	rec.Restore.Origin = report.Origin
 	l := launch{dir: dir, progress: progress, request: layout.Request{ID: rand.Text(), Release: release, Restore: rec.Restore, Keys: report.Keys}}
 	if summary, err = p.handOver(ctx, &l); err != nil && ctx.Err() != nil {
-		return "", fmt.Errorf("%w; the restore goes on, and `shardplane status` says how far it has come", err)
-	} else if err != nil && l.started {
-		err = errors.Join(err, stopAll(ctx, dir))
+		return "", fmt.Errorf("%w; the restore goes on, and %s says how far it has come", err, dir.Target().Command("status"))
+	} else if err != nil {
+		err = l.abandon(ctx, err)
 	}
 	return summary, err
 }
@@ -64,11 +64,9 @@ func (p *Plane) handOver(ctx context.Context, l *launch) (summary string, err er
 			return "", err
 		}
 	}
-	if err := p.poll(ctx, func(rec *record.Record) (bool, error) {
-		now := restore.Status(rec, "")
-		switch report := l.dir.Report(); {
-		case report.Request == l.request.ID && report.Error != "":
-			return true, errors.New(report.Error)
+	if err := l.poll(ctx, func(report layout.Report) (bool, error) {
+		now := report.Status.Restore
+		switch {
 		case now.Request != l.request.Restore.Request:
 			return false, nil
 		case now.Phase == v1alpha1.RequestRunning:
@@ -82,8 +80,7 @@ func (p *Plane) handOver(ctx context.Context, l *launch) (summary string, err er
 	}); err != nil {
 		return "", err
 	}
-	_, err = l.await(ctx)
-	return summary, err
+	return summary, l.await(ctx)
 }
 
 // stage leaves a restore's seeds in the directory, or nothing. No other restore may be under way.

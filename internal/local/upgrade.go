@@ -16,7 +16,8 @@ func versionToRun(p *plane.Plane) string {
 func checkUpgrade(p *plane.Plane) error {
 	rec := p.Record.Copy()
 	if rec.FollowVersion(p.Spec.Version); rec.Versions().APIServers != versionToRun(p) {
-		return fmt.Errorf("spec.version: another upgrade, a move or a restore has yet to end; run `shardplane local up` with %s first", rec.Versions().APIServers)
+		return fmt.Errorf("spec.version: another upgrade, a move or a restore has yet to end; run %s with %s first",
+			p.Target.Command("local up", "-f", "FILE"), rec.Versions().APIServers)
 	}
 	return nil
 }

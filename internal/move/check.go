@@ -113,7 +113,7 @@ func (p Proposal) lacksRoom() string {
 				needed += (t.Bytes + perKey*t.Keys) * 3 / 2
 			}
 		}
-		if needed > s.QuotaBytes-s.QuotaBytes/10 {
+		if needed > etcdcluster.Usable(s.QuotaBytes) {
 			return fmt.Sprintf("shard %s would need about %s of its quota of %s; raise the quota, or give it fewer kinds",
 				s.Name, humanize.IBytes(uint64(needed)), humanize.IBytes(uint64(s.QuotaBytes)))
 		}

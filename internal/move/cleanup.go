@@ -33,7 +33,7 @@ func (s *pass) cleanUp(ctx context.Context) (err error) {
 		}
 	}
 	// An old apiserver would tell its watchers that every moved object was deleted.
-	left, stopErr := s.StopServers(ctx, rec.Move.Other.Number)
+	left, stopErr := s.StopServers(ctx)
 	if err = errors.Join(err, stopErr); committed && (left != "" || err != nil) {
 		s.Waiting = left + " has yet to end"
 		return err
@@ -101,7 +101,7 @@ func putIdentity(ctx context.Context, conn *grpc.ClientConn, identity record.Ide
 		Compare: []*pb.Compare{etcdcluster.WrittenAt(record.IdentityKey, replaces)}, Success: []*pb.RequestOp{etcdcluster.Put(record.IdentityKey, value, 0)},
 	})
 	if err == nil && !done.Succeeded {
-		return ErrStale
+		return record.ErrStale
 	}
 	return err
 }
@@ -113,7 +113,7 @@ func (s *pass) retire(ctx context.Context) error {
 	for _, built := range m.Standby {
 		aside = append(aside, built.Built())
 	}
-	left, err := s.StopServers(ctx, m.Other.Number)
+	left, err := s.StopServers(ctx)
 	if err == nil && left == "" {
 		left, err = s.Discard(ctx, aside)
 	}

@@ -62,7 +62,7 @@ func TestAFailedMoveIsTriedAgainEverLater(t *testing.T) {
 	g.Expect(waits).To(Equal([]time.Duration{time.Minute, 4 * time.Minute, 16 * time.Minute, time.Hour, time.Hour}))
 	g.Expect(Status(p, 7, Report{})).To(And(HaveField("Phase", v1alpha1.MoveBlocked), HaveField("Message", ContainSubstring("because it rained"))))
 	g.Expect(Status(p, 8, Report{}).Phase).To(Equal(v1alpha1.MoveWaiting), "an edit is tried at once")
-	g.Expect(Status(p, 8, Report{Basis: Basis(p.Record, 7), Blocked: "no room"}).Phase).To(Equal(v1alpha1.MoveWaiting), "that was said of another spec")
+	g.Expect(Status(p, 8, Report{Subject: Subject{p.Record.Stage(), 7}, Blocked: "no room"}).Phase).To(Equal(v1alpha1.MoveWaiting), "that was said of another spec")
 	p.DesiredSpec = p.Spec
 	g.Expect(Status(p, 8, Report{})).To(And(HaveField("Phase", v1alpha1.MoveGivenUp), HaveField("Message", "it rained")))
 }

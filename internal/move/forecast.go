@@ -45,6 +45,9 @@ type Shipment struct {
 	Bytes int64 `json:"bytes"`
 }
 
+// ErrUnderWay means that an edit cannot be measured yet.
+var ErrUnderWay = errors.New("a move or a restore is under way, and the edit would wait for it")
+
 // Foresee checks an edit of a running plane as the plane itself would. overhead is Processes or Pods.
 func Foresee(ctx context.Context, edit *manifest.File, running *v1alpha1.HostedControlPlane, rec *record.Record, clusters Clusters, overhead time.Duration) (Forecast, error) {
 	forecast := Forecast{Transfers: []Shipment{}}
@@ -56,7 +59,7 @@ func Foresee(ctx context.Context, edit *manifest.File, running *v1alpha1.HostedC
 		return forecast, err
 	}
 	if rec.Move != nil {
-		return forecast, errors.New("a move or a restore is under way, and the edit would wait for it; ask again after `shardplane rollout status`")
+		return forecast, ErrUnderWay
 	}
 	p, errs := plane.Resolve(edit.Plane, rec)
 	if len(errs) > 0 {

@@ -22,15 +22,16 @@ import (
 	"github.com/shardplane/shardplane/support/shard"
 )
 
-// Host is a runtime. It serves for one step, on a plane whose record it has acted on.
+// Host is what a step needs of its caller. It serves for one step, on a plane whose record has been acted on.
 type Host interface {
 	Cluster(shard.Shard) (etcdcluster.Cluster, error)
+	Observe(context.Context, shard.Shard) (etcdcluster.State, error)
 	// Busy says what must end before a move may begin, if anything must.
 	Busy(ctx context.Context) (string, error)
-	// Update changes the record, or returns ErrStale if its Stage is another by now.
+	// Update changes the record, or returns record.ErrStale if its Stage is another by now.
 	Update(ctx context.Context, change func(*record.Record)) error
-	// StopServers ends the apiservers of a layout, and names one that is not provably gone.
-	StopServers(ctx context.Context, layout int) (left string, _ error)
+	// StopServers ends the apiservers of the layout that does not serve, and names one that is not provably gone.
+	StopServers(ctx context.Context) (left string, _ error)
 	// Unready says why no apiserver of a layout serves, if none does.
 	Unready(ctx context.Context, layout int) (string, error)
 	// Discard deletes the mover, and the members and volumes of generations. It names what is left.
@@ -39,21 +40,19 @@ type Host interface {
 	Store() credentials.Store
 }
 
-// ErrStale means that a step was picked for what is no more.
-var ErrStale = errors.New("the move has gone on since it was looked at")
-
-// Report is what a step found. It holds for one Basis.
+// Report is what a step found. It holds for one Subject.
 type Report struct {
-	Basis            string
+	Subject          Subject
 	Waiting, Blocked string
 	// The rest is the mover's word.
 	Problem   string
 	Keys, Lag int64
 }
 
-// Basis identifies all that a step is picked for.
-func Basis(rec *record.Record, specGeneration int64) string {
-	return fmt.Sprint(rec.Stage(), " ", specGeneration)
+// Subject is all that a step is picked for.
+type Subject struct {
+	Stage          record.Stage
+	SpecGeneration int64
 }
 
 // Due reports whether the plane has a move, or needs one.
@@ -69,7 +68,7 @@ type pass struct {
 
 // Advance takes at most one step for a plane that is Due. An error is in the report too.
 func Advance(ctx context.Context, p *plane.Plane, specGeneration int64, host Host) (_ Report, err error) {
-	s := &pass{Host: host, Report: Report{Basis: Basis(p.Record, specGeneration)}, plane: p, specGeneration: specGeneration, now: time.Now()}
+	s := &pass{Host: host, Report: Report{Subject: Subject{p.Record.Stage(), specGeneration}}, plane: p, specGeneration: specGeneration, now: time.Now()}
 	switch m := p.Record.Move; {
 	case m == nil:
 		err = s.begin(ctx)
@@ -84,7 +83,7 @@ func Advance(ctx context.Context, p *plane.Plane, specGeneration int64, host Hos
 	default:
 		err = s.cleanUp(ctx)
 	}
-	if errors.Is(err, ErrStale) {
+	if errors.Is(err, record.ErrStale) {
 		return s.Report, nil
 	}
 	if err != nil {
@@ -182,13 +181,13 @@ func enter(rec *record.Record, d decision, now time.Time) {
 // unformed says what keeps the destinations from having all their members, if anything does.
 func (s *pass) unformed(ctx context.Context) string {
 	for _, destination := range s.plane.Standby() {
-		cluster, err := s.Cluster(destination)
-		if err == nil {
-			if state := cluster.Observe(ctx); !state.AllHealthy() {
-				err = errors.New(state.Problems())
-			} else {
-				err = s.plane.Identity(destination).Check(state.Identity())
-			}
+		state, err := s.Observe(ctx, destination)
+		switch {
+		case err != nil:
+		case !state.AllHealthy():
+			err = errors.New(state.Problems())
+		default:
+			err = s.plane.Identity(destination).Check(state.Identity())
 		}
 		if err != nil {
 			return fmt.Sprintf("the new etcd of shard %s has not formed: %v", destination.Name, err)

@@ -63,7 +63,7 @@ func (s *pass) awaitSwitch(ctx context.Context) (awaited string, err error) {
 // start. It names one that is left.
 func (s *pass) dismissServers(ctx context.Context) (left string, err error) {
 	m := s.plane.Record.Move
-	left, err = s.StopServers(ctx, m.Other.Number)
+	left, err = s.StopServers(ctx)
 	mayServe := left != "" && m.Committed && s.now.Sub(m.Since) < dismissLimit
 	if err != nil || mayServe || m.Controllers == "" {
 		return left, err

@@ -46,8 +46,8 @@ type lingering struct {
 	rec *record.Record
 }
 
-func (lingering) Unready(context.Context, int) (string, error)     { return "", nil }
-func (lingering) StopServers(context.Context, int) (string, error) { return "a pod", nil }
+func (lingering) Unready(context.Context, int) (string, error) { return "", nil }
+func (lingering) StopServers(context.Context) (string, error)  { return "a pod", nil }
 
 func (h lingering) Update(_ context.Context, change func(*record.Record)) error {
 	change(h.rec)

@@ -16,7 +16,7 @@ import (
 // Status describes the move that a plane has, needs or had last, if any. It is pure.
 func Status(p *plane.Plane, specGeneration int64, report Report) *v1alpha1.MoveStatus {
 	rec := p.Record
-	if report.Basis != Basis(rec, specGeneration) {
+	if report.Subject != (Subject{rec.Stage(), specGeneration}) {
 		report = Report{}
 	}
 	if !Due(p) || rec.Restore.InPlace() {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/plane/record"
-	"github.com/shardplane/shardplane/support/shard"
 )
 
 // Draft returns the new plane that hcp describes. For an invalid spec it returns one whose pods have
@@ -17,7 +16,7 @@ func Draft(hcp *v1alpha1.HostedControlPlane) *Plane {
 	spec := &v1alpha1.HostedControlPlaneSpec{
 		Etcd: hcp.Spec.Etcd, Components: hcp.Spec.Components, NodeSelector: hcp.Spec.NodeSelector, Tolerations: hcp.Spec.Tolerations, PullSecret: hcp.Spec.PullSecret,
 	}
-	p := &Plane{Name: "draft", Namespace: "draft", Spec: spec, DesiredSpec: spec, Record: record.New(record.Owner{}, spec, time.Time{}), DesiredShards: shard.FromSpec(spec)}
+	p := &Plane{Name: "draft", Namespace: "draft", Spec: spec, DesiredSpec: spec, Record: record.New(record.Owner{}, spec, time.Time{}), DesiredShards: record.DesiredBy(spec)}
 	p.Reshape()
 	return p
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/etcd/defrag"
 	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/plane/runbook"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -19,14 +20,17 @@ import (
 type Plane struct {
 	Name      string
 	Namespace string
+	// Target names the plane in the commands that messages suggest.
+	Target runbook.Target
 	// DesiredSpec is the spec as it was written, and Spec the same with the shards that the record has.
 	Spec, DesiredSpec *v1alpha1.HostedControlPlaneSpec
 	Record            *record.Record
 	// Shards has the default shard first, each with the members, volumes and quota of the record.
+	Shards []shard.Shard
 	// DesiredShards has the same shards as the spec wants them.
-	Shards, DesiredShards []shard.Shard
-	TLS                   TLS
-	Defrag                Defrag
+	DesiredShards []record.Desired
+	TLS           TLS
+	Defrag        Defrag
 	// Local is true for a plane of processes, which has no Konnectivity and no relay.
 	Local bool
 }
@@ -55,6 +59,7 @@ func Resolve(hcp *v1alpha1.HostedControlPlane, rec *record.Record) (*Plane, fiel
 		TLS:         tls,
 		Defrag:      resolveDefrag(spec.Etcd.Managed),
 	}
+	p.Target = runbook.InCluster(p.Namespace, p.Name)
 	return p.Under(rec), nil
 }
 
@@ -62,16 +67,17 @@ func Resolve(hcp *v1alpha1.HostedControlPlane, rec *record.Record) (*Plane, fiel
 func (p *Plane) Under(rec *record.Record) *Plane {
 	next := *p
 	next.Record, next.Spec = rec, rec.Served(p.DesiredSpec)
-	next.DesiredShards = shard.FromSpec(next.Spec)
+	next.DesiredShards = record.DesiredBy(next.Spec)
 	if managed := next.Spec.Etcd.Managed; managed != nil && next.DesiredShards[0].Managed() {
 		for i, entry := range managed.Shards {
-			next.DesiredShards[i+1] = next.DesiredShards[i+1].Keeping(rec.Shard(entry.Name).Built().Storage, entry)
+			desired := &next.DesiredShards[i+1]
+			desired.Shard = desired.Keeping(rec.Shard(entry.Name).Built().Storage, entry)
 		}
 		// In the record's order, so that no edit of another shard changes an apiserver's flags.
-		position := func(s shard.Shard) int {
+		position := func(s record.Desired) int {
 			return slices.IndexFunc(rec.Shards, func(built record.Shard) bool { return built.Name == s.Name })
 		}
-		slices.SortFunc(next.DesiredShards, func(a, b shard.Shard) int { return cmp.Compare(position(a), position(b)) })
+		slices.SortFunc(next.DesiredShards, func(a, b record.Desired) int { return cmp.Compare(position(a), position(b)) })
 	}
 	next.Reshape()
 	return &next
@@ -109,13 +115,13 @@ func (p *Plane) MoveRate() int64 {
 func (p *Plane) Reshape() {
 	p.Shards = make([]shard.Shard, len(p.DesiredShards))
 	for i, desired := range p.DesiredShards {
-		p.Shards[i] = p.Record.Shard(desired.Name).Shape(desired)
+		p.Shards[i] = p.Record.Shard(desired.Name).Actual(desired)
 	}
 }
 
 // Desired returns the named shard as the spec wants it.
-func (p *Plane) Desired(name string) shard.Shard {
-	return p.DesiredShards[slices.IndexFunc(p.DesiredShards, func(s shard.Shard) bool { return s.Name == name })]
+func (p *Plane) Desired(name string) record.Desired {
+	return p.DesiredShards[slices.IndexFunc(p.DesiredShards, func(s record.Desired) bool { return s.Name == name })]
 }
 
 // Replicas is the number of apiservers, and of each controller.

@@ -93,7 +93,7 @@ func (b bench) moveOnce(ctx context.Context, p *layout.Plane, after string, side
 	if err != nil {
 		return err
 	}
-	move := p.Dir.Report().Move
+	move := p.Dir.Report().Status.Move
 	if move == nil || move.Phase != v1alpha1.MoveSucceeded || move.PauseDuration == nil || move.KeysCopied < int64(side.objects.Count) {
 		return fmt.Errorf("the plane reports no finished move of %d keys: %+v", side.objects.Count, move)
 	}

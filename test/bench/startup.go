@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"time"
 
+	"github.com/shardplane/shardplane/internal/apiserver/admin"
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 )
@@ -75,8 +78,24 @@ func (b *bare) time(ctx context.Context, waitForEtcd bool) (took time.Duration, 
 		start(name, b.programs[name], b.Flags(name)...)
 	}
 	for _, name := range controllers {
-		until(func() error { return b.CheckController(ctx, name) })
+		until(func() error { return b.checkLeads(ctx, name) })
 	}
 	until(func() error { return b.checkEtcd(ctx) })
 	return time.Since(began), err
+}
+
+// checkLeads returns nil once a controller has begun its work, which is what `local up` waits for.
+func (b *bare) checkLeads(ctx context.Context, program string) error {
+	config, err := b.Dir.Admin()
+	if err != nil {
+		return err
+	}
+	api, err := admin.New(config, func() {})
+	if err != nil {
+		return err
+	}
+	if renewed, err := api.LeaseRenewal(ctx, program); err != nil || renewed.IsZero() || !api.HasDefaultAccount(ctx) {
+		return cmp.Or(err, errors.New(program+" does not lead yet"))
+	}
+	return b.Probe(ctx, program)
 }

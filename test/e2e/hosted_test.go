@@ -26,6 +26,7 @@ import (
 	"github.com/shardplane/shardplane/internal/kube/kubestore"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/plane/manifest"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -143,7 +144,7 @@ func (p *hosted) shard(name string) shard.Shard {
 		s = shards[i]
 	}
 	if rec, err := p.store().LoadRecord(p.ctx); err == nil && rec != nil && rec.Shard(name) != nil && s.Managed() {
-		s = rec.Shard(name).Shape(s)
+		s = rec.Shard(name).Actual(record.Desired{Shard: s})
 	}
 	return s
 }

@@ -95,8 +95,9 @@ func CheckSettings(p *plane.Plane) (errs field.ErrorList) {
 	if p.Spec.Components == (v1alpha1.Components{}) && !slices.ContainsFunc(p.ManagedShards(), func(s shard.Shard) bool { return shardSettings(p, s).HasSettings() }) {
 		return nil
 	}
-	desiredShards := slices.Clone(p.DesiredShards)
-	for i := range desiredShards {
+	desiredShards := make([]shard.Shard, len(p.Shards))
+	for i, desired := range p.DesiredShards {
+		desiredShards[i] = desired.Shard
 		desiredShards[i].Generation = p.Shards[i].Generation
 	}
 	shapes := [][]shard.Shard{desiredShards}

@@ -13,8 +13,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/conditions"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/podruntime"
 	"github.com/shardplane/shardplane/internal/backup/location"
 	"github.com/shardplane/shardplane/internal/backup/restore"
 	"github.com/shardplane/shardplane/internal/credentials"
@@ -22,6 +21,8 @@ import (
 	"github.com/shardplane/shardplane/internal/kube/kubestore"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/reconcile"
+	"github.com/shardplane/shardplane/internal/reconcile/conditions"
 )
 
 // restorePatience is how long after a restored record its keys and claims are waited for. After
@@ -37,28 +38,29 @@ func (p *pass) putBack(ctx context.Context) (*kubestore.Record, error) {
 	if err := p.store.SaveRecord(ctx, rec); err != nil {
 		return nil, err
 	}
-	p.event(corev1.EventTypeWarning, "RecordPutBack", fmt.Sprintf("ConfigMap %s was deleted, and has been put back from its copy", record.ConfigMapName))
+	p.runtime.Event(corev1.EventTypeWarning, "RecordPutBack", fmt.Sprintf("ConfigMap %s was deleted, and has been put back from its copy", record.ConfigMapName))
 	return rec, nil
 }
 
 // adopt returns rec as this plane's, if it was before or the spec asks for that, and the spec fits the data.
 func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Record, error) {
-	returning := p.hcp.Annotations[kubestore.DataAnnotation] == rec.ID || rec.Restored() && rec.Owner.Name == p.hcp.Name
-	if !returning && !p.hcp.Spec.AdoptRetainedData {
-		p.refuse(conditions.ReasonRetainedData, "the namespace holds the volumes, keys and record of an earlier plane, %s; "+
+	returning := p.HCP.Annotations[kubestore.DataAnnotation] == rec.ID || rec.Restored() && rec.Owner.Name == p.HCP.Name
+	if !returning && !p.HCP.Spec.AdoptRetainedData {
+		p.Refuse(conditions.ReasonRetainedData, "the namespace holds the volumes, keys and record of an earlier plane, %s; "+
 			"set spec.adoptRetainedData to take them over, or use another namespace", rec.Owner.Name)
 		return nil, nil
 	}
-	resolved, errs := components.Resolve(p.hcp, rec.Record)
+	resolved, errs := components.Resolve(p.HCP, rec.Record)
 	// Other shards than the data's are more likely another plane's than a wish to move.
-	if spec := &p.hcp.Spec; !returning && !rec.Now().Fits(spec) && (rec.Move == nil || !rec.Move.Other.Fits(spec)) {
+	if spec := &p.HCP.Spec; !returning && !rec.Now().Fits(spec) && (rec.Move == nil || !rec.Move.Other.Fits(spec)) {
 		errs = append(errs, field.Forbidden(field.NewPath("spec", "etcd", "managed", "shards"), fmt.Sprintf("the data has %s; edit them once it runs", rec.Now())))
 	}
-	if source, restores := record.SourceOf(&p.hcp.Spec); restores && !returning && location.Redact(source.From) != rec.Restores.First {
-		errs = append(errs, field.Forbidden(field.NewPath("spec", "restore"), "only a plane without data starts from a backup; leave it out, and use `shardplane restore` once the plane runs"))
+	if source, restores := record.SourceOf(&p.HCP.Spec); restores && !returning && location.Redact(source.From) != rec.Restores.First {
+		errs = append(errs, field.Forbidden(field.NewPath("spec", "restore"),
+			"only a plane without data starts from a backup; leave it out, and once the plane runs use "+p.runtime.Target().Command("restore", "--from", "URL")))
 	}
 	if len(errs) > 0 {
-		p.refuse(conditions.ReasonInvalidSpec, "the spec does not fit the retained data; create the plane again with one that does: %v", errs.ToAggregate())
+		p.Refuse(conditions.ReasonInvalidSpec, "the spec does not fit the retained data; create the plane again with one that does: %v", errs.ToAggregate())
 		return nil, nil
 	}
 	if whole, err := p.awaitRestore(ctx, rec, resolved); err != nil || !whole {
@@ -67,13 +69,15 @@ func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Rec
 	for i := range rec.Shards {
 		s := &rec.Shards[i]
 		if s.Built().InMemory() {
-			w, err := tend.ReadWorkload(ctx, p.env.Live, p.hcp.Namespace, s.Built())
+			w, err := podruntime.ReadWorkload(ctx, p.env.Live, p.HCP.Namespace, s.Built())
 			if err != nil {
 				return nil, err
 			}
 			// A restored or imported StatefulSet may already have made pods, in which etcd has never started.
-			if !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return pod != nil && pod.DeletionTimestamp == nil && tend.HasStarted(pod) }) {
-				resize.Revive(s, resolved.Desired(s.Name), w.HasClaims(), rec.NextIncarnation(p.now))
+			if !slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool {
+				return pod != nil && pod.DeletionTimestamp == nil && podruntime.HasStarted(pod)
+			}) {
+				resize.Revive(s, resolved.Desired(s.Name), w.HasClaims(), rec.NextIncarnation(p.Now))
 			}
 			// If only the record came back, the controllers have run all along.
 			if rec.Restored() && s.Phase == record.Founding && !s.OnlyEvents() {
@@ -81,17 +85,17 @@ func (p *pass) adopt(ctx context.Context, rec *kubestore.Record) (*kubestore.Rec
 			}
 		}
 		if rec.Restored() && onVolumes(*s) {
-			s.Halt(record.Restored, v1alpha1.RecoverFromNewest, p.now)
+			s.Halt(record.Restored, v1alpha1.RecoverFromNewest, p.Now)
 		}
 		// It was meant for the data as it was then.
-		if request := record.Request(p.hcp.Annotations[v1alpha1.RecoverRequestPrefix+s.Name]); request != "" && (request != s.Recover.Request || s.Recover.Phase == v1alpha1.RequestRunning) {
+		if request := record.Request(p.HCP.Annotations[v1alpha1.RecoverRequestPrefix+s.Name]); request != "" && (request != s.Recover.Request || s.Recover.Phase == v1alpha1.RequestRunning) {
 			s.Recover = v1alpha1.RequestStatus{Request: request, Phase: v1alpha1.RequestFailed, Message: "it is from before the plane came back; ask again"}
 		}
 	}
 	// The ballot decides a move that was under way. Should its destinations come to serve, they too are of different moments.
 	for _, s := range rec.Generations()[len(rec.Shards):] {
 		if rec.Restored() && onVolumes(s) {
-			rec.Generation(s.Name, s.Generation).Halt(record.Restored, v1alpha1.RecoverFromNewest, p.now)
+			rec.Generation(s.Name, s.Generation).Halt(record.Restored, v1alpha1.RecoverFromNewest, p.Now)
 		}
 	}
 	if rec.Restore.InPlace() {
@@ -109,10 +113,10 @@ func onVolumes(s record.Shard) bool {
 // backup tool leaves an object alone that exists, so a new key or claim would keep the real one out.
 func (p *pass) awaitRestore(ctx context.Context, rec *kubestore.Record, resolved *plane.Plane) (whole bool, err error) {
 	until := rec.Object.CreationTimestamp.Add(restorePatience)
-	if !rec.Restored() || p.now.After(until) {
+	if !rec.Restored() || p.Now.After(until) {
 		return true, nil
 	}
-	missing, err := credentials.Missing(ctx, p.liveStore(), resolved)
+	missing, err := credentials.Missing(ctx, p.runtime.Secrets(), resolved)
 	if err != nil {
 		return false, err
 	}
@@ -120,7 +124,7 @@ func (p *pass) awaitRestore(ctx context.Context, rec *kubestore.Record, resolved
 		missing[i] = "Secret " + name
 	}
 	for _, s := range slices.DeleteFunc(slices.Clone(rec.Shards), func(s record.Shard) bool { return !onVolumes(s) }) {
-		w, err := tend.ReadWorkload(ctx, p.env.Live, p.hcp.Namespace, s.Built())
+		w, err := podruntime.ReadWorkload(ctx, p.env.Live, p.HCP.Namespace, s.Built())
 		if err != nil {
 			return false, err
 		}
@@ -132,9 +136,9 @@ func (p *pass) awaitRestore(ctx context.Context, rec *kubestore.Record, resolved
 		}
 	}
 	if len(missing) > 0 {
-		p.facts.Failed = &conditions.Problem{Reason: conditions.ReasonAwaitingRestore, Message: fmt.Sprintf(
+		p.Facts.Failed = &conditions.Problem{Reason: conditions.ReasonAwaitingRestore, Message: fmt.Sprintf(
 			"the plane has come back from a backup, and nothing is changed until %s, or until these are back too: %s", until.UTC().Format(time.RFC3339), strings.Join(missing, ", "))}
-		p.again(recheck)
+		p.Again(reconcile.Recheck)
 	}
 	return len(missing) == 0, nil
 }

@@ -20,7 +20,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/controller/packed"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/podruntime"
 	"github.com/shardplane/shardplane/internal/kube/kubestore"
 )
 
@@ -56,7 +56,7 @@ func CacheOptions(planes labels.Selector) cache.Options {
 func trim(object any) (any, error) {
 	switch o := object.(type) {
 	case *corev1.Node:
-		return tend.TrimNode(o), nil
+		return podruntime.TrimNode(o), nil
 	case *corev1.Pod:
 		trimPod(o)
 	case *corev1.Secret, *corev1.Namespace, *corev1.PersistentVolumeClaim, *storagev1.StorageClass, *v1alpha1.HostedControlPlane:
@@ -70,7 +70,7 @@ func trimPod(pod *corev1.Pod) {
 	pod.ManagedFields = nil
 	pod.Spec.Affinity, pod.Spec.TopologySpreadConstraints = nil, nil
 	for i, c := range pod.Spec.InitContainers {
-		pod.Spec.InitContainers[i] = corev1.Container{Name: c.Name, Image: c.Image, Args: c.Args} // they have a member's quota
+		pod.Spec.InitContainers[i] = corev1.Container{Name: c.Name, Image: c.Image}
 	}
 	for i, c := range pod.Spec.Containers {
 		pod.Spec.Containers[i] = corev1.Container{Name: c.Name, Image: c.Image}

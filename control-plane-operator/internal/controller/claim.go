@@ -15,9 +15,10 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/conditions"
 	"github.com/shardplane/shardplane/internal/kube/kubestore"
 	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/reconcile"
+	"github.com/shardplane/shardplane/internal/reconcile/conditions"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -31,16 +32,16 @@ func (p *pass) claim(ctx context.Context, neighbours []v1alpha1.HostedControlPla
 	if !p.owns(rec) {
 		// The cache has only this operator's planes.
 		var all v1alpha1.HostedControlPlaneList
-		if err := p.env.Live.List(ctx, &all, client.InNamespace(p.hcp.Namespace)); err != nil {
+		if err := p.env.Live.List(ctx, &all, client.InNamespace(p.HCP.Namespace)); err != nil {
 			return err
 		}
 		neighbours = append(all.Items, neighbours...)
 	}
-	if holder := holderOf(neighbours, rec); holder.UID != p.hcp.UID {
-		p.refuse(conditions.ReasonNamespaceTaken, "namespace %s belongs to HostedControlPlane %s; give each plane a namespace of its own", p.hcp.Namespace, holder.Name)
+	if holder := holderOf(neighbours, rec); holder.UID != p.HCP.UID {
+		p.Refuse(conditions.ReasonNamespaceTaken, "namespace %s belongs to HostedControlPlane %s; give each plane a namespace of its own", p.HCP.Namespace, holder.Name)
 		return nil
 	}
-	if rec == nil && p.facts.PausedUntil == "" {
+	if rec == nil && p.Facts.PausedUntil == "" {
 		if rec, err = p.putBack(ctx); err != nil {
 			return err
 		}
@@ -49,13 +50,13 @@ func (p *pass) claim(ctx context.Context, neighbours []v1alpha1.HostedControlPla
 		p.record = rec
 		return p.mark(ctx)
 	}
-	p.stopJobs(p.hcp.Namespace)
+	p.Forget(p.HCP.Namespace)
 	if rec == nil {
 		rec, err = p.begin(ctx)
 	} else {
 		rec, err = p.adopt(ctx, rec)
 	}
-	if err != nil || rec == nil || p.facts.PausedUntil != "" {
+	if err != nil || rec == nil || p.Facts.PausedUntil != "" {
 		return err
 	}
 	if err := p.setFinalizer(ctx, true); err != nil {
@@ -70,12 +71,12 @@ func (p *pass) claim(ctx context.Context, neighbours []v1alpha1.HostedControlPla
 
 // mark gives the plane its finalizer, and the name of its data.
 func (p *pass) mark(ctx context.Context) error {
-	if err := p.setFinalizer(ctx, true); err != nil || p.hcp.Annotations[kubestore.DataAnnotation] == p.record.ID {
+	if err := p.setFinalizer(ctx, true); err != nil || p.HCP.Annotations[kubestore.DataAnnotation] == p.record.ID {
 		return err
 	}
-	patch := client.MergeFromWithOptions(p.hcp.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	metav1.SetMetaDataAnnotation(&p.hcp.ObjectMeta, kubestore.DataAnnotation, p.record.ID)
-	return p.env.Client.Patch(ctx, p.hcp, patch)
+	patch := client.MergeFromWithOptions(p.HCP.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	metav1.SetMetaDataAnnotation(&p.HCP.ObjectMeta, kubestore.DataAnnotation, p.record.ID)
+	return p.env.Client.Patch(ctx, p.HCP, patch)
 }
 
 // holderOf returns the plane that owns the record, or else the oldest.
@@ -91,27 +92,27 @@ func holderOf(planes []v1alpha1.HostedControlPlane, rec *kubestore.Record) v1alp
 }
 
 func (p *pass) owns(rec *kubestore.Record) bool {
-	return rec != nil && rec.Owner.UID == string(p.hcp.UID)
+	return rec != nil && rec.Owner.UID == string(p.HCP.UID)
 }
 
-func (p *pass) owner() record.Owner { return record.Owner{Name: p.hcp.Name, UID: string(p.hcp.UID)} }
+func (p *pass) owner() record.Owner { return record.Owner{Name: p.HCP.Name, UID: string(p.HCP.UID)} }
 
 // begin returns the record of a new plane, unless the spec or the namespace stands against one.
 func (p *pass) begin(ctx context.Context) (*kubestore.Record, error) {
-	shards := shard.FromSpec(&p.hcp.Spec)
+	shards := shard.FromSpec(&p.HCP.Spec)
 	leftover, err := p.leftover(ctx, shards)
 	if err != nil {
 		return nil, err
 	}
 	if leftover != "" {
-		p.facts.Failed = &conditions.Problem{Reason: conditions.ReasonRecordLost, Message: fmt.Sprintf(
+		p.Facts.Failed = &conditions.Problem{Reason: conditions.ReasonRecordLost, Message: fmt.Sprintf(
 			"%s exists but ConfigMap %s does not, so nothing is changed; restore the record from a backup, or delete what is left to start empty",
 			leftover, record.ConfigMapName)}
-		p.again(recheck)
+		p.Again(reconcile.Recheck)
 		return nil, nil
 	}
-	if p.hcp.Annotations[kubestore.DataAnnotation] != "" {
-		p.facts.Failed = &conditions.Problem{Reason: conditions.ReasonRecordLost, Message: fmt.Sprintf(
+	if p.HCP.Annotations[kubestore.DataAnnotation] != "" {
+		p.Facts.Failed = &conditions.Problem{Reason: conditions.ReasonRecordLost, Message: fmt.Sprintf(
 			"the plane has had data, but ConfigMap %s does not exist, so nothing is changed; restore it with the keys and volumes, or remove the annotation %s to start empty",
 			record.ConfigMapName, kubestore.DataAnnotation)}
 		return nil, nil
@@ -124,15 +125,15 @@ func (p *pass) begin(ctx context.Context) (*kubestore.Record, error) {
 
 // newRecord returns nil, and says why in the facts, for a spec that no new plane may have.
 func (p *pass) newRecord() *record.Record {
-	rec := record.New(p.owner(), &p.hcp.Spec, p.now)
-	_, errs := components.Resolve(p.hcp, rec)
-	errs = append(errs, rec.CheckNew(&p.hcp.Spec)...)
-	if len(rec.Shards) > 1 && !p.sharding {
+	rec := record.New(p.owner(), &p.HCP.Spec, p.Now)
+	_, errs := components.Resolve(p.HCP, rec)
+	errs = append(errs, rec.CheckNew(&p.HCP.Spec)...)
+	if len(rec.Shards) > 1 && p.NoNewShards {
 		errs = append(errs, field.Forbidden(field.NewPath("spec", "etcd"),
 			"new shards are refused while the operator's EtcdSharding feature gate is off; turn it on, or create the plane without shards"))
 	}
 	if len(errs) > 0 {
-		p.refuse(conditions.ReasonInvalidSpec, "%v", errs.ToAggregate())
+		p.Refuse(conditions.ReasonInvalidSpec, "%v", errs.ToAggregate())
 		return nil
 	}
 	return rec
@@ -141,7 +142,7 @@ func (p *pass) newRecord() *record.Record {
 // leftover names a key or a volume that a new record would be wrong about.
 func (p *pass) leftover(ctx context.Context, shards []shard.Shard) (string, error) {
 	var secrets corev1.SecretList
-	if err := p.env.Live.List(ctx, &secrets, client.InNamespace(p.hcp.Namespace), kubestore.CredentialLabels(), client.Limit(1)); err != nil {
+	if err := p.env.Live.List(ctx, &secrets, client.InNamespace(p.HCP.Namespace), kubestore.CredentialLabels(), client.Limit(1)); err != nil {
 		return "", err
 	}
 	if len(secrets.Items) > 0 {
@@ -149,15 +150,11 @@ func (p *pass) leftover(ctx context.Context, shards []shard.Shard) (string, erro
 	}
 	for _, s := range shards {
 		for _, name := range etcd.Claims(s) {
-			err := p.env.Live.Get(ctx, client.ObjectKey{Namespace: p.hcp.Namespace, Name: name}, &corev1.PersistentVolumeClaim{})
+			err := p.env.Live.Get(ctx, client.ObjectKey{Namespace: p.HCP.Namespace, Name: name}, &corev1.PersistentVolumeClaim{})
 			if !apierrors.IsNotFound(err) {
 				return "PersistentVolumeClaim " + name, err
 			}
 		}
 	}
 	return "", nil
-}
-
-func (p *pass) refuse(reason, format string, args ...any) {
-	p.facts.Refused = &conditions.Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }

@@ -19,22 +19,22 @@ const finalizer = "shardplane.io/cleanup"
 
 // delete removes what runs, then the data if the spec says so, and then lets the plane go.
 func (p *pass) delete(ctx context.Context) (gone bool, err error) {
-	if !controllerutil.ContainsFinalizer(p.hcp, finalizer) {
+	if !controllerutil.ContainsFinalizer(p.HCP, finalizer) {
 		return true, nil
 	}
-	p.facts.Deleting = true
+	p.Facts.Deleting = true
 	// Only deleting data needs the record, so a damaged one does not hold up a plane that keeps its data.
 	rec, err := p.store.LoadRecord(ctx)
-	wipe := p.hcp.Spec.DeletionPolicy == v1alpha1.DeleteData
+	wipe := p.HCP.Spec.DeletionPolicy == v1alpha1.DeleteData
 	if err != nil && wipe {
 		return false, err
 	}
 	if p.owns(rec) {
-		p.stopJobs(p.hcp.Namespace)
+		p.Forget(p.HCP.Namespace)
 	}
 	stopped, err := p.stopPods(ctx)
 	if err != nil || !stopped {
-		p.again(2 * time.Second)
+		p.Again(2 * time.Second)
 		return false, err
 	}
 	// A new plane that never came to serve holds nothing that its source does not.
@@ -47,10 +47,10 @@ func (p *pass) delete(ctx context.Context) (gone bool, err error) {
 }
 
 func (p *pass) stopPods(ctx context.Context) (stopped bool, err error) {
-	if gone, err := p.engine.Delete(ctx, p.hcp); err != nil || !gone {
+	if gone, err := p.env.Engine.Delete(ctx, p.HCP); err != nil || !gone {
 		return false, err
 	}
-	pods, err := p.pods(ctx, p.env.Client)
+	pods, err := p.runtime.Pods(ctx, p.env.Client)
 	return len(pods) == 0, err
 }
 
@@ -59,12 +59,12 @@ func (p *pass) deleteData(ctx context.Context, rec *kubestore.Record) error {
 	var objects []client.Object
 	for _, s := range rec.Generations() {
 		for _, name := range etcd.Claims(s.Built()) {
-			objects = append(objects, &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: p.hcp.Namespace, Name: name}})
+			objects = append(objects, &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: p.HCP.Namespace, Name: name}})
 		}
 	}
 	var secrets corev1.SecretList
 	var bundles corev1.ConfigMapList
-	ours := []client.ListOption{client.InNamespace(p.hcp.Namespace), kubestore.CredentialLabels()}
+	ours := []client.ListOption{client.InNamespace(p.HCP.Namespace), kubestore.CredentialLabels()}
 	if err := errors.Join(p.env.Live.List(ctx, &secrets, ours...), p.env.Live.List(ctx, &bundles, ours...)); err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (p *pass) deleteData(ctx context.Context, rec *kubestore.Record) error {
 	for i := range bundles.Items {
 		objects = append(objects, &bundles.Items[i])
 	}
-	for _, object := range append(objects, kubestore.RecordCopy(p.hcp.Namespace), rec.Object) {
+	for _, object := range append(objects, kubestore.RecordCopy(p.HCP.Namespace), rec.Object) {
 		if err := p.env.Client.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
 			return err
 		}
@@ -83,14 +83,14 @@ func (p *pass) deleteData(ctx context.Context, rec *kubestore.Record) error {
 }
 
 func (p *pass) setFinalizer(ctx context.Context, present bool) error {
-	if controllerutil.ContainsFinalizer(p.hcp, finalizer) == present {
+	if controllerutil.ContainsFinalizer(p.HCP, finalizer) == present {
 		return nil
 	}
-	patch := client.MergeFromWithOptions(p.hcp.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	patch := client.MergeFromWithOptions(p.HCP.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	if present {
-		controllerutil.AddFinalizer(p.hcp, finalizer)
+		controllerutil.AddFinalizer(p.HCP, finalizer)
 	} else {
-		controllerutil.RemoveFinalizer(p.hcp, finalizer)
+		controllerutil.RemoveFinalizer(p.HCP, finalizer)
 	}
-	return p.env.Client.Patch(ctx, p.hcp, patch)
+	return p.env.Client.Patch(ctx, p.HCP, patch)
 }

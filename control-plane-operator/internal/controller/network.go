@@ -16,6 +16,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/egress"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/podruntime"
 	"github.com/shardplane/shardplane/internal/failpoint"
 )
 
@@ -63,7 +64,7 @@ func (m *managementNetwork) read(ctx context.Context) (egress.Network, error) {
 	if err := m.live.List(ctx, &services); client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) { // Kubernetes 1.32 has none
 		return egress.Network{}, fmt.Errorf("read the ranges of the management cluster's Services: %w", err)
 	}
-	nodes, err := cachedNodes(ctx, m.cached)
+	nodes, err := podruntime.CachedNodes(ctx, m.cached)
 	if err != nil {
 		return egress.Network{}, err
 	}

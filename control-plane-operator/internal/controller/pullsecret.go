@@ -16,6 +16,8 @@ import (
 	"github.com/shardplane/shardplane/internal/kube/kubestore"
 )
 
+const pullSecretPoll = 30 * time.Second
+
 // pullSecret is the fleet's. Without our label no watch reports on it, so it is read again now and then.
 type pullSecret struct {
 	mu     sync.Mutex
@@ -26,7 +28,7 @@ type pullSecret struct {
 func (s *pullSecret) get(ctx context.Context, from client.Reader, key client.ObjectKey) (corev1.Secret, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if time.Since(s.read) > authorityPoll {
+	if time.Since(s.read) > pullSecretPoll {
 		var fresh corev1.Secret
 		if err := from.Get(ctx, key, &fresh); err != nil {
 			return fresh, fmt.Errorf("the operator's --image-pull-secret, in namespace %s: %w", key.Namespace, err)
@@ -38,16 +40,16 @@ func (s *pullSecret) get(ctx context.Context, from client.Reader, key client.Obj
 
 // copyPullSecret keeps the fleet's pull secret in the plane's namespace, as a pod can name no other.
 func (p *pass) copyPullSecret(ctx context.Context) error {
-	if p.fleet.PullSecret == "" || p.facts.PausedUntil != "" {
+	if p.env.Fleet.PullSecret == "" || p.Facts.PausedUntil != "" {
 		return nil
 	}
-	source, err := p.pullSecret.get(ctx, p.env.Live, client.ObjectKey{Namespace: p.fleet.Namespace, Name: p.fleet.PullSecret})
+	source, err := p.pullSecret.get(ctx, p.env.Live, client.ObjectKey{Namespace: p.env.Fleet.Namespace, Name: p.env.Fleet.PullSecret})
 	if err != nil {
 		return err
 	}
 	want := &corev1.Secret{Type: source.Type, Data: source.Data, ObjectMeta: metav1.ObjectMeta{
-		Namespace: p.hcp.Namespace, Name: kubestore.PullSecretName, Labels: map[string]string{kubestore.ManagedByLabel: kubestore.ManagedBy},
-		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(p.hcp, v1alpha1.GroupVersion.WithKind(v1alpha1.Kind))},
+		Namespace: p.HCP.Namespace, Name: kubestore.PullSecretName, Labels: map[string]string{kubestore.ManagedByLabel: kubestore.ManagedBy},
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(p.HCP, v1alpha1.GroupVersion.WithKind(v1alpha1.Kind))},
 	}}
 	var have corev1.Secret
 	switch err := p.env.Client.Get(ctx, client.ObjectKeyFromObject(want), &have); {

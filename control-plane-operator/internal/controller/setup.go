@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	monitoringv1 "github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -34,11 +35,11 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/exposure"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/controller/jobs"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/controller/waves"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/tend"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/podruntime"
 	"github.com/shardplane/shardplane/internal/kube/podnet"
-	"github.com/shardplane/shardplane/internal/move"
+	"github.com/shardplane/shardplane/internal/reconcile"
+	"github.com/shardplane/shardplane/internal/reconcile/jobs"
+	"github.com/shardplane/shardplane/internal/reconcile/waves"
 	"github.com/shardplane/shardplane/support/component"
 )
 
@@ -46,8 +47,8 @@ import (
 const fieldManager = "shardplane"
 
 const (
-	workers         = 8
-	concurrentLooks = 16
+	workers                = 8
+	concurrentObservations = 16
 )
 
 // Options are what the operator decides for all planes.
@@ -96,34 +97,43 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 	// The manager's own recorder folds Events that differ only in their message, such as those of two shards.
 	broadcaster := events.NewBroadcaster(events.WithContext(ctx))
 	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: kube.CoreV1().Events("")})
-	q := newQueue()
-	wake, looks := q.wake, jobs.NewGate(concurrentLooks, time.Second, q.inHurry)
+	q, cached := newQueue(), mgr.GetClient()
+	network := &managementNetwork{cached: cached, live: mgr.GetAPIReader()}
 	r := &reconciler{
-		env: &tend.Env{
-			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Leases: kube.CoordinationV1(), Dial: o.Dial,
-			Holder: "control-plane-operator_" + rand.Text()[:8], RestartTimeout: o.RestartTimeout,
-			Replacements: tend.ReplacementTurns(o.MaxReplacements, mgr.GetClient()), Moves: tend.MoveTurns(o.MaxMoves, mgr.GetClient()),
-			Backups: tend.BackupTurns(o.MaxBackups, mgr.GetClient()), Busy: q.busy,
+		core: reconcile.New(logr.NewContext(ctx, mgr.GetLogger()), reconcile.Options{
+			Pace:         podruntime.Pace(o.RestartTimeout),
+			Wake:         q.wake,
+			Busy:         q.busy,
+			NoNewShards:  !o.Sharding,
+			Replacements: podruntime.Replacements(o.MaxReplacements, cached),
+			Moves:        podruntime.Moves(o.MaxMoves, cached),
+			Backups:      podruntime.Backups(o.MaxBackups, cached),
+			Observations: jobs.NewGate(concurrentObservations, time.Second, q.inHurry),
+		}),
+		env: &podruntime.Env{
+			Client: cached,
+			Live:   mgr.GetAPIReader(),
+			Leases: kube.CoordinationV1(),
+			Dial:   o.Dial,
+			Events: broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "control-plane-operator"}),
+			Log:    mgr.GetLogger(),
+			Holder: "control-plane-operator_" + rand.Text()[:8],
+			Engine: &component.Engine[*v1alpha1.HostedControlPlane]{
+				Client: cached, Live: mgr.GetAPIReader(), FieldManager: fieldManager, Optional: optional,
+			},
+			Fleet:   o.Fleet,
+			Network: network.get,
+			Waves: &waves.Fleet{
+				Limit:      o.MaxRollouts,
+				Wake:       q.wake,
+				Namespaces: func() (sets.Set[string], error) { return podruntime.Namespaces(ctx, mgr.GetCache()) },
+			},
+			WaveSoak: o.WaveSoak,
 		},
-		engine: &component.Engine[*v1alpha1.HostedControlPlane]{
-			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), FieldManager: fieldManager, Optional: optional,
-		},
-		events:   broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "control-plane-operator"}),
-		fleet:    o.Fleet,
-		network:  &managementNetwork{cached: mgr.GetClient(), live: mgr.GetAPIReader()},
-		sharding: o.Sharding,
+		network:  network,
 		queue:    q,
 		slowLane: jobs.NewGate(1, 200*time.Millisecond, q.unhindered),
-		soak:     o.WaveSoak,
-		shards:   jobs.NewRunner[tend.ShardReport](ctx, wake).Behind(looks),
-		restarts: jobs.NewRunner[tend.Delay](ctx, wake),
-		heals:    jobs.NewRunner[tend.Healing](ctx, wake),
-		defrags:  jobs.NewRunner[v1alpha1.RequestStatus](ctx, wake),
-		moves:    jobs.NewRunner[move.Report](ctx, wake),
-		apis:     jobs.NewRunner[tend.APIReport](ctx, wake).Behind(looks),
-		rewrites: jobs.NewRunner[tend.Rewriting](ctx, wake),
 	}
-	r.waves = &waves.Fleet{Limit: o.MaxRollouts, Wake: wake, Namespaces: func() (sets.Set[string], error) { return tend.Namespaces(ctx, mgr.GetCache()) }}
 
 	byNamespace := q.byNamespace()
 	b := ctrl.NewControllerManagedBy(mgr).Named("hostedcontrolplane").
@@ -149,7 +159,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 	if err != nil {
 		return err
 	}
-	r.engine.Absent = absentUntilWatched(ctx, mgr, c, byNamespace)
+	r.env.Engine.Absent = absentUntilWatched(ctx, mgr, c, byNamespace)
 	return nil
 }
 

@@ -19,8 +19,15 @@ import (
 const rewriters = 4
 
 // Round identifies what one Rewrite holds for: this keyring, and the data since the last restore or rebuild.
-func (r Keyring) Round(rec *record.Record) string {
-	return fmt.Sprint(r.Serial, " ", r.Answer.Request, " ", r.Rebuild, " ", rec.Restores.Ended)
+type Round struct {
+	serial, restores int
+	request          string
+	rebuild          string
+}
+
+// Round returns the present one.
+func (r Keyring) Round(rec *record.Record) Round {
+	return Round{serial: r.Serial, restores: rec.Restores.Ended, request: r.Answer.Request, rebuild: r.Rebuild}
 }
 
 // Rewrite has the apiserver store every Secret again that another key has written. It reads no

@@ -49,8 +49,8 @@ type Input struct {
 	Mirror, ToolsImage string
 }
 
-// Basis is equal for two inputs if they give the same objects for the same data.
-func (in Input) Basis() string {
+// Digest is equal for two inputs if they give the same objects for the same data.
+func (in Input) Digest() string {
 	spec, _ := json.Marshal(in.Plane.Spec) // it was read from JSON
 	rec := in.Plane.Record
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(spec, in.Trust, in.Mirror, in.ToolsImage, rec.Addresses, rec.Versions().AddOns, rec.Restores.Layout)))

@@ -42,8 +42,8 @@ type workload struct {
 	refusal string
 }
 
-// Look reads the hosted cluster. A pod that has no node is no trouble, because that is the tenant's to give.
-func Look(ctx context.Context, admin *rest.Config) (health Health, _ error) {
+// Observe reads the hosted cluster. A pod that has no node is no trouble, because that is the tenant's to give.
+func Observe(ctx context.Context, admin *rest.Config) (health Health, _ error) {
 	api, err := client.New(admin, client.Options{Mapper: kindsLookedAt()})
 	if err != nil {
 		return health, err

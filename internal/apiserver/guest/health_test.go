@@ -12,8 +12,8 @@ import (
 	"github.com/shardplane/shardplane/internal/testutil/testenv"
 )
 
-// TestLook plays the controllers and the kubelet of a cluster that gets its first node.
-func TestLook(t *testing.T) {
+// TestObserve plays the controllers and the kubelet of a cluster that gets its first node.
+func TestObserve(t *testing.T) {
 	g, ctx, admin := NewWithT(t), t.Context(), testenv.APIServer(t, testenv.Options{})
 	api, err := client.New(admin, client.Options{})
 	g.Expect(err).NotTo(HaveOccurred())
@@ -23,37 +23,37 @@ func TestLook(t *testing.T) {
 		Selector: &metav1.LabelSelector{MatchLabels: name.Labels}, Template: corev1.PodTemplateSpec{ObjectMeta: name, Spec: spec},
 	}}
 	g.Expect(api.Create(ctx, set)).To(Succeed())
-	g.Expect(Look(ctx, admin)).To(BeZero())
+	g.Expect(Observe(ctx, admin)).To(BeZero())
 
 	set.Status = appsv1.DaemonSetStatus{DesiredNumberScheduled: 1}
 	g.Expect(api.Status().Update(ctx, set)).To(Succeed())
-	g.Expect(Look(ctx, admin)).To(Equal(Health{Starting: true}))
+	g.Expect(Observe(ctx, admin)).To(Equal(Health{Starting: true}))
 	refusal := &corev1.Event{
 		ObjectMeta: name, InvolvedObject: corev1.ObjectReference{Namespace: set.Namespace, UID: set.UID}, Reason: "FailedCreate", Message: "violates PodSecurity",
 	}
 	g.Expect(api.Create(ctx, refusal)).To(Succeed())
-	g.Expect(Look(ctx, admin)).To(Equal(Health{Trouble: "shardplane-relay has no pod: violates PodSecurity"}))
+	g.Expect(Observe(ctx, admin)).To(Equal(Health{Trouble: "shardplane-relay has no pod: violates PodSecurity"}))
 
 	g.Expect(client.IgnoreAlreadyExists(api.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: "default"}}))).To(Succeed())
 	pod := &corev1.Pod{ObjectMeta: name, Spec: spec}
 	g.Expect(api.Create(ctx, pod)).To(Succeed())
 	set.Status.CurrentNumberScheduled = 1
 	g.Expect(api.Status().Update(ctx, set)).To(Succeed())
-	g.Expect(Look(ctx, admin)).To(Equal(Health{Starting: true}))
+	g.Expect(Observe(ctx, admin)).To(Equal(Health{Starting: true}))
 	pod.Status.ContainerStatuses = []corev1.ContainerStatus{
 		{Name: "relay", Image: "private", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}}},
 	}
 	g.Expect(api.Status().Update(ctx, pod)).To(Succeed())
-	g.Expect(Look(ctx, admin)).To(HaveField("Trouble", HavePrefix("shardplane-relay on node first cannot pull private")))
+	g.Expect(Observe(ctx, admin)).To(HaveField("Trouble", HavePrefix("shardplane-relay on node first cannot pull private")))
 
 	set.Status.NumberAvailable = 1
 	g.Expect(api.Status().Update(ctx, set)).To(Succeed())
-	g.Expect(Look(ctx, admin)).To(BeZero())
+	g.Expect(Observe(ctx, admin)).To(BeZero())
 
 	dns := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: "coredns", Labels: name.Labels}}
 	dns.Spec.Selector, dns.Spec.Template = set.Spec.Selector, set.Spec.Template
 	g.Expect(api.Create(ctx, dns)).To(Succeed())
 	dns.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, Message: "exceeded quota"}}
 	g.Expect(api.Status().Update(ctx, dns)).To(Succeed())
-	g.Expect(Look(ctx, admin)).To(Equal(Health{Trouble: "coredns has no pod: exceeded quota"}))
+	g.Expect(Observe(ctx, admin)).To(Equal(Health{Trouble: "coredns has no pod: exceeded quota"}))
 }

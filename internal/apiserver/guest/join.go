@@ -76,7 +76,7 @@ func Invite(ctx context.Context, admin *rest.Config, ttl time.Duration) (Invitat
 		info, err = api.ConfigMaps(metav1.NamespacePublic).Get(ctx, bootstrapapi.ConfigMapClusterInfo, metav1.GetOptions{})
 		return err == nil && info.Data[bootstrapapi.JWSSignatureKeyPrefix+id] != "", client.IgnoreNotFound(err)
 	}); err != nil {
-		return Invitation{}, fmt.Errorf("kube-controller-manager has not signed cluster-info for the token; check `shardplane status`: %w", cmp.Or(context.Cause(ctx), err))
+		return Invitation{}, fmt.Errorf("kube-controller-manager has not signed cluster-info for the token, so it may not be running: %w", cmp.Or(context.Cause(ctx), err))
 	}
 	return invitation, invitation.describe(info.Data[bootstrapapi.KubeConfigKey])
 }

@@ -38,7 +38,7 @@ func Open(ctx context.Context, at location.Location, access objstore.Access) (*B
 	}
 	m, err := readManifest(ctx, store, ManifestName)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s %w; `shardplane backup list` finds those below a URL", at.Redacted(), ErrNoManifest)
+		return nil, fmt.Errorf("%s %w; `shardplane backup list URL` finds those below a URL", at.Redacted(), ErrNoManifest)
 	}
 	return &Backup{Manifest: m, store: store}, err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/shardplane/shardplane/internal/etcd/dbfile"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 	"github.com/shardplane/shardplane/internal/plane/record"
 )
@@ -56,7 +57,7 @@ func (j Job) split(ctx context.Context, from record.Layout, prefix string, piece
 
 // seed leaves a tenth of the shard's quota free. A whole piece that is larger may fit without its history.
 func (j Job) seed(ctx context.Context, s record.Shard, whole piece, sources []dbfile.Source) error {
-	file, room := SeedFile(j.Dir, s.Name), s.QuotaBytes-s.QuotaBytes/10
+	file, room := SeedFile(j.Dir, s.Name), etcdcluster.Usable(s.QuotaBytes)
 	if whole.database != "" {
 		info, err := os.Stat(whole.database)
 		if err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/plane/runbook"
 )
 
 type object = unstructured.Unstructured
@@ -46,10 +47,11 @@ func Of(source Source) (*Export, error) {
 	if source.Restore != nil {
 		return relocation(source)
 	}
+	status := runbook.InCluster(source.Namespace.GetName(), source.Plane).Command("status")
 	all := indexOf(source.Objects)
 	hcp, stored := all[id{v1alpha1.Kind, source.Plane}], all[id{"ConfigMap", record.ConfigMapName}]
 	if hcp == nil || stored == nil {
-		return nil, fmt.Errorf("plane %s has no ConfigMap %s, and without that a copy would start empty; `shardplane status` says why", source.Plane, record.ConfigMapName)
+		return nil, fmt.Errorf("plane %s has no ConfigMap %s, and without that a copy would start empty; %s says why", source.Plane, record.ConfigMapName, status)
 	}
 	text, _, _ := unstructured.NestedString(stored.Object, "data", record.ConfigMapKey)
 	rec, err := record.Decode([]byte(text))
@@ -57,7 +59,7 @@ func Of(source Source) (*Export, error) {
 		return nil, fmt.Errorf("ConfigMap %s: %w", record.ConfigMapName, err)
 	}
 	if rec.Owner.UID != string(hcp.GetUID()) {
-		return nil, fmt.Errorf("the data in this namespace is not that of plane %s; `shardplane status` says whose it is", source.Plane)
+		return nil, fmt.Errorf("the data in this namespace is not that of plane %s; %s says whose it is", source.Plane, status)
 	}
 
 	chosen := choose(source, all, hcp, rec)

@@ -10,9 +10,10 @@ import (
 	"github.com/shardplane/shardplane/support/component"
 )
 
-// meanings stand in for the annotations that Shardplane sets. The hash only repeats the other changes.
+// meanings stand in for the annotations that Shardplane sets. The hash and the quota only repeat other changes.
 var meanings = map[string]string{
 	record.TemplateHashAnnotation:  "",
+	"shardplane.io/quota-bytes":    "",
 	record.RestartAnnotation:       "restart",
 	component.ConfigHashAnnotation: "credentials",
 }

@@ -21,12 +21,12 @@ const logLines = 2000
 
 // Diagnose adds the plane's objects, Events and logs, and the operator's lines about it.
 func (p *Plane) Diagnose(ctx context.Context, b *diagnose.Bundle) error {
-	hcp, err := p.get(ctx)
+	hcp, err := p.Get(ctx)
 	if err != nil {
 		return err
 	}
 	diagnose.AddYAML(b, "plane", hcp, nil)
-	rec, err := p.record(ctx)
+	rec, err := p.Record(ctx)
 	diagnose.AddYAML(b, "record", rec, err)
 
 	here, ours := client.InNamespace(p.key.Namespace), client.MatchingLabels{kubestore.ManagedByLabel: kubestore.ManagedBy}

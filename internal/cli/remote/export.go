@@ -2,7 +2,6 @@ package remote
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,7 +27,7 @@ var essentialKinds = []string{"ConfigMap", "Secret", "PersistentVolumeClaim", "S
 // Export returns the plane's objects, fit to apply in another cluster. It only reads, and reads no Secret unless asked to.
 // With a restore, they are those of a new plane that starts from that backup.
 func (p *Plane) Export(ctx context.Context, restore *export.Restore, secrets bool) (*export.Export, error) {
-	if _, err := p.get(ctx); err != nil {
+	if _, err := p.Get(ctx); err != nil {
 		return nil, err
 	}
 	kinds, unread, err := p.listableKinds(ctx, secrets)
@@ -61,7 +60,7 @@ func (p *Plane) Export(ctx context.Context, restore *export.Restore, secrets boo
 		}
 		return result, err
 	}
-	return nil, errors.New("the plane kept changing while it was read; wait for `shardplane rollout status`, or set spec.pausedUntil, and try again")
+	return nil, fmt.Errorf("the plane kept changing while it was read; wait for %s, or set spec.pausedUntil, and try again", p.Arguments().Command("rollout status"))
 }
 
 func newObject(kind schema.GroupVersionKind, name string) *unstructured.Unstructured {

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/cli/request"
 	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/internal/plane/status"
 	"github.com/shardplane/shardplane/support/shard"
@@ -23,11 +24,11 @@ import (
 // History returns the revisions of the named shard, or of every shard. A number above zero picks
 // one revision, which then has its template.
 func (p *Plane) History(ctx context.Context, name string, number int64) (history status.History, err error) {
-	hcp, err := p.get(ctx)
+	hcp, err := p.Get(ctx)
 	if err != nil {
 		return history, err
 	}
-	shards, err := startedShards(hcp, name)
+	shards, err := p.startedShards(hcp, name)
 	if err != nil {
 		return history, err
 	}
@@ -60,7 +61,7 @@ func (p *Plane) History(ctx context.Context, name string, number int64) (history
 }
 
 // startedShards returns the named managed shard, or all of them.
-func startedShards(hcp *v1alpha1.HostedControlPlane, name string) ([]shard.Shard, error) {
+func (p *Plane) startedShards(hcp *v1alpha1.HostedControlPlane, name string) ([]shard.Shard, error) {
 	if hcp.Spec.Etcd.Unmanaged != nil {
 		return nil, fmt.Errorf("the etcd of plane %s is unmanaged, so it has no revisions", hcp.Name)
 	}
@@ -70,10 +71,10 @@ func startedShards(hcp *v1alpha1.HostedControlPlane, name string) ([]shard.Shard
 		if names = append(names, s.Name); name != "" && name != s.Name {
 			continue
 		}
-		if reported(hcp, s.Name) == nil {
-			return nil, notStarted(hcp, s.Name)
+		if request.Reported(hcp, s.Name) == nil {
+			return nil, p.requests().NotStarted(s.Name)
 		}
-		s.Generation = int(reported(hcp, s.Name).Generation)
+		s.Generation = int(request.Reported(hcp, s.Name).Generation)
 		shards = append(shards, s)
 	}
 	if len(shards) == 0 {
@@ -120,16 +121,16 @@ func checkKept(revisions []stateful.Revision, shard string, number int64) error 
 
 // Undo asks for a revision of a shard, or with number 0 for the one before its latest change. It
 // returns the request and the revision's number.
-func (p *Plane) Undo(ctx context.Context, name string, number int64) (request string, revision int64, err error) {
+func (p *Plane) Undo(ctx context.Context, name string, number int64) (asked string, revision int64, err error) {
 	// An edit of a moment ago is the one to undo, so the operator must have seen it.
 	var hcp *v1alpha1.HostedControlPlane
-	if err := p.await(ctx, "the operator has not seen the plane's latest spec", func(now *v1alpha1.HostedControlPlane) (bool, error) {
+	if err := p.requests().Await(ctx, "the operator has not seen the plane's latest spec", func(now *v1alpha1.HostedControlPlane) (bool, error) {
 		hcp = now
 		return hcp.Status.ObservedGeneration == hcp.Generation, nil
 	}); err != nil {
 		return "", 0, err
 	}
-	shards, err := startedShards(hcp, name)
+	shards, err := p.startedShards(hcp, name)
 	if err != nil {
 		return "", 0, err
 	}
@@ -138,7 +139,7 @@ func (p *Plane) Undo(ctx context.Context, name string, number int64) (request st
 		return "", 0, err
 	}
 	if number == 0 {
-		rec, err := p.record(ctx)
+		rec, err := p.Record(ctx)
 		if err != nil {
 			return "", 0, err
 		}
@@ -149,8 +150,8 @@ func (p *Plane) Undo(ctx context.Context, name string, number int64) (request st
 	if err := checkKept(revisions, name, number); err != nil {
 		return "", 0, err
 	}
-	request = fmt.Sprintf("%d/%s", number, time.Now().UTC().Format(time.RFC3339Nano))
-	return request, number, p.askToRoll(ctx, hcp, request, v1alpha1.UndoRequestPrefix+name)
+	asked = fmt.Sprintf("%d/%s", number, time.Now().UTC().Format(time.RFC3339Nano))
+	return asked, number, p.requests().AskToRoll(ctx, hcp, asked, v1alpha1.UndoRequestPrefix+name)
 }
 
 // previous returns the number of the latest revision that differs from the present one by more than a
@@ -169,6 +170,6 @@ func previous(revisions []stateful.Revision, w record.Workload) int64 {
 }
 
 // AwaitUndo returns the operator's answer to a request that Undo made.
-func (p *Plane) AwaitUndo(ctx context.Context, name, request string) (string, error) {
-	return p.awaitAnswer(ctx, name, v1alpha1.UndoRequestPrefix+name, request, func(s *v1alpha1.ShardStatus) *v1alpha1.RequestStatus { return s.Undo })
+func (p *Plane) AwaitUndo(ctx context.Context, name, asked string) (string, error) {
+	return p.requests().AwaitAnswer(ctx, name, v1alpha1.UndoRequestPrefix+name, asked, func(s *v1alpha1.ShardStatus) *v1alpha1.RequestStatus { return s.Undo })
 }

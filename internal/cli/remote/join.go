@@ -6,39 +6,33 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
-	"github.com/shardplane/shardplane/internal/apiserver/guest"
+	"github.com/shardplane/shardplane/internal/cli/request"
 	"github.com/shardplane/shardplane/internal/kube/podnet"
 	"github.com/shardplane/shardplane/internal/plane"
 )
 
-// Invite makes a token with which a machine can join. It reaches the API by port-forward, because
-// the plane's endpoint may be open only to the workers' network.
-func (p *Plane) Invite(ctx context.Context, ttl time.Duration) (guest.Invitation, error) {
-	if err := p.await(ctx, "", exposed); err != nil {
-		return guest.Invitation{}, err
+// Admin reaches the API by port-forward, because the plane's endpoint may be open only to the workers' network.
+func (p *Plane) Admin(ctx context.Context) (_ *rest.Config, hangUp func(), _ error) {
+	if err := p.requests().Await(ctx, "", exposed); err != nil {
+		return nil, nil, err
 	}
 	kubeconfig, err := p.Kubeconfig(ctx)
 	if err != nil {
-		return guest.Invitation{}, err
+		return nil, nil, err
 	}
 	pod, err := p.servingPod(ctx)
 	if err != nil {
-		return guest.Invitation{}, err
+		return nil, nil, err
 	}
-	admin, hangUp, err := p.dial.API(kubeconfig, pod)
-	if err != nil {
-		return guest.Invitation{}, err
-	}
-	defer hangUp()
-	return guest.Invite(ctx, admin, ttl)
+	return p.dial.API(kubeconfig, pod)
 }
 
 // exposed fails for all that does not come by itself in a moment.
@@ -46,14 +40,12 @@ func exposed(hcp *v1alpha1.HostedControlPlane) (bool, error) {
 	switch c := meta.FindStatusCondition(hcp.Status.Conditions, v1alpha1.ConditionExposed); {
 	case hcp.Spec.Exposure == nil:
 		return false, errors.New("spec.exposure: the plane has none, so no machine can reach it; set it first")
-	case hcp.Spec.Hibernated:
-		return false, errHibernated
 	case c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == hcp.Generation:
 		return true, nil
 	case c != nil && c.Reason == v1alpha1.ReasonRouteUnconfirmed && c.ObservedGeneration == hcp.Generation:
 		return true, nil // some controllers never say so
-	case standstill(hcp) != nil && standstill(hcp).Phase != v1alpha1.RolloutProgressing:
-		return false, fmt.Errorf("the plane is not known to be exposed: %s", standstill(hcp).Message)
+	case request.Standstill(hcp) != nil && request.Standstill(hcp).Phase != v1alpha1.RolloutProgressing:
+		return false, fmt.Errorf("the plane is not known to be exposed: %s", request.Standstill(hcp).Message)
 	case c != nil && c.ObservedGeneration == hcp.Generation && c.Reason != v1alpha1.ReasonPublishing:
 		return false, fmt.Errorf("the plane is not exposed yet: %s", c.Message)
 	}
@@ -71,5 +63,5 @@ func (p *Plane) servingPod(ctx context.Context) (client.ObjectKey, error) {
 	if i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return podnet.Ready(&pod) }); i >= 0 {
 		return client.ObjectKeyFromObject(&pods.Items[i]), nil
 	}
-	return client.ObjectKey{}, cmp.Or(err, errors.New("no kube-apiserver is ready; `shardplane status` says why"))
+	return client.ObjectKey{}, cmp.Or(err, errors.New("no kube-apiserver is ready; "+p.Arguments().Command("status")+" says why"))
 }

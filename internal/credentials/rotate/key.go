@@ -21,7 +21,7 @@ func rekey(ctx context.Context, p Plane, step func(string)) (summary string, err
 	request := time.Now().UTC().Format(time.RFC3339Nano)
 	switch {
 	case status.Key == "":
-		return "", errors.New("the plane has no keys yet; `shardplane status` says why")
+		return "", errors.New("the plane has no keys yet; " + p.Arguments().Command("status") + " says why")
 	case status.Request != nil && status.Request.Phase == v1alpha1.RequestRunning:
 		request = status.Request.Request
 	default:
@@ -40,7 +40,7 @@ func rekey(ctx context.Context, p Plane, step func(string)) (summary string, err
 			busy = time.Now()
 			step(encryption.Describe(status))
 		case time.Since(busy) > pickUpTimeout:
-			return false, errors.New("the request has not been taken up, or another has replaced it; check `shardplane status`")
+			return false, errors.New("the request has not been taken up, or another has replaced it; check " + p.Arguments().Command("status"))
 		}
 		return false, nil
 	})

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/plane/runbook"
 )
 
 // pickUpTimeout is how long a plane has to notice a request.
@@ -26,6 +27,7 @@ type Plane interface {
 	Encryption(ctx context.Context) (v1alpha1.EncryptionStatus, error)
 	// Annotate adds to the plane's annotations, all at once and durably.
 	Annotate(ctx context.Context, annotations map[string]string) error
+	Arguments() runbook.Target
 }
 
 // Selection is one of: some authorities, all that Shardplane made, the confirmation that root-ca awaits, or the key of Secrets.
@@ -45,9 +47,9 @@ func Run(ctx context.Context, p Plane, selection Selection, step func(string)) (
 		return "", err
 	}
 	if len(status.Authorities) == 0 {
-		return "", errors.New("the plane has no authorities yet; `shardplane status` says why")
+		return "", errors.New("the plane has no authorities yet; " + p.Arguments().Command("status") + " says why")
 	}
-	f, err := begin(status, selection, time.Now().UTC().Format(time.RFC3339Nano))
+	f, err := begin(status, selection, time.Now().UTC().Format(time.RFC3339Nano), p.Arguments())
 	if err != nil {
 		return "", err
 	}
@@ -64,7 +66,7 @@ func Run(ctx context.Context, p Plane, selection Selection, step func(string)) (
 			return false, err
 		}
 		if now = f.read(status); now.unanswered != "" && time.Since(asked) > pickUpTimeout {
-			return false, fmt.Errorf("the request for %s has not been taken up, or another has replaced it; check `shardplane status`", now.unanswered)
+			return false, fmt.Errorf("the request for %s has not been taken up, or another has replaced it; check %s", now.unanswered, p.Arguments().Command("status"))
 		}
 		if now.doing != "" && now.doing != shown {
 			shown = now.doing
@@ -88,7 +90,7 @@ type following struct {
 	skipped     []string
 }
 
-func begin(status v1alpha1.CertificatesStatus, selection Selection, request string) (following, error) {
+func begin(status v1alpha1.CertificatesStatus, selection Selection, request string, target runbook.Target) (following, error) {
 	f := following{annotations: map[string]string{}}
 	var known, unfinished []string
 	for _, a := range status.Authorities {
@@ -121,7 +123,7 @@ func begin(status v1alpha1.CertificatesStatus, selection Selection, request stri
 		}
 	}
 	if selection.Confirm && len(f.names) == 0 {
-		return f, errors.New("no rotation awaits confirmation; `shardplane rotate --authority root-ca` starts or follows one, and returns when it does")
+		return f, fmt.Errorf("no rotation awaits confirmation; %s starts or follows one, and returns when it does", target.Command("rotate", "--authority", "root-ca"))
 	}
 	return f, nil
 }

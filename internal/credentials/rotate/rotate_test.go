@@ -10,6 +10,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/credentials/rotate"
+	"github.com/shardplane/shardplane/internal/plane/runbook"
 )
 
 // scripted answers each request at once, and ends a confirmed rotation.
@@ -104,3 +105,5 @@ func TestANewKeyIsAskedForOnlyOnceThereIsOne(t *testing.T) {
 	p.answer = v1alpha1.RequestFailed
 	g.Expect(run()).Error().To(MatchError("because"))
 }
+
+func (*scripted) Arguments() runbook.Target { return "demo -n demo" }

@@ -132,9 +132,12 @@ func (s State) CanSpare(name string) bool {
 // HasCopiesBeside reports whether the shard can do without the named member's data too.
 func (s State) HasCopiesBeside(name string) bool { return len(s) > 1 && s.CanSpare(name) }
 
-// Fits reports whether every member's database leaves a tenth of a quota free.
+// Usable is how large a database may be that is given a quota. A tenth stays free for new writes.
+func Usable(quota int64) int64 { return quota - quota/10 }
+
+// Fits reports whether every member's database is within what is Usable of a quota.
 func (s State) Fits(quota int64) bool {
-	return !slices.ContainsFunc(s, func(m MemberState) bool { return m.DBSize > quota-quota/10 })
+	return !slices.ContainsFunc(s, func(m MemberState) bool { return m.DBSize > Usable(quota) })
 }
 
 // FitsItsQuota is Fits for the quota that each member runs with.

@@ -1,12 +1,10 @@
 package heal
 
 import (
+	"cmp"
 	"context"
 	"time"
 
-	"k8s.io/client-go/rest"
-
-	"github.com/shardplane/shardplane/internal/apiserver/watchcache"
 	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
@@ -51,14 +49,8 @@ func (s Observation) releaseControllers(f Finding) *Step {
 
 // startOnCurrentCaches carries out StartControllers.
 func startOnCurrentCaches(ctx context.Context, shard Shard, s Observation) error {
-	if err := shard.EachAPIServer(ctx, func(server *rest.Config) error {
-		current, err := watchcache.Current(ctx, server, shard.Record, shard.Name)
-		if err == nil && !current {
-			return ErrStale
-		}
-		return err
-	}); err != nil {
-		return err
+	if current, err := shard.CachesCurrent(ctx); err != nil || !current {
+		return cmp.Or(err, record.ErrStale)
 	}
 	return shard.Update(ctx, s.releaseControllers(Finding{}).Record)
 }

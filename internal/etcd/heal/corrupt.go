@@ -52,7 +52,7 @@ func corruption(s Observation) *Step {
 		return step
 	}
 	return say(findingf(DataCorrupt, "its data is corrupt, and no two members agree on a sound copy; bring back any member that is away, "+
-		"or pick the one to trust with `shardplane recover --shard %s --from MEMBER`", s.Built.Name))
+		"or pick the one to trust with %s", s.recover("--from", "MEMBER")))
 }
 
 func (s Observation) differ() bool {

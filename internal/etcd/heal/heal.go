@@ -1,8 +1,8 @@
 // Package heal finds a shard's faults and cures those that it can without risking data. For the
 // others it says what a person must decide.
 //
-// Next is pure: it turns one Observation into one Step. A Healer takes the looks and the steps, through a
-// Runtime of pods or of processes. Progress is in the record and in etcd, so a caller may die anywhere.
+// Next is pure: it turns one Observation into one Step. A Healer observes and takes the
+// steps, for package reconcile. Progress is in the record and in etcd, so a caller may die anywhere.
 //
 // A member that is merely empty needs none of this: it joins by itself, in package member.
 package heal

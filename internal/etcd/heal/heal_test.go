@@ -25,9 +25,9 @@ func TestNext(t *testing.T) {
 
 func TestALostQuorumNamesTheSurvivorAndTheWayOut(t *testing.T) {
 	s := observationOf("De", "Q", "Dx")
-	s.State[1].Revision = 1234
+	s.State[1].Revision, s.Target = 1234, "demo -n tenant"
 	NewWithT(t).Expect(Next(s).Message).To(Equal("m0 is empty; m2 is damaged, as it is torn; nothing has been changed; the survivor is m1, at revision 1234; " +
-		"if the others do not come back, `shardplane recover --shard s` rebuilds the shard from it, and loses any write that only they had"))
+		"if the others do not come back, `shardplane recover demo -n tenant --shard s` rebuilds the shard from it, and loses any write that only they had"))
 }
 
 func TestTheNewestLogWinsUnlessAMemberIsNamed(t *testing.T) {

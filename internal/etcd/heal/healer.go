@@ -3,19 +3,18 @@ package heal
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	"k8s.io/client-go/rest"
 
 	"github.com/shardplane/shardplane/internal/etcd/defrag"
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
-	"github.com/shardplane/shardplane/internal/etcd/stats"
+	"github.com/shardplane/shardplane/internal/etcd/rollout"
 	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/plane/runbook"
+	"github.com/shardplane/shardplane/support/shard"
 )
 
 // Runtime runs a shard's members, as pods or as processes. One serves for one look and one step.
@@ -26,8 +25,21 @@ type Runtime interface {
 	End(ctx context.Context, how Action, m Member) error
 	// Update replaces the shard's record, unless it has changed since it was read.
 	Update(ctx context.Context, built record.Shard) error
-	// EachAPIServer visits those that run on the shard, until one fails.
-	EachAPIServer(ctx context.Context, visit func(*rest.Config) error) error
+	// CachesCurrent reports whether every apiserver answers from the shard's present incarnation.
+	CachesCurrent(ctx context.Context) (bool, error)
+}
+
+// Etcd is what healing asks of the members themselves.
+type Etcd interface {
+	rollout.Etcd
+	Disarm(ctx context.Context, via etcdcluster.Member, alarms []etcdcluster.Alarm) error
+	Hashes(ctx context.Context, members etcdcluster.State) (map[string]uint32, error)
+	Compact(ctx context.Context, members etcdcluster.State, revision int64) error
+	AddCompactionKey(ctx context.Context, via etcdcluster.Member) error
+	// DefragmentAll takes every member in turn, whatever it has to gain.
+	DefragmentAll(ctx context.Context) ([]defrag.Result, error)
+	// LargestKinds names those that take the most space, or is empty.
+	LargestKinds(ctx context.Context, m etcdcluster.Member, keyPrefix string) string
 }
 
 // Host is what Advance needs of its caller.
@@ -36,8 +48,6 @@ type Host interface {
 	Shard(ctx context.Context) (Shard, error)
 	// Lock runs work while it holds the shard's maintenance lock.
 	Lock(ctx context.Context, work func(context.Context) error) error
-	// Found hears of each step before it is taken.
-	Found(Step)
 }
 
 // Shard is what a runtime knows of a shard before it looks.
@@ -49,12 +59,9 @@ type Shard struct {
 	Request string
 	// Queued is as in an Observation.
 	Queued bool
-	// Defrag is a way to reach the members, with no thresholds.
-	Defrag defrag.Shard
+	Target runbook.Target
+	Etcd   Etcd
 }
-
-// ErrStale means that a step was picked for what is no more. The next look picks another.
-var ErrStale = errors.New("the shard has changed since it was looked at")
 
 const (
 	// retryFailed is the time after which a comparison or a reclaim that failed is tried again.
@@ -69,10 +76,9 @@ type Healer struct {
 	// These are as in an Observation.
 	downSince, survivorSince, rebuiltSince stopwatch
 
-	founders     string
-	compared     string
-	hashes       map[string]uint32
-	compareAgain time.Time
+	founders, compared company
+	hashes             map[string]uint32
+	compareAgain       time.Time
 
 	reclaimed reclaim
 }
@@ -121,9 +127,8 @@ func (h *Healer) advance(ctx context.Context, host Host, locked bool) (step Step
 	if err != nil {
 		return step, false, err
 	}
-	s := h.Observe(shard, processes, shard.Defrag.Cluster.Observe(ctx), time.Now())
+	s := h.Observe(shard, processes, shard.Etcd.Observe(ctx), time.Now())
 	step = Next(s)
-	host.Found(step)
 	if s.disturbs(step) && !locked {
 		return step, true, nil
 	}
@@ -135,7 +140,7 @@ func (h *Healer) Observe(shard Shard, processes []Process, state etcdcluster.Sta
 	built := shard.Record.Shard(shard.Name)
 	s := Observation{
 		Now: now, Policy: shard.Policy, Built: *built, Identity: shard.Record.Identity(built), Next: shard.Record.NextIncarnation(now),
-		Request: shard.Request, Queued: shard.Queued, Processes: processes, State: state,
+		Target: shard.Target, Request: shard.Request, Queued: shard.Queued, Processes: processes, State: state,
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -143,12 +148,12 @@ func (h *Healer) Observe(shard Shard, processes []Process, state etcdcluster.Sta
 	s.DownSince = h.downSince.since(formed && len(state.Quorate()) == 0, now)
 	s.SurvivorSince = h.survivorSince.since(len(s.survivors()) > 0, now)
 	s.RebuiltSince = h.rebuiltSince.since(formed && built.Controllers == record.ControllersStopped, now)
-	company := s.company()
+	present := s.company()
 	if built.Phase == record.Founding && !shard.Record.Seeds(built) {
-		h.founders = company
+		h.founders = present
 	}
-	s.Founders = h.founders == company
-	if s.Compared = h.compared == company && (h.hashes != nil || now.Before(h.compareAgain)); s.Compared {
+	s.Founders = present != company{} && h.founders == present
+	if s.Compared = present != (company{}) && h.compared == present && (h.hashes != nil || now.Before(h.compareAgain)); s.Compared {
 		s.Hashes = h.hashes
 	}
 	if state.AllHealthy() && !state.NoSpace() {
@@ -159,12 +164,26 @@ func (h *Healer) Observe(shard Shard, processes []Process, state etcdcluster.Sta
 }
 
 // company identifies the members and the alarms that a comparison holds for.
-func (s Observation) company() string {
-	company := fmt.Sprint(s.State.Alarms(pb.AlarmType_CORRUPT))
-	for _, m := range s.members().where(func(m Member) bool { return m.Quorate }) {
-		company += fmt.Sprint(" ", m.ID, " ", m.Instance)
+type company struct {
+	members [shard.MaxReplicas]struct {
+		id       uint64
+		instance string
 	}
-	return company
+	// alarms has a sum, because their order is that of whichever member answered.
+	alarms, blamed uint64
+}
+
+func (s Observation) company() (c company) {
+	for _, alarm := range s.State.Alarms(pb.AlarmType_CORRUPT) {
+		c.alarms++
+		c.blamed += alarm.Member
+	}
+	for i, m := range s.members() {
+		if m.Quorate {
+			c.members[i].id, c.members[i].instance = m.ID, m.Instance
+		}
+	}
+	return c
 }
 
 func (s Observation) revision() int64 {
@@ -178,7 +197,7 @@ func (s Observation) disturbs(step Step) bool {
 }
 
 func (h *Healer) take(ctx context.Context, shard Shard, s Observation, step Step) error {
-	cluster := shard.Defrag.Cluster
+	cluster := shard.Etcd
 	switch step.Action {
 	case Update:
 		return shard.Update(ctx, step.Record)
@@ -214,11 +233,11 @@ func (h *Healer) noteHashes(s Observation, hashes map[string]uint32, now time.Ti
 }
 
 func (h *Healer) reclaim(ctx context.Context, shard Shard, s Observation) error {
-	began, cluster := time.Now(), shard.Defrag.Cluster
+	began, cluster := time.Now(), shard.Etcd
 	done := reclaim{revision: s.revision()}
 	err := cluster.Compact(ctx, s.State, done.revision)
 	if err == nil {
-		_, err = shard.Defrag.Run(ctx)
+		_, err = cluster.DefragmentAll(ctx)
 	}
 	done.notUntil = time.Now().Add(max(reclaimShare*time.Since(began), time.Second))
 	switch after := cluster.Observe(ctx); {
@@ -228,8 +247,8 @@ func (h *Healer) reclaim(ctx context.Context, shard Shard, s Observation) error 
 		done = reclaim{}
 	default:
 		done.largest = "live data fills it"
-		if kinds, err := stats.Take(ctx, cluster, s.State[0].Member, shard.Record.KeyPrefix); err == nil {
-			done.largest += ", mostly " + kinds.Largest(3)
+		if kinds := cluster.LargestKinds(ctx, s.State[0].Member, shard.Record.KeyPrefix); kinds != "" {
+			done.largest += ", mostly " + kinds
 		}
 	}
 	h.mu.Lock()

@@ -11,6 +11,7 @@ import (
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcd/member"
 	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/plane/runbook"
 )
 
 // defaultReplaceAfter outlasts a reboot, and the six minutes after which Kubernetes moves a volume itself.
@@ -65,6 +66,7 @@ type Process struct {
 type Observation struct {
 	Now    time.Time
 	Policy Policy
+	Target runbook.Target
 	// Built is the shard's part of the record. It is read before the Processes, and they before the State.
 	Built record.Shard
 	// Identity is what its members must say that they are, and Next the incarnation that a rebuild would begin.
@@ -190,4 +192,9 @@ func (s Observation) canSpare(name string) bool {
 		state[i].Healthy = state[i].Quorate && !s.Processes[i].Stopping
 	}
 	return !s.Built.Shrinking() && state.HasCopiesBeside(name)
+}
+
+// recover returns the command that asks for a rebuild of the shard.
+func (s Observation) recover(flags ...string) string {
+	return s.Target.Command("recover", append([]string{"--shard", s.Built.Name}, flags...)...)
 }

@@ -86,9 +86,9 @@ func (s Observation) awaitConsent(losses string) *Step {
 	case !byPolicy && len(s.unreachable()) > 0:
 		return say(s.outOfReach())
 	case len(survivors) == 0:
-		return say(findingf(QuorumLost, "%s; nothing has been changed; bring a member back, or run `shardplane recover --shard %s` to look for data that can be read", losses, s.Built.Name))
+		return say(findingf(QuorumLost, "%s; nothing has been changed; bring a member back, or run %s to look for data that can be read", losses, s.recover()))
 	}
-	advice := fmt.Sprintf("if the others do not come back, `shardplane recover --shard %s` rebuilds the shard from it, and loses any write that only they had", s.Built.Name)
+	advice := fmt.Sprintf("if the others do not come back, %s rebuilds the shard from it, and loses any write that only they had", s.recover())
 	if byPolicy {
 		advice = "the shard is rebuilt from it at " + due.UTC().Format(time.RFC3339) + " unless the others come back"
 	}

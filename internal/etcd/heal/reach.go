@@ -53,8 +53,8 @@ func (s Observation) outOfReach() Finding {
 	}
 	best := mostAdvanced(s.survivors())
 	finding.Message += fmt.Sprintf("; the survivor is %s, %s; only if the others are gone for good, "+
-		"`shardplane recover --shard %s --from %s` rebuilds the shard from it, and loses any write that only they had",
-		best.Name, atRevision(best.revision()), s.Built.Name, best.Name)
+		"%s rebuilds the shard from it, and loses any write that only they had",
+		best.Name, atRevision(best.revision()), s.recover("--from", best.Name))
 	return finding
 }
 
@@ -67,7 +67,8 @@ func (s Observation) refusal() string {
 	if len(s.survivors()) > 0 {
 		return s.outOfReach().Message
 	}
-	return s.outOfReach().Message + "; only if it is gone for good, restore a backup, or give up the shard's data with `--from empty`"
+	return s.outOfReach().Message + "; only if it is gone for good, restore a backup, or give up the shard's data with " +
+		s.recover("--from", v1alpha1.RecoverEmpty)
 }
 
 // awaitUnreachable returns nil when a halted shard can be rebuilt from what is within reach.

@@ -145,10 +145,10 @@ func TestThereIsAWayOnWhenNodesAreGoneForGood(t *testing.T) {
 
 func TestTheSurvivorIsNamedWhileOthersAreOutOfReach(t *testing.T) {
 	s := observationOf("Dsr", "Q", "De")
-	s.State[1].Revision = 1234
+	s.State[1].Revision, s.Target = 1234, "demo -n demo"
 	NewWithT(t).Expect(Next(s).Record).To(And(HaveField("Phase", record.Formed), HaveField("Recover.Message",
 		"m0 is stranded; m2 is empty; a volume that may hold the newest data is out of reach, so no data has been changed; "+
 			"bring its node or the volume back, and the shard serves again by itself; the survivor is m1, at revision 1234; "+
-			"only if the others are gone for good, `shardplane recover --shard s --from m1` rebuilds the shard from it, "+
+			"only if the others are gone for good, `shardplane recover demo -n demo --shard s --from m1` rebuilds the shard from it, "+
 			"and loses any write that only they had")))
 }

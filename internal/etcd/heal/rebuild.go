@@ -102,7 +102,7 @@ func (s Observation) describeAwaited(awaited members) string {
 		case m.Started:
 			return "is stopping"
 		}
-		return fmt.Sprintf("has not said yet (`shardplane recover --shard %s --from MEMBER` goes on without it)", s.Built.Name)
+		return fmt.Sprintf("has not said yet (%s goes on without it)", s.recover("--from", "MEMBER"))
 	})
 }
 
@@ -131,7 +131,9 @@ func (s Observation) order(halted, spared members) *Step {
 		order.Incarnation = order.Incarnation.Above(m.revision())
 	}
 	order.Founder, order.Ticket = founder.Name, founder.Disk.Ticket
-	return s.amend(rebuilding(order), Finding{}, func(built *record.Shard) { built.Phase, built.Rebuild.Order = record.Rebuilding, order })
+	return s.amend(rebuilding(order), Finding{}, func(built *record.Shard) {
+		built.Phase, built.Rebuild.Order, built.Ordered = record.Rebuilding, order, order.Incarnation
+	})
 }
 
 // giveUp leaves a shard that has nothing to be rebuilt from. A restored one stays halted, because
@@ -196,7 +198,7 @@ func (s Observation) whileRebuilding() *Step {
 	case founder.waiting() && !founder.Disk.Halted:
 		finding.Message += "; " + founder.Disk.Waiting
 	case founder.crashing():
-		finding = findingf(QuorumLost, "%s keeps crashing on the rebuilt data; `shardplane recover --shard %s` tries again", founder.Name, s.Built.Name)
+		finding = findingf(QuorumLost, "%s keeps crashing on the rebuilt data; %s tries again", founder.Name, s.recover())
 	case founder.stranded():
 		finding.Message += ", but " + founder.Stranded
 	default:

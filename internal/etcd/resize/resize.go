@@ -70,8 +70,8 @@ type Observation struct {
 }
 
 // Follow gives the record what it can take of the desired shard whatever the members' state.
-func Follow(built *record.Shard, desired shard.Shard) {
-	wanted := record.StorageOf(desired)
+func Follow(built *record.Shard, desired record.Desired) {
+	wanted := record.StorageOf(desired.Shard)
 	if built.Phase == record.Founding {
 		built.Storage, built.QuotaBytes = wanted, desired.QuotaBytes // it holds no data yet
 		return
@@ -86,7 +86,7 @@ func Follow(built *record.Shard, desired shard.Shard) {
 }
 
 // Target is the number of members that the shard needs now.
-func Target(built record.Shard, desired shard.Shard, firstMustMove bool) int32 {
+func Target(built record.Shard, desired record.Desired, firstMustMove bool) int32 {
 	if firstMustMove || built.Storage.Type != desired.Storage.Type && !desired.Holds(0) {
 		return shard.MaxReplicas
 	}
@@ -94,7 +94,7 @@ func Target(built record.Shard, desired shard.Shard, firstMustMove bool) int32 {
 }
 
 // Next picks the next step.
-func Next(built record.Shard, desired shard.Shard, observed Observation) Step {
+func Next(built record.Shard, desired record.Desired, observed Observation) Step {
 	switch {
 	case built.Phase != record.Formed:
 		return Step{}
@@ -131,7 +131,7 @@ func whileShrinking(state etcdcluster.State) Step {
 	return Step{Action: Wait, Reason: "its other members are leaving"}
 }
 
-func quota(built record.Shard, desired shard.Shard, state etcdcluster.State) Step {
+func quota(built record.Shard, desired record.Desired, state etcdcluster.State) Step {
 	switch {
 	case desired.QuotaBytes >= built.QuotaBytes:
 		return Step{}
@@ -145,7 +145,7 @@ func quota(built record.Shard, desired shard.Shard, state etcdcluster.State) Ste
 }
 
 // storage switches only among three members, because from then on any member that restarts is empty.
-func storage(built record.Shard, desired shard.Shard, observed Observation) Step {
+func storage(built record.Shard, desired record.Desired, observed Observation) Step {
 	state, toClaims := observed.State, desired.Storage.Type == v1alpha1.PersistentVolume
 	switch {
 	case built.Storage.Type == v1alpha1.PersistentVolume && observed.FirstInMemory && observed.OtherMissing && state[0].Healthy:
@@ -191,7 +191,7 @@ func waitFor(m etcdcluster.MemberState) Step {
 }
 
 // Take makes the step's change. The record and the desired shard must be those that the step was picked for.
-func (s Step) Take(built *record.Shard, desired shard.Shard, now time.Time) {
+func (s Step) Take(built *record.Shard, desired record.Desired, now time.Time) {
 	switch s.Action {
 	case AddMember:
 		built.Replicas++
@@ -214,7 +214,7 @@ func (s Step) Take(built *record.Shard, desired shard.Shard, now time.Time) {
 
 // Revive readies the record of a shard in memory of which nothing runs, where empty members would
 // wait for each other for ever. hasClaims says that volumes from before its move to memory are left.
-func Revive(built *record.Shard, desired shard.Shard, hasClaims bool, next record.Incarnation) {
+func Revive(built *record.Shard, desired record.Desired, hasClaims bool, next record.Incarnation) {
 	if hasClaims && !desired.InMemory() {
 		built.Storage.Type, built.Storage.Class = desired.Storage.Type, desired.Storage.ClassName
 		return

@@ -16,15 +16,15 @@ import (
 	"github.com/shardplane/shardplane/support/shard"
 )
 
-func formed(replicas int) (record.Shard, shard.Shard) {
+func formed(replicas int) (record.Shard, record.Desired) {
 	built := record.Shard{
 		Phase: record.Formed, Replicas: int32(replicas), QuotaBytes: 2 << 30,
 		Storage: record.Storage{Type: v1alpha1.PersistentVolume, Bytes: 8 << 30},
 	}
-	return built, built.Built()
+	return built, record.Desired{Shard: built.Built()}
 }
 
-func given(c testshard.Case) (record.Shard, shard.Shard, resize.Observation) {
+func given(c testshard.Case) (record.Shard, record.Desired, resize.Observation) {
 	built, desired := formed(len(c.Flags))
 	observed := resize.Observation{State: c.State}
 	for _, flag := range c.Flags[0] {
@@ -64,7 +64,7 @@ func TestFollow(t *testing.T) {
 	built, desired := formed(1)
 	desired.Replicas, desired.QuotaBytes, desired.Storage = 3, 4<<30, shard.Storage{Type: v1alpha1.PersistentVolume, Size: resource.MustParse("16Gi"), ClassName: new("fast")}
 	resize.Follow(&built, desired)
-	g.Expect(built).To(And(HaveField("Storage", record.StorageOf(desired)), HaveField("QuotaBytes", desired.QuotaBytes), HaveField("Replicas", int32(1))))
+	g.Expect(built).To(And(HaveField("Storage", record.StorageOf(desired.Shard)), HaveField("QuotaBytes", desired.QuotaBytes), HaveField("Replicas", int32(1))))
 
 	before := built
 	desired.QuotaBytes, desired.Storage.Size = 1<<30, resource.MustParse("4Gi")

@@ -21,6 +21,13 @@ type Runtime interface {
 	Restart(ctx context.Context, p Process) error
 }
 
+// Etcd is what a rollout asks of the members themselves.
+type Etcd interface {
+	Observe(ctx context.Context) etcdcluster.State
+	MoveLeader(ctx context.Context, from, to etcdcluster.MemberState) error
+	Remove(ctx context.Context, via etcdcluster.Member, name string, seat etcdcluster.Seat) error
+}
+
 // Process is the runtime's view of a member.
 type Process struct {
 	Name string
@@ -35,8 +42,8 @@ type Process struct {
 	Leaving bool
 	// Blocked says what a person must see to before it can be restarted, if anything.
 	Blocked string
-	// NextQuota is the quota that a restart would give it, or zero if that is known to fit.
-	NextQuota int64
+	// Quota is the one that a restart would give it.
+	Quota int64
 	// Unready is true when the runtime counts the member as away, whatever etcd says.
 	Unready bool
 	// InTransit is true while the member is being stopped, or is missing.
@@ -97,6 +104,10 @@ func (s Step) String() string {
 // corrected spec would not reach it.
 func (p Process) Due() bool { return (p.Outdated || p.Replace) && (!p.Held || p.Idle) }
 
+func (p Process) lowersQuota(state etcdcluster.State) bool {
+	return p.Quota > 0 && p.Quota < state.Member(p.Name).Quota
+}
+
 // Next picks the next step.
 func Next(state etcdcluster.State, processes []Process) Step {
 	var due, leaving []Process
@@ -113,7 +124,7 @@ func Next(state etcdcluster.State, processes []Process) Step {
 	}
 	for _, p := range due {
 		// It would refuse any member that came back before it, so there is no order that keeps a quorum.
-		if p.CutOff && p.Outdated && p.Blocked == "" && p.NextQuota == 0 {
+		if p.CutOff && p.Outdated && p.Blocked == "" && !p.lowersQuota(state) {
 			p.Replace = false
 			return Step{Action: Restart, Process: p}
 		}
@@ -138,10 +149,11 @@ func Next(state etcdcluster.State, processes []Process) Step {
 			return Step{Action: Wait, Reason: processes[i].Name + " has no room left on its volume", NeedsPerson: true}
 		}
 	}
-	return restart(state, due)
+	return restart(state, due, processes)
 }
 
-func restart(state etcdcluster.State, due []Process) Step {
+func restart(state etcdcluster.State, due, all []Process) Step {
+	unready := slices.IndexFunc(all, func(p Process) bool { return p.Unready && !p.Leaving })
 	turn := func(p Process) int {
 		switch {
 		case p.Unready:
@@ -158,12 +170,15 @@ func restart(state etcdcluster.State, due []Process) Step {
 		switch {
 		case !state.CanSpare(p.Name):
 			continue
+		case unready >= 0 && !p.Unready:
+			reason = all[unready].Name + " is not ready" // so clients do not reach it yet
+			continue
 		case p.Replace && !state.HasCopiesBeside(p.Name):
 			reason = p.Name + " has the only copy of the data"
 			continue
 		case p.Blocked != "":
 			return Step{Action: Wait, Reason: p.Blocked, NeedsPerson: true}
-		case p.NextQuota > 0 && !state.Fits(p.NextQuota):
+		case p.lowersQuota(state) && !state.Fits(p.Quota):
 			return Step{Action: Wait, Reason: "the database would fill the new quota; defragment it, or raise the quota", NeedsPerson: true}
 		}
 		if successor, found := state.Successor(); found && member.Leader {
@@ -175,7 +190,7 @@ func restart(state etcdcluster.State, due []Process) Step {
 }
 
 // Advance observes the shard, takes the next step and returns it.
-func Advance(ctx context.Context, cluster etcdcluster.Cluster, runtime Runtime) (Step, error) {
+func Advance(ctx context.Context, cluster Etcd, runtime Runtime) (Step, error) {
 	// Processes come first: one that is replaced after this look no longer answers in the next.
 	processes, err := runtime.Processes(ctx)
 	if err != nil {

@@ -20,7 +20,7 @@ func processes(state etcdcluster.State, words []string) (all []rollout.Process) 
 			Unready: has("u"), Idle: has("i"), Blank: has("b"), InTransit: has("t"), CutOff: has("c"), Full: has("d"),
 		}
 		if has("f") {
-			p.NextQuota, state[i].DBSize = 100, 95
+			p.Quota, state[i].Quota, state[i].DBSize = 100, 200, 95
 		}
 		all = append(all, p)
 	}

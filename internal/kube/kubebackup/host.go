@@ -21,6 +21,7 @@ import (
 	"github.com/shardplane/shardplane/internal/kube/maintenance"
 	"github.com/shardplane/shardplane/internal/kube/podnet"
 	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/plane/runbook"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -49,7 +50,7 @@ func (h Host) Describe(ctx context.Context) (*v1alpha1.HostedControlPlane, *reco
 		return nil, nil, err
 	}
 	if rec == nil || rec.Restored() || rec.Owner.UID != string(hcp.UID) {
-		return nil, nil, fmt.Errorf("plane %s has no data; `shardplane status %[1]s -n %s` says why", h.Name, hcp.Namespace)
+		return nil, nil, fmt.Errorf("plane %s has no data; %s says why", h.Name, runbook.InCluster(hcp.Namespace, h.Name).Command("status"))
 	}
 	return hcp, rec.Record, nil
 }

@@ -7,15 +7,10 @@ import (
 	"maps"
 
 	"github.com/gofrs/flock"
-
-	"github.com/shardplane/shardplane/api/v1alpha1"
 )
 
-// Annotations are the latest requests to restart and to rotate, as a plane in a cluster has them.
+// Annotations are the latest requests, as a plane in a cluster has them.
 type Annotations map[string]string
-
-// RestartAnnotation is the key that restarts one of the Programs, or the shard of that stem.
-func RestartAnnotation(name string) string { return v1alpha1.RestartRequestPrefix + name }
 
 // Annotations reads the plane's.
 func (d Dir) Annotations() (Annotations, error) {

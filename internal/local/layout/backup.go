@@ -2,7 +2,6 @@ package layout
 
 import (
 	"context"
-	"errors"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
@@ -14,16 +13,13 @@ import (
 	"github.com/shardplane/shardplane/support/shard"
 )
 
-// ErrStopped means that no supervisor runs.
-var ErrStopped = errors.New("the plane is stopped; start it with `shardplane local up`")
-
 // BackupHost is the backup.Host of a local plane.
 type BackupHost struct{ Dir Dir }
 
 // Describe fails for a plane that is stopped.
 func (h BackupHost) Describe(context.Context) (*v1alpha1.HostedControlPlane, *record.Record, error) {
 	if !h.Dir.Slot(Supervisor).Running() {
-		return nil, nil, ErrStopped
+		return nil, nil, h.Dir.Stopped()
 	}
 	hcp, err := h.Dir.Spec()
 	if err != nil {

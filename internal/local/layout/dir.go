@@ -5,6 +5,7 @@
 package layout
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,11 +15,14 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/atomicfile"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/local/proc"
 	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/plane/runbook"
 )
 
 // format is the version of the directory's layout.
@@ -66,7 +70,20 @@ func Locate(path string) (Dir, error) {
 }
 
 func (d Dir) noPlane() error {
-	return fmt.Errorf("%s %w; check --dir, or start one with `shardplane local up`", d, ErrNoPlane)
+	return fmt.Errorf("%s %w; check --dir, or start one with %s", d, ErrNoPlane, d.Target().Command("local up", "-f", "FILE"))
+}
+
+// Target names the plane in a command.
+func (d Dir) Target() runbook.Target { return runbook.InDirectory(string(d)) }
+
+// UpCommand starts the plane with the spec that it has.
+func (d Dir) UpCommand() string {
+	return d.Target().Command("local up", "-f", runbook.ShellWord(d.SpecPath()))
+}
+
+// Stopped is the error for a plane that no supervisor runs.
+func (d Dir) Stopped() error {
+	return errors.New("the plane is stopped; start it with " + d.UpCommand())
 }
 
 // Check returns nil for a directory of ours that this release can use, and ErrNoPlane for an empty one.
@@ -151,6 +168,17 @@ func (d Dir) Spec() (*v1alpha1.HostedControlPlane, error) {
 		return nil, d.noPlane()
 	}
 	return &hcp, err
+}
+
+// Hosted returns the spec as a cluster would have it: in a namespace, and with the requests as its annotations.
+func (d Dir) Hosted() (*v1alpha1.HostedControlPlane, error) {
+	hcp, err := d.Spec()
+	if err != nil {
+		return nil, err
+	}
+	hcp.Namespace = cmp.Or(hcp.Namespace, metav1.NamespaceDefault)
+	hcp.Annotations, err = d.Annotations()
+	return hcp, err
 }
 
 // SaveSpec replaces the accepted spec.

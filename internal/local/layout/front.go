@@ -1,13 +1,16 @@
 package layout
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
-	"github.com/shardplane/shardplane/internal/plane/record"
-	"github.com/shardplane/shardplane/support/shard"
 )
 
 // Route tells the front where to listen, and whose apiserver gets the connections.
@@ -36,41 +39,36 @@ func (d Dir) Route() (r Route) {
 
 // TakeTraffic has the front send new connections to this layout's apiserver, unless a later one has them.
 func (p *Plane) TakeTraffic() error {
-	if !p.Fronted() || p.Dir.Route().Layout >= p.Record.Layout {
+	route := Route{Layout: p.Record.Layout, From: address(p.Ports[kubebin.APIServer]), To: address(p.Port(kubebin.APIServer))}
+	if !p.Fronted() {
 		return nil
 	}
-	return writeJSON(p.Dir.routeFile(), Route{Layout: p.Record.Layout, From: address(p.Ports[kubebin.APIServer]), To: address(p.port(kubebin.APIServer))})
+	if have := p.Dir.Route(); have == route || have.Layout > route.Layout {
+		return nil
+	}
+	return writeJSON(p.Dir.routeFile(), route)
+}
+
+// AwaitFront returns once the front listens, so that an apiserver which has the API's port may end.
+func (d Dir) AwaitFront(ctx context.Context) error {
+	listens := func(context.Context) (bool, error) {
+		_, err := os.Stat(d.FrontReadyFile())
+		return err == nil, nil
+	}
+	if wait.PollUntilContextTimeout(ctx, time.Millisecond, 10*time.Second, true, listens) != nil {
+		return fmt.Errorf("the front does not listen; its log is %s", d.Log(Front))
+	}
+	return nil
+}
+
+// WithBackend returns the ports with another for a layout's apiserver, which is then behind the front.
+func (p Ports) WithBackend(layout, port int) Ports {
+	next := maps.Clone(p)
+	next[backendPort(layout)] = port
+	return next
 }
 
 // DropFront is for a plane of which nothing runs, whose apiserver can have the API's port again.
 func (d Dir) DropFront() error {
 	return errors.Join(os.RemoveAll(d.routeFile()), os.RemoveAll(d.FrontReadyFile()))
-}
-
-// AssignMovePorts gives free ports to all that a move, which has just begun, is going to start.
-func (p *Plane) AssignMovePorts() (err error) {
-	uses := []string{backendPort(p.Record.Move.Other.Number)}
-	for _, s := range p.Standby() {
-		uses = append(uses, portsOf(s)...)
-	}
-	return p.assign(uses...)
-}
-
-// ReleasePorts frees those of generations that are gone, and of the apiserver that was aside.
-func (p *Plane) ReleasePorts(move *record.Move) error {
-	delete(p.Ports, backendPort(move.Other.Number))
-	for _, s := range move.Standby {
-		for _, use := range portsOf(s.Built().Widest()) {
-			delete(p.Ports, use)
-		}
-	}
-	return writeJSON(p.Dir.path(portsFile), p.Ports)
-}
-
-func portsOf(s shard.Shard) []string {
-	uses := []string{SharedPort(s)}
-	for _, name := range s.MemberNames() {
-		uses = append(uses, ClientPort(name), PeerPort(name))
-	}
-	return uses
 }

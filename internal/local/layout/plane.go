@@ -10,6 +10,9 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 	"github.com/shardplane/shardplane/internal/apiserver/kubeflags"
 	"github.com/shardplane/shardplane/internal/credentials"
@@ -46,19 +49,31 @@ func (d Dir) Load() (*Plane, error) {
 	if err != nil {
 		return nil, err
 	}
-	resolved, errs := plane.Resolve(hcp, rec)
+	resolved, errs := d.Resolve(hcp, rec)
 	if len(errs) > 0 {
-		return nil, fmt.Errorf("%s does not fit the plane's data: %w; run `shardplane local up` with the plane's own spec", d.SpecPath(), errs.ToAggregate())
+		return nil, fmt.Errorf("%s does not fit the plane's data: %w; run %s with the plane's own spec",
+			d.SpecPath(), errs.ToAggregate(), d.Target().Command("local up", "-f", "FILE"))
 	}
-	resolved.Local = true
 	ports, err := d.ports()
 	return &Plane{Plane: resolved, Dir: d, Ports: ports, Generation: hcp.Generation}, err
 }
 
+// Resolve is plane.Resolve for a plane in this directory.
+func (d Dir) Resolve(hcp *v1alpha1.HostedControlPlane, rec *record.Record) (*plane.Plane, field.ErrorList) {
+	resolved, errs := plane.Resolve(hcp, rec)
+	if resolved != nil {
+		resolved.Local, resolved.Target = true, d.Target()
+	}
+	return resolved, errs
+}
+
+// URLAt is that of a port of the plane's.
+func URLAt(port int) string { return "https://" + address(port) }
+
 // URL is where one of the Programs serves.
 func (p *Plane) URL(program string) string {
 	if program == kubebin.APIServer && p.aside {
-		return "https://" + address(p.port(program))
+		return URLAt(p.Port(program))
 	}
 	return p.Ports.url(program)
 }
@@ -76,8 +91,8 @@ func (p *Plane) Other() *Plane {
 	return &Plane{Plane: p.Plane.Other(), Dir: p.Dir, Ports: p.Ports, Generation: p.Generation, aside: !p.aside}
 }
 
-// port is the one that one of the Programs binds.
-func (p *Plane) port(program string) int {
+// Port is the one that one of the Programs binds.
+func (p *Plane) Port(program string) int {
 	if program == kubebin.APIServer && p.Fronted() {
 		return p.Ports[backendPort(p.Record.Layout)]
 	}
@@ -85,8 +100,11 @@ func (p *Plane) port(program string) int {
 }
 
 // Flags returns the command line of one of the Programs.
-func (p *Plane) Flags(program string) []string {
-	pki, listen := p.Dir.PKI(), kubeflags.Listen{IP: loopback, Port: p.port(program)}
+func (p *Plane) Flags(program string) []string { return p.FlagsAt(program, p.Port(program)) }
+
+// FlagsAt is Flags for another port.
+func (p *Plane) FlagsAt(program string, port int) []string {
+	pki, listen := p.Dir.PKI(), kubeflags.Listen{IP: loopback, Port: port}
 	if program == kubebin.APIServer {
 		return p.apiServerFlags(listen)
 	}
@@ -169,7 +187,7 @@ func (p *Plane) Cluster(s shard.Shard) (etcdcluster.Cluster, error) {
 
 // Member describes one member of a managed shard.
 func (p *Plane) Member(s shard.Shard, name string) member.Member {
-	files, volume := p.Dir.PKI().Etcd(s), p.Dir.volume(s, name)
+	files, volume := p.Dir.PKI().Etcd(s), p.Dir.Volume(s, name)
 	return member.Member{
 		Name:          name,
 		Shard:         s.Name,
@@ -210,7 +228,7 @@ func (p *Plane) Shard(name string) (shard.Shard, error) {
 func (p *Plane) DefragTarget(s shard.Shard, thresholds defrag.Thresholds) (defrag.Shard, error) {
 	cluster, err := p.Cluster(s)
 	room := func(_ context.Context, m etcdcluster.Member) (int64, error) {
-		return defrag.FreeBytes(p.Member(s, m.Name).Volume)
+		return defrag.FreeBytes(p.Dir.Volume(s, m.Name))
 	}
 	return defrag.Shard{Cluster: cluster, Thresholds: thresholds, Room: room}, err
 }

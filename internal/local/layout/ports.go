@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -33,7 +34,7 @@ func PeerPort(member string) string { return member + "/peer" }
 // SharedPort names the port in Ports on which all voters of a shard listen for kube-apiserver.
 func SharedPort(s shard.Shard) string { return s.Names().Stem + "/shared" }
 
-func (p Ports) url(use string) string { return "https://" + address(p[use]) }
+func (p Ports) url(use string) string { return URLAt(p[use]) }
 
 func address(port int) string { return net.JoinHostPort(loopback, strconv.Itoa(port)) }
 
@@ -45,7 +46,7 @@ func (d Dir) ports() (Ports, error) {
 	return ports, nil
 }
 
-// KeepPorts puts back the ports of a running plane, if their file was changed or lost.
+// KeepPorts stores the ports of a running plane, unless their file has them.
 func (d Dir) KeepPorts(running Ports) error {
 	if stored, err := d.ports(); err == nil && maps.Equal(stored, running) {
 		return nil
@@ -57,7 +58,7 @@ func (d Dir) KeepPorts(running Ports) error {
 func (p *Plane) CheckPorts(s shard.Shard) error {
 	for _, name := range s.MemberNames() {
 		if p.Ports[ClientPort(name)] == 0 {
-			return fmt.Errorf("%s has no port for %s; run `shardplane local up`", p.Dir.path(portsFile), name)
+			return fmt.Errorf("%s has no port for %s; run %s", p.Dir.path(portsFile), name, p.Dir.UpCommand())
 		}
 	}
 	return nil
@@ -66,7 +67,7 @@ func (p *Plane) CheckPorts(s shard.Shard) error {
 // AssignPorts gives each use a free port, and keeps those that it can. No process may be running.
 func (p *Plane) AssignPorts() error {
 	ports := Ports{}
-	maps.Copy(ports, p.Ports)
+	maps.Copy(ports, p.Ports.Only(p.Record))
 	var errs []error
 	// A port that something depends on has a reason for staying, and a way out.
 	assign := func(use, pinned string) {
@@ -75,7 +76,7 @@ func (p *Plane) AssignPorts() error {
 		switch {
 		case port != 0 && bindable(port) == nil:
 		case pinned == "":
-			ports[use], err = freePort(ports)
+			ports[use], err = ports.Free()
 		case port == 0:
 			err = fmt.Errorf("%s lacks the port of %s, which its shard's data names; put the file back", p.Dir.path(portsFile), use)
 		default:
@@ -112,18 +113,45 @@ func (p *Plane) AssignPorts() error {
 	return writeJSON(p.Dir.path(portsFile), ports)
 }
 
-// AssignMemberPorts gives free ports to a member that is about to be added to a running plane.
-func (p *Plane) AssignMemberPorts(member string) error {
-	return p.assign(ClientPort(member), PeerPort(member))
-}
-
-func (p *Plane) assign(uses ...string) (err error) {
-	for _, use := range uses {
-		if p.Ports[use], err = freePort(p.Ports); err != nil {
-			return err
+// uses lists all that a record needs a port for, beside the Programs.
+func uses(rec *record.Record) (all []string) {
+	for _, built := range rec.Generations() {
+		if s := built.Built(); s.Managed() {
+			all = append(all, SharedPort(s))
+			for _, name := range s.MemberNames() {
+				all = append(all, ClientPort(name), PeerPort(name))
+			}
 		}
 	}
-	return writeJSON(p.Dir.path(portsFile), p.Ports)
+	if rec.Move.Undecided() {
+		all = append(all, backendPort(rec.Move.Other.Number))
+	}
+	return all
+}
+
+// Covering returns the ports of a running plane, with a free one for each member or apiserver that rec adds.
+func (p Ports) Covering(rec *record.Record) (_ Ports, err error) {
+	next := maps.Clone(p)
+	for _, use := range uses(rec) {
+		if next[use] != 0 {
+			continue
+		}
+		if next[use], err = next.Free(); err != nil {
+			return nil, err
+		}
+	}
+	return next, nil
+}
+
+// Only returns them without those that rec has no use for. A member that comes back gets others, as these may be taken by then.
+func (p Ports) Only(rec *record.Record) Ports {
+	kept := slices.Concat(uses(rec), Programs, []string{backendPort(rec.Layout)})
+	if rec.Move != nil {
+		kept = append(kept, backendPort(rec.Move.Other.Number))
+	}
+	next := maps.Clone(p)
+	maps.DeleteFunc(next, func(use string, _ int) bool { return !slices.Contains(kept, use) })
+	return next
 }
 
 // SharedPortFile is, for a member's configuration file, the path of the file that has it listen on
@@ -146,10 +174,11 @@ func (p *Plane) SharePorts() error {
 	return errors.Join(errs...)
 }
 
-func freePort(taken Ports) (port int, err error) {
+// Free returns a port that is none of these, and that nothing listens on.
+func (p Ports) Free() (port int, err error) {
 	for range 100 {
 		port = lowestPort + rand.N(highestPort-lowestPort+1)
-		if slices.Contains(slices.Collect(maps.Values(taken)), port) {
+		if slices.Contains(slices.Collect(maps.Values(p)), port) {
 			continue
 		}
 		if err = bindable(port); err == nil {

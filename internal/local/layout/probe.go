@@ -2,7 +2,6 @@ package layout
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -10,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -53,6 +51,11 @@ func (p *Plane) API() (kubernetes.Interface, error) {
 
 // Probe returns nil when one of the Programs says that it serves.
 func (p *Plane) Probe(ctx context.Context, program string) error {
+	return p.ProbeAt(ctx, program, p.URL(program))
+}
+
+// ProbeAt is Probe for one of several processes of a program.
+func (p *Plane) ProbeAt(ctx context.Context, program, url string) error {
 	config, err := p.Dir.Admin()
 	if err != nil {
 		return err
@@ -66,13 +69,13 @@ func (p *Plane) Probe(ctx context.Context, program string) error {
 	if err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.URL(program)+path, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url+path, nil)
 	if err != nil {
 		return err
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return fmt.Errorf("%s does not answer at %s", program, p.URL(program))
+		return fmt.Errorf("%s does not answer at %s", program, url)
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, _ := io.ReadAll(response.Body) // the status decides; the body only explains
@@ -87,32 +90,6 @@ func (p *Plane) Probe(ctx context.Context, program string) error {
 		return fmt.Errorf("%s answers its probe with %s", program, response.Status)
 	}
 	return fmt.Errorf("%s fails its checks %s", program, strings.Join(failed, ", "))
-}
-
-// CheckController returns nil when the controller manager or the scheduler has begun its work.
-func (p *Plane) CheckController(ctx context.Context, program string) error {
-	if err := p.Probe(ctx, program); err != nil {
-		return err
-	}
-	api, err := p.API()
-	if err != nil {
-		return err
-	}
-	lease, err := api.CoordinationV1().Leases(metav1.NamespaceSystem).Get(ctx, program, metav1.GetOptions{})
-	if err == nil && (lease.Spec.HolderIdentity == nil || *lease.Spec.HolderIdentity == "") {
-		err = errors.New("nobody holds it")
-	}
-	if err != nil {
-		return fmt.Errorf("%s has not taken its Lease: %w", program, err)
-	}
-	if program != kubebin.ControllerManager {
-		return nil
-	}
-	// Until this exists, the first thing that a user tries, a pod, is refused.
-	if _, err := api.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{}); err != nil {
-		return fmt.Errorf("%s has not made the default ServiceAccount: %w", program, err)
-	}
-	return nil
 }
 
 // CheckServing returns nil when a shard has a quorum and, if it is managed, holds this plane's data.

@@ -6,10 +6,10 @@ import (
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 )
 
-// The processes that only a move needs.
+// The processes that a plane has only for a change.
 const (
 	Mover = "mover"
-	// Front passes the API's port on to the apiserver of a later layout, until the plane stops.
+	// Front passes the API's port on to an apiserver that has replaced the first, until the plane stops.
 	Front = "front"
 )
 
@@ -20,6 +20,9 @@ func APIServerSlot(layout int) string {
 	}
 	return fmt.Sprintf("%s-%d", kubebin.APIServer, layout)
 }
+
+// NextSuffix and FormerSuffix end the slots of an apiserver that is to replace the one that serves, and of the one that it has replaced.
+const NextSuffix, FormerSuffix = "-next", "-former"
 
 // SlotOf names the process of one of the Programs.
 func (p *Plane) SlotOf(program string) string {
@@ -43,6 +46,7 @@ func (p *Plane) Processes() []Process {
 	for _, program := range Programs {
 		all = append(all, Process{program, p.SlotOf(program)})
 	}
+	all = append(all, Process{kubebin.APIServer + NextSuffix, p.SlotOf(kubebin.APIServer) + NextSuffix})
 	if m := p.Record.Move; m != nil {
 		all = append(all, Process{kubebin.APIServer + "-aside", APIServerSlot(m.Other.Number)})
 	}

@@ -25,8 +25,8 @@ func (d Dir) volumes(s shard.Shard, member string) (proper, other string) {
 	return d.path(volumesDir, member), d.path(emptyDirsDir, member)
 }
 
-// volume returns the one that a member runs on. It stays with its data until it is replaced.
-func (d Dir) volume(s shard.Shard, member string) string {
+// Volume returns the one that a member runs on. It stays with its data until it is replaced.
+func (d Dir) Volume(s shard.Shard, member string) string {
 	proper, other := d.volumes(s, member)
 	if !hasData(proper) && hasData(other) {
 		return other
@@ -42,7 +42,7 @@ func hasData(volume string) bool {
 // Misplaced reports whether a member's data is still on the type of storage that its shard had before.
 func (d Dir) Misplaced(s shard.Shard, member string) bool {
 	proper, _ := d.volumes(s, member)
-	return d.volume(s, member) != proper
+	return d.Volume(s, member) != proper
 }
 
 // Copies counts the members of a shard that have data, by where it lies.
@@ -80,7 +80,7 @@ func (d Dir) Volumes(s shard.Shard) (found []string) {
 // UnusedVolumes lists those of a shard's volumes that none of its members runs on.
 func (d Dir) UnusedVolumes(s shard.Shard) []string {
 	return slices.DeleteFunc(d.Volumes(s), func(path string) bool {
-		return slices.ContainsFunc(s.MemberNames(), func(name string) bool { return d.volume(s, name) == path })
+		return slices.ContainsFunc(s.MemberNames(), func(name string) bool { return d.Volume(s, name) == path })
 	})
 }
 
@@ -106,7 +106,7 @@ func Discard(volumes ...string) error {
 
 // DBSize reads the size that a member which does not run would report.
 func (d Dir) DBSize(s shard.Shard, member string) (size int64, err error) {
-	path := filepath.Join(d.volume(s, member), "data", "member", "snap", "db")
+	path := filepath.Join(d.Volume(s, member), "data", "member", "snap", "db")
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true, Timeout: time.Millisecond})
 	if err != nil {
 		return 0, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -47,7 +48,7 @@ func TestWhichVolumesAreKept(t *testing.T) {
 			s := shard.Shard{Name: shard.Default, Replicas: c.replicas, Storage: shard.Storage{Type: c.built}}
 			desired := s
 			desired.Storage.Type = c.desired
-			p := &Plane{Plane: &plane.Plane{DesiredShards: []shard.Shard{desired}}, Dir: dir}
+			p := &Plane{Plane: &plane.Plane{DesiredShards: []record.Desired{{Shard: desired}}}, Dir: dir}
 
 			g.Expect(p.StartsEmpty(s)).To(Equal(c.startsEmpty))
 			g.Expect(dir.UnusedVolumes(s)).To(ConsistOf(paths(c.unused)))

@@ -2,51 +2,45 @@ package supervisor
 
 import (
 	"context"
-	"time"
 
-	"github.com/shardplane/shardplane/internal/backup"
-	"github.com/shardplane/shardplane/internal/backup/location"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/reconcile/observed"
 )
 
-// takeBackups follows the plane's schedule, until ctx ends. One that is cut short is taken again at the next start.
-func (s *supervisor) takeBackups(ctx context.Context) {
-	for s.pause(ctx, time.Second) {
-		var err error
-		if want := s.want(); want.Record.Backups.Running != nil {
-			err = s.takeBackup(ctx, *want.Record.Backups.Running)
-		} else if backupsOf(want.Plane).Ready() {
-			err = s.amend(ctx, func(p *layout.Plane) error {
-				if plan := backupsOf(p); plan.Ready() {
-					plan.Begin(func(location.Location) error { return nil }) // the store says if it cannot be reached
-				}
-				return nil
-			})
-		}
-		if err != nil && ctx.Err() == nil {
-			s.log.Warn("cannot keep the record of backups", "error", err)
-			sleep(ctx, choreInterval)
-		}
-	}
+// backupRun is the backup that the record has ordered. One that is cut short is taken again at the next start.
+type backupRun struct {
+	id     string
+	cancel context.CancelFunc
+	observed.Backup
 }
 
-func backupsOf(p *layout.Plane) backup.Plan { return backup.Plan{Plane: p.Plane, Now: time.Now()} }
-
-func (s *supervisor) takeBackup(ctx context.Context, run record.BackupRun) error {
-	outcome, failure := layout.BackupHost{Dir: s.dir}.Take(ctx, run, func(string) {})
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case failure != nil:
-		s.log.Warn("a backup failed and will be tried again", "error", failure)
-	default:
-		s.log.Info("backed up", "url", outcome.URL, "problem", outcome.Message)
+// keepBackingUp takes the record's backup, and no other. The caller holds mu.
+func (s *supervisor) keepBackingUp(ctx context.Context, order *record.BackupRun) {
+	if s.backup != nil && (order == nil || order.ID != s.backup.id) {
+		s.backup.cancel()
+		s.backup = nil
 	}
-	return s.amend(ctx, func(p *layout.Plane) error {
-		if p.Record.Backups.Running != nil {
-			backup.End(&p.Record.Backups, outcome, failure, time.Now())
+	if order == nil || s.backup != nil {
+		return
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	run := &backupRun{id: order.ID, cancel: cancel, Backup: observed.Backup{Started: true}}
+	s.backup = run
+	s.helpers.Go(func() {
+		outcome, failure := layout.BackupHost{Dir: s.dir}.Take(ctx, *order, func(string) {})
+		if ctx.Err() == nil {
+			s.locked(func() { run.Outcome, run.Failure = outcome, failure })
+			s.wake()
 		}
-		return nil
 	})
+}
+
+func (p *pass) Backup(_ context.Context, order *record.BackupRun) (observed.Backup, error) {
+	p.s.mu.Lock()
+	defer p.s.mu.Unlock()
+	if run := p.s.backup; run != nil && run.id == order.ID {
+		return run.Backup, nil
+	}
+	return observed.Backup{}, nil
 }

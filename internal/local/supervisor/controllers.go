@@ -2,53 +2,44 @@ package supervisor
 
 import (
 	"context"
+	"os/exec"
 
-	"k8s.io/client-go/rest"
-
-	"github.com/shardplane/shardplane/internal/etcd/heal"
-	"github.com/shardplane/shardplane/internal/local/layout"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
-// stopControllers ends them while the record holds them, and tells it once they have ended.
-func (s *supervisor) stopControllers(ctx context.Context) {
-	if !s.want().Record.HoldsControllers() {
-		return
-	}
-	var ended bool
-	s.update(func() {
-		ended = s.desired.Record.AwaitsControllers()
-		for _, u := range s.controllers {
-			if u.run != nil && !u.role.wanted(s.desired) {
-				ended = false
-				s.end(u, "once the data has been replaced")
-			}
-		}
-	})
-	if !ended {
-		return
-	}
-	if err := s.amend(ctx, func(p *layout.Plane) error {
-		p.Record.NoteControllersStopped()
-		return nil
-	}); err != nil && ctx.Err() == nil {
-		s.log.Warn("cannot note that the controllers have ended", "error", err)
-	}
+// controllerRole runs kube-controller-manager or kube-scheduler.
+type controllerRole struct {
+	s    *supervisor
+	name string
 }
 
-func (w *healRuntime) EachAPIServer(_ context.Context, visit func(*rest.Config) error) error {
-	w.s.mu.Lock()
-	server := w.s.programs()[0]
-	runs, ready := server.run != nil, server.report().Ready
-	w.s.mu.Unlock()
-	switch {
-	case !runs:
-		return nil
-	case !ready:
-		return heal.ErrStale // the controllers wait for it in any case
+func (r controllerRole) wanted(want *desired) bool { return !r.s.controllersHeld && !want.Quiesced() }
+
+// prepare gives up the Lease of the last process, which has ended. The next would otherwise stand
+// idle until it expires. On an etcd that is not ours, the holder may be someone else's process.
+func (r controllerRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, error) {
+	if api, err := want.API(); err == nil && want.Managed() {
+		// A failure costs only the wait, and a new plane has no Lease.
+		_, _ = api.CoordinationV1().Leases(metav1.NamespaceSystem).Patch(ctx, r.name,
+			types.MergePatchType, []byte(`{"spec":{"holderIdentity":""}}`), metav1.PatchOptions{})
 	}
-	config, err := w.want.Dir.Admin()
-	if err != nil {
-		return err
+	return exec.Command(want.release.Programs[r.name], want.Flags(r.name)...), nil
+}
+
+func (r controllerRole) settle(ctx context.Context, want *desired) error {
+	return want.Probe(ctx, r.name)
+}
+
+func (s *supervisor) StopControllers(context.Context) (left string, _ error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.controllersHeld = true
+	for _, u := range s.controllers {
+		if u.run != nil {
+			s.end(u, "once the data has been replaced")
+			left = u.name
+		}
 	}
-	return visit(config)
+	return left, nil
 }

@@ -18,10 +18,10 @@ const frontPoll = 5 * time.Millisecond
 
 // frontRole runs the front, which does for apiservers what a Service's selector does. It is a
 // process of its own so that the API does not depend on the supervisor's being awake.
-type frontRole struct{}
+type frontRole struct{ s *supervisor }
 
-func (frontRole) wanted(want *desired) bool {
-	return want.Fronted() || want.Record.Move.In(v1alpha1.MoveSwitching)
+func (r frontRole) wanted(want *desired) bool {
+	return want.Fronted() || r.s.next != nil || want.Record.Move.In(v1alpha1.MoveSwitching)
 }
 
 func (frontRole) prepare(_ context.Context, want *desired) (*exec.Cmd, error) {

@@ -1,12 +1,14 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/proc"
 	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/reconcile/observed"
 )
 
 // The hidden subcommands through which the CLI must call Run, RunMember, RunMover and RunFront, each with one path.
@@ -24,31 +27,34 @@ const (
 	FrontCommand  = layout.Front
 )
 
+// crashLimit is how many crashes in a row show that a member's data is to blame.
+const crashLimit = 2
+
 // memberRole runs an etcd member.
 type memberRole struct {
-	*shardManager
-	name    string
+	*shardUnits
+	member  string
 	ordinal int
 	waiter  member.Waiter
-	// danglingSince is when its volume was first seen to be a link that leads nowhere. It belongs to heal.
+	// danglingSince is when its volume was first seen to be a link that leads nowhere. The supervisor's mu guards it.
 	danglingSince time.Time
 }
 
-func (r *memberRole) wanted(want *desired) bool { return r.ordinal < int(want.shard(r.shard).Replicas) }
+func (r *memberRole) wanted(want *desired) bool {
+	return r.ordinal < int(want.shard(r.name).Replicas) && !want.Record.Hibernated
+}
 
 func (r *memberRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, error) {
-	r.seating.RLock()
-	defer r.seating.RUnlock()
-	if r.current().Record.Shard(r.shard).ShapeKey() != want.Record.Shard(r.shard).ShapeKey() {
-		return nil, fmt.Errorf("%s waits for a change to shard %s", r.name, r.shard)
+	if r.current().Record.Shard(r.name).Shape() != want.Record.Shard(r.name).Shape() {
+		return nil, fmt.Errorf("%s waits for a change to shard %s", r.member, r.name)
 	}
 	if err := r.giveUpVolume(); err != nil {
 		return nil, hopeless{err}
 	}
-	s := want.shard(r.shard)
-	m, config := want.Member(s, r.name), want.Dir.EtcdConfig(r.name)
+	s := want.shard(r.name)
+	m, config := want.Member(s, r.member), want.Dir.EtcdConfig(r.member)
 	if target := missingDisk(m.Volume); target != "" {
-		return nil, hopeless{fmt.Errorf("the volume of %s is a link to %s, which is not there; bring it back", r.name, target)}
+		return nil, hopeless{fmt.Errorf("the volume of %s is a link to %s, which is not there; bring it back", r.member, target)}
 	}
 	if err := os.Mkdir(m.Volume, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, hopeless{err}
@@ -56,14 +62,14 @@ func (r *memberRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, err
 	start, err := r.waiter.Prepare(ctx, m, config, func(context.Context) (*record.Record, error) { return want.Dir.Record() })
 	if start != member.Restart {
 		// Whatever it crashed on, it does not start on that again.
-		r.s.update(func() {
+		r.s.locked(func() {
 			if u := r.units[r.ordinal]; !u.unproven {
 				u.crashes, u.falseStarts, u.unproven = 0, 0, err == nil
 			}
 		})
 	}
 	if err == nil {
-		r.s.log.Info("prepared", "process", r.name, "start", start)
+		r.s.log.Info("prepared", "process", r.member, "start", start)
 		return proc.Self(MemberCommand, config)
 	}
 	// An empty volume would make `mv` put the real one inside it. One with contents stays, as does a link.
@@ -71,20 +77,25 @@ func (r *memberRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, err
 	if errors.As(err, new(member.Held)) {
 		return nil, err
 	}
-	return nil, hopeless{fmt.Errorf("%s of shard %s cannot start on %s: %w", r.name, s.Name, m.Volume, err)}
+	return nil, hopeless{fmt.Errorf("%s of shard %s cannot start on %s: %w", r.member, s.Name, m.Volume, err)}
 }
 
-// stranded says whether the member's volume is a link to a disk that is not there, and since when.
-func (r *memberRole) stranded(volume string) (why string, since time.Time) {
-	target := missingDisk(volume)
-	if target == "" {
-		r.danglingSince = time.Time{}
-		return "", time.Time{}
+// inspect adds what the member's disk says. The caller holds the supervisor's mu.
+func (r *memberRole) inspect(m *observed.Member) {
+	volume := m.Volume.Name
+	if target := missingDisk(volume); target != "" {
+		r.danglingSince = cmp.Or(r.danglingSince, time.Now())
+		m.Stranded, m.StrandedSince = fmt.Sprintf("has its volume at %s, which is not there", target), r.danglingSince
+		return
 	}
-	if r.danglingSince.IsZero() {
-		r.danglingSince = time.Now()
+	r.danglingSince = time.Time{}
+	// A member that waits has no volume if it was empty.
+	for _, dir := range []string{volume, filepath.Dir(volume)} {
+		if disk, err := r.waiter.Disk(dir); err == nil {
+			m.Disk = &disk
+			return
+		}
 	}
-	return fmt.Sprintf("has its volume at %s, which is not there", target), r.danglingSince
 }
 
 // missingDisk returns where a volume leads, if it is a link and that cannot be reached.
@@ -97,7 +108,7 @@ func missingDisk(volume string) (target string) {
 
 // replaceable reports whether the shard can heal without the member's data.
 func (r *memberRole) replaceable(want *desired) bool {
-	return want.shard(r.shard).Replicas > 1 || want.shard(r.shard).InMemory()
+	return want.shard(r.name).Replicas > 1 || want.shard(r.name).InMemory()
 }
 
 // giveUpVolume deletes the volume of a member that was stopped to be replaced.
@@ -115,15 +126,13 @@ func (r *memberRole) giveUpVolume() error {
 
 // settle takes the newest record, because the shard may have grown or begun to shrink since the start.
 func (r *memberRole) settle(ctx context.Context, _ *desired) error {
-	r.seating.RLock()
-	defer r.seating.RUnlock()
 	want := r.current()
-	if !want.Record.Shard(r.shard).HasMember(r.ordinal) {
-		return fmt.Errorf("%s is leaving shard %s", r.name, r.shard)
+	if !want.Record.Shard(r.name).HasMember(r.ordinal) {
+		return fmt.Errorf("%s is leaving shard %s", r.member, r.name)
 	}
-	cluster, err := want.Cluster(want.shard(r.shard))
+	cluster, err := want.Cluster(want.shard(r.name))
 	if err != nil {
 		return err
 	}
-	return member.Promote(ctx, cluster, r.name)
+	return member.Promote(ctx, cluster, r.member)
 }

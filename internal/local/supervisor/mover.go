@@ -3,16 +3,12 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"google.golang.org/grpc"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
@@ -79,14 +75,11 @@ func (a apiServers) Switch(ctx context.Context) error {
 	if err := a.next.TakeTraffic(); err != nil {
 		return err
 	}
-	if err := wait.PollUntilContextTimeout(ctx, time.Millisecond, 10*time.Second, true, func(context.Context) (bool, error) {
-		_, err := os.Stat(dir.FrontReadyFile())
-		return err == nil, nil
-	}); err != nil {
-		return fmt.Errorf("the front does not listen; its log is %s", dir.Log(layout.Front))
+	if err := dir.AwaitFront(ctx); err != nil {
+		return err
 	}
 	// It tells its clients to connect again, and answers what they have already asked.
-	a.endUnits(a.old)
+	a.dismiss(a.old)
 	if was.Layout == a.old.Record.Layout {
 		mover.AwaitClosed(ctx, was.To)
 	}
@@ -94,12 +87,12 @@ func (a apiServers) Switch(ctx context.Context) error {
 }
 
 func (a apiServers) Withdraw(context.Context) error {
-	a.endUnits(a.next)
+	a.dismiss(a.next)
 	return nil
 }
 
-// endUnits logs its order, because the supervisor sees only that the apiserver has ended.
-func (a apiServers) endUnits(p *layout.Plane) {
+// dismiss logs its order, because the supervisor sees only that the apiserver has ended.
+func (a apiServers) dismiss(p *layout.Plane) {
 	name := p.SlotOf(kubebin.APIServer)
 	slot := p.Dir.Slot(name)
 	if pid, _ := slot.Holder(); pid != 0 {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
@@ -14,14 +13,20 @@ import (
 
 func (s *supervisor) declareUnits() {
 	for _, name := range []string{kubebin.ControllerManager, kubebin.Scheduler} {
-		s.controllers = append(s.controllers, &unit{name: name, role: controllerRole{name: name}, after: s.apiServer})
+		u := newUnit(name, name, controllerRole{s, name})
+		u.after = func() *unit { return s.programs()[0] }
+		s.controllers = append(s.controllers, u)
 	}
-	s.mover, s.front = &unit{name: layout.Mover, role: moverRole{}}, &unit{name: layout.Front, role: frontRole{}}
+	s.mover, s.front = newUnit(layout.Mover, layout.Mover, moverRole{}), newUnit(layout.Front, layout.Front, frontRole{s})
 }
 
-// adopt makes want what should run, and starts the units that are new in it. Only a move ends
-// units, once that is safe. The caller holds mu.
+// The callers of all but stopAll and endUnits hold mu.
+
+// adopt makes want what should run, and starts the units that are new in it. Only a move ends units, once that is safe.
 func (s *supervisor) adopt(want *desired) {
+	if want.differs(s.desired) {
+		s.announce()
+	}
 	s.desired = want
 	if want.other != nil {
 		s.startLayout(want.other, want.Record.Move.In(v1alpha1.MoveSwitching))
@@ -30,40 +35,33 @@ func (s *supervisor) adopt(want *desired) {
 	s.startUnits(want, s.controllers...)
 	s.startUnits(want, s.mover, s.front)
 	for _, u := range []*unit{s.mover, s.front} {
-		if u.run != nil && (!u.role.wanted(want) || u.report().Outdated) {
-			u.run.stopping = true
-			u.run.stop()
+		if !u.role.wanted(want) || u.outdated() {
+			s.dismiss(u)
 		}
 	}
 }
 
 func (s *supervisor) startLayout(want *desired, withServer bool) {
 	for _, sh := range want.ManagedShards() {
-		k := s.managerOf(sh)
+		k := s.unitsOf(sh)
 		if k == nil {
-			k = newShardManager(s, sh)
-			s.shardManagers = append(s.shardManagers, k)
-			defer k.startLoops()
+			k = newShardUnits(s, sh)
+			s.shards = append(s.shards, k)
+			defer k.startSidecar()
 		}
 		s.startUnits(want, k.units...)
+		for _, u := range k.units {
+			if !u.role.wanted(want) {
+				u.forget()
+				s.dismiss(u)
+			}
+		}
 	}
 	if number := want.Record.Layout; withServer {
 		if s.servers[number] == nil {
-			s.servers[number] = &unit{name: layout.APIServerSlot(number), role: apiServerRole{s}}
+			s.servers[number] = newAPIServer(want, 0)
 		}
 		s.startUnits(want, s.servers[number])
-	}
-}
-
-func (k *shardManager) startLoops() {
-	ctx, cancel := context.WithCancel(context.Background())
-	var loops sync.WaitGroup
-	loops.Go(func() { k.maintain(ctx) })
-	loops.Go(func() { k.heal(ctx) })
-	loops.Go(func() { k.prune(ctx) })
-	k.stopLoops = func() {
-		cancel()
-		loops.Wait()
 	}
 }
 
@@ -83,6 +81,74 @@ func (s *supervisor) startUnits(want *desired, units ...*unit) {
 	}
 }
 
+// replaceOutdated restarts those of Kubernetes' programs that are not held, each after what it depends on.
+// Members are for package reconcile to restart.
+func (s *supervisor) replaceOutdated(held map[string]string) error {
+	err := s.replaceServer(held[kubebin.APIServer] != "")
+	server := s.programs()[0]
+	serverIsCurrent := server.serves() && !server.outdated() && s.former == nil
+	for _, u := range s.programs() {
+		switch {
+		case u.run != nil && s.desired.Quiesced():
+			s.end(u, "once the plane is no longer quiesced")
+		case u != server && u.outdated() && held[u.name] == "" && serverIsCurrent:
+			s.end(u, forConfiguration)
+		}
+	}
+	return err
+}
+
+func (s *supervisor) forgetFailures() {
+	for _, u := range s.units() {
+		u.failure, u.falseStarts = "", 0
+	}
+}
+
+func (s *supervisor) unitsOf(sh shard.Shard) *shardUnits {
+	if i := slices.IndexFunc(s.shards, func(k *shardUnits) bool { return k.name == sh.Name && k.generation == sh.Generation }); i >= 0 {
+		return s.shards[i]
+	}
+	return nil
+}
+
+// programs has the unit of each of layout.Programs.
+func (s *supervisor) programs() []*unit {
+	return append([]*unit{s.servers[s.desired.Record.Layout]}, s.controllers...)
+}
+
+// apiServers are those of every layout, with any that is coming or going.
+func (s *supervisor) apiServers() []*unit {
+	all := append(slices.Collect(maps.Values(s.servers)), s.next, s.former)
+	return slices.DeleteFunc(all, func(u *unit) bool { return u == nil })
+}
+
+func (s *supervisor) members() (all []*unit) {
+	for _, k := range s.shards {
+		all = append(all, k.units...)
+	}
+	return all
+}
+
+func (s *supervisor) units() []*unit {
+	return slices.Concat(s.members(), s.apiServers(), s.controllers, []*unit{s.mover, s.front})
+}
+
+// stopAll ends each before what it depends on, so that none waits for an answer that cannot come.
+func (s *supervisor) stopAll() {
+	s.mu.Lock()
+	shards, servers, members := slices.Clone(s.shards), s.apiServers(), s.members()
+	s.mu.Unlock()
+	if s.desired == nil {
+		return
+	}
+	for _, k := range shards {
+		k.stopSidecar()
+	}
+	endUnits(append([]*unit{s.mover}, s.controllers...)...)
+	endUnits(servers...)
+	endUnits(append(members, s.front)...)
+}
+
 // endUnits ends units for good, and waits for that.
 func endUnits(units ...*unit) {
 	for _, u := range units {
@@ -91,61 +157,4 @@ func endUnits(units ...*unit) {
 	for _, u := range units {
 		<-u.done
 	}
-}
-
-// stopAll ends each before what it depends on, so that none waits for an answer that cannot come.
-// Nothing else may be changing which units there are.
-func (s *supervisor) stopAll() {
-	s.mu.Lock()
-	shardManagers, servers := slices.Clone(s.shardManagers), slices.Collect(maps.Values(s.servers))
-	s.mu.Unlock()
-	var members []*unit
-	for _, k := range shardManagers {
-		k.stopLoops()
-		members = append(members, k.units...)
-	}
-	endUnits(append([]*unit{s.mover}, s.controllers...)...)
-	endUnits(servers...)
-	endUnits(append(members, s.front)...)
-}
-
-func (s *supervisor) apiServer() *unit {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.programs()[0]
-}
-
-func (s *supervisor) servingManagers() []*shardManager {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.managersOf(s.desired)
-}
-
-// The callers of the rest hold mu.
-
-func (s *supervisor) managerOf(sh shard.Shard) *shardManager {
-	if i := slices.IndexFunc(s.shardManagers, func(k *shardManager) bool { return k.shard == sh.Name && k.generation == sh.Generation }); i >= 0 {
-		return s.shardManagers[i]
-	}
-	return nil
-}
-
-func (s *supervisor) managersOf(want *desired) (shardManagers []*shardManager) {
-	for _, sh := range want.ManagedShards() {
-		shardManagers = append(shardManagers, s.managerOf(sh))
-	}
-	return shardManagers
-}
-
-// programs has the unit of each of layout.Programs.
-func (s *supervisor) programs() []*unit {
-	return append([]*unit{s.servers[s.desired.Record.Layout]}, s.controllers...)
-}
-
-// serving returns the units of the layout that serves.
-func (s *supervisor) serving() (units []*unit) {
-	for _, k := range s.managersOf(s.desired) {
-		units = append(units, k.units...)
-	}
-	return append(units, s.programs()...)
 }

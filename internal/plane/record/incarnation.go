@@ -32,8 +32,10 @@ func newIncarnation(highestKnown int64, now time.Time) Incarnation {
 func (r *Record) NextIncarnation(now time.Time) Incarnation {
 	var highest int64
 	for _, s := range r.Generations() {
-		if in := s.Incarnation; in.Token != "" {
-			highest = max(highest, in.Bound(now))
+		for _, in := range []Incarnation{s.Incarnation, s.Ordered} {
+			if in.Token != "" {
+				highest = max(highest, in.Bound(now))
+			}
 		}
 	}
 	return newIncarnation(highest, now)

@@ -72,15 +72,35 @@ func (m *Move) Enter(phase v1alpha1.MovePhase, now time.Time) {
 }
 
 // Stage is equal for two records if they are in the same phase of the same move or restore, or after the same move.
-func (r *Record) Stage() string {
-	stage := fmt.Sprint(r.Layout, r.Moves.Layout)
+type Stage struct {
+	layout, lastLayout int
+	phase              v1alpha1.MovePhase
+	keysIssued         bool
+	restore, withdrawn string
+}
+
+// Stage returns the record's.
+func (r *Record) Stage() Stage {
+	s := Stage{layout: r.Layout, lastLayout: r.Moves.Layout}
 	if r.Move != nil {
-		stage = fmt.Sprint(stage, " ", r.Move.Phase, " ", r.Move.KeysIssued)
+		s.phase, s.keysIssued = r.Move.Phase, r.Move.KeysIssued
 	}
 	if r.Restore != nil {
-		stage = fmt.Sprint(stage, " ", r.Restore.ID, r.Restore.Withdrawn)
+		s.restore, s.withdrawn = r.Restore.ID, r.Restore.Withdrawn
 	}
-	return stage
+	return s
+}
+
+// digestText is part of TemplateInputs, and so must never change.
+func (s Stage) digestText() string {
+	text := fmt.Sprint(s.layout, s.lastLayout)
+	if s.phase != "" {
+		text = fmt.Sprint(text, " ", s.phase, " ", s.keysIssued)
+	}
+	if s.restore != "" {
+		text = fmt.Sprint(text, " ", s.restore, s.withdrawn)
+	}
+	return text
 }
 
 // Generations returns every etcd cluster that the plane has, whether or not it serves.

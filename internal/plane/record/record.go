@@ -8,16 +8,17 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/utils/ptr"
-
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/support/shard"
 )
+
+// ErrStale means that a step was picked for a state that has changed since. The next observation picks another.
+var ErrStale = errors.New("the plane has changed since it was observed")
 
 // format is the version of the stored form. Added fields keep it, because running pods read the
 // record with the release that they were started from.
@@ -133,6 +134,8 @@ type Shard struct {
 	// Package heal keeps its progress in these.
 	Replacing Replacement `json:"replacing,omitzero"`
 	Rebuild   Rebuild     `json:"rebuild,omitzero"`
+	// Ordered is the latest history that a founder was told to begin. It may have served, though its order came to nothing.
+	Ordered Incarnation `json:"ordered,omitzero"`
 	// Controllers is set from just before a rebuild until the apiservers have its result.
 	Controllers Controllers `json:"controllers,omitempty"`
 	// Rebuilt is true once the shard has been, so that members of former incarnations may exist.
@@ -245,30 +248,4 @@ func Decode(data []byte) (*Record, error) {
 		return nil, fmt.Errorf("the plane's record lacks its format, id or %s shard; restore it from a backup", shard.Default)
 	}
 	return &r, nil
-}
-
-// Built returns the shard's name, size and place: enough to find it and look after it without a spec.
-func (s Shard) Built() shard.Shard { return s.Shape(shard.Shard{Name: s.Name, Endpoints: s.Endpoints}) }
-
-// Shape returns desired with the generation, members, volumes and quota that the shard has now.
-func (s Shard) Shape(desired shard.Shard) shard.Shard {
-	desired.Generation, desired.Replicas, desired.QuotaBytes = s.Generation, s.Replicas, s.QuotaBytes
-	desired.Storage = shard.Storage{
-		Type: s.Storage.Type, Size: *resource.NewQuantity(s.Storage.Bytes, resource.BinarySI), ClassName: s.Storage.Class, Reserved: s.Storage.Reserved,
-	}
-	return desired
-}
-
-// Shrinking reports whether all members but the first are leaving.
-func (s Shard) Shrinking() bool { return !s.ShrinkingSince.IsZero() }
-
-// HasMember reports whether the member of that ordinal belongs in the cluster.
-func (s Shard) HasMember(ordinal int) bool {
-	return ordinal == 0 || ordinal < int(s.Replicas) && !s.Shrinking()
-}
-
-// ShapeKey is equal for two records of a shard if they ask for the same members on the same volumes.
-func (s Shard) ShapeKey() string {
-	return fmt.Sprint(s.Name, s.Generation, s.Phase, s.Replicas, s.ShrinkingSince.UnixMilli(), s.QuotaBytes,
-		s.Storage.Type, s.Storage.Bytes, s.Storage.Class == nil, ptr.Deref(s.Storage.Class, ""))
 }

@@ -93,10 +93,11 @@ func (s Shard) Equal(other Shard) bool {
 	return errA == nil && errB == nil && bytes.Equal(a, b)
 }
 
-// Copy returns a record whose Shards, Move and Restore stay as they are now.
+// Copy returns a record that no later change to r reaches.
 func (r *Record) Copy() *Record {
 	c := *r
 	c.Shards, c.Workloads = slices.Clone(r.Shards), slices.Clone(r.Workloads)
+	c.Trust.Rotations = slices.Clone(r.Trust.Rotations)
 	if r.Move != nil {
 		c.Move = new(*r.Move)
 		c.Move.Standby = slices.Clone(r.Move.Standby)

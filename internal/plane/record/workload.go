@@ -70,10 +70,10 @@ func (r *Record) SetWorkload(w Workload) {
 // compute the same value, or its changes would reach the whole fleet at once.
 func (r *Record) TemplateInputs() string {
 	sum := sha256.New()
-	_, _ = fmt.Fprintln(sum, r.Owner.UID, r.Version, r.Upgrade.From, r.Upgrade.To, r.Upgrade.Phase, r.EtcdVersion, r.Stage(), r.Keyring,
+	_, _ = fmt.Fprintln(sum, r.Owner.UID, r.Version, r.Upgrade.From, r.Upgrade.To, r.Upgrade.Phase, r.EtcdVersion, r.Stage().digestText(), r.Keyring,
 		r.Restores.Layout, r.Addresses.Exposed, r.Addresses.API, r.Addresses.Tunnel, r.Addresses.Relay)
 	for _, s := range r.Generations() {
-		_, _ = fmt.Fprintln(sum, s.ShapeKey())
+		_, _ = fmt.Fprintln(sum, s.Shape().digestText())
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil)[:8])
 }

@@ -1,4 +1,4 @@
-// Package runbook points a condition's message to the page that says what to do about its reason.
+// Package runbook writes the parts of a message that say what to do: the page on its reason, and commands.
 package runbook
 
 import "strings"

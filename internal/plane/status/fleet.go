@@ -82,7 +82,7 @@ func stateOf(hcp *v1alpha1.HostedControlPlane) State {
 		return Quiesced
 	case available.Status != metav1.ConditionTrue:
 		return Unavailable
-	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionDegraded):
+	case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionDegraded), meta.IsStatusConditionFalse(conditions, v1alpha1.ConditionEtcdAvailable):
 		return Degraded
 	case progressing != nil && progressing.Reason == v1alpha1.ReasonPaused:
 		return Paused
@@ -112,6 +112,9 @@ func concerns(s *v1alpha1.HostedControlPlaneStatus, generation int64, state Stat
 		condition(v1alpha1.ConditionAvailable, metav1.ConditionFalse, "")
 	}
 	condition(v1alpha1.ConditionDegraded, metav1.ConditionTrue, "")
+	if state == Degraded && len(all) == 0 {
+		condition(v1alpha1.ConditionEtcdAvailable, metav1.ConditionFalse, "") // it has not been away for long
+	}
 	condition(v1alpha1.ConditionValidConfiguration, metav1.ConditionFalse, "")
 	for _, shard := range s.Shards {
 		if h := shard.Healing; h != nil {

@@ -99,22 +99,22 @@ func Stalled(rollouts []Rollout) error {
 
 // Follower waits for rollouts to end.
 type Follower struct {
-	// Look returns all the plane's rollouts.
-	Look func(context.Context) ([]Rollout, error)
+	// Observe returns all the plane's rollouts.
+	Observe func(context.Context) ([]Rollout, error)
 	// Step hears what is waited for.
 	Step func(string)
 	// Bar, if set, hears how far that has come.
 	Bar func(done, total int64)
-	// Interval is the time between looks. Patience is how long they may keep failing after one has worked.
+	// Interval is the time between observations. Patience is how long they may keep failing after one has worked.
 	Interval, Patience time.Duration
 }
 
-// Follow returns the last look at the parts, once none progresses or one is stalled.
+// Follow returns how the parts stand, once none progresses or one is stalled.
 func (f Follower) Follow(ctx context.Context, parts Parts) ([]Rollout, error) {
 	var awaited Rollout
 	var answered time.Time
 	for {
-		all, err := f.Look(ctx)
+		all, err := f.Observe(ctx)
 		switch {
 		case err == nil:
 			rollouts, err := parts.Select(all)

@@ -14,7 +14,7 @@ import (
 
 // follow plays looks such as "Progressing Complete", which are those of a shard and a component. The last repeats.
 func follow(ctx context.Context, parts Parts, patience time.Duration, looks ...string) (string, error) {
-	follower := Follower{Step: func(string) {}, Interval: time.Microsecond, Patience: patience, Look: func(context.Context) ([]Rollout, error) {
+	follower := Follower{Step: func(string) {}, Interval: time.Microsecond, Patience: patience, Observe: func(context.Context) ([]Rollout, error) {
 		shard, component, answers := strings.Cut(looks[0], " ")
 		if len(looks) > 1 {
 			looks = looks[1:]

@@ -14,7 +14,7 @@ import (
 	"github.com/shardplane/shardplane/support/shard"
 )
 
-// Plane is one look at a plane.
+// Plane is one observation of a plane.
 type Plane struct {
 	Name       string             `json:"name"`
 	Namespace  string             `json:"namespace"`
@@ -36,7 +36,7 @@ type Plane struct {
 	Processes []Process `json:"processes,omitzero"`
 }
 
-// Shard is one look at a shard.
+// Shard is one observation of a shard.
 type Shard struct {
 	Name string `json:"name"`
 	// Kinds is empty for the default shard.
@@ -45,8 +45,6 @@ type Shard struct {
 	Available bool `json:"available"`
 	// Problem says why a member is unhealthy, or why the shard refuses writes.
 	Problem string `json:"problem,omitempty"`
-	// Relieved is true while it refuses writes though its database fits its quota again.
-	Relieved bool `json:"-"`
 	// Endpoints are set for an unmanaged shard, which lists no members.
 	Endpoints  []string             `json:"endpoints,omitempty"`
 	Storage    v1alpha1.StorageType `json:"storage,omitempty"`
@@ -58,7 +56,7 @@ type Shard struct {
 	Rollout *v1alpha1.RolloutStatus `json:"rollout,omitempty"`
 }
 
-// Member is one look at a member. Sizes are in bytes, and zero when it did not answer.
+// Member is one observation of a member. Sizes are in bytes, and zero when it did not answer.
 type Member struct {
 	Name        string `json:"name"`
 	Healthy     bool   `json:"healthy"`
@@ -101,7 +99,6 @@ func ShardOf(s shard.Shard, state etcdcluster.State) Shard {
 	}
 	if out.Problem == "" && state.NoSpace() {
 		out.Problem = "it reached its quota and refuses writes"
-		out.Relieved = state.FitsItsQuota()
 	}
 	return out
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -9,7 +10,9 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/shardplane/shardplane/internal/testutil/testenv"
@@ -39,7 +42,24 @@ func startHosted() (_ *hosted, stop func(), _ error) {
 	return &hosted{real: &httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }}}, stop, nil
 }
 
+// ofControllers are the objects that show a plane's controllers at work. Each is given the time.
+var ofControllers = map[string]string{
+	leases + "kube-controller-manager":                   heldLease,
+	leases + "kube-scheduler":                            heldLease,
+	"/api/v1/namespaces/default/serviceaccounts/default": `{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"creationTimestamp": %q}}`,
+}
+
+const (
+	leases    = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/"
+	heldLease = `{"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "spec": {"holderIdentity": "a", "renewTime": %q}}`
+)
+
 func (h *hosted) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	if object, found := ofControllers[req.URL.Path]; found {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = fmt.Fprintf(w, object, time.Now().Format(metav1.RFC3339Micro)) // the operator has gone
+		return
+	}
 	answer := h.answer(req)
 	_, _ = io.Copy(io.Discard, req.Body) // so that the connection can be used again
 	maps.Copy(w.Header(), answer.Header())

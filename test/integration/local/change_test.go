@@ -22,7 +22,7 @@ func (p *plane) restartedBy() []string {
 	p.up()
 	var names []string
 	for name, pid := range p.pids() {
-		if before[name] != pid {
+		if before[name] != pid && name != layout.Front { // that comes with the first new apiserver
 			names = append(names, name)
 		}
 	}

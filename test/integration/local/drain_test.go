@@ -3,6 +3,8 @@ package local_test
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"testing"
@@ -17,6 +19,7 @@ import (
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 	"github.com/shardplane/shardplane/internal/local/layout"
+	"github.com/shardplane/shardplane/internal/testutil/testenv/threads"
 	"github.com/shardplane/shardplane/test/internal/seed"
 	timed "github.com/shardplane/shardplane/test/internal/writers"
 )
@@ -82,6 +85,9 @@ func TestALargeMemberIsOutOfServiceWhileItIsDefragmented(t *testing.T) {
 	t.Log("a command that dies leaves no member out")
 	p.Expect(defrag.Process.Kill()).To(Succeed())
 	p.Expect(defrag.Wait()).To(MatchError("signal: killed"))
+	p.Expect(os.RemoveAll(filepath.Join(failpoints, "defragmenting"))).To(Succeed())
+	p.Eventually(threads.Stopped).WithArguments(pids["supervisor"]).Should(Succeed())
+	p.signal(pids["supervisor"], syscall.SIGCONT)
 	p.Eventually(p.inService).WithArguments("default").Should(ConsistOf(all))
 
 	t.Log("a whole run loses no write, and restarts nothing")

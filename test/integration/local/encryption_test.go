@@ -48,7 +48,7 @@ func TestASecretIsNeverStoredInTheClear(t *testing.T) {
 	t.Log("one whose supervisor is killed goes on with the next")
 	secrets = p.keepSecrets()
 	rotation, supervisor := p.begin(p.command(rotateKey...)), p.pids()["supervisor"]
-	p.Eventually(func() v1alpha1.EncryptionPhase { return layout.Dir(p.dir).Report().Encryption.Phase }).
+	p.Eventually(func() v1alpha1.EncryptionPhase { return layout.Dir(p.dir).Report().Status.Encryption.Phase }).
 		WithPolling(10 * time.Millisecond).Should(Equal(v1alpha1.EncryptionRewrite))
 	p.signal(supervisor, syscall.SIGKILL)
 	p.Expect(rotation.failure()).To(ContainSubstring("shardplane local up"))

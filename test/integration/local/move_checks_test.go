@@ -51,7 +51,8 @@ func TestAMoveIsPlannedCheckedAndThrottled(t *testing.T) {
 	p.Expect(stored("spec.json")).To(Equal(spec))
 	p.Expect(p.upFails()).To(And(ContainSubstring(noRoom), ContainSubstring("runs its former spec again")))
 	p.Expect(p.pids()).To(Equal(pids))
-	p.Expect(stored("record.json")).To(Equal(record))
+	seenTwoEdits := strings.Replace(record, `"generation": 1`, `"generation": 3`, 1)
+	p.Expect(stored("record.json")).To(Equal(seenTwoEdits))
 
 	p.wantShards(shardOf("maps", "storage: {type: EmptyDir, allowDataLoss: true}", "configmaps"))
 	p.spec += "      moves: {bytesPerSecond: " + strconv.Itoa(rate) + "}\n"

@@ -42,10 +42,10 @@ func TestAnEditThatIsNotCarriedOutSaysSo(t *testing.T) {
 		_, stderr, _ := p.try(upArgs...)
 		failure <- stderr
 	}()
-	p.Eventually(p.text).Should(ContainSubstring("Progressing: shard leases: it is being defragmented"))
+	p.Eventually(p.text).Should(ContainSubstring("the next waits, because other maintenance is under way"))
 	p.fill("leases", 16)
 	unlock()
-	p.Expect(<-failure).To(And(ContainSubstring("runs its former spec again: shard leases: its database "+tooFull), Not(ContainSubstring("--timeout"))))
+	p.Expect(<-failure).To(And(ContainSubstring("runs its former spec again: shard leases: the database would fill the new quota"), Not(ContainSubstring("--timeout"))))
 	p.Expect(p.layout().Desired("leases").QuotaBytes).To(BeEquivalentTo(512 << 20))
 	p.Expect(p.text()).To(And(HavePrefix("demo: Available"), Not(ContainSubstring("Progressing"))))
 
@@ -102,8 +102,8 @@ func TestAnEditThatIsNotCarriedOutSaysSo(t *testing.T) {
 	_, notes, err := p.try(upArgs...)
 	p.Expect(err).NotTo(HaveOccurred(), notes)
 	p.Expect(notes).To(And(
-		ContainSubstring("the updateStrategy of shard leases leaves etcd-leases-0 unchanged"),
-		ContainSubstring("the updateStrategy of shard events keeps it on its type of storage"),
+		ContainSubstring("shard leases: its update strategy leaves etcd-leases-0 as they are"),
+		ContainSubstring("shard events: its update strategy holds its first member"),
 		MatchRegexp("only to a plane in a cluster: .*storageClassName"),
 	))
 	p.Expect(p.run("rollout", "status", "--shard", "leases")).To(HavePrefix("shard leases: Held: "))

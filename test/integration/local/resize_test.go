@@ -151,7 +151,7 @@ func TestShardsChangeShapeUnderWriters(t *testing.T) {
 	p.Expect(p.text()).To(ContainSubstring("Progressing: "))
 	_, progress, err := p.try(upArgs...)
 	p.Expect(err).NotTo(HaveOccurred(), progress)
-	p.Expect(progress).To(And(ContainSubstring("Moving shard leases to storage of type EmptyDir"), ContainSubstring("Shrinking shard events to one member")))
+	p.Expect(progress).To(And(ContainSubstring("shard leases: it moves to storage of type EmptyDir"), ContainSubstring("shard events: it shrinks to one member")))
 	p.expectShape(s)
 	p.Expect(p.pids()).To(HaveKeyWithValue("etcd-0", first), "growth needs no restart")
 	writers.check("growing and moving")

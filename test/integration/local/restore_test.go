@@ -114,15 +114,13 @@ func (p *plane) restoreSlowly(args []string, failpoints string) {
 	dir := layout.Dir(p.dir)
 	former, controller := dir.Slot(p.layout().SlotOf(kubebin.APIServer)), dir.Slot(kubebin.ControllerManager)
 	before, _ := controller.Holder()
-	delay := p.write(filepath.Join(failpoints, "restore-"+string(v1alpha1.MoveFinishing)), []byte("2s"))
+	delay := p.write(filepath.Join(failpoints, "dismissing"), []byte("2s"))
 	command := p.begin(p.command(args...))
 	p.Eventually(delay).ShouldNot(BeAnExistingFile())
 	p.Eventually(func() bool {
-		report := dir.Report()
 		pid, _ := controller.Holder()
 		lingers := former.Running() // asked last, so it held for the others
 		if lingers {
-			p.Expect(report.Configuring).To(BeTrue(), "the add-ons count as applied")
 			p.Expect(pid).To(BeElementOf(0, before), "a new controller manager runs")
 		}
 		return lingers

@@ -22,7 +22,7 @@ import (
 func (p *plane) authorities() map[string]string {
 	p.t.Helper()
 	certificates := map[string]string{}
-	for _, a := range layout.Dir(p.dir).Report().Certificates.Authorities {
+	for _, a := range layout.Dir(p.dir).Report().Status.Certificates.Authorities {
 		certificates[a.Name] = string(p.read(filepath.Join(p.dir, "pki", a.Name, "ca.crt")))
 	}
 	return certificates

@@ -69,7 +69,7 @@ func TestCertificates(t *testing.T) {
 		n.Expect(kube.Update(n.ctx, theirs)).To(Succeed())
 		touch()
 		n.Eventually(n.certificates).Should(HaveField("Authorities", ContainElement(HaveField("Rotation", And(Not(BeNil()),
-			HaveField("Phase", v1alpha1.RotationTrustBoth), HaveField("Message", ContainSubstring("the pods of etcd")))))))
+			HaveField("Phase", v1alpha1.RotationTrustBoth), HaveField("Message", ContainSubstring("the instances of etcd")))))))
 		n.Expect(n.secret("etcd-signer-next").Data["ca.crt"]).To(Equal(theirs.Data["tls.crt"]))
 
 		n.delete()

@@ -4,6 +4,7 @@ package etcd
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -23,6 +24,7 @@ import (
 var processMemory = resource.MustParse("512Mi")
 
 type values struct {
+	QuotaBytes        string
 	Plane, Namespace  string
 	OperatorNamespace string
 	Record, Version   string
@@ -65,7 +67,8 @@ func New(p *plane.Plane, s shard.Shard, fleet pod.Fleet, quorum bool) *component
 		Size:              bytes(s.Storage.Size),
 		MemoryLimit:       bytes(limit),
 		MemoryRequest:     memoryRequest(s),
-		PrepareArgs:       append(slices.Clone(common), fmt.Sprint(quotaFlag, s.QuotaBytes)),
+		PrepareArgs:       append(slices.Clone(common), fmt.Sprint("--quota-bytes=", s.QuotaBytes)),
+		QuotaBytes:        strconv.FormatInt(s.QuotaBytes, 10),
 		SidecarArgs: append(slices.Clone(common),
 			"--leader-election-id="+s.Names().Lease,
 			"--interval="+p.Defrag.Interval.String(),

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -17,7 +16,7 @@ import (
 // These agree with assets/etcd.
 const (
 	dataVolume        = "data"
-	quotaFlag         = "--quota-bytes="
+	quotaAnnotation   = "shardplane.io/quota-bytes"
 	versionAnnotation = "shardplane.io/etcd-version"
 )
 
@@ -52,17 +51,10 @@ func InMemory(pod *corev1.PodSpec) bool {
 	return slices.ContainsFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == dataVolume && v.EmptyDir != nil })
 }
 
-// Quota returns a member's quota in bytes.
-func Quota(pod *corev1.PodSpec) int64 {
-	for _, c := range pod.InitContainers {
-		for _, arg := range c.Args {
-			if value, found := strings.CutPrefix(arg, quotaFlag); found {
-				bytes, _ := strconv.ParseInt(value, 10, 64) // we wrote it
-				return bytes
-			}
-		}
-	}
-	return 0
+// Quota is the one that a template gives its members, or zero if it does not say.
+func Quota(template *corev1.PodTemplateSpec) int64 {
+	bytes, _ := strconv.ParseInt(template.Annotations[quotaAnnotation], 10, 64)
+	return bytes
 }
 
 // CanRun says why an earlier template of s does not fit the shard as it is now, if it does not.

@@ -31,8 +31,8 @@ type Observation struct {
 	Unconfirmed string
 }
 
-// Look reads the entrance's objects.
-func Look(ctx context.Context, from client.Reader, namespace string, e plane.Entrance) (Observation, error) {
+// Observe reads the entrance's objects.
+func Observe(ctx context.Context, from client.Reader, namespace string, e plane.Entrance) (Observation, error) {
 	var object client.Object = &corev1.Service{}
 	kind := "Service"
 	if e.Type.RoutesByName() {

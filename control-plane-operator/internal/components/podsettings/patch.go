@@ -74,7 +74,7 @@ func operate(document []byte, operation v1alpha1.JSONPatchOperation) ([]byte, er
 		document, err = patch.ApplyWithOptions(document, &jsonpatch.ApplyOptions{})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the pod template has no place %s to %s; `shardplane render` shows what it has, and strategicMerge makes missing parents", operation.Path, operation.Op)
+		return nil, fmt.Errorf("the pod template has no place %s to %s; `shardplane render -f FILE` shows what it has, and strategicMerge makes missing parents", operation.Path, operation.Op)
 	}
 	return document, nil
 }

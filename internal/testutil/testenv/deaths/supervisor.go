@@ -77,6 +77,9 @@ func (h *history) read(line string) {
 		h.dismissed = append(h.dismissed, pid)
 	case message == "process ended":
 		ended := h.latest[name]
+		for ended != nil && pid != 0 && ended.pid != pid { // an apiserver's successor runs beside it
+			ended = ended.earlier
+		}
 		if ended == nil {
 			ended = &run{name: name} // it could not be started
 		}
@@ -100,7 +103,7 @@ func (h *history) loseSupervisor() {
 func (h *history) death(e end) Death {
 	d := Death{Process: e.name, Cause: e.cause, Damaged: e.damaged()}
 	byPlane := slices.Contains(h.dismissed, e.pid) || strings.Contains(e.cause, removed)
-	// A local plane has one apiserver, so its restart may cost the controllers their Leases.
+	// A local plane has one apiserver, so its end may cost the controllers their Leases.
 	d.Ordered = threads.Killed(e.pid) || byPlane || e.withoutAPI && LostLeases.Covers(d)
 	return d
 }

@@ -1,0 +1,38 @@
+package podruntime
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
+)
+
+func present(pod *corev1.Pod) bool { return pod != nil && pod.DeletionTimestamp == nil }
+
+func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+// unreadySince is when a pod that is not ready was last ready, or else made.
+func unreadySince(pod *corev1.Pod) time.Time {
+	if since := condition(pod, corev1.PodReady).LastTransitionTime; since.After(pod.CreationTimestamp.Time) {
+		return since.Time
+	}
+	return pod.CreationTimestamp.Time
+}
+
+// HasStarted reports whether etcd has ever run in a member's pod.
+func HasStarted(pod *corev1.Pod) bool {
+	c := etcd.Container(pod)
+	return c.ContainerID != "" || c.RestartCount > 0 || c.LastTerminationState.Terminated != nil
+}
+
+func hasEnded(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+}
