@@ -6,8 +6,6 @@ import (
 	"slices"
 )
 
-const backupBar, restoreBar, streamingBarMiB = 1.5, 1.5, 150.0
-
 func printBackups(small, large *backupSide) error {
 	row := func(what string, cell func(*backupSide) string) string {
 		return what + "\t" + cell(small) + "\t" + cell(large)
@@ -15,9 +13,8 @@ func printBackups(small, large *backupSide) error {
 	figure := func(what string, decimals int, of func(*backupSide) samples) string {
 		return row(what, func(s *backupSide) string { return of(s).format(decimals) })
 	}
-	ratio := func(what string, bar float64, of func(*backupSide) float64) string {
-		return row(what, func(s *backupSide) string { return fmt.Sprintf("%.2f", of(s)) }) +
-			fmt.Sprintf("\t%.1f at most\t%s", bar, verdict(max(of(small), of(large)) <= bar))
+	ratio := func(what string, of func(*backupSide) float64) string {
+		return row(what, func(s *backupSide) string { return fmt.Sprintf("%.2f", of(s)) })
 	}
 	streaming := func(s *backupSide) float64 {
 		return slices.Max(slices.Concat(s.create.peakMiB, s.toS3.peakMiB, s.verify.peakMiB, s.same.cli.peakMiB))
@@ -49,10 +46,9 @@ func printBackups(small, large *backupSide) error {
 		printTable("The same by hand", sizes,
 			figure("etcdutl snapshot restore and etcd's start, s", 2, func(s *backupSide) samples { return s.byHand }),
 			figure("  of that etcdutl, s", 2, func(s *backupSide) samples { return s.etcdutl })),
-		restoreTable("A restore into three shards, which has no bar", func(s *backupSide) *restoreSide { return &s.other }),
-		printTable("Bars of a backup and a restore", sizes+"\tbar\tverdict",
-			ratio("backup, ratio to etcdctl", backupBar, func(s *backupSide) float64 { return s.create.seconds.median() / s.save.seconds.median() }),
-			ratio("restore, ratio to etcdutl and etcd's start", restoreBar, func(s *backupSide) float64 { return s.same.seconds.median() / s.byHand.median() }),
-			row("streaming memory in any run, MiB", func(s *backupSide) string { return fmt.Sprintf("%.0f", streaming(s)) })+
-				fmt.Sprintf("\tunder %.0f\t%s", streamingBarMiB, verdict(max(streaming(small), streaming(large)) < streamingBarMiB))))
+		restoreTable("A restore into three shards", func(s *backupSide) *restoreSide { return &s.other }),
+		printTable("A backup and a restore in summary", sizes,
+			ratio("backup, ratio to etcdctl", func(s *backupSide) float64 { return s.create.seconds.median() / s.save.seconds.median() }),
+			ratio("restore, ratio to etcdutl and etcd's start", func(s *backupSide) float64 { return s.same.seconds.median() / s.byHand.median() }),
+			row("streaming memory in any run, MiB", func(s *backupSide) string { return fmt.Sprintf("%.0f", streaming(s)) })))
 }

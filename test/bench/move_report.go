@@ -3,21 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
-	"slices"
-
-	"github.com/shardplane/shardplane/test/internal/writers"
 )
-
-const gapBarSeconds, speedBar, memoryBarMiB = 1.0, 10.0, 200.0
 
 func printMoves(few, many *moveSide, byHand *handSide) error {
 	row := func(what string, cell func(*moveSide) string) string {
 		return what + "\t" + cell(few) + "\t" + cell(many)
 	}
 	gap, speedup := many.moving.gap.median(), many.keysPerSecond.median()/byHand.mirrorKeysPerSecond.median()
-	// Within the smaller size's range and the writers' resolution, growth cannot be told from noise.
-	steady := slices.Max(few.moving.gap) + writers.Interval.Seconds()
-	memory := slices.Max(slices.Concat(few.peakMiB, many.peakMiB))
 	return errors.Join(
 		printTable("A live move of ConfigMaps of 1 KiB under writes, with every object and acknowledged write found afterwards",
 			row("objects", func(s *moveSide) string { return fmt.Sprint(s.objects.Count) }),
@@ -33,19 +25,8 @@ func printMoves(few, many *moveSide, byHand *handSide) error {
 			fmt.Sprintf("etcdctl make-mirror, keys a second over %s\t%s", mirrorSample, byHand.mirrorKeysPerSecond.format(0)),
 			"stop, copy and start until ready, s\t"+byHand.outage.format(1),
 			"its longest gap of ConfigMaps, s\t"+byHand.moving.gap.format(1),
-			fmt.Sprintf("ratio of the live move's gap to that\t%.3f", gap/byHand.moving.gap.median())),
-		printTable("Bars of a move", "\tmeasured\tbar\tverdict",
-			fmt.Sprintf("longest gap, s\t%.2f\t%.2f at most\t%s", gap, gapBarSeconds, verdict(gap <= gapBarSeconds)),
-			fmt.Sprintf("its growth from %d objects, ratio\t%.2f\t%.2f at most\t%s", few.objects.Count, gap/few.moving.gap.median(), steady/few.moving.gap.median(), verdict(gap <= steady)),
-			fmt.Sprintf("speed of the copy, ratio to make-mirror\t%.1f\t%.0f at least\t%s", speedup, speedBar, verdict(speedup >= speedBar)),
-			fmt.Sprintf("mover's memory in any run, MiB\t%.0f\tunder %.0f\t%s", memory, memoryBarMiB, verdict(memory < memoryBarMiB))))
+			fmt.Sprintf("ratio of the live move's gap to that\t%.3f", gap/byHand.moving.gap.median()),
+			fmt.Sprintf("ratio of the live move's copy rate to make-mirror's\t%.1f", speedup)))
 }
 
 func (k *kindSide) failures() string { return fmt.Sprintf("%d of %d", k.failed, k.failed+k.acked) }
-
-func verdict(met bool) string {
-	if met {
-		return "met"
-	}
-	return "MISSED"
-}

@@ -10,10 +10,7 @@ import (
 	"github.com/shardplane/shardplane/internal/local/layout"
 )
 
-const (
-	startupBar = 1.5
-	bareLimit  = 3 * time.Minute
-)
+const bareLimit = 3 * time.Minute
 
 // startup compares `local up` in a new directory with the same programs started by hand.
 func (b bench) startup(ctx context.Context) error {
@@ -41,7 +38,7 @@ func (b bench) startup(ctx context.Context) error {
 		"shardplane local up\t"+ours.format(2),
 		"bare, apiserver after etcd\t"+inOrder.format(2),
 		"bare, apiserver with etcd\t"+atOnce.format(2),
-		fmt.Sprintf("ratio to the faster bare start\t%.2f (the bar is %.1f at most)", ours.median()/min(inOrder.median(), atOnce.median()), startupBar))
+		fmt.Sprintf("ratio to the faster bare start\t%.2f", ours.median()/min(inOrder.median(), atOnce.median())))
 }
 
 func (b *bare) time(ctx context.Context, waitForEtcd bool) (took time.Duration, err error) {

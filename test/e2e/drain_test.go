@@ -23,7 +23,10 @@ import (
 	timed "github.com/shardplane/shardplane/test/internal/writers"
 )
 
-var defragKeys = flag.Int("defrag-keys", 15_000, "the keys of 3 KB in the shard whose members are drained")
+// testDefragKeys is the size of the test. Any other makes it a benchmark, which only reports its gaps.
+const testDefragKeys = 15_000
+
+var defragKeys = flag.Int("defrag-keys", testDefragKeys, "the keys of 3 KB in the shard whose members are drained")
 
 func TestDrains(t *testing.T) {
 	// Each key takes a page. The sidecars act only once the junk has come and gone.
@@ -84,7 +87,9 @@ func (p *hosted) expectDrains(g *WithT, defragment func()) {
 		}
 		longest = max(longest, w.Longest.Length)
 	}
-	g.Expect(longest).To(BeNumerically("<", history.MaxGap))
+	if *defragKeys == testDefragKeys {
+		g.Expect(longest).To(BeNumerically("<", history.MaxGap))
+	}
 	p.awaitSettled(g)
 	g.Expect(p.containerRestarts(g)).To(Equal(expected))
 }

@@ -38,7 +38,6 @@ func TestBenchOfMoves(t *testing.T) {
 }
 
 func measureMoves(g *WithT, p *hosted, count int) {
-	const bar = 2 * time.Second
 	admin, err := clientcmd.RESTConfigFromKubeConfig(p.adminLogin(g))
 	g.Expect(err).NotTo(HaveOccurred())
 	admin.Dial, admin.QPS, admin.ContentType = p.dialAPI, -1, runtime.ContentTypeProtobuf
@@ -68,8 +67,7 @@ func measureMoves(g *WithT, p *hosted, count int) {
 			p.t.Logf("  %s: longest gap %.2f s at %s, %d acknowledged, failed %v", w.Resource, w.Longest.Length.Seconds(), w.Longest.From.Format(time.TimeOnly), len(w.Acked), causes)
 		}
 	}
-	median := medianSeconds(gaps)
-	p.t.Logf("median longest gap of ConfigMaps: %.2f s, which is %.2f of the bar", median, median/bar.Seconds())
+	p.t.Logf("median longest gap of ConfigMaps: %.2f s", medianSeconds(gaps))
 }
 
 func medianSeconds(times []time.Duration) float64 {

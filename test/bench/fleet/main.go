@@ -101,7 +101,8 @@ func (s settings) run() (err error) {
 	if err != nil {
 		return fmt.Errorf("edits: %w", err)
 	}
-	return printVerdict(stages, edits)
+	printEdits(edits)
+	return checkNoIdleWrites(stages)
 }
 
 func progress(format string, args ...any) {

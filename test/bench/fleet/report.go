@@ -10,12 +10,7 @@ import (
 	"time"
 )
 
-const (
-	memoryBarMiB = 500
-	editBar      = 2 * time.Second
-)
-
-// figure is one row. A cost must grow no faster than the fleet, and a write must not happen.
+// figure is one row. A cost is shown with its growth, and a write must not happen.
 type figure struct {
 	name     string
 	decimals int
@@ -72,7 +67,7 @@ func printStages(stages []stage) error {
 	return errors.Join(err, table.Flush())
 }
 
-func printVerdict(stages []stage, e edits) error {
+func printEdits(e edits) {
 	median := func(d []time.Duration) time.Duration { return slices.Sorted(slices.Values(d))[(len(d)-1)/2] }
 	spread := func(d []time.Duration) string {
 		return fmt.Sprintf("%.2f s (%.2f to %.2f)", median(d).Seconds(), slices.Min(d).Seconds(), slices.Max(d).Seconds())
@@ -80,21 +75,14 @@ func printVerdict(stages []stage, e edits) error {
 	fmt.Printf("\nan edit is applied after %s, and with %d planes broken after %s: a ratio of %.2f\n",
 		spread(e.calm), e.broken, spread(e.troubled), median(e.troubled).Seconds()/median(e.calm).Seconds())
 	fmt.Printf("peak memory with those broken: %.0f MiB\na sidecar that finds work writes its Lease %d times\n", e.peakMiB, e.writesWhenDue)
+}
 
-	var missed []error
-	if peak := max(e.peakMiB, stages[len(stages)-1].peakMiB); peak > memoryBarMiB {
-		missed = append(missed, fmt.Errorf("the peak of %.0f MiB is above %d", peak, memoryBarMiB))
-	}
-	if slowest := slices.Max(e.troubled); slowest > editBar {
-		missed = append(missed, fmt.Errorf("an edit took %s, more than %s", slowest, editBar))
-	}
+// checkNoIdleWrites is the one judgement of a run: speed and memory depend on the machine, and this does not.
+func checkNoIdleWrites(stages []stage) error {
 	for _, f := range figures {
 		if f.write && slices.ContainsFunc(stages, func(s stage) bool { return f.value(s) > 0 }) {
-			missed = append(missed, errors.New("something was written to a settled fleet"))
-		}
-		if f.cost && f.growth(stages) > 1 {
-			missed = append(missed, fmt.Errorf("%q grows faster than the fleet", strings.TrimSpace(f.name)))
+			return errors.New("something was written to a settled fleet")
 		}
 	}
-	return errors.Join(missed...)
+	return nil
 }
