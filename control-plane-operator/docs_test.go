@@ -18,7 +18,7 @@ var specBlock = regexp.MustCompile("(?s)```yaml\n(spec:\n.*?)```")
 
 func TestTheSpecsInTheDocsRender(t *testing.T) {
 	g, blocks := NewWithT(t), 0
-	pages, err := filepath.Glob("../docs/*.md")
+	pages, err := filepath.Glob("../docs/*/*.md")
 	g.Expect(err).NotTo(HaveOccurred())
 	identity, err := age.GenerateX25519Identity()
 	g.Expect(err).NotTo(HaveOccurred())

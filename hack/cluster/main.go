@@ -1,5 +1,5 @@
 // Command cluster runs a Kubernetes cluster with real pods in namespaces of its own,
-// without Docker or a registry. See docs/test-cluster.md.
+// without Docker or a registry. See docs/internals/test-cluster.md.
 package main
 
 import (

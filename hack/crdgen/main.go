@@ -20,7 +20,7 @@ import (
 
 const (
 	crdFile  = "api/v1alpha1/crd/hostedcontrolplanes.yaml"
-	docsFile = "docs/api.md"
+	docsFile = "docs/reference/api.md"
 )
 
 func main() {

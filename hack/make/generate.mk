@@ -1,6 +1,6 @@
 CONTROLLER_GEN_VERSION := v0.23.0
 CONTROLLER_GEN ?= $(TOOLS)/controller-gen-$(CONTROLLER_GEN_VERSION)
-GENERATED := api/v1alpha1/zz_generated.deepcopy.go api/v1alpha1/crd/hostedcontrolplanes.yaml docs/api.md
+GENERATED := api/v1alpha1/zz_generated.deepcopy.go api/v1alpha1/crd/hostedcontrolplanes.yaml docs/reference/api.md
 
 # The version in the file's name makes a new version a missing file.
 $(TOOLS)/controller-gen-$(CONTROLLER_GEN_VERSION):

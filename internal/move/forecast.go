@@ -19,7 +19,7 @@ import (
 )
 
 // The time that a move takes whatever it carries: to start and stop members and apiservers.
-// docs/moves.md says where these figures come from.
+// docs/internals/moves.md says where these figures come from.
 const (
 	Processes = 15 * time.Second
 	Pods      = time.Minute

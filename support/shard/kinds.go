@@ -52,7 +52,7 @@ func kind(group, resource, prefix string, since int) Kind {
 }
 
 // kinds is the one source of what can be routed: `make generate` derives the CRD's rules and the
-// docs from it. test/integration/api checks it against real API servers; docs/api.md says which.
+// docs from it. test/integration/api checks it against real API servers; docs/reference/api.md says which.
 var kinds = []Kind{
 	kind("", "configmaps", "configmaps", 33),
 	kind("", "endpoints", "services/endpoints", 33),

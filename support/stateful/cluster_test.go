@@ -39,7 +39,7 @@ const (
 	rigid   = "rigid"
 )
 
-// documentedRules are all that the engine may do, as docs/stateful.md lists them.
+// documentedRules are all that the engine may do, as docs/reference/stateful.md lists them.
 var documentedRules = []rbacv1.PolicyRule{
 	{APIGroups: []string{"", "apps"}, Resources: []string{"configmaps", "services", "statefulsets"}, Verbs: []string{"get", "list", "watch", "create", "patch", "delete"}},
 	{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"list", "watch", "patch", "delete"}},

@@ -1,5 +1,5 @@
 // Command bench measures local planes, each figure beside a baseline from the same run.
-// docs/performance.md describes the method.
+// docs/internals/benchmarks.md describes the method.
 package main
 
 import (

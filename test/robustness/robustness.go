@@ -1,6 +1,6 @@
 // Package robustness injects faults into a plane under traffic, and has a checker judge what clients saw.
 //
-// It knows nothing of how the plane runs. docs/robustness.md describes the method.
+// It knows nothing of how the plane runs. docs/internals/robustness.md describes the method.
 package robustness
 
 import (

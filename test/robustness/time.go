@@ -20,7 +20,7 @@ const Period = 2 * time.Second
 // periods is how many of them pass after each fault.
 const periods = 2
 
-// CompressTime shortens the timers that a spec can set. docs/robustness.md lists them.
+// CompressTime shortens the timers that a spec can set. docs/internals/robustness.md lists them.
 func CompressTime(spec *v1alpha1.HostedControlPlaneSpec) {
 	period := Period.String()
 	spec.Configuration.APIServer.Flags = map[string]string{

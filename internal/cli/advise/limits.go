@@ -10,7 +10,7 @@ import (
 	"github.com/shardplane/shardplane/internal/etcd/load"
 )
 
-// docs/sizing-shards.md gives the reasons for these.
+// docs/how-to/sizing-shards.md gives the reasons for these.
 var (
 	ordinary = limit{writes: 50, quotaShare: 0.25}
 	// ephemeral is for Events and Leases.

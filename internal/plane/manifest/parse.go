@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// The limits on input, which docs/api.md states.
+// The limits on input, which docs/reference/api.md states.
 const (
 	maxBytes         = 1 << 20
 	maxExpandedBytes = 4 << 20

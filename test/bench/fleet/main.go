@@ -1,5 +1,5 @@
 // Command fleet measures one operator with a growing fleet. The management apiserver and the operator
-// are real, and pods are simulated. docs/fleet.md describes the method.
+// are real, and pods are simulated. docs/internals/benchmarks.md describes the method.
 package main
 
 import (

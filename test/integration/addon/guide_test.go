@@ -22,12 +22,12 @@ var (
 	guideExcerpt = regexp.MustCompile("(?s)```go\n// from (\\S+)\n(.*?)```")
 )
 
-// runGuide writes the files of docs/authors.md into a module of their own, and types its commands.
+// runGuide writes the files of docs/how-to/authors.md into a module of their own, and types its commands.
 func runGuide(t *testing.T, config *rest.Config) {
 	g, dir := NewWithT(t), t.TempDir()
 	repository, err := filepath.Abs("../../..")
 	g.Expect(err).NotTo(HaveOccurred())
-	guide := string(read(g, filepath.Join(repository, "docs/authors.md")))
+	guide := string(read(g, filepath.Join(repository, "docs/how-to/authors.md")))
 
 	version := regexp.MustCompile(`(?m)^go .*\n`).FindString(string(read(g, filepath.Join(repository, "go.mod"))))
 	files := map[string]string{"go.mod": "module example.com/hello\n" + version, "go.work": version + "use .\nuse " + strconv.Quote(repository) + "\n"}

@@ -48,7 +48,7 @@ func (p Plane) Only(kinds ...string) (recipes []robustness.Recipe, err error) {
 	for _, kind := range kinds {
 		i := slices.IndexFunc(all, func(r robustness.Recipe) bool { return r.Kind == kind })
 		if i < 0 {
-			return nil, fmt.Errorf("no fault is called %q; docs/robustness.md lists them", kind)
+			return nil, fmt.Errorf("no fault is called %q; docs/internals/robustness.md lists them", kind)
 		}
 		all[i].Weight = 1
 		recipes = append(recipes, all[i])
