@@ -6,8 +6,8 @@ MODULES := . hack/cluster hack/gitops hack/image
 # Packages that take long, or need more than the Kubernetes programs. Every other is in the quick tier.
 LONG_PACKAGES := ./test/integration/... ./test/robustness/local ./support/stateful \
 	./hack/deploygen ./internal/backup/objstore ./internal/testutil/testenv
-# These tests of a long package are in the quick tier too.
-QUICK_PACKAGE := ./test/integration/local
+# These tests of long packages are in the quick tier too.
+QUICK_PACKAGES := ./test/integration/local ./test/integration/docs
 QUICK_TESTS := ^TestQuick
 # More packages than processors, because many of their tests wait.
 QUICK_JOBS ?= $(shell echo $$((2 + $$(getconf _NPROCESSORS_ONLN))))
@@ -17,7 +17,7 @@ QUICK_JOBS ?= $(shell echo $$((2 + $$(getconf _NPROCESSORS_ONLN))))
 test: ## Run the quick tests, with a real sharded plane (needs only Go, make and the Kubernetes programs)
 	long=$$(go list $(LONG_PACKAGES)); quick=$$(go list ./... | grep -vxF "$$long"); \
 		go test -p $(QUICK_JOBS) $(TEST_FLAGS) $$quick
-	go test -run '$(QUICK_TESTS)' $(TEST_FLAGS) $(QUICK_PACKAGE)
+	go test -run '$(QUICK_TESTS)' $(TEST_FLAGS) $(QUICK_PACKAGES)
 
 test-long: $(ETCDCTL) ## Run the other tests that need no cluster (fetches weed, helm and promtool)
 	go test -timeout 50m -skip '$(QUICK_TESTS)' $(TEST_FLAGS) $(LONG_PACKAGES)
