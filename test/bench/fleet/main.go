@@ -1,5 +1,5 @@
 // Command fleet measures one operator with a growing fleet. The management apiserver and the operator
-// are real, and pods are simulated. docs/fleet.md describes the method.
+// are real, and pods are simulated. docs/internals/benchmarks.md describes the method.
 package main
 
 import (
@@ -101,7 +101,8 @@ func (s settings) run() (err error) {
 	if err != nil {
 		return fmt.Errorf("edits: %w", err)
 	}
-	return printVerdict(stages, edits)
+	printEdits(edits)
+	return checkNoIdleWrites(stages)
 }
 
 func progress(format string, args ...any) {
