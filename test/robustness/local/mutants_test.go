@@ -1,26 +1,22 @@
 package local_test
 
 import (
-	"encoding/json"
 	"errors"
 	"maps"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/shardplane/shardplane/test/internal/mutation"
 
 	"github.com/shardplane/shardplane/test/robustness"
 	"github.com/shardplane/shardplane/test/robustness/history"
 	"github.com/shardplane/shardplane/test/robustness/local"
 	"github.com/shardplane/shardplane/test/robustness/traffic"
 )
-
-const moduleRoot = "../../.."
 
 // mutant is the CLI with one piece of its source replaced, and the fault that shows it.
 type mutant struct{ name, file, text, replacement, fault string }
@@ -93,28 +89,17 @@ func TestMutantsOfAMoveAreCaught(t *testing.T) {
 // This keeps a change of the source from going unnoticed until the next soak.
 func TestEveryMutationFindsItsText(t *testing.T) {
 	for _, m := range slices.AppendSeq(append([]mutant{noCompactionKey}, mutants...), maps.Values(moveMutants)) {
-		m.mutate(t)
+		m.mutation().Source(t)
 	}
 }
 
-func (m mutant) mutate(t *testing.T) string {
-	source, err := os.ReadFile(filepath.Join(moduleRoot, m.file))
-	if n := strings.Count(string(source), m.text); n != 1 {
-		t.Fatalf("mutant %q needs %q once in %s, and found it %d times (read error: %v)", m.name, m.text, m.file, n, err)
-	}
-	return strings.Replace(string(source), m.text, m.replacement, 1)
+func (m mutant) mutation() mutation.Mutation {
+	return mutation.Mutation{File: m.file, Text: m.text, Replacement: m.replacement}
 }
 
 func (m mutant) build(t *testing.T) string {
-	g, dir := NewWithT(t), t.TempDir()
-	mutated, overlay, program := filepath.Join(dir, "mutated.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "shardplane")
-	g.Expect(os.WriteFile(mutated, []byte(m.mutate(t)), 0o600)).To(Succeed())
-	replace, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{m.file: mutated}})
-	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(os.WriteFile(overlay, replace, 0o600)).To(Succeed())
-	build := exec.CommandContext(t.Context(), "go", "build", "-tags=failpoints", "-ldflags=-s -w", "-overlay", overlay, "-o", program, "./cmd/shardplane")
-	build.Dir = moduleRoot
-	out, err := build.CombinedOutput()
-	g.Expect(err).NotTo(HaveOccurred(), string(out))
+	program := filepath.Join(t.TempDir(), "shardplane")
+	out, err := m.mutation().Go(t, "build", "-tags=failpoints", "-ldflags=-s -w", "-o", program, "./cmd/shardplane").CombinedOutput()
+	NewWithT(t).Expect(err).NotTo(HaveOccurred(), string(out))
 	return program
 }
