@@ -12,6 +12,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/test/internal/symptoms"
 )
 
 // TestSingleMembers takes the only member of a shard away. Any step runs alone, on a new plane.
@@ -22,6 +23,8 @@ func TestSingleMembers(t *testing.T) {
 	reserveDoomed(t)
 	newHosted(t, "testdata/single.yaml").live(t, []step{
 		{name: "stops the controllers unless only Events are lost", run: controllersStopForAnEmptiedShard},
+		{name: "pages for a drained member", run: drainedMemberPages},
+		{name: "pages for controllers without Leases", run: refusedLeasesPage},
 		{name: "waits for a node that is off", run: poweredOffNodeIsWaitedFor},
 		{name: "gives up a node on request", run: poweredOffNodeIsGivenUp},
 	})
@@ -92,6 +95,7 @@ func (p *hosted) powerOffLeases(g *WithT) OmegaMatcher {
 	cluster(g, "power-off", doomed)
 	outOfReach := And(HavePrefix("True QuorumLost"), ContainSubstring(doomed), ContainSubstring("out of reach"))
 	g.Eventually(p.degraded()).Should(outOfReach)
+	g.Eventually(p.symptoms).Should(Equal(symptoms.VolumeOutOfReach))
 	return outOfReach
 }
 

@@ -56,8 +56,10 @@ func patient(t *testing.T) *WithT {
 }
 
 // newPlane has examples/sharded.yaml as its spec, at the version under test, and is not started.
-func newPlane(t *testing.T) *plane {
-	p := &plane{WithT: patient(t), t: t, dir: filepath.Join(t.TempDir(), "plane")}
+func newPlane(t *testing.T) *plane { return newPlaneIn(t, t.TempDir()) }
+
+func newPlaneIn(t *testing.T, parent string) *plane {
+	p := &plane{WithT: patient(t), t: t, dir: filepath.Join(parent, "plane")}
 	p.spec = string(p.read("../../../examples/sharded.yaml"))
 	p.edit(testenv.DefaultVersion, testenv.Version())
 	t.Cleanup(func() {
