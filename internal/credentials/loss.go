@@ -192,7 +192,7 @@ func (a *authority) orphanSigned(cert []byte, now time.Time) bool {
 func (e *ensurer) noteCutOff(a *authority, l leaf, cert []byte) {
 	needed := l.item.Name == etcdRootTLS.Name || l.request.Server && l.request.Client // a peer's
 	if r := &a.rotation; needed && a.keyless && r.Step == record.TrustBoth && r.CutOff.IsZero() && !a.orphanSigned(cert, e.now) {
-		r.CutOff = e.stamp()
+		r.CutOff = e.now.UTC()
 		a.news = "it was lost, and running members refuse the new " + l.item.Name + ", so they restart together and their shard is away meanwhile"
 	}
 }

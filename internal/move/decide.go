@@ -27,7 +27,7 @@ const (
 	firstRetry, lastRetry = time.Minute, time.Hour
 )
 
-// observation is one look at a move that the record knows no verdict on.
+// observation is the state of a move that the record knows no verdict on.
 type observation struct {
 	now  time.Time
 	move *record.Move

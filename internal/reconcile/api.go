@@ -75,7 +75,7 @@ func (p *Pass) observeAPI(found *record.Record, shards []conditions.Shard) {
 	}
 	task.serving = servingOf(p.programs)
 	if !found.HoldsControllers() {
-		task.controllers = controllersSince(p.programs)
+		task.controllers = controllersSince(p.programs, p.HCP.Spec.Configuration)
 	}
 
 	key := p.key(kubebin.APIServer)

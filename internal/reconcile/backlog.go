@@ -3,7 +3,6 @@ package reconcile
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/etcd/rollout"
@@ -56,8 +55,7 @@ func (t shardTask) process(members observed.Members, ordinal int) rollout.Proces
 	atStake := m.Doomed || m.Ephemeral && m.HasCrashed
 	// A single member is about to get the company in which a restart costs nothing.
 	growing := t.desired != nil && t.built.Replicas == 1 && t.wantedMembers(members) > 1
-	// The record has that time to the second.
-	cutOff := m.Created.Before(credentials.CutOff(t.record.Trust, t.shard).Add(time.Second))
+	cutOff := m.Created.Before(credentials.CutOff(t.record.Trust, t.shard))
 	p := rollout.Process{
 		Instance: m.Instance,
 		Outdated: m.Outdated,

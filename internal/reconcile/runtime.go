@@ -2,11 +2,11 @@ package reconcile
 
 import (
 	"context"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/apiserver/admin"
 	"github.com/shardplane/shardplane/internal/apiserver/guest"
 	"github.com/shardplane/shardplane/internal/backup/location"
 	"github.com/shardplane/shardplane/internal/backup/restore"
@@ -148,7 +148,7 @@ type API interface {
 	Unreachable(ctx context.Context, p *plane.Plane) ([]string, error)
 	ReadKinds(ctx context.Context, rec *record.Record, shard string) error
 	CachesCurrent(ctx context.Context, rec *record.Record, shard string) (bool, error)
-	LeaseRenewal(ctx context.Context, program string) (time.Time, error)
+	Lease(ctx context.Context, program string) (admin.Lease, error)
 	LeaseRefusal(ctx context.Context, program string) string
 	HasDefaultAccount(ctx context.Context) bool
 	Close()

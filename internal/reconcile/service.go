@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/apiserver/admin"
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 	"github.com/shardplane/shardplane/internal/reconcile/observed"
 )
@@ -17,10 +19,10 @@ const (
 	readTimeout = 3 * time.Second
 	// reconnectLimit outlasts the two minutes for which an apiserver may wait before it dials a shard again.
 	reconnectLimit = 3 * time.Minute
-	// leaseAge is twice a controller's default term.
-	leaseAge = 30 * time.Second
-	// A Lease that has no live holder is suspect after refusalPatience, and a fault after leaderPatience.
-	refusalPatience, leaderPatience = 5 * time.Second, time.Minute
+	// renewalPatience outlasts a leader's pause between two renewals.
+	renewalPatience = 5 * time.Second
+	// leaderPatience is how long past its term a Lease may be without a live holder.
+	leaderPatience = 45 * time.Second
 	// accountPatience is how long a new leader has to make the default ServiceAccount. A spec may turn that off.
 	accountPatience = 15 * time.Second
 )
@@ -45,10 +47,14 @@ func (t apiTask) checkReconnected(ctx context.Context, report *observed.API, pre
 	}
 }
 
-// controllersSince has when the oldest ready instance of each controller began to run, or zero.
-func controllersSince(programs observed.Programs) (since [2]time.Time) {
-	for n, name := range controllers {
-		for _, i := range programs.Of(name) {
+// controllersSince has when the oldest ready instance of each controller began to run. It is zero if there is
+// none, and for a controller that the spec gives another Lease.
+func controllersSince(programs observed.Programs, c v1alpha1.Configuration) (since [2]time.Time) {
+	for n, flags := range []map[string]string{c.ControllerManager.Flags, c.Scheduler.Flags} {
+		if flags["leader-elect-resource-name"] != "" || flags["leader-elect-resource-namespace"] != "" {
+			continue
+		}
+		for _, i := range programs.Of(controllers[n]) {
 			if i.Serves() && (since[n].IsZero() || i.Since.Before(since[n])) {
 				since[n] = i.Since
 			}
@@ -60,7 +66,7 @@ func controllersSince(programs observed.Programs) (since [2]time.Time) {
 // checkLeaders finds a controller that runs and leads nothing. A Lease that was last renewed before its
 // controller started is a dead process's.
 func (t apiTask) checkLeaders(ctx context.Context, api API, previous observed.API) observed.Leaders {
-	ctx, cancel := context.WithTimeout(ctx, visitTimeout/2)
+	ctx, cancel := context.WithTimeout(ctx, visitTimeout*2/3)
 	defer cancel()
 	last := previous.Leaders
 	if previous.Serving != t.serving {
@@ -72,20 +78,24 @@ func (t apiTask) checkLeaders(ctx context.Context, api API, previous observed.AP
 		if t.controllers[n].IsZero() {
 			continue
 		}
-		reading, cancel := context.WithTimeout(ctx, readTimeout)
-		renewed, err := api.LeaseRenewal(reading, name)
-		cancel()
-		found.Renewals[n] = renewed
-		moving := !last.Renewals[n].IsZero() && renewed.After(last.Renewals[n])
-		recent := renewed.After(t.controllers[n]) && now.Sub(renewed) < leaseAge
+		lease, err := readLease(ctx, api, name)
+		found.Renewals[n] = lease.Renewed
+		moving := !last.Renewals[n].IsZero() && lease.Renewed.After(last.Renewals[n])
+		recent := lease.Renewed.After(t.controllers[n]) && now.Sub(lease.Renewed) < 2*lease.Term
 		if moving || recent || found.Problem != "" {
 			continue
 		}
+		// It was held at the last visit, so the clock of its node may just be behind.
+		if last.Problem == "" && lease.Renewed.After(t.controllers[n]) && pause(ctx, renewalPatience) {
+			if again, _ := readLease(ctx, api, name); again.Renewed.After(lease.Renewed) { // a failure is no renewal
+				continue
+			}
+		}
 		found.Problem = name + " runs, but does not hold its Lease"
-		found.Lasting = now.Sub(found.Since) > leaderPatience
+		found.Lasting = now.Sub(found.Since) > lease.Term+leaderPatience
 		if err != nil {
 			found.Problem = "the Lease of " + name + " cannot be read"
-		} else if now.Sub(found.Since) > refusalPatience {
+		} else if now.Sub(found.Since) > renewalPatience {
 			if refusal := api.LeaseRefusal(ctx, name); refusal != "" {
 				found.Problem, found.Lasting = found.Problem+": "+refusal, true
 			}
@@ -100,4 +110,10 @@ func (t apiTask) checkLeaders(ctx context.Context, api API, previous observed.AP
 		return observed.Leaders{}
 	}
 	return found
+}
+
+func readLease(ctx context.Context, api API, program string) (admin.Lease, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return api.Lease(ctx, program)
 }

@@ -91,7 +91,7 @@ func (b *bare) checkLeads(ctx context.Context, program string) error {
 	if err != nil {
 		return err
 	}
-	if renewed, err := api.LeaseRenewal(ctx, program); err != nil || renewed.IsZero() || !api.HasDefaultAccount(ctx) {
+	if lease, err := api.Lease(ctx, program); err != nil || lease.Renewed.IsZero() || !api.HasDefaultAccount(ctx) {
 		return cmp.Or(err, errors.New(program+" does not lead yet"))
 	}
 	return b.Probe(ctx, program)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/apiserver/admin"
 	"github.com/shardplane/shardplane/internal/apiserver/encryption"
 	"github.com/shardplane/shardplane/internal/apiserver/guest"
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
@@ -164,8 +165,8 @@ func (api) Publish(context.Context, []byte, []byte) error                       
 func (api) MinorVersion(context.Context) (string, error)                             { return "", nil }
 func (api) HasNames(context.Context, []string) bool                                  { return true }
 func (api) Unreachable(context.Context, *plane.Plane) ([]string, error)              { return nil, nil }
-func (api) LeaseRenewal(context.Context, string) (time.Time, error) {
-	return time.Now().Add(time.Millisecond), nil
+func (api) Lease(context.Context, string) (admin.Lease, error) {
+	return admin.Lease{Renewed: time.Now().Add(time.Millisecond), Term: 15 * time.Second}, nil
 }
 func (api) LeaseRefusal(context.Context, string) string { return "" }
 func (api) HasDefaultAccount(context.Context) bool      { return true }

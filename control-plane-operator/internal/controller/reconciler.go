@@ -102,7 +102,8 @@ func (p *pass) run(ctx context.Context, neighbours []v1alpha1.HostedControlPlane
 	if p.unbuilt() && p.env.Waves.HeldUpBy(p.HCP.Namespace) {
 		p.Facts.Wave = waves.AwaitHealth
 	}
-	write := func() error { return p.env.Client.Status().Update(ctx, p.HCP) }
+	// The client decodes the answer into the object, whose spec the jobs may be reading.
+	write := func() error { return p.env.Client.Status().Update(ctx, p.HCP.DeepCopy()) }
 	return errors.Join(err, client.IgnoreNotFound(p.Publish(ctx, err, write)))
 }
 

@@ -6,22 +6,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/etcd"
+	"github.com/shardplane/shardplane/internal/kube/podnet"
 )
 
 func present(pod *corev1.Pod) bool { return pod != nil && pod.DeletionTimestamp == nil }
 
-func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == kind {
-			return c
-		}
-	}
-	return corev1.PodCondition{}
-}
-
 // unreadySince is when a pod that is not ready was last ready, or else made.
 func unreadySince(pod *corev1.Pod) time.Time {
-	if since := condition(pod, corev1.PodReady).LastTransitionTime; since.After(pod.CreationTimestamp.Time) {
+	if since := podnet.Condition(pod, corev1.PodReady).LastTransitionTime; since.After(pod.CreationTimestamp.Time) {
 		return since.Time
 	}
 	return pod.CreationTimestamp.Time

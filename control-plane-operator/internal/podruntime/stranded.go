@@ -44,7 +44,7 @@ func (r Runtime) stranded(ctx context.Context, pod *corev1.Pod, claim *corev1.Pe
 		return loss{why: "has lost its volume " + claim.Spec.VolumeName, since: since}, nil
 	case pod.Spec.NodeName == "":
 		return r.volumeStranded(ctx, claim.Spec.VolumeName, since)
-	case present(pod) && now.Sub(since) > mountGrace && condition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionFalse:
+	case present(pod) && now.Sub(since) > mountGrace && podnet.Condition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionFalse:
 		return loss{why: r.unmountable(ctx, pod, claim), since: since}, nil
 	}
 	return loss{}, nil

@@ -12,16 +12,23 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// LeaseRenewal is when a controller last renewed its Lease. It is zero if nobody holds that.
-func (c *Client) LeaseRenewal(ctx context.Context, program string) (time.Time, error) {
+// Lease is a controller's. It is the zero value if nobody holds it.
+type Lease struct {
+	Renewed time.Time
+	// Term is how long another controller waits for it once it is no longer renewed.
+	Term time.Duration
+}
+
+// Lease reads the one that has the program's name.
+func (c *Client) Lease(ctx context.Context, program string) (Lease, error) {
 	lease, err := c.api.CoordinationV1().Leases(metav1.NamespaceSystem).Get(ctx, program, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return time.Time{}, nil
+		return Lease{}, nil
 	case err != nil || ptr.Deref(lease.Spec.HolderIdentity, "") == "" || lease.Spec.RenewTime == nil:
-		return time.Time{}, err
+		return Lease{}, err
 	}
-	return lease.Spec.RenewTime.Time, nil
+	return Lease{Renewed: lease.Spec.RenewTime.Time, Term: time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second}, nil
 }
 
 // LeaseRefusal says why the apiserver would refuse a write of a controller's Lease, if it would. It changes nothing.

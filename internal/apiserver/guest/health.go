@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// podsInPage bounds the memory of a look, however many nodes there are.
+	// podsInPage bounds the memory of a check, however many nodes there are.
 	podsInPage = 200
 	// startTime is how long a pod that is not ready counts as starting. After that its node is more likely down.
 	startTime = 5 * time.Minute
@@ -44,7 +44,7 @@ type workload struct {
 
 // Observe reads the hosted cluster. A pod that has no node is no trouble, because that is the tenant's to give.
 func Observe(ctx context.Context, admin *rest.Config) (health Health, _ error) {
-	api, err := client.New(admin, client.Options{Mapper: kindsLookedAt()})
+	api, err := client.New(admin, client.Options{Mapper: checkedKinds()})
 	if err != nil {
 		return health, err
 	}
@@ -54,7 +54,7 @@ func Observe(ctx context.Context, admin *rest.Config) (health Health, _ error) {
 	}
 	var troubles []string
 	for _, w := range workloads {
-		found, err := w.look(ctx, api)
+		found, err := w.health(ctx, api)
 		if err != nil {
 			return health, fmt.Errorf("list the pods of %s: %w", w.GetName(), err)
 		}
@@ -66,8 +66,8 @@ func Observe(ctx context.Context, admin *rest.Config) (health Health, _ error) {
 	return health, nil
 }
 
-// kindsLookedAt spares each look the discovery of a tenant's APIs.
-func kindsLookedAt() meta.RESTMapper {
+// checkedKinds spares each check the discovery of a tenant's APIs.
+func checkedKinds() meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(appsv1.SchemeGroupVersion.WithKind("DaemonSet"), meta.RESTScopeNamespace)
 	mapper.Add(appsv1.SchemeGroupVersion.WithKind("Deployment"), meta.RESTScopeNamespace)
@@ -109,7 +109,7 @@ func listWorkloads(ctx context.Context, api client.Reader) (workloads []workload
 	return workloads, nil
 }
 
-func (w workload) look(ctx context.Context, api client.Reader) (Health, error) {
+func (w workload) health(ctx context.Context, api client.Reader) (Health, error) {
 	if w.available >= w.wanted {
 		return Health{}, nil
 	}

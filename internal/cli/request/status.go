@@ -64,11 +64,11 @@ func (p Plane) observe(ctx context.Context, built record.Shard, told v1alpha1.Sh
 		view.Problem = strings.TrimPrefix(fmt.Sprintf("%s; its members were not asked: %v", told.Message, err), "; ")
 	case !s.Managed():
 		view.Available, view.Problem = true, ""
-		if err := etcd.Cluster.CheckServing(ctx, nil); err != nil {
+		if err := etcd.CheckServing(ctx, nil); err != nil {
 			view.Available, view.Problem = false, err.Error()
 		}
 	default:
-		state := etcd.Cluster.Observe(ctx)
+		state := etcd.Observe(ctx)
 		view = p.describe(built, state, processes)
 		if !state.AllHealthy() && len(state.Healthy()) == int(told.HealthyReplicas) {
 			view.Problem = cmp.Or(told.Message, view.Problem) // that has the cause

@@ -128,7 +128,7 @@ func begin(status v1alpha1.CertificatesStatus, selection Selection, request stri
 	return f, nil
 }
 
-// progress is how the rotations stand at one look.
+// progress is how the rotations stand at one moment.
 type progress struct {
 	// doing describes one that is under way, and unanswered names one that has not begun.
 	doing, unanswered string

@@ -52,7 +52,7 @@ type Seat struct {
 	Learner bool
 }
 
-// State is one look at every member that a shard should have, in their order.
+// State is one observation of every member that a shard should have, in their order.
 type State []MemberState
 
 // Member returns the named member's state.

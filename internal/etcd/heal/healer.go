@@ -17,7 +17,7 @@ import (
 	"github.com/shardplane/shardplane/support/shard"
 )
 
-// Runtime runs a shard's members, as pods or as processes. One serves for one look and one step.
+// Runtime runs a shard's members, as pods or as processes. One serves for one observation and one step.
 type Runtime interface {
 	// Processes describes each member that the shard has.
 	Processes(ctx context.Context) ([]Process, error)
@@ -83,7 +83,7 @@ type Healer struct {
 	reclaimed reclaim
 }
 
-// stopwatch remembers since when something has held at every look.
+// stopwatch remembers since when something has held at every observation.
 type stopwatch struct{ began time.Time }
 
 // since returns the zero time for what does not hold now.
@@ -122,7 +122,7 @@ func (h *Healer) advance(ctx context.Context, host Host, locked bool) (step Step
 	if err != nil {
 		return step, false, err
 	}
-	// Processes come first: one that is replaced after this look no longer answers in the next.
+	// Processes come first: one that is replaced after this no longer answers in the next.
 	processes, err := shard.Processes(ctx)
 	if err != nil {
 		return step, false, err
@@ -135,7 +135,7 @@ func (h *Healer) advance(ctx context.Context, host Host, locked bool) (step Step
 	return step, false, h.take(ctx, shard, s, step)
 }
 
-// Observe completes a look that the caller has taken.
+// Observe completes an observation that the caller has begun.
 func (h *Healer) Observe(shard Shard, processes []Process, state etcdcluster.State, now time.Time) Observation {
 	built := shard.Record.Shard(shard.Name)
 	s := Observation{

@@ -62,7 +62,7 @@ type Process struct {
 	Disk *member.Disk
 }
 
-// Observation is one look at a shard.
+// Observation is a shard at one moment.
 type Observation struct {
 	Now    time.Time
 	Policy Policy

@@ -108,7 +108,7 @@ func (m Member) others() (etcdcluster.Cluster, error) {
 
 // ranBefore reports whether the other founders have a quorum and no longer await this one. It has
 // then lost its volume, and would crash if it came back under its old ID. The shard holds no data
-// yet, so a wrong "no" is safe, and the look is kept short.
+// yet, so a wrong "no" is safe, and the check is kept short.
 func (m Member) ranBefore(ctx context.Context) bool {
 	return slices.ContainsFunc(m.glance(ctx).Healthy(), func(o etcdcluster.MemberState) bool { return !slices.Contains(o.Awaited, m.Name) })
 }

@@ -39,7 +39,7 @@ func (m Member) wasRemoved(ctx context.Context, log string, expected bool) bool 
 	})
 }
 
-// glance is a look at the other members that is too short to hold up a start.
+// glance is an observation of the other members that is too short to hold up a start.
 func (m Member) glance(ctx context.Context) etcdcluster.State {
 	others, err := m.others()
 	if err != nil {

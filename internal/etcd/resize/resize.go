@@ -54,7 +54,7 @@ func (s Step) String() string {
 	return string(s.Action)
 }
 
-// Observation is one look at a shard.
+// Observation is a shard at one moment.
 type Observation struct {
 	// State has the members that the record gives the shard.
 	State etcdcluster.State

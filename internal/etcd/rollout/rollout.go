@@ -104,8 +104,12 @@ func (s Step) String() string {
 // corrected spec would not reach it.
 func (p Process) Due() bool { return (p.Outdated || p.Replace) && (!p.Held || p.Idle) }
 
+// lowersQuota takes a member that does not say its quota to have that of the others.
 func (p Process) lowersQuota(state etcdcluster.State) bool {
-	return p.Quota > 0 && p.Quota < state.Member(p.Name).Quota
+	if running := state.Member(p.Name).Quota; running > 0 {
+		return p.Quota > 0 && p.Quota < running
+	}
+	return p.Quota > 0 && slices.ContainsFunc(state, func(m etcdcluster.MemberState) bool { return p.Quota < m.Quota })
 }
 
 // Next picks the next step.
@@ -191,7 +195,7 @@ func restart(state etcdcluster.State, due, all []Process) Step {
 
 // Advance observes the shard, takes the next step and returns it.
 func Advance(ctx context.Context, cluster Etcd, runtime Runtime) (Step, error) {
-	// Processes come first: one that is replaced after this look no longer answers in the next.
+	// Processes come first: one that is replaced after this no longer answers in the next.
 	processes, err := runtime.Processes(ctx)
 	if err != nil {
 		return Step{}, err

@@ -31,7 +31,7 @@ var ErrBusy = errors.New("other maintenance is under way")
 const leaseDuration = 30 * time.Second
 
 // patience must outlast leaseDuration: a candidate counts a dead holder's term from its own first
-// look, so one that gave up sooner would never get the Lease.
+// read, so one that gave up sooner would never get the Lease.
 const patience = 5 * time.Minute
 
 // Hold stands for election, runs work while it leads, and then releases the Lease. The context of

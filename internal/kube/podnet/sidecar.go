@@ -20,7 +20,7 @@ import (
 const (
 	// DiskPath is where a member's init container, and after it its sidecar, describe its volume.
 	DiskPath = "/disk"
-	// CalmPath is where its sidecar says whether the member needs no look.
+	// CalmPath is where its sidecar says whether the member needs no observation.
 	CalmPath = "/calm"
 )
 
@@ -55,7 +55,7 @@ func Disk(ctx context.Context, dial etcdcluster.Dialer, m etcdcluster.Member, ui
 	return ask[member.Disk](ctx, dial, m, uid, DiskPath)
 }
 
-// Calm reports whether a member's sidecar answers, and finds nothing that is worth a look.
+// Calm reports whether a member's sidecar answers, and finds nothing that is worth an observation.
 func Calm(ctx context.Context, dial etcdcluster.Dialer, m etcdcluster.Member, uid string) bool {
 	calm, err := ask[bool](ctx, dial, m, uid, CalmPath)
 	return calm && err == nil

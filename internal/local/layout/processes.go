@@ -22,7 +22,10 @@ func APIServerSlot(layout int) string {
 }
 
 // NextSuffix and FormerSuffix end the slots of an apiserver that is to replace the one that serves, and of the one that it has replaced.
-const NextSuffix, FormerSuffix = "-next", "-former"
+const (
+	NextSuffix   = "-next"
+	FormerSuffix = "-former"
+)
 
 // SlotOf names the process of one of the Programs.
 func (p *Plane) SlotOf(program string) string {

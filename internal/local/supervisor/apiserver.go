@@ -58,6 +58,8 @@ func (r apiServerRole) settle(ctx context.Context, want *desired) error {
 func (s *supervisor) replaceServer(held bool) error {
 	server := s.programs()[0]
 	switch needed := server.outdated() && !held && !s.desired.Quiesced(); {
+	case s.promoting:
+		s.next.desired = s.desired // for its next start, if it should end
 	case !needed && s.next != nil:
 		s.retire(s.next)
 		s.next = nil
@@ -85,8 +87,8 @@ func (s *supervisor) replaceServer(held bool) error {
 func (s *supervisor) promote(ctx context.Context, p *plane.Plane) error {
 	var next *unit
 	s.locked(func() {
-		if s.next != nil && s.next.serves() && !s.next.outdated() && s.former == nil {
-			next = s.next
+		if s.next != nil && s.next.serves() && (s.promoting || !s.next.outdated()) && s.former == nil {
+			next, s.promoting = s.next, true
 		}
 	})
 	if next == nil {
@@ -109,7 +111,7 @@ func (s *supervisor) promote(ctx context.Context, p *plane.Plane) error {
 	}
 	s.log.Info("replaced "+forConfiguration, "process", old.name)
 	next.slot, old.slot = old.slot, old.slot+layout.FormerSuffix
-	s.servers[number], s.next = next, nil
+	s.servers[number], s.next, s.promoting = next, nil, false
 	s.retire(old)
 	return nil
 }

@@ -79,3 +79,28 @@ func publishKubeconfig(p *layout.Plane, kubeconfig []byte) error {
 	}
 	return atomicfile.Write(p.Dir.Kubeconfig(), kubeconfig)
 }
+
+// watchedKeys has a pass take up what is written.
+type watchedKeys struct {
+	credentials.Store
+	supervisor *supervisor
+}
+
+func (k watchedKeys) Create(ctx context.Context, item credentials.Item, files credentials.Files) error {
+	return k.wrote(k.Store.Create(ctx, item, files))
+}
+
+func (k watchedKeys) Update(ctx context.Context, item credentials.Item, files credentials.Files) error {
+	return k.wrote(k.Store.Update(ctx, item, files))
+}
+
+func (k watchedKeys) Delete(ctx context.Context, item credentials.Item) error {
+	return k.wrote(k.Store.Delete(ctx, item))
+}
+
+func (k watchedKeys) wrote(err error) error {
+	if k.supervisor.keysTouched.Store(true); err == nil {
+		k.supervisor.wake()
+	}
+	return err
+}

@@ -150,12 +150,7 @@ func (s *supervisor) API(_ context.Context, server observed.Instance) (reconcile
 	return nil, errors.New("it has ended")
 }
 
-// Secrets takes it that they are about to be written.
-func (s *supervisor) Secrets() credentials.Store {
-	s.keysTouched.Store(true)
-	s.wake()
-	return s.dir.Keys()
-}
+func (s *supervisor) Secrets() credentials.Store { return watchedKeys{s.dir.Keys(), s} }
 
 func (s *supervisor) Target() runbook.Target { return s.dir.Target() }
 

@@ -144,7 +144,7 @@ func (p *sharedPort) drain() {
 	began := time.Now()
 	go p.server.GracefulStop()
 	time.Sleep(goAwayTime)
-	// An answer is written after its request is counted out, so one quiet look is not enough.
+	// An answer is written after its request is counted out, so one quiet reading is not enough.
 	for quiet := 0; quiet < 2 && time.Since(began) < drainLimit; time.Sleep(goAwayTime / 10) {
 		if quiet++; p.requests.Load() > 0 {
 			quiet = 0

@@ -69,7 +69,9 @@ type supervisor struct {
 	shards  []*shardUnits
 	servers map[int]*unit
 	// next is an apiserver that is to replace the one that serves, and former the one that it has replaced.
-	next, former    *unit
+	next, former *unit
+	// promoting is true once clients may have been sent to next, which must then take over.
+	promoting       bool
 	controllersHeld bool
 	backup          *backupRun
 	// rechecked has the requests since which every process has been tried or probed again, until a pass has heard.

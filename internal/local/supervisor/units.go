@@ -113,7 +113,12 @@ func (s *supervisor) unitsOf(sh shard.Shard) *shardUnits {
 
 // programs has the unit of each of layout.Programs.
 func (s *supervisor) programs() []*unit {
-	return append([]*unit{s.servers[s.desired.Record.Layout]}, s.controllers...)
+	server := s.servers[s.desired.Record.Layout]
+	if server == nil { // a restore has ended it, and no pass has applied the new layout
+		server = newAPIServer(s.desired, 0)
+		server.desired = s.desired
+	}
+	return append([]*unit{server}, s.controllers...)
 }
 
 // apiServers are those of every layout, with any that is coming or going.

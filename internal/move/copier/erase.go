@@ -12,7 +12,7 @@ import (
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 )
 
-// A deletion is short, because etcd applies nothing else meanwhile. A look is long, because etcd
+// A deletion is short, because etcd applies nothing else meanwhile. A range read is long, because etcd
 // counts all that is left each time.
 const keysPerDeletion, keysPerLook = 500, 10_000
 

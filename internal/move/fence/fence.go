@@ -154,7 +154,7 @@ func (f Fence) Lift(ctx context.Context, ballot Ballot) (lifted bool, _ error) {
 }
 
 // liftUnless acts by a token, which ends with the fence that it was issued under. So a caller that
-// stalls after its look cannot lift a later fence.
+// stalls after its read cannot lift a later fence.
 func (f Fence) liftUnless(ctx context.Context, holds func(context.Context) (bool, error)) (lifted bool, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*callTimeout)
 	defer cancel()

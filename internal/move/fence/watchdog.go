@@ -11,7 +11,7 @@ import (
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 )
 
-// A move leaves its note seconds before its first pause, so the slow look is soon enough.
+// A move leaves its note seconds before its first pause, so the slow poll is soon enough.
 const idleLook, moveLook = 2 * time.Second, 400 * time.Millisecond
 
 // Watchdog lifts a fence whose ticket has expired. One runs beside every member, so that the deadline

@@ -51,7 +51,7 @@ var ofControllers = map[string]string{
 
 const (
 	leases    = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/"
-	heldLease = `{"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "spec": {"holderIdentity": "a", "renewTime": %q}}`
+	heldLease = `{"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "spec": {"holderIdentity": "a", "leaseDurationSeconds": 15, "renewTime": %q}}`
 )
 
 func (h *hosted) ServeHTTP(w http.ResponseWriter, req *http.Request) {

@@ -4,6 +4,7 @@ package symptoms
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -32,7 +33,7 @@ func Of(conditions []metav1.Condition) string {
 			continue
 		}
 		word := fmt.Sprintf("%s=%s", kind, c.Status)
-		if !strings.Contains(" "+None, " "+word) {
+		if !slices.Contains(strings.Fields(None), word) {
 			word += "/" + c.Reason
 		}
 		words = append(words, word)

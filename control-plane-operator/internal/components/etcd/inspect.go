@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -53,7 +54,16 @@ func InMemory(pod *corev1.PodSpec) bool {
 
 // Quota is the one that a template gives its members, or zero if it does not say.
 func Quota(template *corev1.PodTemplateSpec) int64 {
-	bytes, _ := strconv.ParseInt(template.Annotations[quotaAnnotation], 10, 64)
+	text := template.Annotations[quotaAnnotation]
+	// A StatefulSet's history may have revisions from before the annotation, and an undo can bring one back.
+	for _, c := range template.Spec.InitContainers {
+		for _, arg := range c.Args {
+			if value, found := strings.CutPrefix(arg, "--quota-bytes="); found && text == "" {
+				text = value
+			}
+		}
+	}
+	bytes, _ := strconv.ParseInt(text, 10, 64)
 	return bytes
 }
 

@@ -15,6 +15,8 @@ import (
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/component-helpers/storage/volume"
+
+	"github.com/shardplane/shardplane/internal/kube/podnet"
 )
 
 // Label has a Share as its value. It agrees with assets/etcd.
@@ -59,7 +61,7 @@ type Waiver struct {
 
 // Unschedulable reports whether the scheduler has found no node for a pod.
 func Unschedulable(pod *corev1.Pod) bool {
-	return pod.Spec.NodeName == "" && scheduled(pod).Reason == corev1.PodReasonUnschedulable
+	return pod.Spec.NodeName == "" && podnet.Condition(pod, corev1.PodScheduled).Reason == corev1.PodReasonUnschedulable
 }
 
 // Decide waives no more than it takes to place every member.
@@ -137,9 +139,9 @@ func (m Member) bounds(placed []Member, nodes []corev1.Node) (forced, useful Sha
 
 // conceded goes by how long the member has waited since the last one was placed. Until then, the spread may not have been the cause.
 func (m Member) conceded(placed []Member, now time.Time) (_ Share, again time.Duration) {
-	waited := now.Sub(scheduled(m.Pod).LastTransitionTime.Time)
+	waited := now.Sub(podnet.Condition(m.Pod, corev1.PodScheduled).LastTransitionTime.Time)
 	for _, peer := range placed {
-		waited = min(waited, now.Sub(scheduled(peer.Pod).LastTransitionTime.Time))
+		waited = min(waited, now.Sub(podnet.Condition(peer.Pod, corev1.PodScheduled).LastTransitionTime.Time))
 	}
 	left := patience - waited
 	if m.NeedsVolume {
@@ -152,15 +154,6 @@ func (m Member) conceded(placed []Member, now time.Time) (_ Share, again time.Du
 		return Zone, left + nextConcession
 	}
 	return Node, 0
-}
-
-func scheduled(pod *corev1.Pod) corev1.PodCondition {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled {
-			return c
-		}
-	}
-	return corev1.PodCondition{}
 }
 
 // Zones counts the nodes that could take a pod, by whether they are in a zone.
