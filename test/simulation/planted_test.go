@@ -15,7 +15,7 @@ var planted = flag.Bool("planted", false, "also run the sequences on builds with
 var plantedFaults = map[string]mutation.Mutation{
 	"has lost acknowledged writes": {
 		File: "internal/reconcile/resize.go",
-		Text: "*t.desired, t.firstMustMove(members))", Replacement: "*t.desired, false)",
+		Text: "resize.Follow(built, desired)", Replacement: "resize.Follow(built, desired); built.Storage = record.StorageOf(desired.Shard)",
 	},
 	"is restarted while another member is away": {
 		File: "internal/reconcile/backlog.go",
