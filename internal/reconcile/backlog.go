@@ -14,6 +14,7 @@ import (
 func (t shardTask) backlog(members observed.Members) observed.Backlog {
 	b := observed.Backlog{
 		Change:      t.change(members),
+		Misplaced:   misplaced(members),
 		Tidying:     len(members.Unused) > 0,
 		Expanding:   slices.ContainsFunc(members.List, func(m observed.Member) bool { return m.Expanding }),
 		StorageHeld: t.desired != nil && t.desired.Storage.Type != t.shard.Storage.Type && t.shard.Holds(0),

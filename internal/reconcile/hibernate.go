@@ -53,7 +53,9 @@ func (p *Pass) keepsAwake(programs observed.Programs) string {
 		built, desired := p.Record.Shard(s.Record.Name), p.plane.Desired(s.Record.Name)
 		resizing := built.Shrinking() || built.Replicas != desired.Replicas || built.Storage.Type != desired.Storage.Type
 		restarting := len(s.Backlog.Due)+len(s.Backlog.Held) > 0
-		if desired.Managed() && (s.Stale || built.Phase != record.Formed || resizing || restarting) {
+		// This pass may have changed the record, and a member that is still in memory would lose its data.
+		unsettled := !p.fresh(s.Report, *built) || s.Backlog.Misplaced
+		if desired.Managed() && (unsettled || built.Phase != record.Formed || resizing || restarting) {
 			return "the change to shard " + built.Name + " to end"
 		}
 	}

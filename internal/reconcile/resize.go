@@ -61,7 +61,6 @@ func (t shardTask) change(members observed.Members) string {
 		return ""
 	}
 	have, wanted := t.built.Replicas, t.wantedMembers(members)
-	misplaced := slices.ContainsFunc(members.List, func(m observed.Member) bool { return m.Misplaced })
 	switch {
 	case t.built.Shrinking() || have > wanted:
 		return "it shrinks to one member"
@@ -69,7 +68,7 @@ func (t shardTask) change(members observed.Members) string {
 		return "it gets two more members while its data moves"
 	case have < wanted:
 		return "it grows to three members"
-	case misplaced || t.built.Storage.Type != t.desired.Storage.Type:
+	case misplaced(members) || t.built.Storage.Type != t.desired.Storage.Type:
 		return "it moves to storage of type " + string(t.desired.Storage.Type)
 	case t.built.QuotaBytes > t.desired.QuotaBytes:
 		return "its quota is being lowered"
@@ -111,4 +110,8 @@ func raiseEtcdVersion(rec *record.Record, wanted, running string) {
 	if floor.LessThan(reached) {
 		rec.EtcdVersion = "v" + reached.String()
 	}
+}
+
+func misplaced(members observed.Members) bool {
+	return slices.ContainsFunc(members.List, func(m observed.Member) bool { return m.Misplaced })
 }

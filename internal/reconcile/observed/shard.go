@@ -64,6 +64,8 @@ type Backlog struct {
 	Due, Held []string
 	// InTransit is true while a member is stopping, or has no instance.
 	InTransit bool
+	// Misplaced is true while a member runs on another type of storage than the record has.
+	Misplaced bool
 	// Tidying is true while volumes that no member uses are yet to be deleted.
 	Tidying bool
 	// Expanding is true while a volume grows in place.
