@@ -99,7 +99,7 @@ func (p *process) requireLock(ctx context.Context, s shard.Shard, what string) {
 	}
 }
 
-func (p *process) judgeStop(ctx context.Context, s *set, victim *pod, how reconcile.StopMode) {
+func (p *process) judgeStop(ctx context.Context, s *set, as shard.Shard, victim *pod, how reconcile.StopMode) {
 	built := s.built()
 	// The author of a single member in memory has chosen to lose its data at each restart.
 	chosen := built.Replicas == 1 && victim.claim == nil && built.Built().InMemory()
@@ -113,6 +113,9 @@ func (p *process) judgeStop(ctx context.Context, s *set, victim *pod, how reconc
 	p.requireLock(ctx, s.shard, "restarted")
 	if built.Phase == record.Founding || victim.data().cluster.seats[victim.ordinal].Learner {
 		return // no client depends on it
+	}
+	if as.Replicas == 1 {
+		return // it is an outage anyway, also if an edit has begun to add members since the decision
 	}
 	for _, other := range s.pods[:built.Replicas] {
 		if other != victim && (!other.runs() || other.stopping) {

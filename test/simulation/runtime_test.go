@@ -112,7 +112,7 @@ func (p *process) Stop(ctx context.Context, as shard.Shard, m observed.Member, h
 	}
 	pod := s.pods[s.ordinal(m.Name)]
 	p.tell("%s is stopped, in mode %d", m.Name, how)
-	p.judgeStop(ctx, s, pod, how)
+	p.judgeStop(ctx, s, as, pod, how)
 	pod.stopping = true
 	if pod.claim != nil && (how == reconcile.Replace || how == reconcile.Discard) {
 		pod.claim.doomed = true
