@@ -102,7 +102,7 @@ func (p *process) requireLock(ctx context.Context, s shard.Shard, what string) {
 func (p *process) judgeStop(ctx context.Context, s *set, as shard.Shard, victim *pod, how reconcile.StopMode) {
 	built := s.built()
 	// The author of a single member in memory has chosen to lose its data at each restart.
-	chosen := built.Replicas == 1 && victim.claim == nil && built.Built().InMemory()
+	chosen := as.Replicas == 1 && victim.claim == nil && built.Built().InMemory()
 	if p.raced(ctx, s) || chosen {
 		s.excuse(victim)
 		return
