@@ -11,7 +11,9 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/shardplane/shardplane/internal/cli/etcdctl"
 	"github.com/shardplane/shardplane/internal/version"
@@ -24,6 +26,7 @@ const (
 
 func main() {
 	etcdctl.TakeOver()
+	log.SetLogger(logr.Discard()) // or controller-runtime prints a stack trace after 30 s
 	os.Exit(run())
 }
 

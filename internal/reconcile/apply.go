@@ -58,7 +58,10 @@ func (p *Pass) apply(ctx context.Context) error {
 func (p *Pass) updateRecord(ctx context.Context) error {
 	if !p.Record.Hibernated {
 		for _, s := range p.Facts.Shards {
-			p.notices = append(p.notices, learnIncarnation(p.Record.Shard(s.Record.Name), s.Report, p.Now)...)
+			// A founder on storage that the spec has since changed is about to be replaced, so it must get no client.
+			if s.Record.Phase != record.Founding || !s.Backlog.Misplaced {
+				p.notices = append(p.notices, learnIncarnation(p.Record.Shard(s.Record.Name), s.Report, p.Now)...)
+			}
 			p.resize(s.Record.Name, s.Report)
 		}
 	}

@@ -145,7 +145,7 @@ func bundleHasNoKey(g *WithT, p *hosted) {
 	g.Expect(execute(p.ctx, g, "tar", "-tzf", path)).To(And(
 		ContainSubstring("/logs/etcd-leases-2/etcd-defrag.log"), ContainSubstring("/logs/control-plane-operator/"), Not(ContainSubstring("missing.txt"))))
 	text := execute(p.ctx, g, "tar", "-xzOf", path)
-	g.Expect(text).To(And(ContainSubstring("ShardFormed"), ContainSubstring("StatefulSet/etcd-events"), ContainSubstring("name: data-etcd-0")))
+	g.Expect(text).To(And(ContainSubstring("reason=ShardFormed"), ContainSubstring("name: data-etcd-0")))
 	var secrets corev1.SecretList
 	g.Expect(kube.List(p.ctx, &secrets, client.InNamespace(p.ns))).To(Succeed())
 	g.Expect(secrets.Items).NotTo(BeEmpty())

@@ -29,12 +29,13 @@ func (p *plane) fragment(shard string) {
 	p.Eventually(func() []int64 {
 		// Pages are counted as free only some commits later.
 		p.Expect(etcd.Put(p.ctx(), "bloat", "")).Error().NotTo(HaveOccurred())
-		var free []int64
+		var used []int64
 		for _, m := range p.cluster(shard).Observe(p.ctx()) {
-			free = append(free, m.DBSize-m.DBSizeInUse)
+			used = append(used, m.DBSizeInUse)
 		}
-		return free
-	}).Should(HaveEach(BeNumerically(">", bloat*3/4)))
+		return used
+	}).Should(HaveEach(BeNumerically("<", bloat/4)))
+	p.Expect(p.cluster(shard).Observe(p.ctx())).To(HaveEach(HaveField("DBSize", BeNumerically(">", bloat))))
 }
 
 func TestShardsShrinkOnRequestAndByThemselves(t *testing.T) {
