@@ -3,6 +3,7 @@ package reconcile
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/etcd/rollout"
@@ -52,8 +53,11 @@ func (t shardTask) processes(members observed.Members) []rollout.Process {
 
 func (t shardTask) process(members observed.Members, ordinal int) rollout.Process {
 	m := members.List[ordinal]
-	// On a volume that goes with the instance, the data of an etcd that has run and crashed may be the last copy.
-	atStake := m.Doomed || m.Ephemeral && m.HasCrashed
+	// The founder of a rebuild takes writes before its runtime says that it runs.
+	order := t.built.Rebuild.Order
+	starting := m.Name == order.Founder && time.Since(order.Incarnation.Since) < holdLimit
+	// On a volume that goes with the instance, the data of an etcd that has run may be the last copy.
+	atStake := m.Doomed || m.Ephemeral && (m.HasCrashed || starting)
 	// A single member is about to get the company in which a restart costs nothing.
 	growing := t.desired != nil && t.built.Replicas == 1 && t.wantedMembers(members) > 1
 	cutOff := m.Created.Before(credentials.CutOff(t.record.Trust, t.shard))

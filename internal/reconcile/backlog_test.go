@@ -16,6 +16,10 @@ func TestProcesses(t *testing.T) {
 	cutOff := func(task *shardTask, after time.Duration) {
 		task.record.Trust = record.Trust{Rotations: []record.Rotation{{Authority: "etcd-signer", CutOff: created.Add(after)}}}
 	}
+	order := func(task *shardTask, m *observed.Member, age time.Duration) {
+		m.Ready, m.Running, m.Ephemeral = false, false, true
+		task.built.Rebuild.Order = record.Order{Founder: m.Name, Incarnation: record.Incarnation{Since: time.Now().Add(-age)}}
+	}
 	const noClass = "its class does not exist"
 	for name, c := range map[string]struct {
 		replicas int32
@@ -32,11 +36,13 @@ func TestProcesses(t *testing.T) {
 		"OnDelete":                    {3, func(s *shardTask, _ *observed.Member) { s.shard.Partition = 3 }, rollout.Process{Held: true}},
 		"a crash in memory under OnDelete": {3, func(s *shardTask, m *observed.Member) { crash(m); s.shard.Partition, m.Ephemeral = 3, true },
 			rollout.Process{Unready: true}},
-		"cut off":                       {3, func(s *shardTask, _ *observed.Member) { cutOff(s, time.Millisecond) }, rollout.Process{CutOff: true}},
-		"cut off in memory":             {3, func(s *shardTask, m *observed.Member) { cutOff(s, time.Millisecond); m.Ephemeral = true }, rollout.Process{}},
-		"made after the cut":            {3, func(s *shardTask, _ *observed.Member) { cutOff(s, -time.Millisecond) }, rollout.Process{}},
-		"it could not be made again":    {3, func(_ *shardTask, m *observed.Member) { crash(m); m.Pinned = true }, rollout.Process{Unready: true, Held: true}},
-		"a single member about to grow": {1, func(s *shardTask, _ *observed.Member) { s.desired.Replicas = 3 }, rollout.Process{Held: true}},
+		"the founder of a rebuild in memory": {3, func(s *shardTask, m *observed.Member) { order(s, m, time.Second) }, rollout.Process{Unready: true}},
+		"a founder that does not start":      {3, func(s *shardTask, m *observed.Member) { order(s, m, time.Hour) }, rollout.Process{Unready: true, Idle: true}},
+		"cut off":                            {3, func(s *shardTask, _ *observed.Member) { cutOff(s, time.Millisecond) }, rollout.Process{CutOff: true}},
+		"cut off in memory":                  {3, func(s *shardTask, m *observed.Member) { cutOff(s, time.Millisecond); m.Ephemeral = true }, rollout.Process{}},
+		"made after the cut":                 {3, func(s *shardTask, _ *observed.Member) { cutOff(s, -time.Millisecond) }, rollout.Process{}},
+		"it could not be made again":         {3, func(_ *shardTask, m *observed.Member) { crash(m); m.Pinned = true }, rollout.Process{Unready: true, Held: true}},
+		"a single member about to grow":      {1, func(s *shardTask, _ *observed.Member) { s.desired.Replicas = 3 }, rollout.Process{Held: true}},
 		"a single member that must move": {1, func(_ *shardTask, m *observed.Member) { m.MustReplace = true },
 			rollout.Process{Replace: true, Held: true, Blocked: noClass}},
 	} {
