@@ -58,8 +58,7 @@ func (p *Pass) apply(ctx context.Context) error {
 func (p *Pass) updateRecord(ctx context.Context) error {
 	if !p.Record.Hibernated {
 		for _, s := range p.Facts.Shards {
-			// A founder on storage that the spec has since changed is about to be replaced, so it must get no client.
-			if s.Record.Phase != record.Founding || !s.Backlog.Misplaced {
+			if !foundersChange(s.Record, s.Backlog) {
 				p.notices = append(p.notices, learnIncarnation(p.Record.Shard(s.Record.Name), s.Report, p.Now)...)
 			}
 			p.resize(s.Record.Name, s.Report)

@@ -58,8 +58,9 @@ func (t shardTask) process(members observed.Members, ordinal int) rollout.Proces
 	starting := m.Name == order.Founder && time.Since(order.Incarnation.Since) < holdLimit
 	// On a volume that goes with the instance, the data of an etcd that has run may be the last copy.
 	atStake := m.Doomed || m.Ephemeral && (m.HasCrashed || starting)
-	// A single member is about to get the company in which a restart costs nothing.
-	growing := t.desired != nil && t.built.Replicas == 1 && t.wantedMembers(members) > 1
+	// A single member is about to get the company in which a restart costs nothing. A founder moves without it.
+	misfounded := t.built.Phase == record.Founding && m.Misplaced
+	growing := t.desired != nil && t.built.Replicas == 1 && t.wantedMembers(members) > 1 && !misfounded
 	cutOff := m.Created.Before(credentials.CutOff(t.record.Trust, t.shard))
 	p := rollout.Process{
 		Instance: m.Instance,

@@ -33,3 +33,9 @@ func learnIncarnation(s *record.Shard, report observed.Shard, now time.Time) []N
 	}
 	return nil
 }
+
+// foundersChange reports whether what the founders have is about to go, so that they must get no client yet. One
+// on storage that the spec has since changed is replaced, and a single one may answer while it is being stopped.
+func foundersChange(s record.Shard, b observed.Backlog) bool {
+	return s.Phase == record.Founding && (b.Misplaced && len(b.Held) == 0 || b.InTransit && s.Replicas == 1)
+}

@@ -54,6 +54,7 @@ func leasesGetAShard(g *WithT, p *hosted) {
 	g.Expect(shardplane(p.ctx, "plan", p.hcp.Name, "-n", p.ns, "-f", file)).To(MatchRegexp(`default +hot +[1-9]\d* .* leases`))
 
 	var standby map[string]types.UID
+	logged := len(p.operatorLog(g))
 	p.reshard(g, reshard{edit: edit, moves: []traffic.Kind{traffic.Leases}, meanwhile: func() {
 		p.awaitMove(g, v1alpha1.MoveFinishing)
 		standby = p.uids(g, "kube-apiserver")
@@ -67,6 +68,12 @@ func leasesGetAShard(g *WithT, p *hosted) {
 	g.Expect(done.KeysCopied).To(BeNumerically(">=", 5))
 	g.Expect(p.events(g, "MoveSucceeded")).To(ConsistOf(ContainSubstring("with a pause of " + done.PauseDuration.Duration.String())))
 	g.Expect(p.operatorMetrics(g)).To(ContainSubstring(`shardplane_move_pause_seconds{namespace=%q,plane=%q} %v`, p.ns, p.hcp.Name, done.PauseDuration.Seconds()))
+
+	told := p.operatorLog(g)[logged:]
+	p.t.Logf("the operator logged %d lines for the move", len(told))
+	g.Expect(told).To(ContainElement(ContainSubstring("reason=MoveSucceeded")))
+	g.Expect(told).NotTo(ContainElement(ContainSubstring("level=ERROR")))
+	g.Expect(len(told)).To(BeNumerically("<=", 40), "a move fits one screen: %q", told)
 }
 
 // ballast makes the copy of ConfigMaps last, under a limit.

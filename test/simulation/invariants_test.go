@@ -85,9 +85,23 @@ func (s *set) sound(except *pod) (intact, seats int) {
 
 // excuse notes that a loss is no breach if a majority of the voters have lost their data, or are out of reach.
 func (s *set) excuse(except *pod) {
-	if intact, seats := s.sound(except); intact <= seats/2 {
+	if intact, seats := s.sound(except); intact <= seats/2 || s.silentInMemory() {
 		s.mayLose = true
 	}
+}
+
+// silentInMemory reports whether one member is frozen and the other two are off. Nobody can then tell that
+// those were only learners.
+func (s *set) silentInMemory() bool {
+	var frozen, off int
+	for _, p := range s.pods {
+		if p != nil && !p.off.IsZero() {
+			off++
+		} else if p != nil && p.frozen {
+			frozen++
+		}
+	}
+	return s.shard.InMemory() && frozen == 1 && off == 2
 }
 
 // raced reports whether a fault has struck since the caller read the members. No rule can allow for that.
