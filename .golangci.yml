@@ -48,7 +48,7 @@ linters:
         # Within internal, the rules of a plane know neither where it runs nor who asks.
         cores:
           files:
-          - ${base-path}/internal/{apiserver,backup,credentials,etcd,move,plane,reconcile}/**
+          - ${base-path}/internal/{apiserver,backup,credentials,etcd,move,plane,reconcile,router}/**
           deny:
           - {pkg: github.com/shardplane/shardplane/internal/kube/, desc: pods and processes share this code}
           - {pkg: github.com/shardplane/shardplane/internal/local, desc: pods and processes share this code}
@@ -56,7 +56,7 @@ linters:
         # Package reconcile calls the rules, and never the other way round.
         rules:
           files:
-          - ${base-path}/internal/{apiserver,backup,credentials,etcd,move,plane}/**
+          - ${base-path}/internal/{apiserver,backup,credentials,etcd,move,plane,router}/**
           deny:
           - {pkg: github.com/shardplane/shardplane/internal/reconcile, desc: it lies above the rules that it calls}
         pods:

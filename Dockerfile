@@ -8,7 +8,7 @@ ARG TARGETARCH
 ARG VERSION=dev
 ARG IMAGE=ghcr.io/shardplane/shardplane:${VERSION}
 RUN GOARCH="$TARGETARCH" GOFLAGS=-trimpath make build VERSION="$VERSION" IMAGE="$IMAGE" \
- && install -D -t /image/usr/local/bin bin/control-plane-operator bin/etcd-defrag \
+ && install -D -t /image/usr/local/bin bin/control-plane-operator bin/etcd-defrag bin/etcd-router \
  && install -d -m 1777 /image/tmp
 
 FROM scratch

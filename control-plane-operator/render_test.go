@@ -16,7 +16,7 @@ import (
 var update = flag.Bool("update", false, "rewrite the golden files; read the diff afterwards")
 
 func TestRenderGolden(t *testing.T) {
-	for _, name := range []string{"sharded.yaml", "unmanaged.yaml"} {
+	for _, name := range []string{"sharded.yaml", "unmanaged.yaml", "custom-kinds.yaml"} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
 			file, err := manifest.ReadFile(filepath.Join("..", "examples", name), nil)

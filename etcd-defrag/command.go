@@ -73,8 +73,8 @@ func (o *options) run(ctx context.Context) error {
 	config.Timeout = 15 * time.Second
 	leases, leasesErr := coordination.NewForConfig(config)
 	core, coreErr := corev1client.NewForConfig(config)
-	scrapeTLS, scrapeErr := serverTLS(o.pod.Files().Metrics, o.pod.TLSMinVersion, o.pod.Ciphers)
-	drainTLS, drainErr := serverTLS(o.pod.Files().Server, o.pod.TLSMinVersion, o.pod.Ciphers)
+	scrapeTLS, scrapeErr := o.pod.Files().Metrics.ServerTLS(o.pod.TLSMinVersion, o.pod.Ciphers)
+	drainTLS, drainErr := o.pod.Files().Server.ServerTLS(o.pod.TLSMinVersion, o.pod.Ciphers)
 	if err := cmp.Or(leasesErr, coreErr, scrapeErr, drainErr); err != nil {
 		return err
 	}

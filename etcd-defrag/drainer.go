@@ -20,6 +20,7 @@ import (
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/kube/memberpod"
 	"github.com/shardplane/shardplane/internal/kube/podnet"
+	"github.com/shardplane/shardplane/internal/router/guard"
 )
 
 const (
@@ -82,17 +83,26 @@ func (d *drainer) leaveService(ctx context.Context) error {
 	}
 }
 
-// prepareClients precedes each planned end of the member's etcd. A failure costs only a pause.
+// prepareClients precedes each planned end of the member's etcd. A failure costs a pause, or the requests under way.
 func (d *drainer) prepareClients(ctx context.Context) {
 	cluster, err := d.cluster()
 	if own := observeOne(ctx, cluster, d.member); err == nil && own.Healthy {
 		err = cluster.Call(own.Member, func(conn *grpc.ClientConn) error {
-			return etcdcluster.AdvanceCompactionWatch(ctx, pb.NewKVClient(conn), own.DBSize)
+			return errors.Join(announceLeaving(ctx, conn, own), etcdcluster.AdvanceCompactionWatch(ctx, pb.NewKVClient(conn), own.DBSize))
 		})
 	}
 	if err != nil {
-		slog.Warn("the next member may pause when kube-apiserver connects to it", "err", err)
+		slog.Warn("could not prepare the apiservers for the end of this member", "err", err)
 	}
+}
+
+func announceLeaving(ctx context.Context, conn *grpc.ClientConn, own etcdcluster.MemberState) error {
+	if own.Voters == 1 {
+		return nil // routers have nowhere else to go
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	return guard.AnnounceLeaving(ctx, conn, own.ID)
 }
 
 func (d *drainer) restartEtcd(ctx context.Context) error {

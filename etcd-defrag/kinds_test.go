@@ -57,7 +57,7 @@ func TestTheLeaderAloneExportsTheForemostKinds(t *testing.T) {
 	}
 	g.Expect(scrape(follower)).To(BeEmpty())
 	g.Expect(scrape(leader)).To(And(
-		ContainSubstring(`shardplane_kind_bytes{kind="kind15.example.com",routable="false"} 15000`+"\n"),
+		ContainSubstring(`shardplane_kind_bytes{kind="kind15.example.com",routable="true"} 15000`+"\n"),
 		ContainSubstring(`shardplane_kind_bytes{kind="(other)",routable="false"} 15050`+"\n"),
 	))
 	g.Expect(testutil.CollectAndCount(sidecars[leader])).To(Equal(3 * (topKinds + 1)))

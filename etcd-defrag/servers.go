@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"strconv"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
-	"go.etcd.io/etcd/client/pkg/v3/tlsutil"
 
 	"github.com/shardplane/shardplane/internal/etcd/defrag"
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
@@ -113,33 +111,6 @@ func (r relay) pass(w http.ResponseWriter, incoming *http.Request, path string) 
 	w.WriteHeader(resp.StatusCode)
 	_, err = io.Copy(w, resp.Body)
 	return err == nil && resp.StatusCode == http.StatusOK
-}
-
-// serverTLS admits only clients of the files' CA. It reads the files at each handshake, because
-// they are renewed in place.
-func serverTLS(files etcdcluster.TLSFiles, minVersion string, ciphers []string) (*tls.Config, error) {
-	version, err := tlsutil.GetTLSVersion(minVersion)
-	if err != nil {
-		return nil, fmt.Errorf("--tls-min-version: %w", err)
-	}
-	suites, err := tlsutil.GetCipherSuites(ciphers)
-	if err != nil {
-		return nil, fmt.Errorf("--cipher-suites: %w", err)
-	}
-	current := func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		loaded, err := files.ClientTLS()
-		if err != nil {
-			return nil, err
-		}
-		return &tls.Config{
-			Certificates: loaded.Certificates,
-			ClientCAs:    loaded.RootCAs,
-			ClientAuth:   tls.RequireAndVerifyClientCert,
-			MinVersion:   version,
-			CipherSuites: suites,
-		}, nil
-	}
-	return &tls.Config{MinVersion: version, GetConfigForClient: current}, nil
 }
 
 // serve runs a server until ctx ends. With a nil config it speaks plain HTTP.

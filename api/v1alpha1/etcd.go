@@ -34,7 +34,22 @@ type EtcdSpec struct {
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^/?[a-zA-Z0-9_][a-zA-Z0-9_.-]*(/[a-zA-Z0-9_][a-zA-Z0-9_.-]*)*$')`,message=`must be a path of letters, digits, dots, dashes and underscores with no slash at its end, such as /registry or kubernetes.io`
 	// +kubebuilder:validation:XValidation:rule=`self == oldSelf`,message=`cannot be changed after creation`,messageExpression=`'cannot be changed after creation, because every stored object would seem gone; keep %s'.format([oldSelf])`
 	KeyPrefix string `json:"keyPrefix,omitempty"`
+
+	// Router says when kube-apiserver reaches its shards through the router: Always, or with Auto,
+	// the default, only while a custom kind is routed. A change restarts the apiservers.
+	// +optional
+	Router RouterPolicy `json:"router,omitempty"`
 }
+
+// RouterPolicy says when the router is between kube-apiserver and its shards.
+// +kubebuilder:validation:Enum=Auto;Always
+type RouterPolicy string
+
+// The router's policies.
+const (
+	RouterAuto   RouterPolicy = "Auto"
+	RouterAlways RouterPolicy = "Always"
+)
 
 // EtcdManagementType says who runs etcd.
 // +kubebuilder:validation:Enum=Managed;Unmanaged

@@ -51,13 +51,17 @@ type ManagedEtcdShard struct {
 	Pods *PodSettings `json:"pods,omitempty"`
 }
 
-// ShardResource names a built-in kind by its group and plural.
+// AllResources stands for each kind of a custom group that no shard names.
+const AllResources = "*"
+
+// ShardResource names a built-in or custom kind by its group and plural.
 type ShardResource struct {
 	// APIGroup is the kind's group, without a version. Write "" for core kinds.
 	// +kubebuilder:validation:MaxLength=253
 	APIGroup string `json:"apiGroup"`
 
-	// Resource is the kind's lower-case plural, such as leases.
+	// Resource is the kind's lower-case plural, such as leases. In a custom group, "*" stands for
+	// every kind that no shard names.
 	// +kubebuilder:validation:MaxLength=63
 	Resource string `json:"resource"`
 }

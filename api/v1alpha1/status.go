@@ -171,6 +171,11 @@ type ShardStatus struct {
 	// +listType=atomic
 	// +optional
 	Resources []string `json:"resources,omitempty"`
+	// Unmatched are the entries for custom kinds that route nothing at present.
+	// +listType=map
+	// +listMapKey=resource
+	// +optional
+	Unmatched []UnmatchedResource `json:"unmatched,omitempty"`
 	// Available says that the shard serves reads.
 	Available bool `json:"available"`
 	// Replicas is the number of members that the shard has now. Unmanaged shards have none.
@@ -213,6 +218,25 @@ type ShardStatus struct {
 	// +optional
 	Undo *RequestStatus `json:"undo,omitempty"`
 }
+
+// UnmatchedResource is an entry of a shard's resources that routes nothing.
+type UnmatchedResource struct {
+	// Resource is the entry, as resource.group.
+	Resource string `json:"resource"`
+	// Reason is NotDefined or Aggregated.
+	Reason UnmatchedReason `json:"reason"`
+	// Message says what to do about it.
+	Message string `json:"message"`
+}
+
+// UnmatchedReason says why an entry routes nothing.
+type UnmatchedReason string
+
+// The reasons.
+const (
+	UnmatchedNotDefined UnmatchedReason = "NotDefined"
+	UnmatchedAggregated UnmatchedReason = "Aggregated"
+)
 
 // RequestStatus answers a request that was made through an annotation.
 type RequestStatus struct {

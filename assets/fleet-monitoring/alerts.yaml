@@ -193,6 +193,17 @@ spec:
         summary: A part of a plane is failing.
         description: {{ "{{ $labels.namespace }}/{{ $labels.plane }} is degraded: {{ $labels.reason }}." }}
         runbook_url: {{ printf $runbook "{{ $labels.reason | toLower }}" }}
+    - alert: ShardplaneRouterCutOff
+      expr: |-
+        min by (namespace, plane, shard) (shardplane_router_shard_up{operator={{ .Namespace }}}) == 0
+        and on (namespace, plane, shard) shardplane_shard_available == 1
+        {{ template "unless-stopped" . }}
+      for: 5m
+      labels: {severity: critical}
+      annotations:
+        summary: An apiserver cannot reach a shard that serves.
+        description: {{ "A router of {{ $labels.namespace }}/{{ $labels.plane }} is cut off from shard {{ $labels.shard }}, so some requests for its kinds fail." }}
+        runbook_url: {{ printf $runbook "routercutoff" }}
     - alert: ShardplaneScrapeFailing
       expr: |-
         max by (namespace, plane, job) (up{operator={{ .Namespace }}, plane!=""}) == 0

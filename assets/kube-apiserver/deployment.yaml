@@ -39,6 +39,28 @@ spec:
         resources:
           requests: {cpu: 10m, memory: 50Mi}
         {{- template "container" . }}
+      {{- if .RouterArgs }}
+      # As a sidecar it starts before kube-apiserver, and ends after it.
+      - name: router
+        restartPolicy: Always
+        image: {{ .Pod.ToolsImage }}
+        command: [etcd-router]
+        args: {{ .RouterArgs }}
+        ports:
+        - {name: router-live, containerPort: 9982}
+        - {name: router-metrics, containerPort: 9983}
+        resources:
+          requests: {cpu: 50m, memory: 50Mi}
+        livenessProbe:
+          httpGet: {path: /livez, port: 9982}
+          periodSeconds: 5
+          timeoutSeconds: 5
+          failureThreshold: 4
+          terminationGracePeriodSeconds: 5
+        volumeMounts:
+        - {name: pki, mountPath: {{ .Pod.PKIDir }}, readOnly: true}
+        - {name: router, mountPath: {{ .SocketDir }}}
+      {{- end }}
       containers:
       - name: kube-apiserver
         image: {{ .Pod.Image }}
@@ -77,3 +99,7 @@ spec:
         projected:
           defaultMode: 0440
           sources: {{ .Pod.PKI }}
+      {{- if .RouterArgs }}
+      - name: router
+        emptyDir: {medium: Memory, sizeLimit: 1Mi}
+      {{- end }}

@@ -21,7 +21,11 @@ func fileFlag(cmd *cobra.Command) *text {
 
 // readSpec reads a valid spec, and tells the user of all in it that has no effect.
 func readSpec(cmd *cobra.Command, path *text) (*manifest.File, error) {
-	file, err := readFile(cmd, path)
+	return readEdit(cmd, path, nil)
+}
+
+func readEdit(cmd *cobra.Command, path *text, running manifest.Running) (*manifest.File, error) {
+	file, err := readFile(cmd, path, running)
 	if err != nil {
 		return nil, err
 	}
@@ -35,12 +39,12 @@ func readSpec(cmd *cobra.Command, path *text) (*manifest.File, error) {
 }
 
 // readFile gives way to an interrupt, which a read from a terminal or a pipe would not.
-func readFile(cmd *cobra.Command, path *text) (*manifest.File, error) {
+func readFile(cmd *cobra.Command, path *text, running manifest.Running) (*manifest.File, error) {
 	var file *manifest.File
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		file, err = manifest.ReadFile(path.String(), cmd.InOrStdin(), operator.CheckPodSettings, serverconfig.Check)
+		file, err = manifest.ReadEdit(path.String(), cmd.InOrStdin(), running, operator.CheckPodSettings, serverconfig.Check)
 		done <- err
 	}()
 	select {

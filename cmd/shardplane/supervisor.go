@@ -7,6 +7,7 @@ import (
 
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/supervisor"
+	"github.com/shardplane/shardplane/internal/router"
 )
 
 // newSupervisor is the process that `local up` leaves behind.
@@ -35,6 +36,13 @@ func newFront() *cobra.Command {
 	return hidden(supervisor.FrontCommand+" DIR", func(cmd *cobra.Command, dir string) error {
 		return supervisor.RunFront(cmd.Context(), layout.Dir(dir))
 	})
+}
+
+// newRouter is the process between a local plane's apiserver and its shards.
+func newRouter() *cobra.Command {
+	cmd := router.Command()
+	cmd.Hidden, cmd.RunE = true, action(cmd.RunE)
+	return cmd
 }
 
 func hidden(use string, run func(cmd *cobra.Command, path string) error) *cobra.Command {

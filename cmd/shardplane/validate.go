@@ -34,7 +34,7 @@ func newValidate() *cobra.Command {
 		}
 		verdict := "is valid"
 		if *oldPath != "" {
-			old, err := readFile(cmd, oldPath)
+			old, err := readFile(cmd, oldPath, nil)
 			if err != nil {
 				return fmt.Errorf("--old: %w", err)
 			}

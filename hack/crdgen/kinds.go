@@ -38,7 +38,7 @@ var eventsNeedCore = rule{
 		`list {apiGroup: "", resource: events} in this shard`,
 }
 
-// routable refuses a kind that kube-apiserver would leave in the default shard, and says why.
+// routable refuses an entry that would route nothing, and says why.
 // The first cause that fits wins. Messages have the form "cause; fix".
 func routable() rule {
 	routes := []string{"events.k8s.io/events"}
@@ -49,15 +49,25 @@ func routable() rule {
 		pluralOf[singular(k.Resource)] = k.Resource
 		kindsOf[k.APIGroup] = strings.TrimPrefix(kindsOf[k.APIGroup]+", "+k.Resource, ", ")
 	}
+	const label = `[a-z0-9]([-a-z0-9]*[a-z0-9])?`
+	isBuiltIn := fmt.Sprintf(`self.apiGroup in ['%s']`, strings.Join(shard.BuiltInGroups(), "', '"))
+	customGroup := fmt.Sprintf(`(self.apiGroup.matches('^%[1]s([.]%[1]s)+$') && !(%s))`, label, isBuiltIn)
+	plural := fmt.Sprintf(`self.resource.matches('^([*]|%s)$')`, label)
+	// Package shard finds the other misspellings of a built-in group.
+	misspelt := fmt.Sprintf(`(self.resource in ['%s'] && self.apiGroup.endsWith('.k8s.io') &&
+		!(self.apiGroup in ['metrics.k8s.io', 'migration.k8s.io']))`, strings.Join(slices.Sorted(maps.Keys(groupOf)), "', '"))
 	return rule{
-		Rule:    fmt.Sprintf(`self.apiGroup + '/' + self.resource in ['%s']`, strings.Join(routes, "', '")),
-		Message: "kube-apiserver cannot route this kind; list only built-in kinds, by group and lower-case plural",
+		Rule: fmt.Sprintf(`self.apiGroup + '/' + self.resource in ['%s'] || %s && %s && !%s`,
+			strings.Join(routes, "', '"), customGroup, plural, misspelt),
+		Message: "this kind cannot be routed; list built-in and custom kinds by group and lower-case plural",
 		MessageExpression: fmt.Sprintf(`
 			self.apiGroup in ['apiextensions.k8s.io', 'apiregistration.k8s.io'] ?
 				'kube-apiserver keeps %%s in the default shard whatever the routes say; remove this entry'.format([self.resource]) :
-			self.apiGroup.contains('.') && !self.apiGroup.contains('.k8s.io') ?
-				'%%s.%%s is a custom or aggregated resource, which kube-apiserver cannot route; remove this entry'
-					.format([self.resource, self.apiGroup]) :
+			%s && !%s ?
+				'"%%s" is not the plural of a custom kind; replace it with the first word of its CRD\'s name, or with "*"'
+					.format([self.resource]) :
+			self.resource == '*' ?
+				'"*" stands only for a custom group, which "%%s" is not; replace it with the kinds, one by one'.format([self.apiGroup]) :
 			%s[?self.resource.lowerAscii()].optMap(group,
 				(self.resource == self.resource.lowerAscii() ?
 					'%%s is not in apiGroup "%%s", so it would not be routed; write {apiGroup: "%%s", resource: %%s}'
@@ -69,9 +79,9 @@ func routable() rule {
 			.or(%s[?self.apiGroup].optMap(kinds,
 				'"%%s" is misspelt or not a stored kind of apiGroup "%%s", so it would not be routed; write one of %%s'
 					.format([self.resource, self.apiGroup, kinds])))
-			.orValue('%%s.%%s is misspelt, or a custom or aggregated resource, which kube-apiserver cannot route; list only built-in kinds'
+			.orValue('%%s.%%s is not a stored kind, so it would not be routed; write a custom group with its dots, and without a version'
 				.format([self.resource, self.apiGroup]))`,
-			mapLiteral(groupOf), mapLiteral(pluralOf), mapLiteral(kindsOf)),
+			customGroup, plural, mapLiteral(groupOf), mapLiteral(pluralOf), mapLiteral(kindsOf)),
 	}
 }
 
@@ -79,12 +89,15 @@ func routable() rule {
 // which holds while minors have two digits.
 func servedByVersion(block string) rule {
 	since := map[string]string{}
+	var groups []string
 	for _, k := range shard.Kinds() {
 		if k.Since > shard.OldestMinor {
 			since[k.Resource] = fmt.Sprintf("v1.%d", k.Since)
+			groups = append(groups, k.APIGroup)
 		}
 	}
-	tooNew := fmt.Sprintf(`self.version < %s[?r.resource].orValue('')`, mapLiteral(since))
+	tooNew := fmt.Sprintf(`self.version < %s[?r.resource].orValue('') && r.apiGroup in ['%s']`,
+		mapLiteral(since), strings.Join(slices.Compact(groups), "', '"))
 	return rule{
 		Rule: fmt.Sprintf(`!has(self.version) || !self.version.startsWith('v1.') || !has(self%[1]s) || !has(self%[1]s.shards) ||
 			!self%[1]s.shards.exists(s, s.resources.exists(r, %[2]s))`, block, tooNew),

@@ -38,7 +38,8 @@ var (
 	memoryIsAcknowledged = rule{
 		Rule: `!has(self.shards) || self.shards.all(s, !has(s.storage) || s.storage.type != 'EmptyDir' ||
 			has(s.storage.allowDataLoss) && s.storage.allowDataLoss ||
-			s.resources.all(r, r.resource == 'events' || r.resource == 'leases' || has(oldSelf.shards) &&
+			s.resources.all(r, r.resource in ['events', 'leases'] && r.apiGroup in ['', 'events.k8s.io', 'coordination.k8s.io'] ||
+			has(oldSelf.shards) &&
 			oldSelf.shards.exists(o, has(o.storage) && o.storage.type == 'EmptyDir' && r in o.resources)))`,
 		FieldPath: ".shards",
 		Message:   "would put a kind other than events and leases into memory, where it is lost with its pods; set that shard's storage.allowDataLoss to true, or keep it on a PersistentVolume",

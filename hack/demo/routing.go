@@ -14,14 +14,20 @@ import (
 	"go.uber.org/zap"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/shardplane/shardplane/internal/local/layout"
 )
 
 const name, namespace = "hello", metav1.NamespaceDefault
+
+const customGroup = "tekton.dev"
 
 // object is one thing that the demo creates, and the shard in which it must land.
 type object struct{ kind, resource, shard string }
@@ -30,6 +36,7 @@ var objects = []object{
 	{"ConfigMap", "configmaps", "default"},
 	{"Event", "events", "events"},
 	{"Lease", "leases", "leases"},
+	{"TaskRun", customGroup + "/taskruns", "pipelines"},
 }
 
 // showRouting writes through the apiserver, and looks for the results behind it in every shard.
@@ -40,7 +47,7 @@ func showRouting(ctx context.Context, c cli) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("\nCreating a ConfigMap, an Event and a Lease called %s, then reading each shard's etcd:\n", name)
+	fmt.Printf("\nCreating a ConfigMap, an Event, a Lease and a custom TaskRun called %s, then reading each shard's etcd:\n", name)
 	if err := create(ctx, plane.Dir.Kubeconfig()); err != nil {
 		return err
 	}
@@ -92,7 +99,27 @@ func create(ctx context.Context, kubeconfig string) error {
 	_, configMapErr := api.CoreV1().ConfigMaps(namespace).Create(ctx, &corev1.ConfigMap{ObjectMeta: meta}, options)
 	_, eventErr := api.CoreV1().Events(namespace).Create(ctx, &corev1.Event{ObjectMeta: meta, InvolvedObject: about, Reason: "Demo"}, options)
 	_, leaseErr := api.CoordinationV1().Leases(namespace).Create(ctx, &coordinationv1.Lease{ObjectMeta: meta}, options)
-	return errors.Join(configMapErr, eventErr, leaseErr)
+	return errors.Join(configMapErr, eventErr, leaseErr, createTaskRun(ctx, api.Discovery().RESTClient()))
+}
+
+// createTaskRun first defines the kind, as installing Tekton would.
+func createTaskRun(ctx context.Context, api rest.Interface) error {
+	post := func(path, object string) error {
+		return api.Post().AbsPath(path).SetHeader("Content-Type", "application/yaml").Body([]byte(object)).Do(ctx).Error()
+	}
+	if err := post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", `
+metadata: {name: taskruns.`+customGroup+`}
+spec:
+  group: `+customGroup+`
+  scope: Namespaced
+  names: {kind: TaskRun, plural: taskruns}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]`); err != nil {
+		return err
+	}
+	untilServed := wait.Backoff{Duration: 100 * time.Millisecond, Steps: 300}
+	return retry.OnError(untilServed, apierrors.IsNotFound, func() error {
+		return post("/apis/"+customGroup+"/v1/namespaces/"+namespace+"/taskruns", "{apiVersion: "+customGroup+"/v1, kind: TaskRun, metadata: {name: "+name+"}}")
+	})
 }
 
 // find returns, for each key, the shards that hold it.

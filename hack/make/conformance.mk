@@ -18,4 +18,4 @@ $(CONFORMANCE_IMAGES): $(wildcard hack/cluster/internal/install/*.go) | cluster-
 
 .PHONY: conformance
 conformance: $(CONFORMANCE_SUITE) ## Run upstream's conformance tests that need no node, on a sharded local plane
-	CONFORMANCE_DIR='$(CONFORMANCE_DIR)' go test -v -count=1 -timeout 1h -tags e2e $(TEST_FLAGS) ./test/conformance
+	CONFORMANCE_DIR='$(CONFORMANCE_DIR)' go test -v -count=1 -timeout 1h -tags e2e ./test/conformance $(TEST_FLAGS)

@@ -6,4 +6,4 @@ cli: ## Build only bin/shardplane
 .PHONY: demo
 demo: cli ## Run a sharded plane on this machine, show where each kind lands, and clean up
 	@go build -ldflags=-s -o '$(TOOLS)/demo' ./hack/demo
-	@exec '$(TOOLS)/demo' bin/shardplane examples/sharded.yaml
+	@exec '$(TOOLS)/demo' bin/shardplane examples/custom-kinds.yaml

@@ -5,7 +5,7 @@ RELEASE_FLAGS ?= -trimpath
 
 release-dir = dist/$(VERSION)
 stage = dist/stage
-image-programs = $(foreach platform,$(filter linux/%,$(PLATFORMS)),$(addprefix ../../$(stage)/$(platform)/,control-plane-operator etcd-defrag))
+image-programs = $(foreach platform,$(filter linux/%,$(PLATFORMS)),$(addprefix ../../$(stage)/$(platform)/,control-plane-operator etcd-defrag etcd-router))
 
 .PHONY: release
 release: ## Build all files of release VERSION into dist/VERSION, for PLATFORMS

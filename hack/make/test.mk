@@ -9,6 +9,8 @@ LONG_PACKAGES := ./test/integration/... ./test/robustness/local ./support/statef
 # These tests of long packages are in the quick tier too.
 QUICK_PACKAGES := ./test/integration/local ./test/integration/docs
 QUICK_TESTS := ^TestQuick
+# Upstream's suite waits only 150 ms for some events, so it gets the machine to itself.
+ALONE_TESTS := ^TestUpstreamsStorageSuite
 # More packages than processors, because many of their tests wait.
 QUICK_JOBS ?= $(shell echo $$((2 + $$(getconf _NPROCESSORS_ONLN))))
 
@@ -20,7 +22,8 @@ test: ## Run the quick tests, with a real sharded plane (needs only Go, make and
 	go test -run '$(QUICK_TESTS)' $(TEST_FLAGS) $(QUICK_PACKAGES)
 
 test-long: $(ETCDCTL) ## Run the other tests that need no cluster (fetches weed, helm and promtool)
-	go test -timeout 50m -skip '$(QUICK_TESTS)' $(TEST_FLAGS) $(LONG_PACKAGES)
+	go test -timeout 50m -skip '$(QUICK_TESTS)|$(ALONE_TESTS)' $(TEST_FLAGS) $(LONG_PACKAGES)
+	go test -run '$(ALONE_TESTS)' $(TEST_FLAGS) ./test/integration/router
 	go test -C hack/gitops $(TEST_FLAGS) ./...
 	go test -C hack/image $(TEST_FLAGS) ./...
 

@@ -9,9 +9,9 @@ newest-ldflags = -s -w $(foreach package,k8s.io/component-base/version k8s.io/cl
 $(NEWEST_PROGRAMS):
 	go build -C hack/kubernetes -ldflags '$(newest-ldflags)' -o '$@' k8s.io/kubernetes/cmd/$(@F)
 
-ROUTING_TESTS := TestEveryRoutableKindLandsInItsShard TestRoutesThatDoNothing
+ROUTING_TESTS := TestEveryRoutableKindLandsInItsShard TestRoutesThatDoNothing TestQuickCustomKindsLandInTheirShards
 ISOLATION_TESTS := TestAStormOnALostEventsShardHurtsNoOtherKind TestProbesExcludeExactlyTheShardsChecks \
-	TestWatchersConvergeWhenAMemoryShardComesBackEmpty
+	TestWatchersConvergeWhenAMemoryShardComesBackEmpty TestACustomKindsShardHurtsNoOtherKind
 MOVE_TESTS := TestWhatAMoveCarries TestAMoveIsPlannedCheckedAndThrottled TestAMoveWhoseShardsGetIntoTrouble
 VERSION_TESTS ?= $(ROUTING_TESTS) $(ISOLATION_TESTS) $(MOVE_TESTS)
 

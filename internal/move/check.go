@@ -82,8 +82,19 @@ func Check(ctx context.Context, p *plane.Plane, clusters Clusters, now time.Time
 			}
 		}
 	}
-	proposal.Blocked = cmp.Or(proposal.Blocked, proposal.lacksRoom())
+	proposal.Blocked = cmp.Or(movesCustomKind(proposal.Record.Layouts()), proposal.Blocked, proposal.lacksRoom())
 	return proposal, nil
+}
+
+// movesCustomKind refuses a layout that has a custom kind in another shard.
+func movesCustomKind(before, after record.Layout) string {
+	for _, kind := range record.CustomKinds(before, after) {
+		if from, to := before.Of(kind).Name, after.Of(kind).Name; from != to {
+			return fmt.Sprintf("%s would go from shard %s to %s, and a running plane cannot move custom kinds; "+
+				"take the edit back, or restore a backup into the new shards", kind, from, to)
+		}
+	}
+	return ""
 }
 
 func (p *Proposal) measure(ctx context.Context, source string, cluster etcdcluster.Cluster, m etcdcluster.Member) error {
@@ -94,7 +105,7 @@ func (p *Proposal) measure(ctx context.Context, source string, cluster etcdclust
 	_, after := p.Record.Layouts()
 	for _, kind := range kinds {
 		for i := range p.Transfers {
-			if t := &p.Transfers[i]; t.From.Name == source && t.To.Is(after.Of(kind.Name)) && (t.Kinds == nil || slices.Contains(t.Kinds, kind.Name)) {
+			if t := &p.Transfers[i]; t.From.Name == source && t.To.Is(after.Of(kind.Name)) && t.Carries(kind.Name) {
 				t.Keys, t.Bytes = t.Keys+kind.Objects, t.Bytes+kind.Bytes
 			}
 		}

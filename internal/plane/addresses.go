@@ -22,6 +22,9 @@ const (
 	ProxyPort  = 8131
 	TunnelPort = 8132
 	RelayPort  = 8133
+	// The router's two ports are for kubelet and for scrapers. It serves kube-apiserver on a socket.
+	RouterLivePort    = 9982
+	RouterMetricsPort = 9983
 )
 
 // The Services in front of those ports.

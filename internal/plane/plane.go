@@ -31,6 +31,8 @@ type Plane struct {
 	DesiredShards []record.Desired
 	TLS           TLS
 	Defrag        Defrag
+	// Routed is true when the apiservers are to reach the shards through the router.
+	Routed bool
 	// Local is true for a plane of processes, which has no Konnectivity and no relay.
 	Local bool
 }
@@ -80,8 +82,17 @@ func (p *Plane) Under(rec *record.Record) *Plane {
 		slices.SortFunc(next.DesiredShards, func(a, b record.Desired) int { return cmp.Compare(position(a), position(b)) })
 	}
 	next.Reshape()
+	next.Routed = Routed(next.Spec, next.Shards)
 	return &next
 }
+
+// Routed reports whether a spec calls for the router, under a layout of these shards.
+func Routed(spec *v1alpha1.HostedControlPlaneSpec, shards []shard.Shard) bool {
+	return spec.Etcd.Router == v1alpha1.RouterAlways || shard.RoutesCustom(shards)
+}
+
+// Awaits reports whether an apiserver starts only once the shard serves.
+func (p *Plane) Awaits(s shard.Shard) bool { return !p.Routed || !record.Optional(s.Kinds()) }
 
 // Other returns the plane as it is on the other side of a move's commit.
 func (p *Plane) Other() *Plane { return p.Under(p.Record.Other()) }

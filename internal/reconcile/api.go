@@ -27,7 +27,7 @@ type apiTask struct {
 	*Reconciler
 	runtime Runtime
 	record  *record.Record
-	// routes has only the plane's namespace and shards.
+	// routes has only the plane's namespace, its record and the way to its shards.
 	routes *plane.Plane
 	// servers are those that are ready. controllers has when each began to run, or zero if it is not to lead.
 	servers     []observed.Instance
@@ -53,9 +53,10 @@ func (p *Pass) observeAPI(found *record.Record, shards []conditions.Shard) {
 	task := apiTask{Reconciler: p.Reconciler, runtime: p.runtime, record: found}
 	task.upgrade, task.publish = found.Upgrade, p.bundles()
 	// The routes of unmanaged shards cannot be edited, so even a spec that is refused has the right ones.
-	task.routes = &plane.Plane{Namespace: p.HCP.Namespace, Shards: shard.FromSpec(&p.HCP.Spec)}
+	task.routes = &plane.Plane{Namespace: p.HCP.Namespace, Record: found, Shards: shard.FromSpec(&p.HCP.Spec)}
+	task.routes.Routed = plane.Routed(&p.HCP.Spec, task.routes.Shards)
 	if p.plane != nil {
-		task.routes.Shards = p.plane.Shards
+		task.routes.Shards, task.routes.Routed = p.plane.Shards, p.plane.Routed
 		task.guest, task.names = p.guestInput(found), p.plane.ExposedNames()
 		task.digest = task.guest.Digest()
 	}
@@ -139,7 +140,7 @@ func (t apiTask) nextVisit(r, previous observed.API) time.Duration {
 		return 2 * t.Pace.Changing // their files have yet to be updated
 	case r.Unreachable != "" || r.Hosted.Problem != "" || r.Leaders.Lasting:
 		return t.Pace.Failing
-	case t.routes.Managed() && addOnsAtRest && !t.record.Upgrading():
+	case t.routes.Managed() && addOnsAtRest && !t.record.Upgrading() && r.Unmatched.Undefined == "":
 		return t.Pace.Calm // its instances tell whether it serves
 	}
 	return t.Pace.Settled
@@ -149,7 +150,7 @@ func (t apiTask) nextVisit(r, previous observed.API) time.Duration {
 func (t apiTask) visitAny(ctx context.Context, previous observed.API) observed.API {
 	kept := observed.API{
 		Serving: t.serving, Hosted: previous.Hosted, AddOns: previous.AddOns, Named: previous.Named,
-		Reconnected: previous.Reconnected, Unserved: previous.Unserved, Problem: "no apiserver is ready",
+		Reconnected: previous.Reconnected, Unserved: previous.Unserved, Unmatched: previous.Unmatched, Problem: "no apiserver is ready",
 	}
 	for _, server := range t.servers {
 		report := kept
@@ -195,6 +196,9 @@ func (t apiTask) visit(ctx context.Context, api API, report *observed.API, previ
 		}
 		report.Published = t.publish
 	}
+	if report.Unmatched, err = t.unmatched(ctx, api); err != nil {
+		return err
+	}
 	report.Leaders = t.checkLeaders(ctx, api, previous)
 	// It is no fault of the plane's if this fails, as it does while the shard of Pods is away.
 	ctx, cancel = context.WithTimeout(ctx, readTimeout)
@@ -203,6 +207,15 @@ func (t apiTask) visit(ctx context.Context, api API, report *observed.API, previ
 		report.AddOns = health
 	}
 	return nil
+}
+
+func (t apiTask) unmatched(ctx context.Context, api API) (observed.Unmatched, error) {
+	entries := record.CustomKinds(t.record.Now())
+	if len(entries) == 0 {
+		return observed.Unmatched{}, nil
+	}
+	undefined, aggregated, err := api.Unmatched(ctx, entries)
+	return observed.Unmatched{Undefined: strings.Join(undefined, ","), Aggregated: strings.Join(aggregated, ",")}, err
 }
 
 func (t apiTask) allNamed(ctx context.Context) bool {

@@ -146,6 +146,7 @@ type API interface {
 	MinorVersion(ctx context.Context) (string, error)
 	HasNames(ctx context.Context, names []string) bool
 	Unreachable(ctx context.Context, p *plane.Plane) ([]string, error)
+	Unmatched(ctx context.Context, entries []string) (undefined, aggregated []string, _ error)
 	ReadKinds(ctx context.Context, rec *record.Record, shard string) error
 	CachesCurrent(ctx context.Context, rec *record.Record, shard string) (bool, error)
 	Lease(ctx context.Context, program string) (admin.Lease, error)

@@ -21,11 +21,12 @@ const (
 	maxVolume = 1 << 50
 )
 
-// Check finds what the CRD's schema cannot: sizes that do not fit together, and placement that
-// no pod would be admitted with.
+// Check finds what the CRD's schema cannot: sizes that do not fit together, a misspelt group, and
+// placement that no pod would be admitted with.
 func Check(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
 	path := field.NewPath("spec")
 	errs := checkPlacement(path, &v1alpha1.EtcdScheduling{NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations})
+	errs = append(errs, checkGroups(spec)...)
 	m := spec.Etcd.Managed
 	if m == nil || spec.Etcd.Unmanaged != nil {
 		return errs

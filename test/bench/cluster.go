@@ -56,7 +56,8 @@ func (b bench) cluster(ctx context.Context) error {
 	if err := b.inTurn("cluster", runs...); err != nil {
 		return err
 	}
-	return errors.Join(printCluster(sides), drawChart(b.chart, sides))
+	b.chart.chartCluster(sides)
+	return printCluster(sides)
 }
 
 func (b bench) clusterOnce(ctx context.Context, p *layout.Plane, side *clusterSide) error {

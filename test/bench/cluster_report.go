@@ -1,13 +1,10 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
-	"text/template"
 )
 
 func printCluster(sides []*clusterSide) error {
@@ -47,43 +44,13 @@ func printCluster(sides []*clusterSide) error {
 	return errors.Join(printTable(fmt.Sprintf("The writes of %d nodes", nodeCount), rows...), printTable("What each process takes", costs...))
 }
 
-var chart = template.Must(template.New("").Parse(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 720 {{ .Height }}" font-family="sans-serif" font-size="13" fill="#24292f">
-<rect width="720" height="{{ .Height }}" fill="#fff"/>
-{{- range .Titles }}
-<text x="12" y="{{ .Y }}" font-weight="bold">{{ .Text }}</text>
-{{- end }}
-{{- range .Bars }}
-<g transform="translate(170 {{ .Y }})"><text x="-8" y="12" text-anchor="end">{{ .Name }}</text><rect width="{{ .Width }}" height="15" fill="{{ .Colour }}"/><text x="{{ .Width }}" dx="6" y="12">{{ .Value }}</text></g>
-{{- end }}
-</svg>
-`))
-
-// drawChart writes the medians as bars, unless path is empty. All times share one scale.
-func drawChart(path string, sides []*clusterSide) error {
-	if path == "" {
-		return nil
-	}
-	type title struct {
-		Y    int
-		Text string
-	}
-	type bar struct {
-		Y, Width            int
-		Name, Colour, Value string
-	}
-	var data struct {
-		Height int
-		Titles []title
-		Bars   []bar
-	}
-	group := func(text, unit string, longest float64, of func(*clusterSide) samples) {
-		data.Titles = append(data.Titles, title{data.Height + 24, text})
-		data.Height += 32
-		for i, side := range sides {
-			value := of(side).median()
-			data.Bars = append(data.Bars, bar{data.Height, int(470 * value / longest), side.name, []string{"#8c959f", "#0969da", "#1a7f37"}[i], fmt.Sprintf("%.0f%s", value, unit)})
-			data.Height += 19
+// chartCluster gives all times one scale.
+func (c *chart) chartCluster(sides []*clusterSide) {
+	bars := func(of func(*clusterSide) samples) (all []bar) {
+		for _, side := range sides {
+			all = append(all, bar{side.name, of(side).median()})
 		}
+		return all
 	}
 	var slowest float64
 	for _, side := range sides {
@@ -92,13 +59,7 @@ func drawChart(path string, sides []*clusterSide) error {
 		}
 	}
 	for i, kind := range kindNames {
-		group(kind+": p99 of writes during a storm of Events", " ms", slowest, func(s *clusterSide) samples { return s.storm[i].p99 })
+		c.add(kind+": p99 of writes during a storm of Events", " ms", slowest, bars(func(s *clusterSide) samples { return s.storm[i].p99 })...)
 	}
-	group("Writes of those kinds that fail once Events have filled the quota", "%", 100, func(s *clusterSide) samples { return s.fullFailed })
-	data.Height += 12
-	var svg bytes.Buffer
-	if err := chart.Execute(&svg, data); err != nil {
-		return err
-	}
-	return os.WriteFile(path, svg.Bytes(), 0o644)
+	c.add("Writes of those kinds that fail once Events have filled the quota", "%", 100, bars(func(s *clusterSide) samples { return s.fullFailed })...)
 }

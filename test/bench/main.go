@@ -11,13 +11,15 @@ import (
 	"os/signal"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
 
 // bench is the settings of a run.
 type bench struct {
-	cli, etcdctl, etcdutl, spec, chart string
+	cli, etcdctl, etcdutl, spec string
+	chart                       *chart
 	// work holds the directories of all planes.
 	work       string
 	runs       int
@@ -34,12 +36,12 @@ type benchmark struct {
 }
 
 var benchmarks = []benchmark{
-	{"startup", bench.startup}, {"storm", bench.storm}, {"frozen", bench.frozen}, {"cluster", bench.cluster}, {"heal", bench.heal},
-	{"defrag", bench.defrag}, {"move", bench.move}, {"backup", bench.backup},
+	{"startup", bench.startup}, {"storm", bench.storm}, {"frozen", bench.frozen}, {"cluster", bench.cluster}, {"pipelines", bench.pipelines},
+	{"router", bench.router}, {"router-lists", bench.routerLists}, {"heal", bench.heal}, {"defrag", bench.defrag}, {"move", bench.move}, {"backup", bench.backup},
 }
 
 func main() {
-	var b bench
+	b := bench{chart: &chart{}}
 	flag.StringVar(&b.cli, "cli", "bin/shardplane", "the CLI to measure")
 	flag.StringVar(&b.etcdctl, "etcdctl", "etcdctl", "the program that is the baseline of a move and of a backup")
 	flag.StringVar(&b.etcdutl, "etcdutl", "etcdutl", "the program that is the baseline of a restore")
@@ -50,21 +52,30 @@ func main() {
 	flag.DurationVar(&b.window, "window", 8*time.Second, "how long ConfigMaps are written in each run, at most 2m")
 	flag.DurationVar(&b.delay, "delay", 0, "added to each round trip to etcd in the storm")
 	flag.IntVar(&b.defragKeys, "defrag-keys", 400_000, "the keys of 3 KB in the shard that is defragmented")
-	flag.StringVar(&b.chart, "chart", "", "an SVG file to draw the cluster benchmark in")
-	only := flag.String("only", "", "run one benchmark: startup, storm, frozen, cluster, heal, defrag, move or backup")
+	chartFile := flag.String("chart", "", "an SVG file to draw the benchmarks cluster and pipelines in")
+	var names []string
+	for _, one := range benchmarks {
+		names = append(names, one.name)
+	}
+	list := flag.String("only", strings.Join(names, ","), "the benchmarks to run, between commas")
 	flag.Parse()
-	known := *only == "" || slices.ContainsFunc(benchmarks, func(one benchmark) bool { return one.name == *only })
+	only := strings.Split(*list, ",")
+	known := !slices.ContainsFunc(only, func(name string) bool { return !slices.Contains(names, name) })
 	if flag.NArg() > 0 || b.runs < 1 || b.senders < 1 || b.largeMB < 10 || b.window <= 0 || b.window > 2*time.Minute || !known {
 		flag.Usage()
 		os.Exit(2)
 	}
-	if err := b.run(*only); err != nil {
+	err := b.run(only)
+	if err == nil && *chartFile != "" {
+		err = b.chart.write(*chartFile)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
 		os.Exit(1)
 	}
 }
 
-func (b bench) run(only string) (err error) {
+func (b bench) run(only []string) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	// A closed output must not skip the clean-up, and a closed socket must not end the run.
@@ -75,7 +86,7 @@ func (b bench) run(only string) (err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(b.work)) }()
 	fmt.Printf("%s/%s, %d CPUs; medians of %d runs a side, taken in turn, with the range in brackets\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.runs)
 	for _, one := range benchmarks {
-		if only != "" && only != one.name {
+		if !slices.Contains(only, one.name) {
 			continue
 		}
 		if err := one.run(b, ctx); err != nil {

@@ -19,7 +19,10 @@ import (
 	"github.com/shardplane/shardplane/test/internal/conformance"
 )
 
-var focus = flag.String("focus", "", "run only the conformance tests that match this regular expression")
+var (
+	focus  = flag.String("focus", "", "run only the conformance tests that match this regular expression")
+	router = flag.String("router", "Auto", "the plane's spec.etcd.router")
+)
 
 func TestMain(m *testing.M) { cli.Main(m) }
 
@@ -34,7 +37,11 @@ func TestWithoutNodes(t *testing.T) {
 	}
 	deaths.Guard(t, dir)
 	t.Cleanup(func() { shardplane("local", "down") })
-	shardplane("local", "up", "-f", "plane.yaml")
+	spec, err := os.ReadFile("plane.yaml")
+	g.Expect(err).NotTo(HaveOccurred())
+	file := filepath.Join(t.TempDir(), "plane.yaml")
+	g.Expect(os.WriteFile(file, append(spec, "    router: "+*router+"\n"...), 0o600)).To(Succeed())
+	shardplane("local", "up", "-f", file)
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	g.Expect(os.WriteFile(kubeconfig, shardplane("kubeconfig"), 0o600)).To(Succeed())
 	programs, err := kubebin.Find(t.Context(), testenv.DefaultVersion, t.Output(), kubebin.Kubectl)

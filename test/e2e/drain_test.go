@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
@@ -66,14 +65,11 @@ func TestDrains(t *testing.T) {
 
 // expectDrains has defragment run under writes. It must restart each member's etcd once, and nothing else.
 func (p *hosted) expectDrains(g *WithT, defragment func()) {
-	admin, err := clientcmd.RESTConfigFromKubeConfig(p.adminLogin(g))
-	g.Expect(err).NotTo(HaveOccurred())
-	admin.Dial, admin.QPS = p.dialAPI, -1
 	expected := p.containerRestarts(g)
 	for _, member := range p.pods(g, "etcd") {
 		expected[string(member.UID)+" "+member.Name+"/etcd"]++
 	}
-	kinds, err := timed.OfManyKinds(p.ctx, admin, func() error {
+	kinds, err := timed.OfManyKinds(p.ctx, p.adminConfig(g), func() error {
 		defragment()
 		return nil
 	})

@@ -84,7 +84,7 @@ func (r release) installs(g *WithT, p *hosted) {
 
 func (r release) upgradesQuietly(g *WithT, p *hosted) {
 	next, tarball := os.Getenv("E2E_IMAGE")+"-next", filepath.Join(p.t.TempDir(), "next.tar")
-	execute(p.ctx, g, "go", "run", "-C", "hack/image", ".", "-name", next, "-output", tarball, "../../bin/control-plane-operator", "../../bin/etcd-defrag")
+	execute(p.ctx, g, "go", "run", "-C", "hack/image", ".", "-name", next, "-output", tarball, "../../bin/control-plane-operator", "../../bin/etcd-defrag", "../../bin/etcd-router")
 	cluster(g, "load", tarball)
 	before := p.objects(g)
 	r.upgrade(g, "--set-string", "image="+next)

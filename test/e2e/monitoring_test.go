@@ -43,7 +43,9 @@ func TestMonitoring(t *testing.T) {
 		g.Expect(client.IgnoreAlreadyExists(kube.Create(t.Context(), crd))).To(Succeed())
 		t.Cleanup(func() { g.Expect(kube.Delete(context.Background(), crd)).To(Succeed()) })
 	}
-	newHosted(t, "../../examples/sharded.yaml").live(t, []step{
+	p := newHosted(t, "../../examples/sharded.yaml")
+	p.hcp.Spec.Etcd.Router = v1alpha1.RouterAlways
+	p.live(t, []step{
 		{name: "turns Available", run: becomesAvailable},
 		{name: "is scraped over TLS", run: w.isScraped},
 		{name: "lets only the scrapers' namespaces in", run: scrapersAreLetIn},
@@ -76,7 +78,7 @@ func (w *watched) isScraped(g *WithT, p *hosted) {
 	g.Eventually(func() ([]promv1.ActiveTarget, error) {
 		targets, err := w.api.Targets(p.ctx)
 		return targets.Active, err
-	}, time.Minute).Should(And(HaveLen(5+3+1), HaveEach(HaveField("Health", promv1.HealthGood))), "the members, the servers and the operator")
+	}, time.Minute).Should(And(HaveLen(5+4+1), HaveEach(HaveField("Health", promv1.HealthGood))), "the members, the servers with the router, and the operator")
 	g.Expect(w.query(g, `count by (shard) (etcd_server_has_leader{plane="demo"})`)).To(HaveLen(3))
 	g.Expect(w.query(g, `{job=~".*etcd.*"} or {job=~"hosted-shard-.*", plane=""} or {job=~"hosted-shard-.*", shard=""}`)).To(BeEmpty())
 	g.Expect(w.query(g, `count by (__name__) ({job=~"hosted-kube-.*", le!=""})`)).To(HaveExactElements(HaveField("Metric", HaveKeyWithValue(model.LabelName("__name__"), model.LabelValue("apiserver_request_duration_seconds_bucket")))))

@@ -165,6 +165,7 @@ func (api) Publish(context.Context, []byte, []byte) error                       
 func (api) MinorVersion(context.Context) (string, error)                             { return "", nil }
 func (api) HasNames(context.Context, []string) bool                                  { return true }
 func (api) Unreachable(context.Context, *plane.Plane) ([]string, error)              { return nil, nil }
+func (api) Unmatched(context.Context, []string) (_, _ []string, _ error)             { return nil, nil, nil }
 func (api) Lease(context.Context, string) (admin.Lease, error) {
 	return admin.Lease{Renewed: time.Now().Add(time.Millisecond), Term: 15 * time.Second}, nil
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
+	"sigs.k8s.io/yaml"
 )
 
 // The libraries are those of the newest supported Kubernetes. test/integration/api installs the
@@ -24,5 +25,7 @@ func TestNewestKubernetesAcceptsTheCRD(t *testing.T) {
 
 func TestFitsTheAnnotationOfClientSideApply(t *testing.T) {
 	const annotationLimit = 256 << 10
-	NewWithT(t).Expect(len(definition)).To(BeNumerically("<", annotationLimit), "kubectl apply copies it to %s", corev1.LastAppliedConfigAnnotation)
+	// As compact JSON. A tenth is left for the labels and annotations of whoever installs it.
+	copied, err := yaml.YAMLToJSON([]byte(definition))
+	NewWithT(t).Expect(len(copied)*11/10, err).To(BeNumerically("<", annotationLimit), "kubectl apply copies it to %s", corev1.LastAppliedConfigAnnotation)
 }

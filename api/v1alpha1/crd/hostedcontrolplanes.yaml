@@ -2303,8 +2303,8 @@ spec:
                               description: Resources are the kinds that the shard
                                 holds. No kind may be in two shards.
                               items:
-                                description: ShardResource names a built-in kind by
-                                  its group and plural.
+                                description: ShardResource names a built-in or custom
+                                  kind by its group and plural.
                                 properties:
                                   apiGroup:
                                     description: APIGroup is the kind's group, without
@@ -2312,8 +2312,9 @@ spec:
                                     maxLength: 253
                                     type: string
                                   resource:
-                                    description: Resource is the kind's lower-case
-                                      plural, such as leases.
+                                    description: |-
+                                      Resource is the kind's lower-case plural, such as leases. In a custom group, "*" stands for
+                                      every kind that no shard names.
                                     maxLength: 63
                                     type: string
                                 required:
@@ -2321,38 +2322,50 @@ spec:
                                 - resource
                                 type: object
                                 x-kubernetes-validations:
-                                - message: kube-apiserver cannot route this kind;
-                                    list only built-in kinds, by group and lower-case
-                                    plural
+                                - message: this kind cannot be routed; list built-in
+                                    and custom kinds by group and lower-case plural
                                   messageExpression: 'self.apiGroup in [''apiextensions.k8s.io'',
                                     ''apiregistration.k8s.io''] ? ''kube-apiserver
                                     keeps %s in the default shard whatever the routes
                                     say; remove this entry''.format([self.resource])
-                                    : self.apiGroup.contains(''.'') && !self.apiGroup.contains(''.k8s.io'')
-                                    ? ''%s.%s is a custom or aggregated resource,
-                                    which kube-apiserver cannot route; remove this
-                                    entry'' .format([self.resource, self.apiGroup])
-                                    : {''certificatesigningrequests'': ''certificates.k8s.io'',
-                                    ''clusterrolebindings'': ''rbac.authorization.k8s.io'',
-                                    ''clusterroles'': ''rbac.authorization.k8s.io'',
-                                    ''clustertrustbundles'': ''certificates.k8s.io'',
-                                    ''configmaps'': '''', ''controllerrevisions'':
-                                    ''apps'', ''cronjobs'': ''batch'', ''csidrivers'':
-                                    ''storage.k8s.io'', ''csinodes'': ''storage.k8s.io'',
-                                    ''csistoragecapacities'': ''storage.k8s.io'',
-                                    ''daemonsets'': ''apps'', ''deployments'': ''apps'',
-                                    ''deviceclasses'': ''resource.k8s.io'', ''devicetaintrules'':
-                                    ''resource.k8s.io'', ''endpoints'': '''', ''endpointslices'':
-                                    ''discovery.k8s.io'', ''events'': '''', ''flowschemas'':
-                                    ''flowcontrol.apiserver.k8s.io'', ''horizontalpodautoscalers'':
-                                    ''autoscaling'', ''ingressclasses'': ''networking.k8s.io'',
-                                    ''ingresses'': ''networking.k8s.io'', ''ipaddresses'':
-                                    ''networking.k8s.io'', ''jobs'': ''batch'', ''leases'':
-                                    ''coordination.k8s.io'', ''limitranges'': '''',
-                                    ''mutatingadmissionpolicies'': ''admissionregistration.k8s.io'',
-                                    ''mutatingadmissionpolicybindings'': ''admissionregistration.k8s.io'',
-                                    ''mutatingwebhookconfigurations'': ''admissionregistration.k8s.io'',
-                                    ''namespaces'': '''', ''networkpolicies'': ''networking.k8s.io'',
+                                    : (self.apiGroup.matches(''^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$'')
+                                    && !(self.apiGroup in ['''', ''admissionregistration.k8s.io'',
+                                    ''apiextensions.k8s.io'', ''apiregistration.k8s.io'',
+                                    ''apps'', ''authentication.k8s.io'', ''authorization.k8s.io'',
+                                    ''autoscaling'', ''batch'', ''certificates.k8s.io'',
+                                    ''coordination.k8s.io'', ''discovery.k8s.io'',
+                                    ''events.k8s.io'', ''flowcontrol.apiserver.k8s.io'',
+                                    ''internal.apiserver.k8s.io'', ''networking.k8s.io'',
+                                    ''node.k8s.io'', ''policy'', ''rbac.authorization.k8s.io'',
+                                    ''resource.k8s.io'', ''scheduling.k8s.io'', ''storage.k8s.io'',
+                                    ''storagemigration.k8s.io''])) && !self.resource.matches(''^([*]|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$'')
+                                    ? ''"%s" is not the plural of a custom kind; replace
+                                    it with the first word of its CRD\''s name, or
+                                    with "*"'' .format([self.resource]) : self.resource
+                                    == ''*'' ? ''"*" stands only for a custom group,
+                                    which "%s" is not; replace it with the kinds,
+                                    one by one''.format([self.apiGroup]) : {''certificatesigningrequests'':
+                                    ''certificates.k8s.io'', ''clusterrolebindings'':
+                                    ''rbac.authorization.k8s.io'', ''clusterroles'':
+                                    ''rbac.authorization.k8s.io'', ''clustertrustbundles'':
+                                    ''certificates.k8s.io'', ''configmaps'': '''',
+                                    ''controllerrevisions'': ''apps'', ''cronjobs'':
+                                    ''batch'', ''csidrivers'': ''storage.k8s.io'',
+                                    ''csinodes'': ''storage.k8s.io'', ''csistoragecapacities'':
+                                    ''storage.k8s.io'', ''daemonsets'': ''apps'',
+                                    ''deployments'': ''apps'', ''deviceclasses'':
+                                    ''resource.k8s.io'', ''devicetaintrules'': ''resource.k8s.io'',
+                                    ''endpoints'': '''', ''endpointslices'': ''discovery.k8s.io'',
+                                    ''events'': '''', ''flowschemas'': ''flowcontrol.apiserver.k8s.io'',
+                                    ''horizontalpodautoscalers'': ''autoscaling'',
+                                    ''ingressclasses'': ''networking.k8s.io'', ''ingresses'':
+                                    ''networking.k8s.io'', ''ipaddresses'': ''networking.k8s.io'',
+                                    ''jobs'': ''batch'', ''leases'': ''coordination.k8s.io'',
+                                    ''limitranges'': '''', ''mutatingadmissionpolicies'':
+                                    ''admissionregistration.k8s.io'', ''mutatingadmissionpolicybindings'':
+                                    ''admissionregistration.k8s.io'', ''mutatingwebhookconfigurations'':
+                                    ''admissionregistration.k8s.io'', ''namespaces'':
+                                    '''', ''networkpolicies'': ''networking.k8s.io'',
                                     ''nodes'': '''', ''persistentvolumeclaims'': '''',
                                     ''persistentvolumes'': '''', ''podcertificaterequests'':
                                     ''certificates.k8s.io'', ''poddisruptionbudgets'':
@@ -2457,9 +2470,9 @@ spec:
                                     ''"%s" is misspelt or not a stored kind of apiGroup
                                     "%s", so it would not be routed; write one of
                                     %s'' .format([self.resource, self.apiGroup, kinds])))
-                                    .orValue(''%s.%s is misspelt, or a custom or aggregated
-                                    resource, which kube-apiserver cannot route; list
-                                    only built-in kinds'' .format([self.resource,
+                                    .orValue(''%s.%s is not a stored kind, so it would
+                                    not be routed; write a custom group with its dots,
+                                    and without a version'' .format([self.resource,
                                     self.apiGroup]))'
                                   rule: self.apiGroup + '/' + self.resource in ['events.k8s.io/events',
                                     '/configmaps', '/endpoints', '/events', '/limitranges',
@@ -2491,6 +2504,40 @@ spec:
                                     'storage.k8s.io/csinodes', 'storage.k8s.io/csistoragecapacities',
                                     'storage.k8s.io/storageclasses', 'storage.k8s.io/volumeattachments',
                                     'storage.k8s.io/volumeattributesclasses', 'storagemigration.k8s.io/storageversionmigrations']
+                                    || (self.apiGroup.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$')
+                                    && !(self.apiGroup in ['', 'admissionregistration.k8s.io',
+                                    'apiextensions.k8s.io', 'apiregistration.k8s.io',
+                                    'apps', 'authentication.k8s.io', 'authorization.k8s.io',
+                                    'autoscaling', 'batch', 'certificates.k8s.io',
+                                    'coordination.k8s.io', 'discovery.k8s.io', 'events.k8s.io',
+                                    'flowcontrol.apiserver.k8s.io', 'internal.apiserver.k8s.io',
+                                    'networking.k8s.io', 'node.k8s.io', 'policy',
+                                    'rbac.authorization.k8s.io', 'resource.k8s.io',
+                                    'scheduling.k8s.io', 'storage.k8s.io', 'storagemigration.k8s.io']))
+                                    && self.resource.matches('^([*]|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
+                                    && !(self.resource in ['certificatesigningrequests',
+                                    'clusterrolebindings', 'clusterroles', 'clustertrustbundles',
+                                    'configmaps', 'controllerrevisions', 'cronjobs',
+                                    'csidrivers', 'csinodes', 'csistoragecapacities',
+                                    'daemonsets', 'deployments', 'deviceclasses',
+                                    'devicetaintrules', 'endpoints', 'endpointslices',
+                                    'events', 'flowschemas', 'horizontalpodautoscalers',
+                                    'ingressclasses', 'ingresses', 'ipaddresses',
+                                    'jobs', 'leases', 'limitranges', 'mutatingadmissionpolicies',
+                                    'mutatingadmissionpolicybindings', 'mutatingwebhookconfigurations',
+                                    'namespaces', 'networkpolicies', 'nodes', 'persistentvolumeclaims',
+                                    'persistentvolumes', 'podcertificaterequests',
+                                    'poddisruptionbudgets', 'pods', 'podtemplates',
+                                    'priorityclasses', 'prioritylevelconfigurations',
+                                    'replicasets', 'replicationcontrollers', 'resourceclaims',
+                                    'resourceclaimtemplates', 'resourcequotas', 'resourceslices',
+                                    'rolebindings', 'roles', 'runtimeclasses', 'secrets',
+                                    'serviceaccounts', 'servicecidrs', 'services',
+                                    'statefulsets', 'storageclasses', 'storageversionmigrations',
+                                    'validatingadmissionpolicies', 'validatingadmissionpolicybindings',
+                                    'validatingwebhookconfigurations', 'volumeattachments',
+                                    'volumeattributesclasses'] && self.apiGroup.endsWith('.k8s.io')
+                                    && !(self.apiGroup in ['metrics.k8s.io', 'migration.k8s.io']))
                               maxItems: 20
                               minItems: 1
                               type: array
@@ -2816,9 +2863,9 @@ spec:
                       rule: '!has(self.shards) || self.shards.all(s, !has(s.storage)
                         || s.storage.type != ''EmptyDir'' || has(s.storage.allowDataLoss)
                         && s.storage.allowDataLoss || s.resources.all(r, r.resource
-                        == ''events'' || r.resource == ''leases'' || has(oldSelf.shards)
-                        && oldSelf.shards.exists(o, has(o.storage) && o.storage.type
-                        == ''EmptyDir'' && r in o.resources)))'
+                        in [''events'', ''leases''] && r.apiGroup in ['''', ''events.k8s.io'',
+                        ''coordination.k8s.io''] || has(oldSelf.shards) && oldSelf.shards.exists(o,
+                        has(o.storage) && o.storage.type == ''EmptyDir'' && r in o.resources)))'
                   managementType:
                     default: Managed
                     description: 'ManagementType says who runs etcd: Shardplane (Managed)
@@ -2832,6 +2879,14 @@ spec:
                       messageExpression: '''cannot be changed after creation, because
                         the data would be left behind; keep %s''.format([oldSelf])'
                       rule: self == oldSelf
+                  router:
+                    description: |-
+                      Router says when kube-apiserver reaches its shards through the router: Always, or with Auto,
+                      the default, only while a custom kind is routed. A change restarts the apiservers.
+                    enum:
+                    - Auto
+                    - Always
+                    type: string
                   unmanaged:
                     description: Unmanaged describes etcd clusters that someone else
                       runs. It goes with the type Unmanaged.
@@ -2888,8 +2943,8 @@ spec:
                               description: Resources are the kinds that the shard
                                 holds. No kind may be in two shards.
                               items:
-                                description: ShardResource names a built-in kind by
-                                  its group and plural.
+                                description: ShardResource names a built-in or custom
+                                  kind by its group and plural.
                                 properties:
                                   apiGroup:
                                     description: APIGroup is the kind's group, without
@@ -2897,8 +2952,9 @@ spec:
                                     maxLength: 253
                                     type: string
                                   resource:
-                                    description: Resource is the kind's lower-case
-                                      plural, such as leases.
+                                    description: |-
+                                      Resource is the kind's lower-case plural, such as leases. In a custom group, "*" stands for
+                                      every kind that no shard names.
                                     maxLength: 63
                                     type: string
                                 required:
@@ -2906,38 +2962,50 @@ spec:
                                 - resource
                                 type: object
                                 x-kubernetes-validations:
-                                - message: kube-apiserver cannot route this kind;
-                                    list only built-in kinds, by group and lower-case
-                                    plural
+                                - message: this kind cannot be routed; list built-in
+                                    and custom kinds by group and lower-case plural
                                   messageExpression: 'self.apiGroup in [''apiextensions.k8s.io'',
                                     ''apiregistration.k8s.io''] ? ''kube-apiserver
                                     keeps %s in the default shard whatever the routes
                                     say; remove this entry''.format([self.resource])
-                                    : self.apiGroup.contains(''.'') && !self.apiGroup.contains(''.k8s.io'')
-                                    ? ''%s.%s is a custom or aggregated resource,
-                                    which kube-apiserver cannot route; remove this
-                                    entry'' .format([self.resource, self.apiGroup])
-                                    : {''certificatesigningrequests'': ''certificates.k8s.io'',
-                                    ''clusterrolebindings'': ''rbac.authorization.k8s.io'',
-                                    ''clusterroles'': ''rbac.authorization.k8s.io'',
-                                    ''clustertrustbundles'': ''certificates.k8s.io'',
-                                    ''configmaps'': '''', ''controllerrevisions'':
-                                    ''apps'', ''cronjobs'': ''batch'', ''csidrivers'':
-                                    ''storage.k8s.io'', ''csinodes'': ''storage.k8s.io'',
-                                    ''csistoragecapacities'': ''storage.k8s.io'',
-                                    ''daemonsets'': ''apps'', ''deployments'': ''apps'',
-                                    ''deviceclasses'': ''resource.k8s.io'', ''devicetaintrules'':
-                                    ''resource.k8s.io'', ''endpoints'': '''', ''endpointslices'':
-                                    ''discovery.k8s.io'', ''events'': '''', ''flowschemas'':
-                                    ''flowcontrol.apiserver.k8s.io'', ''horizontalpodautoscalers'':
-                                    ''autoscaling'', ''ingressclasses'': ''networking.k8s.io'',
-                                    ''ingresses'': ''networking.k8s.io'', ''ipaddresses'':
-                                    ''networking.k8s.io'', ''jobs'': ''batch'', ''leases'':
-                                    ''coordination.k8s.io'', ''limitranges'': '''',
-                                    ''mutatingadmissionpolicies'': ''admissionregistration.k8s.io'',
-                                    ''mutatingadmissionpolicybindings'': ''admissionregistration.k8s.io'',
-                                    ''mutatingwebhookconfigurations'': ''admissionregistration.k8s.io'',
-                                    ''namespaces'': '''', ''networkpolicies'': ''networking.k8s.io'',
+                                    : (self.apiGroup.matches(''^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$'')
+                                    && !(self.apiGroup in ['''', ''admissionregistration.k8s.io'',
+                                    ''apiextensions.k8s.io'', ''apiregistration.k8s.io'',
+                                    ''apps'', ''authentication.k8s.io'', ''authorization.k8s.io'',
+                                    ''autoscaling'', ''batch'', ''certificates.k8s.io'',
+                                    ''coordination.k8s.io'', ''discovery.k8s.io'',
+                                    ''events.k8s.io'', ''flowcontrol.apiserver.k8s.io'',
+                                    ''internal.apiserver.k8s.io'', ''networking.k8s.io'',
+                                    ''node.k8s.io'', ''policy'', ''rbac.authorization.k8s.io'',
+                                    ''resource.k8s.io'', ''scheduling.k8s.io'', ''storage.k8s.io'',
+                                    ''storagemigration.k8s.io''])) && !self.resource.matches(''^([*]|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$'')
+                                    ? ''"%s" is not the plural of a custom kind; replace
+                                    it with the first word of its CRD\''s name, or
+                                    with "*"'' .format([self.resource]) : self.resource
+                                    == ''*'' ? ''"*" stands only for a custom group,
+                                    which "%s" is not; replace it with the kinds,
+                                    one by one''.format([self.apiGroup]) : {''certificatesigningrequests'':
+                                    ''certificates.k8s.io'', ''clusterrolebindings'':
+                                    ''rbac.authorization.k8s.io'', ''clusterroles'':
+                                    ''rbac.authorization.k8s.io'', ''clustertrustbundles'':
+                                    ''certificates.k8s.io'', ''configmaps'': '''',
+                                    ''controllerrevisions'': ''apps'', ''cronjobs'':
+                                    ''batch'', ''csidrivers'': ''storage.k8s.io'',
+                                    ''csinodes'': ''storage.k8s.io'', ''csistoragecapacities'':
+                                    ''storage.k8s.io'', ''daemonsets'': ''apps'',
+                                    ''deployments'': ''apps'', ''deviceclasses'':
+                                    ''resource.k8s.io'', ''devicetaintrules'': ''resource.k8s.io'',
+                                    ''endpoints'': '''', ''endpointslices'': ''discovery.k8s.io'',
+                                    ''events'': '''', ''flowschemas'': ''flowcontrol.apiserver.k8s.io'',
+                                    ''horizontalpodautoscalers'': ''autoscaling'',
+                                    ''ingressclasses'': ''networking.k8s.io'', ''ingresses'':
+                                    ''networking.k8s.io'', ''ipaddresses'': ''networking.k8s.io'',
+                                    ''jobs'': ''batch'', ''leases'': ''coordination.k8s.io'',
+                                    ''limitranges'': '''', ''mutatingadmissionpolicies'':
+                                    ''admissionregistration.k8s.io'', ''mutatingadmissionpolicybindings'':
+                                    ''admissionregistration.k8s.io'', ''mutatingwebhookconfigurations'':
+                                    ''admissionregistration.k8s.io'', ''namespaces'':
+                                    '''', ''networkpolicies'': ''networking.k8s.io'',
                                     ''nodes'': '''', ''persistentvolumeclaims'': '''',
                                     ''persistentvolumes'': '''', ''podcertificaterequests'':
                                     ''certificates.k8s.io'', ''poddisruptionbudgets'':
@@ -3042,9 +3110,9 @@ spec:
                                     ''"%s" is misspelt or not a stored kind of apiGroup
                                     "%s", so it would not be routed; write one of
                                     %s'' .format([self.resource, self.apiGroup, kinds])))
-                                    .orValue(''%s.%s is misspelt, or a custom or aggregated
-                                    resource, which kube-apiserver cannot route; list
-                                    only built-in kinds'' .format([self.resource,
+                                    .orValue(''%s.%s is not a stored kind, so it would
+                                    not be routed; write a custom group with its dots,
+                                    and without a version'' .format([self.resource,
                                     self.apiGroup]))'
                                   rule: self.apiGroup + '/' + self.resource in ['events.k8s.io/events',
                                     '/configmaps', '/endpoints', '/events', '/limitranges',
@@ -3076,6 +3144,40 @@ spec:
                                     'storage.k8s.io/csinodes', 'storage.k8s.io/csistoragecapacities',
                                     'storage.k8s.io/storageclasses', 'storage.k8s.io/volumeattachments',
                                     'storage.k8s.io/volumeattributesclasses', 'storagemigration.k8s.io/storageversionmigrations']
+                                    || (self.apiGroup.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$')
+                                    && !(self.apiGroup in ['', 'admissionregistration.k8s.io',
+                                    'apiextensions.k8s.io', 'apiregistration.k8s.io',
+                                    'apps', 'authentication.k8s.io', 'authorization.k8s.io',
+                                    'autoscaling', 'batch', 'certificates.k8s.io',
+                                    'coordination.k8s.io', 'discovery.k8s.io', 'events.k8s.io',
+                                    'flowcontrol.apiserver.k8s.io', 'internal.apiserver.k8s.io',
+                                    'networking.k8s.io', 'node.k8s.io', 'policy',
+                                    'rbac.authorization.k8s.io', 'resource.k8s.io',
+                                    'scheduling.k8s.io', 'storage.k8s.io', 'storagemigration.k8s.io']))
+                                    && self.resource.matches('^([*]|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
+                                    && !(self.resource in ['certificatesigningrequests',
+                                    'clusterrolebindings', 'clusterroles', 'clustertrustbundles',
+                                    'configmaps', 'controllerrevisions', 'cronjobs',
+                                    'csidrivers', 'csinodes', 'csistoragecapacities',
+                                    'daemonsets', 'deployments', 'deviceclasses',
+                                    'devicetaintrules', 'endpoints', 'endpointslices',
+                                    'events', 'flowschemas', 'horizontalpodautoscalers',
+                                    'ingressclasses', 'ingresses', 'ipaddresses',
+                                    'jobs', 'leases', 'limitranges', 'mutatingadmissionpolicies',
+                                    'mutatingadmissionpolicybindings', 'mutatingwebhookconfigurations',
+                                    'namespaces', 'networkpolicies', 'nodes', 'persistentvolumeclaims',
+                                    'persistentvolumes', 'podcertificaterequests',
+                                    'poddisruptionbudgets', 'pods', 'podtemplates',
+                                    'priorityclasses', 'prioritylevelconfigurations',
+                                    'replicasets', 'replicationcontrollers', 'resourceclaims',
+                                    'resourceclaimtemplates', 'resourcequotas', 'resourceslices',
+                                    'rolebindings', 'roles', 'runtimeclasses', 'secrets',
+                                    'serviceaccounts', 'servicecidrs', 'services',
+                                    'statefulsets', 'storageclasses', 'storageversionmigrations',
+                                    'validatingadmissionpolicies', 'validatingadmissionpolicybindings',
+                                    'validatingwebhookconfigurations', 'volumeattachments',
+                                    'volumeattributesclasses'] && self.apiGroup.endsWith('.k8s.io')
+                                    && !(self.apiGroup in ['metrics.k8s.io', 'migration.k8s.io']))
                               maxItems: 20
                               minItems: 1
                               type: array
@@ -3657,7 +3759,9 @@ spec:
                 ''v1.36'', ''mutatingadmissionpolicybindings'': ''v1.36'', ''podcertificaterequests'':
                 ''v1.37'', ''resourceclaims'': ''v1.34'', ''resourceclaimtemplates'':
                 ''v1.34'', ''resourceslices'': ''v1.34'', ''storageversionmigrations'':
-                ''v1.37'', ''volumeattributesclasses'': ''v1.34''}[?r.resource].orValue(''''),
+                ''v1.37'', ''volumeattributesclasses'': ''v1.34''}[?r.resource].orValue('''')
+                && r.apiGroup in [''admissionregistration.k8s.io'', ''certificates.k8s.io'',
+                ''resource.k8s.io'', ''storage.k8s.io'', ''storagemigration.k8s.io''],
                 ''shard "%s" lists %s, which Kubernetes %s does not serve; remove
                 it or choose a later version'' .format([s.name, r.resource, self.version])))
                 .filter(problems, size(problems) > 0)[0][0]'
@@ -3668,7 +3772,9 @@ spec:
                 ''v1.36'', ''mutatingadmissionpolicybindings'': ''v1.36'', ''podcertificaterequests'':
                 ''v1.37'', ''resourceclaims'': ''v1.34'', ''resourceclaimtemplates'':
                 ''v1.34'', ''resourceslices'': ''v1.34'', ''storageversionmigrations'':
-                ''v1.37'', ''volumeattributesclasses'': ''v1.34''}[?r.resource].orValue('''')))'
+                ''v1.37'', ''volumeattributesclasses'': ''v1.34''}[?r.resource].orValue('''')
+                && r.apiGroup in [''admissionregistration.k8s.io'', ''certificates.k8s.io'',
+                ''resource.k8s.io'', ''storage.k8s.io'', ''storagemigration.k8s.io'']))'
             - fieldPath: .etcd.unmanaged.shards
               message: a kind is newer than spec.version; remove it or choose a later
                 version
@@ -3678,7 +3784,9 @@ spec:
                 ''v1.36'', ''mutatingadmissionpolicybindings'': ''v1.36'', ''podcertificaterequests'':
                 ''v1.37'', ''resourceclaims'': ''v1.34'', ''resourceclaimtemplates'':
                 ''v1.34'', ''resourceslices'': ''v1.34'', ''storageversionmigrations'':
-                ''v1.37'', ''volumeattributesclasses'': ''v1.34''}[?r.resource].orValue(''''),
+                ''v1.37'', ''volumeattributesclasses'': ''v1.34''}[?r.resource].orValue('''')
+                && r.apiGroup in [''admissionregistration.k8s.io'', ''certificates.k8s.io'',
+                ''resource.k8s.io'', ''storage.k8s.io'', ''storagemigration.k8s.io''],
                 ''shard "%s" lists %s, which Kubernetes %s does not serve; remove
                 it or choose a later version'' .format([s.name, r.resource, self.version])))
                 .filter(problems, size(problems) > 0)[0][0]'
@@ -3689,7 +3797,9 @@ spec:
                 ''v1.36'', ''mutatingadmissionpolicybindings'': ''v1.36'', ''podcertificaterequests'':
                 ''v1.37'', ''resourceclaims'': ''v1.34'', ''resourceclaimtemplates'':
                 ''v1.34'', ''resourceslices'': ''v1.34'', ''storageversionmigrations'':
-                ''v1.37'', ''volumeattributesclasses'': ''v1.34''}[?r.resource].orValue('''')))'
+                ''v1.37'', ''volumeattributesclasses'': ''v1.34''}[?r.resource].orValue('''')
+                && r.apiGroup in [''admissionregistration.k8s.io'', ''certificates.k8s.io'',
+                ''resource.k8s.io'', ''storage.k8s.io'', ''storagemigration.k8s.io'']))'
           status:
             default:
               observedGeneration: 0
@@ -4324,6 +4434,31 @@ spec:
                       - phase
                       - request
                       type: object
+                    unmatched:
+                      description: Unmatched are the entries for custom kinds that
+                        route nothing at present.
+                      items:
+                        description: UnmatchedResource is an entry of a shard's resources
+                          that routes nothing.
+                        properties:
+                          message:
+                            description: Message says what to do about it.
+                            type: string
+                          reason:
+                            description: Reason is NotDefined or Aggregated.
+                            type: string
+                          resource:
+                            description: Resource is the entry, as resource.group.
+                            type: string
+                        required:
+                        - message
+                        - reason
+                        - resource
+                        type: object
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - resource
+                      x-kubernetes-list-type: map
                     updateRevision:
                       description: UpdateRevision is the ControllerRevision that a
                         new pod gets.

@@ -80,9 +80,15 @@ func (c *Client) MinorVersion(ctx context.Context) (string, error) {
 	return "v" + info.Major + "." + strings.TrimSuffix(info.Minor, "+"), err
 }
 
-// Unreachable names the shards that fail the apiserver's own checks.
+// Unreachable names the shards that fail the apiserver's own checks. Behind the router, it has one only for the default shard.
 func (c *Client) Unreachable(ctx context.Context, p *plane.Plane) (names []string, _ error) {
 	for _, s := range p.Shards {
+		if p.Routed && s.Name != shard.Default {
+			if c.ReadKinds(ctx, p.Record, s.Name) != nil {
+				names = append(names, s.Name)
+			}
+			continue
+		}
 		check := c.api.Discovery().RESTClient().Get().AbsPath(kubeflags.ShardCheckPath(p, s))
 		switch err := check.MaxRetries(0).Do(ctx).Error(); {
 		case err == nil:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -27,17 +26,19 @@ const (
 	absentName = "shardplane"
 )
 
-// CachesCurrent reports whether the apiserver has each of a shard's built-in kinds from its present incarnation.
+// CachesCurrent reports whether the apiserver has each of a shard's kinds from its present incarnation.
 //
 // After a rebuild it serves lists from its caches of the former data, until each kind's connection has
 // found the new members. That can take two minutes, and a new informer starts from such a list.
 func (c *Client) CachesCurrent(ctx context.Context, rec *record.Record, name string) (bool, error) {
-	err := c.eachKind(ctx, rec, name, func(ctx context.Context, kind string, objects metadata.ResourceInterface) error {
-		if record.IsEvents(kind) {
+	err := c.eachKind(ctx, rec, name, func(ctx context.Context, kind storedKind) error {
+		if record.IsEvents(kind.name) {
 			return nil // they have no cache
 		}
-		list, err := objects.List(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: "metadata.name=" + absentName})
-		if err != nil {
+		list, err := kind.objects.List(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: "metadata.name=" + absentName})
+		if err != nil && kind.custom {
+			return nil // a tenant's conversion webhook may keep its cache from ever filling
+		} else if err != nil {
 			return err
 		}
 		revision, err := strconv.ParseInt(list.ResourceVersion, 10, 64)
@@ -52,11 +53,11 @@ func (c *Client) CachesCurrent(ctx context.Context, rec *record.Record, name str
 	return err == nil, err
 }
 
-// ReadKinds returns nil if the apiserver reads each of a shard's built-in kinds from etcd. Each kind has
-// a connection of its own, and after an outage each waits for up to two minutes before it dials again.
+// ReadKinds returns nil if the apiserver reads each of a shard's kinds from etcd. Without the router each kind
+// has a connection of its own, and after an outage each waits for up to two minutes before it dials again.
 func (c *Client) ReadKinds(ctx context.Context, rec *record.Record, name string) error {
-	return c.eachKind(ctx, rec, name, func(ctx context.Context, _ string, objects metadata.ResourceInterface) error {
-		_, err := objects.Get(ctx, absentName, metav1.GetOptions{})
+	return c.eachKind(ctx, rec, name, func(ctx context.Context, kind storedKind) error {
+		_, err := kind.objects.Get(ctx, absentName, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			return nil
 		}
@@ -64,10 +65,15 @@ func (c *Client) ReadKinds(ctx context.Context, rec *record.Record, name string)
 	})
 }
 
-type kindVisitor func(ctx context.Context, kind string, objects metadata.ResourceInterface) error
+type storedKind struct {
+	name    string
+	custom  bool
+	objects metadata.ResourceInterface
+}
 
-// eachKind visits the built-in kinds that a shard holds and the apiserver serves, until one fails.
-func (c *Client) eachKind(ctx context.Context, rec *record.Record, name string, visit kindVisitor) error {
+// eachKind visits the kinds that a shard holds and the apiserver serves, until one fails. It leaves out the
+// custom kinds of the default shard, of which there may be thousands.
+func (c *Client) eachKind(ctx context.Context, rec *record.Record, name string, visit func(context.Context, storedKind) error) error {
 	config := rest.CopyConfig(c.config)
 	config.Timeout, config.WarningHandler = discoveryTimeout, rest.NoWarnings{}
 	groups, err := discovery.NewDiscoveryClientForConfig(config)
@@ -77,6 +83,13 @@ func (c *Client) eachKind(ctx context.Context, rec *record.Record, name string, 
 	served, err := groups.ServerPreferredResources()
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) { // aggregated APIs may be down
 		return err
+	}
+	layout := rec.Now()
+	var services map[schema.GroupVersion]APIService
+	if len(record.CustomKinds(layout)) > 0 {
+		if services, err = APIServices(ctx, groups.RESTClient()); err != nil {
+			return err
+		}
 	}
 	api, err := metadata.NewForConfig(config)
 	if err != nil {
@@ -88,20 +101,22 @@ func (c *Client) eachKind(ctx context.Context, rec *record.Record, name string, 
 			return err
 		}
 		for _, resource := range group.APIResources {
-			kind := version.WithResource(resource.Name).GroupResource().String()
-			builtIn := slices.ContainsFunc(shard.Kinds(), func(k shard.Kind) bool { return k.String() == kind })
-			if !builtIn || rec.Now().Of(kind).Name != name {
+			kind := storedKind{name: version.WithResource(resource.Name).GroupResource().String()}
+			_, builtIn := shard.LookupKind(shard.ParseKind(kind.name))
+			kind.custom = name != shard.Default && shard.IsCustom(shard.ParseKind(kind.name)) && !services[version].Aggregated
+			if !builtIn && !kind.custom || layout.Of(kind.name).Name != name {
 				continue
 			}
 			var namespace string
 			if resource.Namespaced {
 				namespace = metav1.NamespaceDefault
 			}
+			kind.objects = api.Resource(version.WithResource(resource.Name)).Namespace(namespace)
 			reading, cancel := context.WithTimeout(ctx, readTimeout)
-			err := visit(reading, kind, api.Resource(version.WithResource(resource.Name)).Namespace(namespace))
+			err := visit(reading, kind)
 			cancel()
 			if err != nil {
-				return fmt.Errorf("read %s: %w", kind, err)
+				return fmt.Errorf("read %s: %w", kind.name, err)
 			}
 		}
 	}

@@ -96,12 +96,11 @@ var otherPaths = map[string][]string{
 	"statefulsets":               {"statefulsets/scale"},
 }
 
-// flowControl returns the levels for the shards' kinds, and a FlowSchema of the same name for each.
+// flowControl returns the levels for the shards' kinds, and the FlowSchemas that fill them.
 // The default shard names no kinds, and keeps Kubernetes' own levels.
 func flowControl(shards []shard.Shard) (levels []*flowcontrolv1.PriorityLevelConfiguration, schemas []*flowcontrolv1.FlowSchema) {
 	add := func(name string, t tier, rules ...flowcontrolv1.ResourcePolicyRule) {
-		meta := metav1.ObjectMeta{Name: name, Labels: map[string]string{managedByLabel: fieldManager}}
-		levels, schemas = append(levels, t.level(meta)), append(schemas, t.schema(meta, rules))
+		levels, schemas = append(levels, t.level(metaOf(name))), append(schemas, t.schema(metaOf(name), rules))
 	}
 	for _, s := range shards {
 		prefix := levelPrefix + s.Name + "."
@@ -110,9 +109,20 @@ func flowControl(shards []shard.Shard) (levels []*flowcontrolv1.PriorityLevelCon
 			renewals.Verbs = []string{"get", "create", "update"}
 			add(prefix+leaderElection.name, leaderElection, renewals)
 		}
-		if rules := rulesBesideEvents(s); len(rules) > 0 {
-			for _, t := range tiers {
-				add(prefix+t.name, t, rules...)
+		rules, groups := rulesBesideEvents(s), wholeGroups(s)
+		for _, t := range tiers {
+			meta := metaOf(prefix + t.name)
+			if len(rules)+len(groups) > 0 {
+				levels = append(levels, t.level(meta))
+			}
+			if len(rules) > 0 {
+				schemas = append(schemas, t.schema(meta, rules))
+			}
+			if len(groups) > 0 {
+				schema := t.schema(meta, []flowcontrolv1.ResourcePolicyRule{rule(groups, flowcontrolv1.ResourceAll)})
+				schema.Name += ".groups"
+				schema.Spec.MatchingPrecedence += int32(len(tiers))
+				schemas = append(schemas, schema)
 			}
 		}
 	}
@@ -124,14 +134,32 @@ func flowControl(shards []shard.Shard) (levels []*flowcontrolv1.PriorityLevelCon
 	return levels, schemas
 }
 
+// rulesBesideEvents leaves out whole groups, which must rank after the kinds that other shards name.
 func rulesBesideEvents(s shard.Shard) (rules []flowcontrolv1.ResourcePolicyRule) {
 	for _, r := range s.Resources {
-		if r.Resource != events.Resource {
-			paths := append([]string{r.Resource, r.Resource + "/status"}, otherPaths[r.Resource]...)
-			rules = append(rules, rule([]string{r.APIGroup}, paths...))
+		paths := []string{r.Resource, r.Resource + "/status"}
+		switch custom := shard.IsCustom(r); {
+		case r.Resource == v1alpha1.AllResources:
+		case custom:
+			rules = append(rules, rule([]string{r.APIGroup}, append(paths, r.Resource+"/scale")...))
+		case r.Resource != events.Resource:
+			rules = append(rules, rule([]string{r.APIGroup}, append(paths, otherPaths[r.Resource]...)...))
 		}
 	}
 	return rules
+}
+
+func wholeGroups(s shard.Shard) (groups []string) {
+	for _, r := range s.Resources {
+		if r.Resource == v1alpha1.AllResources {
+			groups = append(groups, r.APIGroup)
+		}
+	}
+	return groups
+}
+
+func metaOf(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: name, Labels: map[string]string{managedByLabel: fieldManager}}
 }
 
 func rule(groups []string, resources ...string) flowcontrolv1.ResourcePolicyRule {

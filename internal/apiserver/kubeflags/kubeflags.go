@@ -23,18 +23,9 @@ type Listen struct {
 }
 
 // APIServer returns kube-apiserver's flags. The caller adds --advertise-address.
-func APIServer(p *plane.Plane, pki credentials.Dir, listen Listen, endpoints func(shard.Shard) []string) []string {
+func APIServer(p *plane.Plane, pki credentials.Dir, listen Listen, etcd Etcd) []string {
 	files := pki.APIServer(p)
-	flags := []string{
-		"--etcd-servers=" + strings.Join(endpoints(p.Shards[0]), ","),
-		"--etcd-prefix=" + p.Record.KeyPrefix,
-		"--etcd-cafile=" + files.Etcd.CA,
-		"--etcd-certfile=" + files.Etcd.Cert,
-		"--etcd-keyfile=" + files.Etcd.Key,
-	}
-	if overrides := shard.Overrides(p.Shards, endpoints); overrides != "" {
-		flags = append(flags, "--etcd-servers-overrides="+overrides)
-	}
+	flags := etcd.flags(p, files.Etcd)
 	if slices.ContainsFunc(p.Shards, shard.Shard.InMemory) {
 		// A shard that comes back empty has lost its leases, and Events fail for as long as one is reused.
 		flags = append(flags, "--lease-reuse-duration-seconds=3")

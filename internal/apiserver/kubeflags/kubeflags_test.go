@@ -30,7 +30,7 @@ etcd:
 
 func TestUnshardedPlaneHasNoOverrides(t *testing.T) {
 	g, p := NewWithT(t), testshard.Plane(t, "{}")
-	g.Expect(kubeflags.APIServer(p, "/pki", kubeflags.Listen{}, p.ServiceEndpoints)).To(And(
+	g.Expect(kubeflags.APIServer(p, "/pki", kubeflags.Listen{}, kubeflags.Etcd{Endpoints: p.ServiceEndpoints, Socket: "/run/router.sock"})).To(And(
 		ContainElement("--etcd-servers=https://etcd-client.demo.svc:2379"), Not(ContainElement(HavePrefix("--etcd-servers-overrides")))))
 	g.Expect(kubeflags.ReadyPath(p)).To(Equal("/readyz"))
 }

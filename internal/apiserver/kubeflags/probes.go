@@ -42,6 +42,9 @@ func ShardCheckPath(p *plane.Plane, s shard.Shard) string {
 
 // overrideChecks lists the distinct sets of servers, in the order in which kube-apiserver numbers them.
 func overrideChecks(p *plane.Plane) []string {
+	if p.Routed {
+		return nil
+	}
 	var sets []string
 	for _, s := range p.Shards[1:] {
 		if set := serverSet(p, s); !slices.Contains(sets, set) {

@@ -1,6 +1,7 @@
 package owners
 
 import (
+	"cmp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -26,7 +27,7 @@ func referenceTo(owner metav1.OwnerReference, shard, namespace string) reference
 	return reference{shard: shard, namespace: namespace, kind: kind, name: owner.Name, uid: owner.UID}
 }
 
-// resourceOf names a kind as a layout does. The guess is right for every kind that a shard can hold.
+// resourceOf names a kind as a layout does. The guess is right for every built-in kind.
 func resourceOf(kind schema.GroupKind) string {
 	plural, _ := meta.UnsafeGuessKindToResource(kind.WithVersion(""))
 	name := strings.TrimSuffix(plural.Resource+"."+plural.Group, ".")
@@ -60,9 +61,13 @@ type evidence struct {
 	unopened map[types.NamespacedName]int64
 	// aggregated are the API groups that another server stores.
 	aggregated sets.Set[string]
+	// defined names each custom kind as a layout does.
+	defined map[schema.GroupKind]string
 }
 
-func (e *evidence) shardOf(kind schema.GroupKind) string { return e.layout.Of(resourceOf(kind)).Name }
+func (e *evidence) shardOf(kind schema.GroupKind) string {
+	return e.layout.Of(cmp.Or(e.defined[kind], resourceOf(kind))).Name
+}
 
 // judge takes the revision at which the dependent was last written.
 func (e *evidence) judge(ref reference, written int64) verdict {

@@ -15,6 +15,7 @@ import (
 	"go.etcd.io/bbolt"
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -53,11 +54,17 @@ func Repair(ctx context.Context, shards []Shard, keyPrefix string, cipher encryp
 		ended:      map[types.UID]int64{},
 		unopened:   map[types.NamespacedName]int64{},
 		aggregated: sets.New[string](),
+		defined:    map[schema.GroupKind]string{},
 	}}
 	for _, s := range shards {
 		r.layout.Places, r.after[s.Name] = append(r.layout.Places, s.Place), s.After
 	}
 	shards = slices.DeleteFunc(slices.Clone(shards), func(s Shard) bool { return s.Database == "" })
+	if len(record.CustomKinds(r.layout)) > 0 {
+		if err := r.findDefinitions(ctx, shards[0]); err != nil {
+			return Report{}, fmt.Errorf("read the CustomResourceDefinitions: %w", err)
+		}
+	}
 	refs := references{}
 	for _, pass := range []func(context.Context, Shard, references) error{r.findReferences, r.findOwners, r.mend} {
 		for _, s := range shards {

@@ -8,15 +8,38 @@ import (
 
 	"go.etcd.io/bbolt"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/shardplane/shardplane/internal/etcd/dbfile"
+	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 )
 
 // references are those of the dependents that have an owner in another shard, each with the latest
 // revision at which such a dependent was written.
 type references map[reference]int64
+
+// findDefinitions learns the plural of each custom kind, which an owner reference does not give.
+func (r *repair) findDefinitions(ctx context.Context, s Shard) error {
+	folder := []byte(keyspace.Definitions(r.root))
+	return dbfile.View(s.Database, func(tx *bbolt.Tx) error {
+		return dbfile.Live(ctx, tx, func(key []byte) bool { return bytes.HasPrefix(key, folder) }, func(e dbfile.Entry) error {
+			var crd struct {
+				Spec struct {
+					Group string `json:"group"`
+					Names struct {
+						Kind string `json:"kind"`
+					} `json:"names"`
+				} `json:"spec"`
+			}
+			if decodeJSON(e.Value, &crd) == nil {
+				r.defined[schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}] = string(e.Key[len(folder):])
+			}
+			return nil
+		})
+	})
+}
 
 // findReferences adds those of a shard. It also notes the Secrets that cannot be opened, and the aggregated APIs.
 func (r *repair) findReferences(ctx context.Context, s Shard, into references) error {

@@ -117,8 +117,7 @@ func originOf(m *archive.Manifest, now time.Time) (o *record.Origin, layout reco
 	}
 	for _, s := range m.Shards {
 		for _, kind := range s.Kinds {
-			plural, group, _ := strings.Cut(kind, ".")
-			if !shard.ServedBy(v1alpha1.ShardResource{APIGroup: group, Resource: plural}, shard.NewestMinor) {
+			if r := shard.ParseKind(kind); !shard.ServedBy(r, shard.NewestMinor) && !shard.IsCustom(r) {
 				return nil, layout, fmt.Errorf("its shard %s holds %q, a kind that this release does not know; use a newer release", s.Name, kind)
 			}
 		}

@@ -99,11 +99,15 @@ func absentKinds(ctx context.Context, tx *bbolt.Tx, prefix string) ([]string, er
 	for _, kind := range shard.Kinds() {
 		absent.Insert(kind.String())
 	}
+	present := sets.New[string]()
 	err := dbfile.Live(ctx, tx, func([]byte) bool { return true }, func(e dbfile.Entry) error {
-		absent.Delete(keys.KindOf(string(e.Key)).Name)
+		if defined, is := strings.CutPrefix(string(e.Key), keyspace.Definitions(prefix)); is {
+			absent.Insert(defined)
+		}
+		present.Insert(keys.KindOf(string(e.Key)).Name)
 		return nil
 	})
-	return sets.List(absent), err
+	return sets.List(absent.Difference(present)), err
 }
 
 // findings are what one cluster's keys tell of it.

@@ -29,7 +29,9 @@ type Shard struct {
 }
 
 // rules are applied in this order, so that the most pressing get the shards that the API allows.
-var rules = []func(*draft){keepDurableKindsOnDisk, isolateHeavyKinds, shelterFromCustomResources, noteWhatCannotMove, noteTightShards, explainKept}
+var rules = []func(*draft){
+	keepDurableKindsOnDisk, isolateHeavyKinds, isolateCustomGroups, noteWhatCannotMove, noteTightShards, notePiles, explainKept,
+}
 
 // Check says why a plane can get no advice, whatever its load. spec may be nil.
 func Check(spec *v1alpha1.HostedControlPlaneSpec) error {
@@ -59,7 +61,7 @@ func For(sample *load.Sample, spec *v1alpha1.HostedControlPlaneSpec) (Advice, er
 	for _, rule := range rules {
 		rule(d)
 	}
-	advice := Advice{Verdict: d.verdict(), Notes: d.notes}
+	advice := Advice{Verdict: d.verdict() + "\n" + d.describeMemory(), Notes: d.notes}
 	for _, s := range d.shards {
 		for _, kind := range kindsOf(s) {
 			s.Figures = append(s.Figures, d.figures(kind, s))

@@ -21,7 +21,7 @@ import (
 // kind is the load on a folder below the prefix.
 func kind(folder string, mebibytes int64, writes float64) load.Kind {
 	k := stats.PrefixOf("").KindOf("/" + folder + "/a")
-	return load.Kind{Name: k.Name, Class: k.Class, Routable: k.Class == stats.Routable, Objects: 1000, Bytes: mebibytes << 20, Writes: writes}
+	return load.Kind{Name: k.Name, Class: k.Class, Routable: k.CanRoute(), Objects: 1000, Bytes: mebibytes << 20, Writes: writes}
 }
 
 // sample has a default shard with etcd's own quota of 2 GiB.
@@ -61,14 +61,12 @@ func with(shards ...string) string {
 	return "etcd: {managed: {shards: [" + strings.Join(shards, ",") + "]}}"
 }
 
-const (
-	eventsInMemory = `{name: events, replicas: 1, storage: {type: EmptyDir}, resources: [{apiGroup: "", resource: events}]}`
-	vital          = "leases nodes pods secrets configmaps namespaces serviceaccounts services endpointslices"
-)
+const eventsInMemory = `{name: events, replicas: 1, storage: {type: EmptyDir}, resources: [{apiGroup: "", resource: events}]}`
 
 func TestAdvice(t *testing.T) {
 	churning := kind("configmaps", 1, 1)
 	churning.WrittenBytes = 1 << 20
+	long := strings.Repeat("a", 63)
 	var ten []string
 	for i, k := range shard.Kinds()[3:13] {
 		ten = append(ten, fmt.Sprintf(`{name: s%d, replicas: 1, resources: [{apiGroup: "", resource: %s}]}`, i, k.Resource))
@@ -98,9 +96,17 @@ func TestAdvice(t *testing.T) {
 			says: "customresourcedefinitions.apiextensions.k8s.io: 1,000 objects, 600 MiB"},
 		{name: "custom resources that are most of little", kinds: []load.Kind{kind("example.com/widgets", 90, 5), kind("pods", 1, 0)}, says: "No shard is needed"},
 		{name: "custom resources that dominate together", kinds: []load.Kind{kind("example.com/secrets", 1, 30), kind("a.io/b", 1, 30), kind("roles", 1, 0)},
-			want: "built-in×3[" + vital + " roles] events×1 in memory[events]", says: "custom resources dominate the default shard (60.0 writes/s"},
-		{name: "custom resources that dominate in bytes", spec: with(eventsInMemory), kinds: []load.Kind{kind("example.com/widgets", 900, 0)},
-			want: "events×1 in memory[events] built-in×3[" + vital + "]", says: "widgets.example.com: 1,000 objects, 900 MiB"},
+			want: "custom-resources×3[* *]", says: `{apiGroup: "a.io", resource: '*'}  # 1,000 objects, 1.0 MiB, 30.0 writes/s`},
+		{name: "a large custom kind", spec: with(eventsInMemory), kinds: []load.Kind{kind("example.com/widgets", 1300, 0)},
+			want: "events×1 in memory[events] widgets×3[widgets]", says: "quota: 3Gi\n  replicas: 3\n  storage:\n    size: 7Gi"},
+		{name: "objects that pile up", kinds: []load.Kind{kind("example.com/widgets", 900, 0)},
+			want: "widgets×3[widgets]", says: "ResourceQuota for count/widgets.example.com"},
+		{name: "a busy kind whose group has a shard", spec: with(`{name: ci, replicas: 3, resources: [{apiGroup: tekton.dev, resource: "*"}]}`),
+			kinds: []load.Kind{kind("tekton.dev/taskruns", 1, 500)}, says: "Kept: 500.0 writes/s"},
+		{name: "plurals that are no names of shards", kinds: []load.Kind{kind("a.io/default", 1, 99), kind("a.io/on", 1, 98), kind("a.io/"+long, 1, 97)},
+			want: "default-2×3[default] on×3[on] " + long[:45] + "×3[" + long + "]", says: "99.0 writes/s"},
+		{name: "more objects than an apiserver has asked memory for", kinds: []load.Kind{kind("example.com/widgets", 227, 0), kind("events", 100, 0)},
+			says: "It requests 512Mi; set spec.components.kubeAPIServer.resources.requests.memory to 1280Mi."},
 		{name: "a busy shard", spec: with(eventsInMemory), kinds: []load.Kind{kind("events", 1, 500)}, says: "Kept: 500.0 writes/s"},
 		{name: "a quiet shard", spec: with(eventsInMemory), says: "No change is needed"},
 		{name: "a kind in the middle of a move", kinds: []load.Kind{kind("pods", 300, 30), kind("pods", 300, 30)}, says: "No shard is needed"},
@@ -137,6 +143,7 @@ func TestTheBlockKeepsSettingsAndTextStaysText(t *testing.T) {
 	block, pasted := paste(g, advice)
 	g.Expect(pasted.Etcd.Managed.Shards[0]).To(Equal(present.Etcd.Managed.Shards[0]))
 	g.Expect(block).To(Equal(`# Put this under spec.etcd.managed, in place of any shards there. Writes were counted over 10s.
+# Each apiserver needs about 384Mi of memory, as it caches 0 B of objects.
 # Shard no was not measured: down shards: []` + "  " + `
 shards:
 # Kept as it is, since it was not measured.

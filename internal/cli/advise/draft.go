@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -58,13 +59,17 @@ func (d *draft) figures(kind string, in *Shard) string {
 		return "stored as events"
 	case !found && d.measured(in.Name).Problem != "":
 		return "not measured"
+	case kind == wholeGroup(kind):
+		k = d.total(in, func(k load.Kind) bool { return wholeGroup(k.Name) == kind && !slices.Contains(kindsOf(in), k.Name) })
 	}
 	return figures(k)
 }
 
 func (d *draft) home(kind string) *Shard {
-	if i := slices.IndexFunc(d.shards, func(s *Shard) bool { return slices.Contains(kindsOf(s), kind) }); i >= 0 {
-		return d.shards[i]
+	for _, entry := range []string{kind, wholeGroup(kind)} {
+		if i := slices.IndexFunc(d.shards, func(s *Shard) bool { return slices.Contains(kindsOf(s), entry) }); i >= 0 {
+			return d.shards[i]
+		}
 	}
 	return nil
 }
@@ -117,7 +122,8 @@ func (d *draft) pressure(k load.Kind) float64 {
 // served reports whether the spec's version of Kubernetes lets a shard name the kind.
 func (d *draft) served(kind string) bool {
 	v, err := version.ParseGeneric(cmp.Or(d.spec.Version, record.DefaultVersion))
-	return err == nil && shard.ServedBy(resourceOf(kind), int(v.Minor()))
+	r := shard.ParseKind(kind)
+	return shard.IsCustom(r) || err == nil && shard.ServedBy(r, int(v.Minor()))
 }
 
 // add returns a new shard, or nil if the API allows no more.
@@ -126,8 +132,9 @@ func (d *draft) add(name, reason string) *Shard {
 		return nil
 	}
 	s := &Shard{Reasons: []string{reason}}
+	name = strings.TrimRight(name[:min(len(name), maxName-len("-10"))], "-")
 	s.Name, s.Replicas = name, shard.Replicas(d.spec.ControllerAvailabilityPolicy)
-	for n := 2; slices.ContainsFunc(d.shards, func(other *Shard) bool { return other.Name == s.Name }); n++ {
+	for n := 2; s.Name == shard.Default || slices.ContainsFunc(d.shards, func(other *Shard) bool { return other.Name == s.Name }); n++ {
 		s.Name = name + "-" + strconv.Itoa(n)
 	}
 	d.shards = append(d.shards, s)
@@ -136,9 +143,9 @@ func (d *draft) add(name, reason string) *Shard {
 
 func (d *draft) move(kind string, to *Shard) {
 	if from := d.home(kind); from != nil {
-		from.Resources = slices.DeleteFunc(from.Resources, func(r v1alpha1.ShardResource) bool { return r == resourceOf(kind) })
+		from.Resources = slices.DeleteFunc(from.Resources, func(r v1alpha1.ShardResource) bool { return r == shard.ParseKind(kind) })
 	}
-	to.Resources, d.changed = append(to.Resources, resourceOf(kind)), true
+	to.Resources, d.changed = append(to.Resources, shard.ParseKind(kind)), true
 	if kind == events && d.home(eventsAlias) != nil {
 		d.move(eventsAlias, to)
 	}
@@ -149,9 +156,4 @@ func kindsOf(s *Shard) (kinds []string) {
 		kinds = append(kinds, schema.GroupResource{Group: r.APIGroup, Resource: r.Resource}.String())
 	}
 	return kinds
-}
-
-func resourceOf(kind string) v1alpha1.ShardResource {
-	parsed := schema.ParseGroupResource(kind)
-	return v1alpha1.ShardResource{APIGroup: parsed.Group, Resource: parsed.Resource}
 }

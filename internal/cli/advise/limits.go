@@ -27,8 +27,17 @@ const (
 	// tight is the share of a quota from which a shard is too small for what it is to hold.
 	tight = 0.8
 
+	gibibyte = 1 << 30
+	// maxQuota is the largest that etcd's maintainers recommend.
+	maxQuota = 8 * gibibyte
+
+	// An apiserver takes emptyServer, and cacheFactor times the stored size of the objects that it caches.
+	emptyServer, cacheFactor = 320 << 20, 4
+	// serverRequest is what its pod asks for by default.
+	serverRequest = 512 << 20
+
 	// The API's limits.
-	maxShards, maxKinds = 10, 20
+	maxShards, maxKinds, maxName = 10, 20, 48
 )
 
 const (

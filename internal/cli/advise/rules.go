@@ -8,7 +8,6 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/etcd/load"
-	"github.com/shardplane/shardplane/internal/etcd/stats"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -26,7 +25,7 @@ func inMemory(s *Shard) bool { return s.Storage != nil && s.Storage.Type == v1al
 func isolateHeavyKinds(d *draft) {
 	for _, k := range d.byPressure() {
 		from := d.home(k.Name)
-		others := func(kind string) bool { return kind != k.Name && kind != eventsAlias }
+		others := func(kind string) bool { return kind != k.Name && kind != eventsAlias && kind != wholeGroup(k.Name) }
 		if d.pressure(k) < 1 || from != nil && !slices.ContainsFunc(kindsOf(from), others) {
 			continue
 		}
@@ -44,11 +43,14 @@ func isolateHeavyKinds(d *draft) {
 
 // isolate gives a kind a new shard, if there is room for one.
 func (d *draft) isolate(kind, reason string) bool {
-	s := d.add(resourceOf(kind).Resource, reason)
+	s := d.add(shard.ParseKind(kind).Resource, reason)
 	if s == nil {
 		return false
 	}
 	d.move(kind, s)
+	if shard.IsCustom(shard.ParseKind(kind)) {
+		d.giveSize(s)
+	}
 	if kind != events {
 		return true
 	}
@@ -59,64 +61,6 @@ func (d *draft) isolate(kind, reason string) bool {
 		s.Reasons = append(s.Reasons, "One member in memory, as nothing depends on Events. A restart loses them.")
 	}
 	return true
-}
-
-// vital kinds are sheltered even while they have no object, and first.
-var vital = []string{leases, "nodes", "pods", "secrets", "configmaps", "namespaces", "serviceaccounts", "services", "endpointslices.discovery.k8s.io"}
-
-const shelterName = "built-in"
-
-// shelterFromCustomResources moves the built-in kinds, because custom resources cannot be moved.
-func shelterFromCustomResources(d *draft) {
-	custom, all, quota := d.total(nil, isCustom), d.total(nil, every), d.quota(nil)
-	switch {
-	case custom.Writes >= ordinary.writes && 2*custom.Writes > all.Writes:
-	case footprint(custom) >= ordinary.quotaShare*float64(quota) && 2*footprint(custom) > footprint(all):
-	default:
-		return
-	}
-	why := "custom resources dominate the default shard (" + ordinary.compare(custom, quota) + ") and cannot be routed"
-	var left []string
-	for _, kind := range d.exposed() {
-		// Events come in storms, which the sheltered kinds should not meet instead.
-		if kind == events && d.isolate(events, "New: "+why+".") {
-			continue
-		}
-		if s := d.shelter(why); s != nil {
-			d.move(kind, s)
-		} else {
-			left = append(left, kind)
-		}
-	}
-	if len(left) > 0 {
-		d.note(fmt.Sprintf("A plane can have only %d shards, so these stay beside the custom resources: %s.", maxShards, strings.Join(left, ", ")))
-	}
-}
-
-func isCustom(k load.Kind) bool { return k.Class == stats.Custom }
-
-// exposed lists the built-in kinds that could leave the default shard.
-func (d *draft) exposed() []string {
-	kinds := slices.Clone(vital)
-	for _, k := range d.byPressure() {
-		if k.Name != events && !slices.Contains(kinds, k.Name) {
-			kinds = append(kinds, k.Name)
-		}
-	}
-	return slices.DeleteFunc(append(kinds, events), func(kind string) bool { return d.home(kind) != nil || !d.served(kind) })
-}
-
-// shelter returns a shard with room for one more built-in kind, or nil.
-func (d *draft) shelter(why string) *Shard {
-	for _, s := range d.shards {
-		if strings.HasPrefix(s.Name, shelterName) && !inMemory(s) && len(s.Resources) < maxKinds && d.measured(s.Name).Problem == "" {
-			if len(s.Reasons) == 0 {
-				s.Reasons = []string{"Changed: it takes more built-in kinds, as " + why + "."}
-			}
-			return s
-		}
-	}
-	return d.add(shelterName, "New: "+why+", so the built-in kinds move away from them.")
 }
 
 func noteWhatCannotMove(d *draft) {

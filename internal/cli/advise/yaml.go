@@ -1,6 +1,7 @@
 package advise
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 
@@ -43,7 +44,11 @@ func (s Shard) yaml() (string, error) {
 	}
 	text := comments(s.Reasons) + "- name: " + string(name) + "  resources:\n"
 	for i, r := range s.Resources {
-		text += fmt.Sprintf("  - {apiGroup: %q, resource: %s}  # %s\n", r.APIGroup, r.Resource, s.Figures[i])
+		resource, err := yaml.Marshal(r.Resource) // so do "*", and a custom plural such as "on"
+		if err != nil {
+			return "", err
+		}
+		text += fmt.Sprintf("  - {apiGroup: %q, resource: %s}  # %s\n", r.APIGroup, bytes.TrimSpace(resource), s.Figures[i])
 	}
 	for line := range strings.Lines(string(settings)) {
 		text += "  " + line

@@ -20,7 +20,7 @@ const (
 
 var ownContainers = []string{
 	"etcd", "etcd-defrag", "prepare-member", "wait-for-etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler",
-	"konnectivity-server", "shardplane-relay", "mover", "backup", "restore",
+	"router", "konnectivity-server", "shardplane-relay", "mover", "backup", "restore",
 }
 
 // IsOwn reports whether a container is Shardplane's, so that it is known what it is told and logs.

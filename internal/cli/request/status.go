@@ -75,6 +75,7 @@ func (p Plane) observe(ctx context.Context, built record.Shard, told v1alpha1.Sh
 		}
 	}
 	view.Kinds, view.Rollout, view.Healing = built.Kinds, told.Rollout, told.Healing
+	view.Unmatched = told.Unmatched
 	return view
 }
 

@@ -52,7 +52,7 @@ func (c Cluster) Disarm(ctx context.Context, via Member, alarms []Alarm) error {
 		for _, alarm := range alarms {
 			request := &pb.AlarmRequest{Action: pb.AlarmRequest_DEACTIVATE, Alarm: alarm.Kind, MemberID: alarm.Member}
 			if _, err := pb.NewMaintenanceClient(conn).Alarm(ctx, request); err != nil {
-				return fmt.Errorf("disarm %s: %s", alarm.Kind, explain(err))
+				return fmt.Errorf("disarm %s: %s", alarm.Kind, Explain(err))
 			}
 		}
 		return nil

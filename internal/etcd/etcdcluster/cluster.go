@@ -8,15 +8,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -25,7 +22,6 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/shardplane/shardplane/internal/plane/record"
 )
@@ -56,38 +52,6 @@ type Cluster struct {
 	TLS *tls.Config
 	// Dial is optional. It serves callers for whom the members' host names do not resolve.
 	Dial Dialer
-}
-
-// ClientTLS builds a client's configuration from PEM.
-func ClientTLS(ca, cert, key []byte) (*tls.Config, error) {
-	pair, err := tls.X509KeyPair(cert, key)
-	if err != nil {
-		return nil, fmt.Errorf("etcd client certificate: %w", err)
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(ca) {
-		return nil, errors.New("the etcd authority holds no PEM certificate")
-	}
-	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}, nil
-}
-
-// TLSFiles are the paths of a certificate, its key and the authorities that the other side needs.
-type TLSFiles struct{ CA, Cert, Key string }
-
-// ClientTLS builds a client's configuration from the files as they are now.
-func (f TLSFiles) ClientTLS() (config *tls.Config, err error) {
-	// A renewal between two reads gives a certificate with another's key.
-	torn := func(err error) bool { return !errors.As(err, new(*fs.PathError)) }
-	err = retry.OnError(retry.DefaultBackoff, torn, func() (err error) {
-		ca, caErr := os.ReadFile(f.CA)
-		cert, certErr := os.ReadFile(f.Cert)
-		key, keyErr := os.ReadFile(f.Key)
-		if err = errors.Join(caErr, certErr, keyErr); err == nil {
-			config, err = ClientTLS(ca, cert, key)
-		}
-		return err
-	})
-	return config, err
 }
 
 // Call runs use with a connection to m.
@@ -137,9 +101,9 @@ func (c Cluster) Reach(ctx context.Context, want *record.Identity) (*grpc.Client
 				answers <- answer{err: err}
 				return
 			}
-			found, err := readIdentity(ctx, conn)
+			found, err := ReadIdentity(ctx, conn)
 			if err != nil {
-				err = fmt.Errorf("%s does not serve: %s", m.Name, explain(err))
+				err = fmt.Errorf("%s does not serve: %s", m.Name, Explain(err))
 			} else if want != nil {
 				err = want.Check(found)
 			}
@@ -167,13 +131,14 @@ func (c Cluster) Reach(ctx context.Context, want *record.Identity) (*grpc.Client
 // cluster that Shardplane did not found.
 func (c Cluster) identity(ctx context.Context, m Member) (id *record.Identity, err error) {
 	err = c.Call(m, func(conn *grpc.ClientConn) error {
-		id, err = readIdentity(ctx, conn)
+		id, err = ReadIdentity(ctx, conn)
 		return err
 	})
 	return id, err
 }
 
-func readIdentity(ctx context.Context, conn *grpc.ClientConn) (*record.Identity, error) {
+// ReadIdentity reads what an etcd says that it is, with a quorum. It is nil for one that Shardplane did not found.
+func ReadIdentity(ctx context.Context, conn *grpc.ClientConn) (*record.Identity, error) {
 	resp, err := pb.NewKVClient(conn).Range(ctx, &pb.RangeRequest{Key: []byte(record.IdentityKey)})
 	if err != nil || len(resp.Kvs) == 0 {
 		return nil, err
@@ -203,7 +168,7 @@ func (c Cluster) Remove(ctx context.Context, via Member, name string, seat Seat)
 	defer cancel()
 	return c.Call(via, func(conn *grpc.ClientConn) error {
 		if _, err := pb.NewClusterClient(conn).MemberRemove(ctx, &pb.MemberRemoveRequest{ID: seat.ID}); err != nil {
-			return fmt.Errorf("remove %s: %s", name, explain(err))
+			return fmt.Errorf("remove %s: %s", name, Explain(err))
 		}
 		return nil
 	})
@@ -219,8 +184,8 @@ func (c Cluster) Defragment(ctx context.Context, m Member) error {
 	})
 }
 
-// explain returns an error's text without gRPC's framing.
-func explain(err error) string {
+// Explain returns an error's text without gRPC's framing.
+func Explain(err error) string {
 	var rpc interface{ GRPCStatus() *status.Status }
 	if errors.As(err, &rpc) {
 		return rpc.GRPCStatus().Message()

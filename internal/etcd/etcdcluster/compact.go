@@ -29,7 +29,7 @@ func (c Cluster) Compact(ctx context.Context, members State, revision int64) err
 			}
 			return err
 		}); err != nil {
-			return fmt.Errorf("compact %s: %s", m.Name, explain(err))
+			return fmt.Errorf("compact %s: %s", m.Name, Explain(err))
 		}
 	}
 	return nil
@@ -54,7 +54,7 @@ func (c Cluster) compactedTo(ctx context.Context, m Member) (revision int64, err
 		}
 		return err
 	}); err != nil {
-		return 0, fmt.Errorf("ask %s for its oldest revision: %s", m.Name, explain(err))
+		return 0, fmt.Errorf("ask %s for its oldest revision: %s", m.Name, Explain(err))
 	}
 	return revision, nil
 }
@@ -73,7 +73,7 @@ func (c Cluster) AddCompactionKey(ctx context.Context, via Member) error {
 			Compare: []*pb.Compare{WrittenAt(keyspace.CompactionKey, 0)},
 			Success: []*pb.RequestOp{Put(keyspace.CompactionKey, []byte(keyspace.NeverCompacted), 0)},
 		}); err != nil {
-			return fmt.Errorf("write %s: %s", keyspace.CompactionKey, explain(err))
+			return fmt.Errorf("write %s: %s", keyspace.CompactionKey, Explain(err))
 		}
 		return nil
 	})

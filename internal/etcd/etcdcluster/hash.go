@@ -33,7 +33,7 @@ func (c Cluster) Hashes(ctx context.Context, members State) (_ map[string]uint32
 		asked.Go(func() error {
 			return c.Call(m.Member, func(conn *grpc.ClientConn) (err error) {
 				if answers[i], err = pb.NewMaintenanceClient(conn).HashKV(ctx, &pb.HashKVRequest{Revision: revision}); err != nil {
-					return fmt.Errorf("hash the data of %s: %s", m.Name, explain(err))
+					return fmt.Errorf("hash the data of %s: %s", m.Name, Explain(err))
 				}
 				return nil
 			})

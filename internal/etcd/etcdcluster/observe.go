@@ -25,7 +25,7 @@ func (c Cluster) Observe(ctx context.Context) State {
 	for i, m := range c.Members {
 		asked.Go(func() {
 			if err := c.Call(m, func(conn *grpc.ClientConn) error { return state[i].ask(ctx, conn) }); err != nil {
-				state[i].Detail = explain(err)
+				state[i].Detail = Explain(err)
 			}
 		})
 	}
@@ -66,9 +66,9 @@ func (m *MemberState) ask(ctx context.Context, conn *grpc.ClientConn) error {
 	if status.Leader == 0 {
 		return nil
 	}
-	m.Identity, err = readIdentity(ctx, conn)
+	m.Identity, err = ReadIdentity(ctx, conn)
 	if errors.Is(rpctypes.Error(err), rpctypes.ErrLeaderChanged) {
-		m.Identity, err = readIdentity(ctx, conn) // an election ends the reads under way, and proves a quorum
+		m.Identity, err = ReadIdentity(ctx, conn) // an election ends the reads under way, and proves a quorum
 	}
 	if err != nil {
 		return err

@@ -27,7 +27,7 @@ func (c Cluster) CheckServing(ctx context.Context, want *record.Identity) error 
 		case want == nil && (err == nil || status.Code(err) == codes.PermissionDenied):
 			return nil // its owner may keep the apiserver to one prefix
 		case err != nil:
-			last = fmt.Errorf("%s does not serve: %s", m.ClientURL, explain(err))
+			last = fmt.Errorf("%s does not serve: %s", m.ClientURL, Explain(err))
 		default:
 			if err := want.Check(found); err != nil {
 				return fmt.Errorf("%w: %w", ErrWrongShard, err)

@@ -29,6 +29,6 @@ func (c Cluster) Snapshot(ctx context.Context, m Member, to io.Writer) error {
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		return fmt.Errorf("copy the data of %s: %s", m.Name, explain(err))
+		return fmt.Errorf("copy the data of %s: %s", m.Name, Explain(err))
 	}, grpc.WithStaticStreamWindowSize(snapshotWindow), grpc.WithStaticConnWindowSize(snapshotWindow), grpc.WithReadBufferSize(snapshotWindow/8))
 }

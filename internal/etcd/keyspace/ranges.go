@@ -7,7 +7,10 @@ import (
 )
 
 // Range is the keys from Start up to, but without, End.
-type Range struct{ Start, End string }
+type Range struct {
+	Start string `json:"start"`
+	End   string `json:"end"`
+}
 
 // Edge is both the lowest key and, as an End, etcd's word for no end.
 const Edge = "\x00"
@@ -46,6 +49,11 @@ func (all Ranges) Others() (others Ranges) {
 		}
 	}
 	return append(others, Range{start, Edge})
+}
+
+// Without returns the keys that are in the ranges, but in none of those.
+func (all Ranges) Without(those Ranges) Ranges {
+	return Union(slices.Concat(all.Others(), those)...).Others()
 }
 
 // Has reports whether a key is in one of the ranges.

@@ -2,9 +2,7 @@ package keyspace
 
 import (
 	"slices"
-	"strings"
 
-	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/shard"
 )
@@ -23,20 +21,6 @@ var own = []Range{Folder("shardplane"), Key(CompactionKey)}
 // Own reports whether a key describes its etcd cluster.
 func Own(key string) bool { return Ranges(own).Has(key) }
 
-// Root is a key prefix as kube-apiserver spells it in keys.
-func Root(prefix string) string { return "/" + strings.Trim(prefix, "/") + "/" }
-
-// Of returns a kind's keys. The folder and the bare key, which a consistent list reads, are two
-// ranges: custom resources of a group such as secrets.example.com sort between them.
-func Of(kind shard.Kind, prefix string) []Range {
-	name := Root(prefix) + kind.Prefix
-	ranges := []Range{Key(name), Folder(name)}
-	if kind.ShardResource == (v1alpha1.ShardResource{Resource: "services"}) {
-		ranges = append(ranges, Folder(Root(prefix)+"ranges")) // the allocated ports follow Services
-	}
-	return ranges
-}
-
 // Transfer is what one etcd cluster hands to another.
 type Transfer struct {
 	From, To record.Place
@@ -45,23 +29,29 @@ type Transfer struct {
 	Ranges Ranges
 }
 
+// Carries reports whether a kind that goes from From to To is part of this transfer.
+func (t Transfer) Carries(kind string) bool {
+	return t.Kinds == nil || slices.Contains(t.Kinds, kind) || slices.Contains(t.Kinds, record.WholeGroup(shard.ParseKind(kind).APIGroup))
+}
+
 // Transfers lists what it takes to get from one layout to another.
 func Transfers(before, after record.Layout, prefix string) (all []Transfer) {
 	oldDefault, newDefault := before.Places[0], after.Places[0]
 	elsewhere := slices.Clone(own)
-	for _, kind := range shard.Kinds() {
-		from, to, ranges := before.Of(kind.String()), after.Of(kind.String()), Of(kind, prefix)
+	for _, kind := range Kinds(prefix, before, after) {
+		from, to := before.Of(kind.Name), after.Of(kind.Name)
 		if from.Is(oldDefault) && to.Is(newDefault) {
 			continue
 		}
-		if elsewhere = append(elsewhere, ranges...); from.Is(to) {
+		if elsewhere = append(elsewhere, kind.Keys...); from.Is(to) {
 			continue
 		}
 		i := slices.IndexFunc(all, func(t Transfer) bool { return t.From.Is(from) && t.To.Is(to) })
 		if i < 0 {
 			i, all = len(all), append(all, Transfer{From: from, To: to})
 		}
-		all[i].Kinds, all[i].Ranges = append(all[i].Kinds, kind.String()), Union(append(ranges, all[i].Ranges...)...)
+		all[i].Kinds = append(all[i].Kinds, kind.Name)
+		all[i].Ranges = Union(slices.Concat(kind.Keys, all[i].Ranges)...)
 	}
 	if !oldDefault.Is(newDefault) {
 		all = append(all, Transfer{From: oldDefault, To: newDefault, Ranges: Union(elsewhere...).Others()})

@@ -118,7 +118,7 @@ func join(shard string, stored stats.Kinds, written writes) (kinds []Kind) {
 		}
 		if _, known := index[of.Name]; !known {
 			index[of.Name] = len(kinds)
-			kinds = append(kinds, Kind{Name: of.Name, Shard: shard, Class: of.Class, Routable: of.Class == stats.Routable})
+			kinds = append(kinds, Kind{Name: of.Name, Shard: shard, Class: of.Class, Routable: of.CanRoute()})
 		}
 		kinds[index[of.Name]].Add(load)
 	}

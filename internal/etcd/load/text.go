@@ -16,7 +16,7 @@ import (
 var routable = map[stats.Class]string{
 	stats.Routable:   "yes",
 	stats.Unroutable: "no",
-	stats.Custom:     "no: custom resource",
+	stats.Custom:     "yes: custom resource",
 	stats.Unknown:    "no: not a known kind",
 }
 

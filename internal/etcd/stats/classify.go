@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -18,7 +19,7 @@ const (
 	Routable Class = "routable"
 	// Unroutable is a built-in kind that kube-apiserver always keeps in the default shard.
 	Unroutable Class = "unroutable"
-	// Custom is a custom resource, which stays there too.
+	// Custom is a custom resource, which a shard can hold through the router.
 	Custom Class = "custom"
 	// Bookkeeping is kube-apiserver's own, and holds no objects.
 	Bookkeeping Class = "bookkeeping"
@@ -26,13 +27,16 @@ const (
 	Unknown Class = "unknown"
 )
 
+// CanRoute reports whether a shard can name the kind.
+func (k Kind) CanRoute() bool {
+	return k.Class == Routable || k.Class == Custom && shard.IsCustom(shard.ParseKind(k.Name))
+}
+
 // Prefix is kube-apiserver's key prefix as its keys have it, with a slash at each end.
 type Prefix string
 
 // PrefixOf reads the value of --etcd-prefix.
-func PrefixOf(flag string) Prefix {
-	return Prefix(strings.TrimSuffix("/"+strings.Trim(flag, "/"), "/") + "/")
-}
+func PrefixOf(flag string) Prefix { return Prefix(keyspace.Root(flag)) }
 
 // String returns the value of --etcd-prefix.
 func (p Prefix) String() string { return "/" + strings.Trim(string(p), "/") }

@@ -119,7 +119,7 @@ func (p *Plane) FlagsAt(program string, port int) []string {
 }
 
 func (p *Plane) apiServerFlags(listen kubeflags.Listen) []string {
-	flags := kubeflags.APIServer(p.Plane, p.Dir.PKI(), listen, p.sharedEndpoint)
+	flags := kubeflags.APIServer(p.Plane, p.Dir.PKI(), listen, p.etcd())
 	// Any managed shard may move to memory, and that must not restart the only apiserver.
 	if flags = slices.DeleteFunc(flags, func(f string) bool { return f == shortLeaseReuse }); p.Managed() {
 		flags = append(flags, shortLeaseReuse)

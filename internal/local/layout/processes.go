@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
+	"github.com/shardplane/shardplane/internal/router"
 )
 
 // The processes that a plane has only for a change.
@@ -46,12 +47,14 @@ func (p *Plane) Processes() []Process {
 			all = append(all, Process{name, name})
 		}
 	}
+	all = append(all, Process{router.Name, RouterSlot(p.Record.Layout)})
 	for _, program := range Programs {
 		all = append(all, Process{program, p.SlotOf(program)})
 	}
 	all = append(all, Process{kubebin.APIServer + NextSuffix, p.SlotOf(kubebin.APIServer) + NextSuffix})
 	if m := p.Record.Move; m != nil {
 		all = append(all, Process{kubebin.APIServer + "-aside", APIServerSlot(m.Other.Number)})
+		all = append(all, Process{router.Name + "-aside", RouterSlot(m.Other.Number)})
 	}
 	return append(all, Process{Mover, Mover}, Process{Front, Front})
 }

@@ -33,16 +33,24 @@ func (apiServerRole) wanted(want *desired) bool {
 	return !want.Quiesced() && want.Dir.Route().Layout <= want.Record.Layout
 }
 
-// prepare waits for every shard, as a pod's init container does.
+// prepare waits for the shards that it needs, as a pod's init container does.
 func (r apiServerRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, error) {
 	for _, s := range want.Shards {
 		if want.Record.Shard(s.Name).Phase == record.Founding {
 			return nil, fmt.Errorf("shard %s is being founded", s.Name)
 		}
+		if !want.Awaits(s) {
+			continue
+		}
 		switch err := want.CheckServing(ctx, s); {
 		case errors.Is(err, etcdcluster.ErrWrongShard):
 			return nil, hopeless{fmt.Errorf("%w; put the shard's own volumes back in %s", err, want.Dir)}
 		case err != nil:
+			return nil, err
+		}
+	}
+	if want.Routed {
+		if err := probeRouter(ctx, want); err != nil {
 			return nil, err
 		}
 	}
@@ -135,13 +143,15 @@ func (s *supervisor) StopServers(_ context.Context, m *record.Move) (string, err
 	if s.left(slot) != "" && m.Pause > 0 && time.Since(m.Since).Abs() < stopGrace {
 		return slot, nil
 	}
-	var server *unit
+	var server, router *unit
 	s.locked(func() {
-		server = s.servers[m.Other.Number]
+		server, router = s.servers[m.Other.Number], s.routers[m.Other.Number]
 		delete(s.servers, m.Other.Number)
+		delete(s.routers, m.Other.Number)
 	})
 	if server != nil {
 		endUnits(server)
+		endUnits(router)
 	}
 	return s.left(slot), nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/shardplane/shardplane/internal/reconcile"
 	"github.com/shardplane/shardplane/internal/reconcile/conditions"
 	"github.com/shardplane/shardplane/internal/reconcile/observed"
+	"github.com/shardplane/shardplane/internal/router"
 	"github.com/shardplane/shardplane/support/component"
 )
 
@@ -19,7 +20,7 @@ func (s *supervisor) Programs(_ context.Context, rec *record.Record, _ reconcile
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, u := range s.units() {
-		if u.desired == nil || u.run == nil && !u.role.wanted(u.desired) || u == s.front {
+		if u.desired == nil || u.run == nil && !u.role.wanted(u.desired) || u == s.front || u.workload == router.Name {
 			continue
 		}
 		instance := u.instance()
@@ -115,7 +116,7 @@ func (s *supervisor) failure() (first string) {
 			}
 		}
 	}
-	for _, u := range s.programs() {
+	for _, u := range append(s.routerUnits(), s.programs()...) {
 		first = cmp.Or(first, u.failure)
 	}
 	return first

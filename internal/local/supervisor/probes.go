@@ -31,6 +31,11 @@ func (s *supervisor) probe(ctx context.Context, threshold int) {
 			return // that address may be another apiserver's
 		}
 		want := s.desired
+		for _, u := range s.routers {
+			if r := u.run; r != nil && r.ready && !r.stopping {
+				probes.Go(func() { s.checkRouter(ctx, u, r) })
+			}
+		}
 		for _, u := range s.programs() {
 			if r := u.run; r != nil && r.ready && !r.stopping {
 				probes.Go(func() { s.noteProbe(u, r, want.Probe(ctx, u.workload), threshold) })

@@ -6,6 +6,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,9 +66,9 @@ type supervisor struct {
 	mu      sync.Mutex
 	desired *desired
 	ports   layout.Ports
-	// shards has one for each generation of a shard, and servers one for each layout.
-	shards  []*shardUnits
-	servers map[int]*unit
+	// shards has one for each generation of a shard, and servers and routers one for each layout.
+	shards           []*shardUnits
+	servers, routers map[int]*unit
 	// next is an apiserver that is to replace the one that serves, and former the one that it has replaced.
 	next, former *unit
 	// promoting is true once clients may have been sent to next, which must then take over.
@@ -91,7 +92,7 @@ func Run(ctx context.Context, dir layout.Dir, log *slog.Logger) error {
 	// Collected, it would give up the slot while the plane still stops, and `down` would signal every process at once.
 	defer runtime.KeepAlive(tenancy)
 	request, err := dir.Request()
-	if err != nil {
+	if err = cmp.Or(err, os.Chdir(dir.SocketDir())); err != nil {
 		return err
 	}
 	ports, err := coldStart(dir, request)
@@ -104,7 +105,7 @@ func Run(ctx context.Context, dir layout.Dir, log *slog.Logger) error {
 
 	ctx, stop := context.WithCancel(logr.NewContextWithSlogLogger(ctx, log))
 	s := &supervisor{
-		dir: dir, log: log, ports: ports, servers: map[int]*unit{}, rechecked: map[string]bool{},
+		dir: dir, log: log, ports: ports, servers: map[int]*unit{}, routers: map[int]*unit{}, rechecked: map[string]bool{},
 		wakeups: make(chan struct{}, 1), changed: make(chan struct{}),
 	}
 	s.core = reconcile.New(ctx, reconcile.Options{Pace: pace, Wake: func(string) { s.wake() }})

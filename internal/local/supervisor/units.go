@@ -34,6 +34,11 @@ func (s *supervisor) adopt(want *desired) {
 	s.startLayout(want, true)
 	s.startUnits(want, s.controllers...)
 	s.startUnits(want, s.mover, s.front)
+	for _, u := range s.routers {
+		if !u.role.wanted(u.desired) {
+			s.dismiss(u)
+		}
+	}
 	for _, u := range []*unit{s.mover, s.front} {
 		if !u.role.wanted(want) || u.outdated() {
 			s.dismiss(u)
@@ -59,9 +64,9 @@ func (s *supervisor) startLayout(want *desired, withServer bool) {
 	}
 	if number := want.Record.Layout; withServer {
 		if s.servers[number] == nil {
-			s.servers[number] = newAPIServer(want, 0)
+			s.servers[number], s.routers[number] = newAPIServer(want, 0), newRouter(s, number)
 		}
-		s.startUnits(want, s.servers[number])
+		s.startUnits(want, s.routers[number], s.servers[number])
 	}
 }
 
@@ -127,6 +132,8 @@ func (s *supervisor) apiServers() []*unit {
 	return slices.DeleteFunc(all, func(u *unit) bool { return u == nil })
 }
 
+func (s *supervisor) routerUnits() []*unit { return slices.Collect(maps.Values(s.routers)) }
+
 func (s *supervisor) members() (all []*unit) {
 	for _, k := range s.shards {
 		all = append(all, k.units...)
@@ -135,13 +142,13 @@ func (s *supervisor) members() (all []*unit) {
 }
 
 func (s *supervisor) units() []*unit {
-	return slices.Concat(s.members(), s.apiServers(), s.controllers, []*unit{s.mover, s.front})
+	return slices.Concat(s.members(), s.routerUnits(), s.apiServers(), s.controllers, []*unit{s.mover, s.front})
 }
 
 // stopAll ends each before what it depends on, so that none waits for an answer that cannot come.
 func (s *supervisor) stopAll() {
 	s.mu.Lock()
-	shards, servers, members := slices.Clone(s.shards), s.apiServers(), s.members()
+	shards, servers, routers, members := slices.Clone(s.shards), s.apiServers(), s.routerUnits(), s.members()
 	s.mu.Unlock()
 	if s.desired == nil {
 		return
@@ -151,6 +158,7 @@ func (s *supervisor) stopAll() {
 	}
 	endUnits(append([]*unit{s.mover}, s.controllers...)...)
 	endUnits(servers...)
+	endUnits(routers...)
 	endUnits(append(members, s.front)...)
 }
 

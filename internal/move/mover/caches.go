@@ -2,7 +2,6 @@ package mover
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
@@ -19,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/apiserver/admin"
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 	"github.com/shardplane/shardplane/support/shard"
 )
@@ -76,9 +76,9 @@ func (c *caches) connect(ctx context.Context, servers []*rest.Config) (err error
 		}
 		c.servers = append(c.servers, api.RESTClient())
 	}
-	foreign, err := aggregated(ctx, api.RESTClient())
+	services, err := admin.APIServices(ctx, api.RESTClient())
 	if err != nil {
-		return fmt.Errorf("list APIServices: %w", err)
+		return err
 	}
 	_, lists, err := api.ServerGroupsAndResources()
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
@@ -87,35 +87,12 @@ func (c *caches) connect(ctx context.Context, servers []*rest.Config) (err error
 	for _, list := range lists {
 		version, err := schema.ParseGroupVersion(list.GroupVersion)
 		for _, r := range list.APIResources {
-			if err == nil && !foreign.Has(version) && slices.Contains(r.Verbs, "watch") {
+			if err == nil && !services[version].Aggregated && slices.Contains(r.Verbs, "watch") {
 				c.add(version, r)
 			}
 		}
 	}
 	return nil
-}
-
-// aggregated returns the APIs that other servers store.
-func aggregated(ctx context.Context, api rest.Interface) (sets.Set[schema.GroupVersion], error) {
-	var list struct {
-		Items []struct {
-			Spec struct {
-				Group, Version string
-				Service        *struct{}
-			}
-		}
-	}
-	body, err := api.Get().AbsPath("/apis/apiregistration.k8s.io/v1/apiservices").DoRaw(ctx)
-	if err == nil {
-		err = json.Unmarshal(body, &list)
-	}
-	foreign := sets.New[schema.GroupVersion]()
-	for _, item := range list.Items {
-		if item.Spec.Service != nil {
-			foreign.Insert(schema.GroupVersion{Group: item.Spec.Group, Version: item.Spec.Version})
-		}
-	}
-	return foreign, err
 }
 
 func (c *caches) add(version schema.GroupVersion, listed metav1.APIResource) {

@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -26,6 +27,8 @@ type File struct {
 	Notes []string
 
 	name string
+	// running, if set, returns the plane that a block of shards is for.
+	running Running
 }
 
 // Check is a further check of a plane, by a package that this one cannot import. The plane may have
@@ -34,8 +37,13 @@ type Check func(*v1alpha1.HostedControlPlane) field.ErrorList
 
 // ReadFile reads the manifest at path, or stdin if path is "-".
 func ReadFile(path string, stdin io.Reader, checks ...Check) (*File, error) {
+	return ReadEdit(path, stdin, nil, checks...)
+}
+
+// ReadEdit is ReadFile that also takes what `shardplane advise` prints, as an edit of a running plane.
+func ReadEdit(path string, stdin io.Reader, running Running, checks ...Check) (*File, error) {
 	if path == "-" {
-		return Read(stdin, "standard input", checks...)
+		return (&File{name: "standard input", running: running}).read(stdin, checks)
 	}
 	f, err := os.Open(path)
 	if err != nil {
@@ -45,30 +53,35 @@ func ReadFile(path string, stdin io.Reader, checks ...Check) (*File, error) {
 	if info, err := f.Stat(); err == nil && info.IsDir() {
 		return nil, fmt.Errorf("%s is a directory; name the file that holds the plane", path)
 	}
-	return Read(f, path, checks...)
+	return (&File{name: path, running: running}).read(f, checks)
 }
 
 // Read reads a manifest in YAML or JSON, ours or HyperShift's, which errors will call name.
 // What is wrong with its content comes back as an *InvalidError.
 func Read(r io.Reader, name string, checks ...Check) (*File, error) {
+	return (&File{name: name}).read(r, checks)
+}
+
+func (f *File) read(r io.Reader, checks []Check) (*File, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
 	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", name, err)
+		return nil, fmt.Errorf("read %s: %w", f.name, err)
 	}
-	f := &File{name: name}
 	var found report
-	f.load(data, checks, &found)
-	if err := found.err(name); err != nil {
+	documents := parse(data, &found)
+	if f.running != nil && found.empty() && isAdvice(data, documents) {
+		documents, err = pasteInto(f.running, documents)
+	}
+	if err == nil && found.empty() {
+		f.load(documents, checks, &found)
+	}
+	if err := cmp.Or(err, found.err(f.name)); err != nil {
 		return nil, err
 	}
 	return f, nil
 }
 
-func (f *File) load(data []byte, checks []Check, found *report) {
-	documents := parse(data, found)
-	if !found.empty() {
-		return
-	}
+func (f *File) load(documents []*yaml.Node, checks []Check, found *report) {
 	source, notes := findPlane(documents, found)
 	if !found.empty() {
 		return

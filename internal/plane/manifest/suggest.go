@@ -54,7 +54,7 @@ func adviseResource(message, resource string) string {
 	// kubectl's form, leases.coordination.k8s.io, begins with the plural.
 	resource, _, _ = strings.Cut(resource, ".")
 	plural, ok := nearest(resource, plurals)
-	if !ok || strings.HasPrefix(fix, "remove") {
+	if !ok || strings.HasPrefix(fix, "remove") || strings.HasPrefix(fix, "replace") {
 		return message
 	}
 	return fmt.Sprintf("%s; did you mean {apiGroup: %q, resource: %s}?", cause, kinds[slices.Index(plurals, plural)].APIGroup, plural)

@@ -34,9 +34,29 @@ func (s Shard) place() Place {
 	return Place{Name: s.Name, Generation: s.Generation, Kinds: s.Kinds, Entry: s.Entry}
 }
 
-// Of returns the place that holds a kind.
+// Of returns the place that holds a kind: the one that names it, else the one that has its whole group.
 func (l Layout) Of(kind string) Place {
-	return l.Places[max(0, slices.IndexFunc(l.Places, func(p Place) bool { return slices.Contains(p.Kinds, kind) }))]
+	for _, entry := range []string{kind, WholeGroup(shard.ParseKind(kind).APIGroup)} {
+		if i := slices.IndexFunc(l.Places, func(p Place) bool { return slices.Contains(p.Kinds, entry) }); i >= 0 {
+			return l.Places[i]
+		}
+	}
+	return l.Places[0]
+}
+
+// WholeGroup is the entry in a shard's kinds for those of a custom group that no shard names.
+func WholeGroup(group string) string { return v1alpha1.AllResources + "." + group }
+
+// CustomKinds lists the entries for custom kinds and groups in any of the layouts, sorted.
+func CustomKinds(layouts ...Layout) (kinds []string) {
+	for _, l := range layouts {
+		for _, p := range l.Places {
+			kinds = append(kinds, p.Kinds...)
+		}
+	}
+	kinds = slices.DeleteFunc(kinds, func(kind string) bool { return !shard.IsCustom(shard.ParseKind(kind)) })
+	slices.Sort(kinds)
+	return slices.Compact(kinds)
 }
 
 // Has reports whether an etcd cluster is part of the layout.
@@ -72,8 +92,7 @@ func (p Place) fits(entry v1alpha1.ManagedEtcdShard) bool {
 
 func (p Place) resources() (resources []v1alpha1.ShardResource) {
 	for _, kind := range p.Kinds {
-		plural, group, _ := strings.Cut(kind, ".")
-		resources = append(resources, v1alpha1.ShardResource{APIGroup: group, Resource: plural})
+		resources = append(resources, shard.ParseKind(kind))
 	}
 	return resources
 }
@@ -81,8 +100,8 @@ func (p Place) resources() (resources []v1alpha1.ShardResource) {
 // routed leaves out events.k8s.io's Events, which only repeat the core ones.
 func routed(resources []v1alpha1.ShardResource) []string {
 	return shard.Shard{Resources: slices.DeleteFunc(slices.Clone(resources), func(r v1alpha1.ShardResource) bool {
-		_, routes := shard.LookupKind(r)
-		return !routes
+		_, builtIn := shard.LookupKind(r)
+		return !builtIn && !shard.IsCustom(r)
 	})}.Kinds()
 }
 

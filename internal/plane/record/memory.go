@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/support/shard"
 )
 
 // Expendable reports whether a kind's owners make its objects again, or do without them.
@@ -15,6 +16,12 @@ func Expendable(kind string) bool { return IsEvents(kind) || kind == "leases.coo
 
 // IsEvents reports whether a kind is either of the two Event APIs.
 func IsEvents(kind string) bool { return kind == "events" || kind == "events.events.k8s.io" }
+
+// Optional reports whether kube-apiserver can start without a shard of these kinds, given a router.
+func Optional(kinds []string) bool {
+	needed := func(kind string) bool { return !IsEvents(kind) && !shard.IsCustom(shard.ParseKind(kind)) }
+	return len(kinds) > 0 && !slices.ContainsFunc(kinds, needed)
+}
 
 // KindsInMemory lists those that a spec wants there.
 func KindsInMemory(spec *v1alpha1.HostedControlPlaneSpec) []string {

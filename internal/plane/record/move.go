@@ -166,6 +166,13 @@ func (r *Record) BeginMove(spec *v1alpha1.HostedControlPlaneSpec, now time.Time)
 			gains[to.Name] = true
 		}
 	}
+	// A shard's identity lists its entries, also one for a kind that it has had as part of a group.
+	for _, entry := range CustomKinds(desiredShards.Now()) {
+		to := desiredShards.Now().Of(entry).Name
+		if have := r.Shard(to); have == nil || !slices.Contains(have.Kinds, entry) {
+			gains[to] = true
+		}
+	}
 	r.beginMove(desiredShards.Shards, func(shard string) bool { return gains[shard] }, now)
 }
 

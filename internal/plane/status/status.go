@@ -41,6 +41,8 @@ type Shard struct {
 	Name string `json:"name"`
 	// Kinds is empty for the default shard.
 	Kinds []string `json:"resources,omitempty"`
+	// Unmatched are those of the Kinds that route nothing.
+	Unmatched []v1alpha1.UnmatchedResource `json:"unmatched,omitempty"`
 	// Available says that the shard has a quorum.
 	Available bool `json:"available"`
 	// Problem says why a member is unhealthy, or why the shard refuses writes.

@@ -53,6 +53,9 @@ func (p Plane) WriteText(w io.Writer) error {
 			note(fmt.Sprintf("Shard %s (%s)", s.Name, h.Reason), h.Message)
 		}
 		note("Shard "+s.Name, s.Problem)
+		for _, entry := range s.Unmatched {
+			note("Shard "+s.Name, entry.Message)
+		}
 		if r := s.Rollout; r != nil && r.Message != "" {
 			note(fmt.Sprintf("Rollout of shard %s (%s)", s.Name, r.Phase), r.Message)
 		}

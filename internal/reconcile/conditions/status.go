@@ -118,6 +118,7 @@ func shardStatus(s Shard, f Facts) v1alpha1.ShardStatus {
 		Name:            s.Record.Name,
 		Generation:      int32(s.Record.Generation),
 		Resources:       s.Record.Kinds,
+		Unmatched:       unmatched(s.Record.Kinds, f.API.Report.Unmatched),
 		Available:       s.available(),
 		Replicas:        s.Record.Replicas,
 		HealthyReplicas: s.Report.Healthy,

@@ -36,7 +36,11 @@ type API struct {
 	Reconnected time.Time
 	Unserved    string
 	Leaders     Leaders
+	Unmatched   Unmatched
 }
+
+// Unmatched has, between commas, the entries for custom kinds that no CRD defines, and those that another server stores.
+type Unmatched struct{ Undefined, Aggregated string }
 
 // Serving changes whenever an apiserver or a controller begins or ceases to serve.
 type Serving uint64

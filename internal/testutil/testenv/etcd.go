@@ -16,9 +16,9 @@ import (
 const startTimeout = 3 * time.Minute
 
 // Etcd starts an empty single-member etcd in this process and returns its plain HTTP URL.
-func Etcd(t testing.TB) string {
+func Etcd(t testing.TB, adjust ...func(*embed.Config)) string {
 	t.Helper()
-	endpoint, stop, err := startEtcd()
+	endpoint, stop, err := startEtcd(adjust...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,7 +26,7 @@ func Etcd(t testing.TB) string {
 	return endpoint
 }
 
-func startEtcd() (endpoint string, stop func(), err error) {
+func startEtcd(adjust ...func(*embed.Config)) (endpoint string, stop func(), err error) {
 	dir, err := os.MkdirTemp("", "testenv-etcd-")
 	if err != nil {
 		return "", nil, err
@@ -41,6 +41,9 @@ func startEtcd() (endpoint string, stop func(), err error) {
 	cfg.UnsafeNoFsync = true
 	cfg.TickMs, cfg.ElectionMs = 10, 100 // a lone member need not wait a second to elect itself
 	cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
+	for _, change := range adjust {
+		change(cfg)
+	}
 
 	server, err := embed.StartEtcd(cfg)
 	if err != nil {

@@ -61,7 +61,7 @@ func TestAClusterThatIsNoPlane(t *testing.T) {
 	stop := u.storm(create)
 	busy := u.top(target, "--sort-by=writes")
 	u.Expect(busy.Prefix).To(Equal("/kubernetes.io"))
-	u.Expect(busy.Kinds[:1]).To(kindIn("default", "vaults.secrets.example.com", HaveField("Class", stats.Custom), HaveField("Routable", false), HaveField("Writes", BeNumerically(">", 1))))
+	u.Expect(busy.Kinds[:1]).To(kindIn("default", "vaults.secrets.example.com", HaveField("Class", stats.Custom), HaveField("Routable", true), HaveField("Writes", BeNumerically(">", 1))))
 	u.Expect(busy.Kinds).To(And(
 		kindIn("default", "secrets", HaveField("Routable", true), HaveField("Objects", int64(3)), HaveField("Bytes", BeNumerically("~", 301_000, 1000)), HaveField("Writes", 0.0)),
 		kindIn("default", "customresourcedefinitions.apiextensions.k8s.io", HaveField("Class", stats.Unroutable)),
@@ -70,9 +70,9 @@ func TestAClusterThatIsNoPlane(t *testing.T) {
 	))
 	var block string
 	// A crowded machine may need a few tries to write fast enough.
-	u.Eventually(func() string { block = u.measure("advise", target); return block }, testshard.Patience).Should(ContainSubstring("custom resources dominate"))
+	u.Eventually(func() string { block = u.measure("advise", target); return block }, testshard.Patience).Should(ContainSubstring("- name: vaults\n"))
 	t.Log(block)
-	u.Expect(block).To(MatchRegexp(`(?s)- name: built-in\n.*resource: secrets}  # 3 objects, 29\d KiB`))
+	u.Expect(block).To(And(MatchRegexp(`{apiGroup: "secrets.example.com", resource: vaults}  # .* writes/s`), Not(ContainSubstring("resource: secrets}"))))
 	u.validates(block)
 	stop()
 
@@ -83,10 +83,10 @@ func TestAClusterThatIsNoPlane(t *testing.T) {
 	text := u.measure("top", target)
 	t.Log(text)
 	u.Expect(text).To(And(
-		MatchRegexp(`\nvaults.secrets.example.com +default .* no: custom resource\n`),
+		MatchRegexp(`\nvaults.secrets.example.com +default .* yes: custom resource\n`),
 		ContainSubstring(`keys under "/kubernetes.io/\x1b[2J\n/"`), Not(ContainSubstring("\x1b")),
 	))
-	u.Expect(u.measure("advise", target)).To(MatchRegexp(`^# No shard is needed.*\n# Nearest.*\n$`))
+	u.Expect(u.measure("advise", target)).To(MatchRegexp(`^# No shard is needed.*\n# Nearest.*\n# Each apiserver needs about 384Mi .*\n$`))
 	u.Expect(etcd.Get(ctx, "a")).To(HaveField("Header.Revision", last.Header.Revision), "nothing was written")
 
 	u.Expect(u.fails("--endpoints", url, "--prefix=/registry")).To(ContainSubstring(`--prefix: there is no key under "/registry"; this etcd stores Kubernetes under "/kubernetes.io"`))

@@ -64,6 +64,13 @@ func Leases(ctx context.Context, api kubernetes.Interface) error {
 	return err
 }
 
+// Widgets is a Kind, of the group example.com.
+func Widgets(ctx context.Context, api kubernetes.Interface) error {
+	widget := []byte(`{"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"generateName": "storm-"}}`)
+	return api.Discovery().RESTClient().Post().AbsPath("/apis/example.com/v1/namespaces", Namespace, "widgets").
+		SetHeader("Content-Type", "application/json").Body(widget).Do(ctx).Error()
+}
+
 // Storm starts the senders.
 func (a *Account) Storm(ctx context.Context, senders int, kind Kind) (*Storm, error) {
 	s := &Storm{}

@@ -21,7 +21,7 @@ import (
 // Namespace is where accounts live and may write.
 const Namespace = metav1.NamespaceDefault
 
-// Account may do anything to the ConfigMaps, Secrets, Events, Pods and Leases in Namespace.
+// Account may do anything to the ConfigMaps, Secrets, Events, Pods, Leases and Widgets in Namespace.
 type Account struct {
 	config *rest.Config
 	// Client does not limit its rate, and shares no connection with a storm.
@@ -41,6 +41,7 @@ func New(ctx context.Context, admin *rest.Config, name string) (*Account, error)
 	if _, err := api.RbacV1().Roles(Namespace).Create(ctx, &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
 		{Verbs: []string{rbacv1.VerbAll}, APIGroups: []string{""}, Resources: []string{"configmaps", "secrets", "events", "pods"}},
 		{Verbs: []string{rbacv1.VerbAll}, APIGroups: []string{coordinationv1.GroupName}, Resources: []string{"leases"}},
+		{Verbs: []string{rbacv1.VerbAll}, APIGroups: []string{"example.com"}, Resources: []string{"widgets"}},
 	}}, create); err != nil {
 		return nil, err
 	}

@@ -45,6 +45,32 @@ var mutants = []mutant{
 	},
 }
 
+// routerMutants are listed by the rule that they break.
+var routerMutants = map[history.Rule]mutant{
+	history.WatchInOrder: {
+		name: "an event is dropped", fault: "kill-router",
+		file: "internal/router/watch.go", text: "if whole > 0 {", replacement: "if whole > 0 && events[0].Kv.ModRevision%97 != 0 {",
+	},
+	history.Linearizable: {
+		name: "a write is repeated blindly", fault: "lose-answers",
+		file: "internal/router/write.go", text: "case member.Addr == nil, u.neverApplies(ctx, sent):", replacement: "default:",
+	},
+}
+
+func TestMutantsOfTheRouterAreCaught(t *testing.T) {
+	needSoak(t)
+	for rule, m := range routerMutants {
+		t.Run(m.name, func(t *testing.T) {
+			g, p := NewWithT(t), startRouted(t, m.build(t))
+			recipes, err := p.Only(m.fault)
+			g.Expect(err).NotTo(HaveOccurred())
+			err = run(t, p, recipes, 3, robustness.Options{Seed: 1, SettleLimit: 20 * time.Second})
+			t.Log(err)
+			g.Expect(errors.Is(err, rule)).To(BeTrue(), "the checker found no breach of %v", rule)
+		})
+	}
+}
+
 var noCompactionKey = mutant{
 	name: "no compaction key", fault: "wipe-single-memory",
 	file: "internal/etcd/keyspace/transfer.go", text: `"compact_rev_key"`, replacement: `"another_key"`,
@@ -88,7 +114,8 @@ func TestMutantsOfAMoveAreCaught(t *testing.T) {
 
 // This keeps a change of the source from going unnoticed until the next soak.
 func TestEveryMutationFindsItsText(t *testing.T) {
-	for _, m := range slices.AppendSeq(append([]mutant{noCompactionKey}, mutants...), maps.Values(moveMutants)) {
+	all := slices.AppendSeq(append([]mutant{noCompactionKey}, mutants...), maps.Values(moveMutants))
+	for _, m := range slices.AppendSeq(all, maps.Values(routerMutants)) {
 		m.mutation().Source(t)
 	}
 }

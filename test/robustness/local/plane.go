@@ -40,6 +40,8 @@ const (
 	Persistent = "default"
 	Memory     = "memory"
 	Single     = "events"
+	// Custom is that of a Routed plane.
+	Custom = "custom"
 )
 
 const apiServer, supervisor = "kube-apiserver", "supervisor"
@@ -49,6 +51,8 @@ type Plane struct {
 	CLI, Dir string
 	// Layout, if set, takes the place of Spec.
 	Layout *Layout
+	// Routed adds the shard Custom to Spec, and so the router.
+	Routed bool
 	// Compressed shortens its long timers. The CLI must have been built with failpoints.
 	Compressed bool
 	// Deaths follows Dir. Target and the faults need it.
@@ -80,6 +84,8 @@ func (p Plane) spec() ([]byte, error) {
 	text := Spec
 	if p.Layout != nil {
 		text = p.Layout.spec()
+	} else if p.Routed {
+		text += "      - {name: " + Custom + ", resources: [{apiGroup: example.com, resource: '*'}], replicas: 3, quota: " + Quota + "}\n"
 	}
 	var hcp v1alpha1.HostedControlPlane
 	if err := yaml.Unmarshal([]byte(text), &hcp); err != nil {
@@ -113,6 +119,8 @@ func (p Plane) Target() (robustness.Target, error) {
 	}
 	if p.Layout != nil {
 		shards = p.Layout.shards()
+	} else if p.Routed {
+		shards = append(shards, robustness.Shard{Name: Custom, Kinds: []traffic.Kind{traffic.Widgets}})
 	}
 	target := robustness.Target{
 		Config:  config,

@@ -22,7 +22,17 @@ func (p Plane) Recipes() []robustness.Recipe {
 	losing := func(shard string, loss history.Loss) robustness.Fault {
 		return robustness.Fault{MayLose: losses{shard: loss}}
 	}
-	return []robustness.Recipe{
+	var ofRouter []robustness.Recipe
+	if p.Routed {
+		anyShard, ofThree = append(anyShard, Custom), append(ofThree, Custom)
+		ofRouter = []robustness.Recipe{
+			p.recipe("kill-router", 6, p.killRouter, harmless, Custom),
+			p.recipe("freeze-router", 3, p.freezeRouter, harmless, Custom),
+			p.recipe("lose-answers", 3, p.loseAnswers, harmless, Custom),
+			p.recipe("lose-custom-quorum", 1, p.loseQuorum, losing(Custom, history.ThisRound), Custom),
+		}
+	}
+	return append([]robustness.Recipe{
 		p.recipe("kill-member", 6, p.killMember, harmless, anyShard...),
 		p.recipe("kill-leader", 5, p.killLeader, harmless, ofThree...),
 		p.recipe("freeze-member", 3, p.freezeMember, harmless, anyShard...),
@@ -39,7 +49,7 @@ func (p Plane) Recipes() []robustness.Recipe {
 		p.recipe("kill-apiserver", 1, p.killAPIServer, robustness.Fault{RestartsAPIServer: true}, Persistent),
 		p.recipe("kill-supervisor", 1, p.killSupervisor, coldStart, Persistent),
 		p.recipe("kill-supervisor-healing", 1, p.killSupervisorHealing, coldStart, Persistent),
-	}
+	}, ofRouter...)
 }
 
 // Only returns the named recipes, each once in a deck.

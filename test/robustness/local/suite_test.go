@@ -39,7 +39,19 @@ func TestShortRun(t *testing.T) {
 	}
 }
 
-func TestSoak(t *testing.T) {
+func TestShortRunThroughTheRouter(t *testing.T) {
+	p := startRouted(t, cli.Path(t))
+	recipes, err := p.Only("kill-router", "freeze-router", "lose-answers", "wipe-single-memory")
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	if err := run(t, p, recipes, len(recipes), robustness.Options{Seed: cmp.Or(*seed, 1)}); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestSoak(t *testing.T)                 { soakOf(t, start) }
+func TestSoakThroughTheRouter(t *testing.T) { soakOf(t, startRouted) }
+
+func soakOf(t *testing.T, start func(*testing.T, string) local.Plane) {
 	needSoak(t)
 	p := start(t, cli.Path(t))
 	recipes := p.Recipes()
@@ -61,9 +73,17 @@ func needSoak(t *testing.T) {
 
 func start(t *testing.T, program string) local.Plane { return startWith(t, program, nil) }
 
-// startWith brings up a plane. If the test fails, its logs are kept.
+func startRouted(t *testing.T, program string) local.Plane {
+	return bringUp(t, local.Plane{CLI: program, Routed: true})
+}
+
 func startWith(t *testing.T, program string, layout *local.Layout) local.Plane {
-	p := local.Plane{CLI: program, Dir: filepath.Join(t.TempDir(), "plane"), Layout: layout, Compressed: true}
+	return bringUp(t, local.Plane{CLI: program, Layout: layout})
+}
+
+// bringUp keeps the plane's logs if the test fails.
+func bringUp(t *testing.T, p local.Plane) local.Plane {
+	p.Dir, p.Compressed = filepath.Join(t.TempDir(), "plane"), true
 	t.Cleanup(func() {
 		logs := filepath.Join(p.Dir, "logs")
 		if t.Failed() {

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// Kind is a built-in kind that no controller acts on. The value of an object is an annotation.
+// Kind is a kind that no controller acts on. The value of an object is an annotation.
 type Kind struct {
 	resource schema.GroupVersionResource
 	kind     string
@@ -25,6 +25,8 @@ var (
 	PodTemplates = Kind{resource: corev1.SchemeGroupVersion.WithResource("podtemplates"), kind: "PodTemplate", required: map[string]any{
 		"template": map[string]any{"spec": map[string]any{"containers": []any{map[string]any{"name": "none", "image": "none"}}}},
 	}}
+	// Widgets are custom, and are defined by Start.
+	Widgets = Kind{resource: schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"}, kind: "Widget"}
 )
 
 func (k Kind) String() string { return k.resource.Resource }

@@ -11,6 +11,8 @@ import (
 
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/rest"
+
+	"github.com/shardplane/shardplane/test/internal/schemaless"
 )
 
 // Source is the traffic of one kind. Its watchers last for the whole run, and its clients for a round.
@@ -26,6 +28,11 @@ type Source struct {
 
 // Start begins to watch. Times are counted from epoch.
 func Start(ctx context.Context, config *rest.Config, kind Kind, seed uint64, epoch time.Time) (*Source, error) {
+	if kind.resource == Widgets.resource {
+		if _, err := schemaless.Define(ctx, config, kind.resource.Group, kind.kind, kind.resource.Resource); err != nil {
+			return nil, err
+		}
+	}
 	// The name of the run is not seeded, so that runs can share a plane.
 	store, err := newStore(config, kind, utilrand.String(5))
 	if err != nil {

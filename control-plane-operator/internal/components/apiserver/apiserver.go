@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/shardplane/shardplane/internal/apiserver/kubeflags"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/component"
 )
 
@@ -31,12 +33,18 @@ type values struct {
 	Pod                 pod.Values
 	WaitArgs, Args      []string
 	LivePath, ReadyPath string
+	// RouterArgs is empty for a pod that has no router.
+	RouterArgs []string
+	SocketDir  string
 }
+
+// socketDir is a volume of the pod's own, so nothing outside the pod can reach the router.
+const socketDir = "/run/shardplane"
 
 // Standby names the component of the apiservers that a move starts beside those that serve.
 const Standby = Name + "-standby"
 
-// New declares the apiservers, which start after every managed shard.
+// New declares the apiservers, which start after the managed shards that they need.
 func New(p *plane.Plane, fleet pod.Fleet) (*component.Component, error) {
 	c, err := declare(Name, p, fleet)
 	if err != nil {
@@ -69,10 +77,15 @@ func declare(name string, p *plane.Plane, fleet pod.Fleet) (*component.Component
 	wait := []string{"--cacert=" + files.Etcd.CA, "--cert=" + files.Etcd.Cert, "--key=" + files.Etcd.Key, fmt.Sprint("--keyring=", p.Record.Keyring)}
 	var shards []string
 	for _, s := range p.Shards {
+		if s.Managed() && (p.Awaits(s) || p.Built(s).Phase == record.Founding) {
+			shards = append(shards, s.Names().Workload)
+		}
+		if !p.Awaits(s) {
+			continue
+		}
 		awaited := podinit.AwaitedShard{Name: s.Name, Endpoints: p.ServiceEndpoints(s)}
 		if s.Managed() {
 			awaited.Identity = new(p.Identity(s))
-			shards = append(shards, s.Names().Workload)
 		}
 		arg, err := json.Marshal(awaited)
 		if err != nil {
@@ -82,18 +95,36 @@ func declare(name string, p *plane.Plane, fleet pod.Fleet) (*component.Component
 	}
 	// Go binds the unspecified IPv4 address for both families.
 	listen := kubeflags.Listen{IP: "0.0.0.0", Port: plane.APIServerPort}
+	etcd := kubeflags.Etcd{Endpoints: p.ServiceEndpoints, Socket: socketDir + "/router.sock"}
 	return component.New(name, assets.KubeAPIServer, values{
-		Name:      servers.Deployment(p.Record.Layout),
-		Service:   plane.APIServerService,
-		Layout:    strconv.Itoa(p.Record.Layout),
-		Version:   p.Record.Versions().APIServers,
-		Replicas:  p.Replicas(),
-		Pod:       pod.New(p, p.Images(fleet.Mirror).APIServer, files.Items),
-		WaitArgs:  kubeflags.Literal(wait),
-		Args:      kubeflags.Literal(kubeflags.APIServer(p, credentials.PodDir, listen, p.ServiceEndpoints)),
-		LivePath:  kubeflags.LivePath(p),
-		ReadyPath: kubeflags.ReadyPath(p),
+		Name:       servers.Deployment(p.Record.Layout),
+		Service:    plane.APIServerService,
+		Layout:     strconv.Itoa(p.Record.Layout),
+		Version:    p.Record.Versions().APIServers,
+		Replicas:   p.Replicas(),
+		Pod:        pod.New(p, p.Images(fleet.Mirror).APIServer, files.Items),
+		WaitArgs:   kubeflags.Literal(wait),
+		Args:       kubeflags.Literal(kubeflags.APIServer(p, credentials.PodDir, listen, etcd)),
+		LivePath:   kubeflags.LivePath(p),
+		ReadyPath:  kubeflags.ReadyPath(p),
+		RouterArgs: kubeflags.Literal(routerArgs(p, etcd)),
+		SocketDir:  socketDir,
 	}).
 		After(shards...).
 		OnlyIf(p.Replicas() > 1, "pdb.yaml"), nil
+}
+
+func routerArgs(p *plane.Plane, etcd kubeflags.Etcd) []string {
+	if !p.Routed {
+		return nil
+	}
+	serving := credentials.PodDir.APIServer(p).Serving
+	return append(kubeflags.Router(p, credentials.PodDir, etcd),
+		fmt.Sprint("--live-address=:", plane.RouterLivePort),
+		fmt.Sprint("--metrics-address=:", plane.RouterMetricsPort),
+		"--metrics-cacert="+serving.CA,
+		"--metrics-cert="+serving.Cert,
+		"--metrics-key="+serving.Key,
+		"--tls-min-version="+p.TLS.EtcdMinVersion(),
+		"--cipher-suites="+strings.Join(p.TLS.Ciphers, ","))
 }

@@ -26,5 +26,5 @@ func New(p *plane.Plane, fleet pod.Fleet) *component.Component {
 			"etcd_disk_backend_commit_duration_seconds",
 			"etcd_network_peer_round_trip_time_seconds",
 		},
-	}).OnlyIf(p.Managed(), "rules.yaml")
+	}).OnlyIf(p.Managed(), "rules.yaml").OnlyIf(p.Routed, "router.yaml")
 }

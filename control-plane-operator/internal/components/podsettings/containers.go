@@ -110,7 +110,7 @@ func (c comparison) ownPorts() portOwners {
 	for _, port := range c.Ports {
 		owners[portKeys(corev1.ContainerPort{ContainerPort: port})[0]] = c.before.Containers[0].Name
 	}
-	for _, container := range c.before.Containers {
+	for _, container := range slices.Concat(c.before.InitContainers, c.before.Containers) {
 		for _, port := range container.Ports {
 			for _, key := range portKeys(port) {
 				owners[key] = container.Name

@@ -86,3 +86,14 @@
 - name: a server that cannot be scraped
   series: {'up{job="hosted-kube-scheduler"}': 0+0x70}
   fires: [ScrapeFailing]
+- name: a router that is cut off
+  series:
+    shardplane_router_shard_up{shard="a",pod="one"}: 0+0x70
+    shardplane_router_shard_up{shard="a",pod="two"}: 1x70
+    shardplane_shard_available{shard="a"}: 1x70
+  fires: [RouterCutOff]
+- name: a router whose shard is down
+  series:
+    shardplane_router_shard_up{shard="a"}: 0+0x70
+    shardplane_shard_available{shard="a"}: 0+0x70
+  fires: [NoLeader]

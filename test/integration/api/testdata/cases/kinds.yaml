@@ -10,13 +10,37 @@ spec:
 cases:
 - name: a custom resource
   set: {spec.etcd.managed.shards.1.resources.0: {apiGroup: "cert-manager.io", resource: certificates}}
-  refused: 'spec.etcd.managed.shards[1].resources[0]: certificates.cert-manager.io is a custom or aggregated resource'
 - name: a custom resource with a built-in plural
   set: {spec.etcd.managed.shards.1.resources.0: {apiGroup: "serving.knative.dev", resource: services}}
-  refused: 'spec.etcd.managed.shards[1].resources[0]: cannot route; remove this entry'
 - name: a custom resource under k8s.io
   set: {spec.etcd.managed.shards.1.resources.0: {apiGroup: "gateway.networking.k8s.io", resource: gateways}}
-  refused: 'spec.etcd.managed.shards[1].resources[0]: a custom or aggregated resource'
+- name: a whole custom group, and one of its kinds elsewhere
+  set:
+    spec.etcd.managed.shards.1.resources.0: {apiGroup: tekton.dev, resource: "*"}
+    spec.etcd.managed.shards.0: {name: runs, replicas: 1, resources: [{apiGroup: tekton.dev, resource: taskruns}]}
+- name: a custom kind with the plural of a later version's
+  set: {spec.etcd.managed.shards.1.resources.0: {apiGroup: example.com, resource: clustertrustbundles}}
+- name: a whole built-in group
+  set: {spec.etcd.managed.shards.1.resources.0: {apiGroup: apps, resource: "*"}}
+  refused: 'spec.etcd.managed.shards[1].resources[0]: stands only for a custom group'
+- name: a custom kind by its Kind
+  set: {spec.etcd.managed.shards.1.resources.0: {apiGroup: tekton.dev, resource: TaskRun}}
+  refused: 'spec.etcd.managed.shards[1].resources[0]: "TaskRun" is not the plural of a custom kind'
+- name: a path inside a custom plural
+  set: {spec.etcd.managed.shards.1.resources.0: {apiGroup: tekton.dev, resource: "../pods"}}
+  refused: 'spec.etcd.managed.shards[1].resources[0]: is not the plural of a custom kind'
+- name: a custom group with a version
+  set: {spec.etcd.managed.shards.1.resources.0: {apiGroup: tekton.dev/v1, resource: taskruns}}
+  refused: 'spec.etcd.managed.shards[1].resources[0]: without a version'
+- name: a misspelt built-in group
+  set: {spec.etcd.managed.shards.1.resources.0: {apiGroup: coordinaton.k8s.io, resource: leases}}
+  refused: 'spec.etcd.managed.shards[1].resources[0]: write {apiGroup: "coordination.k8s.io", resource: leases}'
+  offline: 'spec.etcd.managed.shards[1].resources[0]: did you mean {apiGroup: "coordination.k8s.io", resource: leases}?'
+- name: the router at all times
+  set: {spec.etcd.router: Always}
+- name: no router
+  set: {spec.etcd.router: Never}
+  refused: 'spec.etcd.router: Auto'
 - name: CRDs
   set: {spec.etcd.managed.shards.1.resources.0: {apiGroup: "apiextensions.k8s.io", resource: customresourcedefinitions}}
   refused: 'spec.etcd.managed.shards[1].resources[0]: in the default shard whatever the routes say'
@@ -43,7 +67,7 @@ cases:
   refused: 'spec.etcd.managed.shards[1].resources[0]: {apiGroup: "coordination.k8s.io", resource: leases}'
 - name: a kind with no storage
   set: {spec.etcd.managed.shards.1.resources.0: {apiGroup: "authentication.k8s.io", resource: tokenreviews}}
-  refused: 'spec.etcd.managed.shards[1].resources[0]: cannot route'
+  refused: 'spec.etcd.managed.shards[1].resources[0]: is not a stored kind'
 - name: a route inside a plural
   set: {spec.etcd.managed.shards.1.resources.0: {apiGroup: "", resource: "pods#https://a"}}
   refused: 'spec.etcd.managed.shards[1].resources[0]: would not be routed'

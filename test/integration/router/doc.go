@@ -1,0 +1,2 @@
+// Package router tests the router between etcd's own client and real etcd servers.
+package router
