@@ -49,7 +49,7 @@ func (b bench) routerLists(ctx context.Context) error {
 			name string
 			do   func() error
 		}{
-			{"idle", func() error { return errors.Join(plant(ctx, direct, listed), plant(ctx, routed, listed)) }},
+			{"100,000 objects are written to etcd", func() error { return errors.Join(plant(ctx, direct, listed), plant(ctx, routed, listed)) }},
 			{"100,000 objects, in pages", both(&paged, largestPage)},
 			{"100,000 objects, in one answer", both(&whole, 0)},
 			{"1,000,000 writes for a watcher who reads none", func() error { return ignoreWatch(ctx, routed, func() error { return plant(ctx, routed, 10*listed) }) }},
