@@ -113,13 +113,3 @@ func (r *Reconciler) canWait(calmAt time.Time) bool {
 	age := time.Since(calmAt)
 	return age < failpoint.Period(r.Pace.Calm) || age < r.Pace.Busy && r.Busy != nil && r.Busy()
 }
-
-// pause returns false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/shardplane/shardplane/internal/delay"
 	"github.com/shardplane/shardplane/internal/etcd/rollout"
 	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/internal/reconcile/jobs"
@@ -40,8 +41,8 @@ func (p *Pass) keepRestarting(key jobs.Key, task shardTask, members observed.Mem
 	if p.fresh(report, task.built) && report.Resize != unapplied && !report.Resize.Acts() {
 		trigger := restartTrigger{task.subject, members.Version, p.Record.Stage(), task.urgent, report.AllHealthy, task.full}
 		p.restarts.Keep(key, trigger, func(ctx context.Context, _ restartResult) (restartResult, time.Duration) {
-			delay, again := task.restart(ctx)
-			return restartResult{delay, task.subject.SpecGeneration}, again
+			why, again := task.restart(ctx)
+			return restartResult{why, task.subject.SpecGeneration}, again
 		})
 	}
 	if result, ok := p.restarts.Result(key); ok && result.specGeneration == p.HCP.Generation {
@@ -100,7 +101,7 @@ func (t shardTask) roll(ctx context.Context) error {
 		if err != nil && time.Since(progress) > holdLimit {
 			return err
 		}
-		if !pause(ctx, t.Pace.Step) {
+		if !delay.Sleep(ctx, t.Pace.Step) {
 			return context.Cause(ctx)
 		}
 	}

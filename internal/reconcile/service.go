@@ -9,6 +9,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/apiserver/admin"
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
+	"github.com/shardplane/shardplane/internal/delay"
 	"github.com/shardplane/shardplane/internal/reconcile/observed"
 )
 
@@ -86,7 +87,7 @@ func (t apiTask) checkLeaders(ctx context.Context, api API, previous observed.AP
 			continue
 		}
 		// It was held at the last visit, so the clock of its node may just be behind.
-		if last.Problem == "" && lease.Renewed.After(t.controllers[n]) && pause(ctx, renewalPatience) {
+		if last.Problem == "" && lease.Renewed.After(t.controllers[n]) && delay.Sleep(ctx, renewalPatience) {
 			if again, _ := readLease(ctx, api, name); again.Renewed.After(lease.Renewed) { // a failure is no renewal
 				continue
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shardplane/shardplane/internal/delay"
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcd/heal"
 	"github.com/shardplane/shardplane/internal/etcd/resize"
@@ -109,7 +110,7 @@ func (t shardTask) ask(ctx context.Context, etcd heal.Etcd, members observed.Mem
 	for began := time.Now(); ; {
 		state := etcd.Observe(ctx)
 		doubted := previous.Problem == "" && !t.built.Shrinking() && contradicts(members, state)
-		if !doubted || time.Since(began) > benefitOfDoubt || !pause(ctx, time.Second) {
+		if !doubted || time.Since(began) > benefitOfDoubt || !delay.Sleep(ctx, time.Second) {
 			return state
 		}
 	}

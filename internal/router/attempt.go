@@ -8,6 +8,8 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/shardplane/shardplane/internal/delay"
 )
 
 const (
@@ -54,7 +56,7 @@ func (u *upstream) attempts(ctx context.Context, key []byte, try func(*view) err
 		u.metrics.repeats.WithLabelValues(u.Name).Inc()
 		if n > 1 && u.now.Load() == v && v.serves() {
 			u.doubt()
-			pause(ctx, attemptGap)
+			delay.Sleep(ctx, attemptGap)
 		}
 	}
 }

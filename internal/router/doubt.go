@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/shardplane/shardplane/internal/delay"
 	"github.com/shardplane/shardplane/internal/router/guard"
 )
 
@@ -110,7 +111,7 @@ func (w inDoubt) absent(ctx context.Context, l *link, through int64) (bool, erro
 
 // askUntilDone repeats the request, because etcd passes over it until the watch has caught up.
 func askUntilDone(ctx context.Context, watch pb.Watch_WatchClient) {
-	for asking := true; asking; asking = pause(ctx, probeGap) {
+	for asking := true; asking; asking = delay.Sleep(ctx, probeGap) {
 		_ = watch.Send(progressRequest) // Recv tells of a failure
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/connectivity"
 
+	"github.com/shardplane/shardplane/internal/delay"
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/router/guard"
 )
@@ -89,7 +90,7 @@ func (u *upstream) connect(ctx context.Context, endpoint string) (_ reading, err
 	u.background.Go(func() {
 		conn.WaitForStateChange(l.inUse, connectivity.Ready)
 		l.leave()
-		pause(u.lifetime, lingerLimit)
+		delay.Sleep(u.lifetime, lingerLimit)
 		l.close()
 	})
 	return r, nil
@@ -116,14 +117,4 @@ func (u *upstream) probe(ctx context.Context, l *link) (reading, error) {
 	}
 	answer, err := l.kv.Range(ctx, request)
 	return reading{l, answer.GetHeader(), guard.Parse(answer)}, err
-}
-
-// pause reports whether the time has passed, and not ctx.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -3,6 +3,8 @@ package router
 import (
 	"context"
 	"time"
+
+	"github.com/shardplane/shardplane/internal/delay"
 )
 
 const (
@@ -32,7 +34,7 @@ func (u *upstream) keepLinked(ctx context.Context) {
 
 // follow returns why the link has ceased to answer.
 func (u *upstream) follow(l *link) error {
-	for pause(l.inUse, probeGap) {
+	for delay.Sleep(l.inUse, probeGap) {
 		select {
 		case <-l.inUse.Done():
 			return errLinkEnded
@@ -54,8 +56,8 @@ func (u *upstream) search(ctx context.Context, former *link) (_ reading, ok bool
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	found := make(chan reading)
-	seek := func(delay, timeout time.Duration, try func(context.Context) (reading, error)) {
-		for ; pause(ctx, delay); delay = time.Duration(len(dialTimeouts)) * dialGap {
+	seek := func(gap, timeout time.Duration, try func(context.Context) (reading, error)) {
+		for ; delay.Sleep(ctx, gap); gap = time.Duration(len(dialTimeouts)) * dialGap {
 			r, err := within(ctx, timeout, try)
 			if err != nil {
 				continue

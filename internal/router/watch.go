@@ -9,6 +9,8 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/shardplane/shardplane/internal/delay"
 )
 
 var progressRequest = &pb.WatchRequest{RequestUnion: &pb.WatchRequest_ProgressRequest{ProgressRequest: &pb.WatchProgressRequest{}}}
@@ -60,7 +62,7 @@ func (w *watch) run(ctx context.Context) {
 			return
 		}
 		if v.serves() {
-			pause(ctx, attemptGap)
+			delay.Sleep(ctx, attemptGap)
 		}
 	}
 	// Told this when the router stops, a client would not resume the watch.

@@ -56,8 +56,10 @@ func (s Shard) drain(ctx context.Context, m etcdcluster.Member) (undrain func(),
 	if err != nil {
 		return nil, err
 	}
-	transport := s.Cluster.Dial.Transport()
-	transport.TLSClientConfig = s.Cluster.TLS
+	dial := func(ctx context.Context, _, address string) (net.Conn, error) {
+		return s.Cluster.Dial.Open(ctx, address)
+	}
+	transport := &http.Transport{DisableKeepAlives: true, DialContext: dial, TLSClientConfig: s.Cluster.TLS}
 	resp, err := transport.RoundTrip(req) //nolint:bodyclose // undrain does
 	if err != nil {
 		return nil, fmt.Errorf("%w; %s", err, earlierRelease)

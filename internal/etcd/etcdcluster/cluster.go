@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/url"
 	"time"
 
@@ -36,13 +35,12 @@ type Member struct {
 // Dialer opens a connection to host:port.
 type Dialer func(ctx context.Context, address string) (net.Conn, error)
 
-// Transport makes one connection for each HTTP request. d may be nil.
-func (d Dialer) Transport() *http.Transport {
-	transport := &http.Transport{DisableKeepAlives: true}
-	if d != nil {
-		transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return d(ctx, address) }
+// Open dials. d may be nil, where host names resolve.
+func (d Dialer) Open(ctx context.Context, address string) (net.Conn, error) {
+	if d == nil {
+		return new(net.Dialer).DialContext(ctx, "tcp", address)
 	}
-	return transport
+	return d(ctx, address)
 }
 
 // Cluster is a way to reach the members that a shard should have.

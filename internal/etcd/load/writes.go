@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
+	"github.com/shardplane/shardplane/internal/delay"
 	"github.com/shardplane/shardplane/internal/etcd/stats"
 )
 
@@ -48,8 +49,8 @@ func (w *writes) watch(ctx context.Context, conn *grpc.ClientConn, prefix stats.
 		began := time.Now()
 		var last atomic.Int64
 		both.Go(func() error { return w.count(stream, prefix, &last) })
-		if err := sleep(ctx, window); err != nil {
-			return err
+		if !delay.Sleep(ctx, window) {
+			return context.Cause(ctx)
 		}
 		end, err := revision(ctx, conn, prefix)
 		if err != nil {
@@ -121,18 +122,9 @@ func (w *writes) add(prefix stats.Prefix, kv *mvccpb.KeyValue) {
 func prod(ctx context.Context, stream pb.Watch_WatchClient) error {
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
 		_ = stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_ProgressRequest{ProgressRequest: &pb.WatchProgressRequest{}}})
-		if err := sleep(ctx, 100*time.Millisecond); err != nil {
-			return err
+		if !delay.Sleep(ctx, 100*time.Millisecond) {
+			return context.Cause(ctx)
 		}
 	}
 	return errLagged
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -1,6 +1,8 @@
 package podnet
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,6 +24,8 @@ const (
 	DiskPath = "/disk"
 	// CalmPath is where its sidecar says whether the member needs no observation.
 	CalmPath = "/calm"
+
+	askTimeout, maxAnswer = 5 * time.Second, 64 << 10
 )
 
 // ServeDisk answers at DiskPath, for the pod of that UID.
@@ -67,20 +71,32 @@ func ask[T member.Disk | bool](ctx context.Context, dial etcdcluster.Dialer, m e
 		return answer, err
 	}
 	pod := url.URL{Scheme: "http", Host: net.JoinHostPort(etcd.Hostname(), strconv.Itoa(plane.SidecarPort)), Path: path, RawQuery: url.Values{"pod": {uid}}.Encode()}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, pod.String(), http.NoBody)
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	resp, err := get(ctx, dial, &pod)
 	if err != nil {
-		return answer, err
-	}
-	resp, err := (&http.Client{Transport: dial.Transport(), Timeout: 5 * time.Second}).Do(req)
-	if err != nil {
-		return answer, err
+		return answer, cmp.Or(ctx.Err(), err)
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode != http.StatusOK {
 		return answer, fmt.Errorf("its sidecar answers %s", resp.Status)
 	}
-	err = json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(&answer)
+	err = json.NewDecoder(resp.Body).Decode(&answer)
 	return answer, err
+}
+
+// get has a connection of its own, until ctx ends. A fleet's operator asks a hundred times a second,
+// and an http.Transport would add three goroutines to each.
+func get(ctx context.Context, dial etcdcluster.Dialer, target *url.URL) (*http.Response, error) {
+	conn, err := dial.Open(ctx, target.Host)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	if _, err := fmt.Fprintf(conn, "GET %s HTTP/1.0\r\nHost: %s\r\n\r\n", target.RequestURI(), target.Host); err != nil {
+		return nil, err
+	}
+	return http.ReadResponse(bufio.NewReaderSize(io.LimitReader(conn, maxAnswer), 512), nil)
 }
 
 // DefragTarget returns a shard of pods as package defrag needs it.

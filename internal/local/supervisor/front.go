@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/delay"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/proc"
 )
@@ -33,7 +34,7 @@ func (frontRole) settle(context.Context, *desired) error { return nil }
 // RunFront waits for a route, and then passes each connection to the apiserver that the route has at the time.
 func RunFront(ctx context.Context, dir layout.Dir) error {
 	for dir.Route().Layout == 0 {
-		if !sleep(ctx, frontPoll) {
+		if !delay.Sleep(ctx, frontPoll) {
 			return nil
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/delay"
 )
 
 // As with kubelet, a program that has served stops being ready only after several probes in a row have failed.
@@ -18,7 +19,7 @@ const (
 )
 
 func (s *supervisor) keepProbing(ctx context.Context) {
-	for sleep(ctx, probeInterval) {
+	for delay.Sleep(ctx, probeInterval) {
 		s.probe(ctx, failureThreshold)
 	}
 }

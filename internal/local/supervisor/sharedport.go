@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
 
+	"github.com/shardplane/shardplane/internal/delay"
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 )
 
@@ -53,7 +54,7 @@ func (s *service) run(ctx context.Context, etcd *embed.Etcd) error {
 		defer s.mu.Unlock()
 		s.closePort()
 	}()
-	for ok := true; ok; ok = sleep(ctx, sharedPortPoll) {
+	for ok := true; ok; ok = delay.Sleep(ctx, sharedPortPoll) {
 		if err := s.update(etcd); err != nil {
 			return fmt.Errorf("listen for kube-apiserver: %w", err)
 		}

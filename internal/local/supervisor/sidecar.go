@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shardplane/shardplane/internal/delay"
 	"github.com/shardplane/shardplane/internal/etcd/defrag"
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcd/member"
@@ -38,7 +39,7 @@ func (k *shardUnits) cluster() (etcdcluster.Cluster, error) {
 }
 
 func (k *shardUnits) keepDefragmenting(ctx context.Context) {
-	for checked := time.Now(); sleep(ctx, time.Second); {
+	for checked := time.Now(); delay.Sleep(ctx, time.Second); {
 		want := k.current()
 		if time.Since(checked) < want.Defrag.Interval {
 			continue

@@ -21,6 +21,7 @@ import (
 
 	"github.com/go-logr/logr"
 
+	"github.com/shardplane/shardplane/internal/delay"
 	"github.com/shardplane/shardplane/internal/failpoint"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/proc"
@@ -163,7 +164,7 @@ func (s *supervisor) locked(use func()) {
 }
 
 func (s *supervisor) rotateLogs(ctx context.Context) {
-	for sleep(ctx, choreInterval) {
+	for delay.Sleep(ctx, choreInterval) {
 		logs, _ := fs.Glob(os.DirFS(s.dir.Logs()), "*.log") // the pattern is well formed
 		for _, name := range logs {
 			if err := rotate(filepath.Join(s.dir.Logs(), name), maxLogBytes); err != nil {
@@ -187,14 +188,6 @@ func (s *supervisor) pause(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 	case <-changed:
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
 	case <-time.After(d):
 	}
 	return ctx.Err() == nil

@@ -14,6 +14,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
+	"github.com/shardplane/shardplane/internal/delay"
 )
 
 const (
@@ -74,7 +75,8 @@ func (f *fleet) editSome(ctx context.Context, round string) (took []time.Duratio
 			return d.Spec.Template.Annotations["example.com/edit"] == value, err
 		})
 		took = append(took, time.Since(began))
-		if err = errors.Join(err, pause(ctx, editEvery-took[i])); err != nil {
+		delay.Sleep(ctx, editEvery-took[i])
+		if err = errors.Join(err, context.Cause(ctx)); err != nil {
 			return nil, fmt.Errorf("%s: %w", namespace, err)
 		}
 	}

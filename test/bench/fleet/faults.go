@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
+	"github.com/shardplane/shardplane/internal/delay"
 )
 
 type fault int
@@ -52,7 +53,7 @@ func (f *fleet) afflict(ctx context.Context, count int) error {
 		}
 		if kind == crashing {
 			go func() {
-				for pause(ctx, crashEvery) == nil {
+				for delay.Sleep(ctx, crashEvery) {
 					_ = f.touchStopped(ctx, namespace) // the next crash will do
 				}
 			}()

@@ -154,12 +154,3 @@ func (f *fleet) poll(ctx context.Context, what string, goal int, count func(cont
 	}
 	return nil
 }
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
-}

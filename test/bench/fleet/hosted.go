@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -12,7 +14,9 @@ import (
 	"sync"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/shardplane/shardplane/internal/testutil/testenv"
@@ -60,15 +64,21 @@ func (h *hosted) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		_, _ = fmt.Fprintf(w, object, time.Now().Format(metav1.RFC3339Micro)) // the operator has gone
 		return
 	}
-	answer := h.answer(req)
-	_, _ = io.Copy(io.Discard, req.Body) // so that the connection can be used again
+	body, err := io.ReadAll(req.Body)
+	if err != nil {
+		return // the operator has gone
+	}
+	answer := h.answer(req, body)
 	maps.Copy(w.Header(), answer.Header())
 	w.WriteHeader(answer.Code)
 	_, _ = w.Write(answer.Body.Bytes()) // the operator has gone
 }
 
-func (h *hosted) answer(req *http.Request) *httptest.ResponseRecorder {
+func (h *hosted) answer(req *http.Request, body []byte) *httptest.ResponseRecorder {
 	key := req.Method + " " + req.URL.Path
+	if req.Method == http.MethodPost {
+		key += " " + string(body) // only that names the object
+	}
 	if known, ok := h.answers.Load(key); ok {
 		return known.(*httptest.ResponseRecorder)
 	}
@@ -78,7 +88,11 @@ func (h *hosted) answer(req *http.Request) *httptest.ResponseRecorder {
 		return known.(*httptest.ResponseRecorder)
 	}
 	answer := httptest.NewRecorder()
+	req.Body = io.NopCloser(bytes.NewReader(body))
 	h.real.ServeHTTP(answer, req)
+	if req.Method == http.MethodPatch && strings.Contains(req.URL.Path, "/deployments/") {
+		h.makePods(req, answer.Body.Bytes())
+	}
 	if answer.Code < http.StatusMultipleChoices || answer.Code == http.StatusNotFound && req.Method == http.MethodGet {
 		h.answers.Store(key, answer)
 	}
@@ -90,4 +104,16 @@ func (h *hosted) answer(req *http.Request) *httptest.ResponseRecorder {
 		}
 	}
 	return answer
+}
+
+// makePods reports a Deployment as its controller would in a cluster without workers.
+func (h *hosted) makePods(applied *http.Request, deployment []byte) {
+	var d appsv1.Deployment
+	if json.Unmarshal(deployment, &d) != nil || d.Spec.Replicas == nil {
+		return // it was refused, as the operator will say
+	}
+	patch := fmt.Sprintf(`{"status":{"replicas":%d}}`, *d.Spec.Replicas)
+	req := httptest.NewRequestWithContext(applied.Context(), http.MethodPatch, applied.URL.Path+"/status", strings.NewReader(patch))
+	req.Header.Set("Content-Type", string(types.MergePatchType))
+	h.real.ServeHTTP(httptest.NewRecorder(), req)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/shardplane/shardplane/internal/delay"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -53,7 +54,8 @@ func (f *fleet) measureCreation(ctx context.Context, s *stage) error {
 	}
 	s.creation = time.Since(began)
 	after, err := f.quiet(ctx)
-	if err = errors.Join(err, pause(ctx, lastEvents)); err != nil {
+	delay.Sleep(ctx, lastEvents)
+	if err = errors.Join(err, context.Cause(ctx)); err != nil {
 		return err
 	}
 	s.creationPasses = int(after.passes - before.passes)
@@ -68,7 +70,8 @@ func (f *fleet) measureCreation(ctx context.Context, s *stage) error {
 func (f *fleet) quiet(ctx context.Context) (u usage, err error) {
 	err = f.poll(ctx, "done with its queue", 1, func(ctx context.Context) (int, error) {
 		if u, err = f.operator.usage(ctx); err != nil || u.busy > 0 {
-			return 0, errors.Join(err, pause(ctx, time.Duration(f.size)*time.Millisecond)) // a scrape has its cost
+			delay.Sleep(ctx, time.Duration(f.size)*time.Millisecond)
+			return 0, errors.Join(err, context.Cause(ctx)) // a scrape has its cost
 		}
 		return 1, nil
 	})
@@ -82,8 +85,8 @@ func (f *fleet) measureIdle(ctx context.Context, s *stage) error {
 		return err
 	}
 	go f.profile(ctx, fmt.Sprint("idle-", s.planes), fmt.Sprint("profile?seconds=", max(1, int(s.idle.Seconds())-5)))
-	if err := pause(ctx, s.idle); err != nil {
-		return err
+	if !delay.Sleep(ctx, s.idle) {
+		return context.Cause(ctx)
 	}
 	after, err := f.operator.usage(ctx)
 	if err != nil {
@@ -116,7 +119,8 @@ func (f *fleet) measureRestart(ctx context.Context, s *stage) error {
 	}
 	caughtUp, err := f.quiet(ctx)
 	s.restart, s.restartCPU = time.Since(began), caughtUp.cpu
-	if err = errors.Join(err, pause(ctx, min(s.idle, time.Minute))); err != nil {
+	delay.Sleep(ctx, min(s.idle, time.Minute))
+	if err = errors.Join(err, context.Cause(ctx)); err != nil {
 		return err
 	}
 	after, err := f.operator.usage(ctx)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"net"
@@ -23,6 +22,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/shardplane/shardplane/internal/delay"
 	"github.com/shardplane/shardplane/internal/etcd/member"
 	"github.com/shardplane/shardplane/internal/kube/podnet"
 	"github.com/shardplane/shardplane/internal/plane"
@@ -130,7 +130,8 @@ func (s *standIn) sidecar(w http.ResponseWriter, req *http.Request) {
 	pod, uid := podOfHost(host), req.URL.Query().Get("pod")
 	switch {
 	case s.faults.of(pod.Namespace) == frozen:
-		http.Error(w, fmt.Sprint("frozen: ", pause(req.Context(), hang)), http.StatusInternalServerError)
+		delay.Sleep(req.Context(), hang)
+		http.Error(w, "frozen", http.StatusInternalServerError)
 	case req.URL.Path == podnet.CalmPath:
 		podnet.ServeCalm(uid, func(ctx context.Context) (bool, error) { return s.members.calm(ctx, pod) })(w, req)
 	default:

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shardplane/shardplane/internal/delay"
 	"github.com/shardplane/shardplane/test/robustness/history"
 )
 
@@ -158,7 +159,7 @@ func (r *Round) End(ctx context.Context) (history.Traffic, error) {
 	t := history.Traffic{Kind: s.store.kind.String(), Ops: r.ops, Failures: r.failures, Watchers: make([][]history.Step, len(s.watchers))}
 	var err error
 	// A write of unknown outcome may yet land, so the store is listed anew each time.
-	for ; ; pause(ctx, retryPause) {
+	for ; ; delay.Sleep(ctx, retryPause) {
 		from := s.now()
 		var stored history.Contents
 		if stored, _, err = s.store.list(ctx, ""); err == nil {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/shardplane/shardplane/internal/delay"
 	"github.com/shardplane/shardplane/test/robustness/history"
 )
 
@@ -30,7 +31,7 @@ type watcher struct {
 }
 
 func (w *watcher) run(ctx context.Context) {
-	for seen := ""; ctx.Err() == nil; pause(ctx, retryPause) {
+	for seen := ""; ctx.Err() == nil; delay.Sleep(ctx, retryPause) {
 		if !w.cached {
 			seen = ""
 		}
@@ -40,7 +41,7 @@ func (w *watcher) run(ctx context.Context) {
 			continue
 		}
 		w.take(history.Step{List: listed, Object: history.Object{Revision: revision(seen)}})
-		for resumable := true; resumable && ctx.Err() == nil; pause(ctx, retryPause) {
+		for resumable := true; resumable && ctx.Err() == nil; delay.Sleep(ctx, retryPause) {
 			seen, resumable = w.watch(ctx, seen)
 		}
 	}
@@ -89,11 +90,4 @@ func (w *watcher) drop(steps int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.steps = w.steps[steps:]
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }
