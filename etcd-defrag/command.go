@@ -1,8 +1,8 @@
 // Package sidecar is etcd-defrag, which runs beside every etcd member.
 //
 // It defragments the shard when that is due, drains its member for that, and promotes it after it has
-// joined as a learner. It lifts the fence of a move that has stalled, prunes the data that was set
-// aside, and passes on the probes and metrics that etcd serves only on loopback.
+// joined as a learner. It prunes the data that was set aside, and passes on the
+// probes and metrics that etcd serves only on loopback.
 package sidecar
 
 import (
@@ -101,10 +101,6 @@ func (o *options) run(ctx context.Context) error {
 	})
 	group.Go(func() error { return newKindMetrics(registry, o.pod.Name, o.cluster, o.pod.ReadRecord).run(ctx) })
 	group.Go(func() error { return o.prune(ctx) })
-	group.Go(func() error {
-		o.watchdog().Run(ctx)
-		return nil
-	})
 	return group.Wait()
 }
 

@@ -36,7 +36,7 @@ type EtcdSpec struct {
 	KeyPrefix string `json:"keyPrefix,omitempty"`
 
 	// Router says when kube-apiserver reaches its shards through the router: Always, or with Auto,
-	// the default, only while a custom kind is routed. A change restarts the apiservers.
+	// the default, only for a custom kind or a move. A change restarts the apiservers.
 	// +optional
 	Router RouterPolicy `json:"router,omitempty"`
 }

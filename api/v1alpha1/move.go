@@ -7,8 +7,8 @@ import (
 
 // EtcdMoves says how kinds are moved when an edit gives them another shard.
 type EtcdMoves struct {
-	// BytesPerSecond limits the first copy of the objects, to at least 1Ki. Later changes to them are
-	// never held back. Without it there is no limit.
+	// BytesPerSecond limits the snapshot and the comparison, to at least 1Ki. A snapshot is drawn out for at
+	// most a minute, and changes are never held back. Without it there is no limit.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule=`(type(self) == int || (!self.matches('[eE].{4}') && isQuantity(self))) && !(type(self) == int ? quantity('0').add(int(self)) : quantity(self)).isLessThan(quantity('1Ki')) && (type(self) == int ? quantity('0').add(int(self)) : quantity(self)).isLessThan(quantity('1Ei'))`,message=`must be a quantity from 1Ki to below 1Ei, such as 10Mi`
 	BytesPerSecond *resource.Quantity `json:"bytesPerSecond,omitempty"`
@@ -32,11 +32,15 @@ type MoveStatus struct {
 	// +optional
 	StartTime *metav1.Time `json:"startTime,omitempty"`
 
+	// EstimatedEndTime is when it should end, at the rate of the plane's earlier moves.
+	// +optional
+	EstimatedEndTime *metav1.Time `json:"estimatedEndTime,omitempty"`
+
 	// EndTime is when the last of what it left behind was gone.
 	// +optional
 	EndTime *metav1.Time `json:"endTime,omitempty"`
 
-	// KeysCopied is the number of keys that the first copy has passed.
+	// KeysCopied is the number of keys that the comparison has passed.
 	// +optional
 	KeysCopied int64 `json:"keysCopied,omitempty"`
 
@@ -48,7 +52,7 @@ type MoveStatus struct {
 	// +optional
 	LagRevisions int64 `json:"lagRevisions,omitempty"`
 
-	// PauseDuration is the time from the fence until the old apiservers took no more requests.
+	// PauseDuration is the time from the fence until the destinations were open.
 	// +optional
 	PauseDuration *metav1.Duration `json:"pauseDuration,omitempty"`
 }
@@ -78,13 +82,13 @@ const (
 	MoveWaiting MovePhase = "Waiting"
 	// MoveBlocked means that the check has failed, or that the last attempt has.
 	MoveBlocked MovePhase = "Blocked"
-	// MovePreparing founds the destinations.
+	// MovePreparing founds the destinations from snapshots of the sources.
 	MovePreparing MovePhase = "Preparing"
-	// MoveCopying fills them, and compares them with the sources.
+	// MoveCopying follows the sources, and compares both sides.
 	MoveCopying MovePhase = "Copying"
-	// MoveSwitching starts the new apiservers, and ends with the pause and the commit.
+	// MoveSwitching has the pause and the commit.
 	MoveSwitching MovePhase = "Switching"
-	// MoveFinishing deletes the sources' copies once the old apiservers are gone.
+	// MoveFinishing deletes the sources' copies once the routers have left them.
 	MoveFinishing MovePhase = "Finishing"
 	// MoveGivingUp leaves the sources as they were.
 	MoveGivingUp MovePhase = "GivingUp"

@@ -1253,6 +1253,10 @@ func (in *MoveStatus) DeepCopyInto(out *MoveStatus) {
 		in, out := &in.StartTime, &out.StartTime
 		*out = (*in).DeepCopy()
 	}
+	if in.EstimatedEndTime != nil {
+		in, out := &in.EstimatedEndTime, &out.EstimatedEndTime
+		*out = (*in).DeepCopy()
+	}
 	if in.EndTime != nil {
 		in, out := &in.EndTime, &out.EndTime
 		*out = (*in).DeepCopy()

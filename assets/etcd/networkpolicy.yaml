@@ -14,10 +14,6 @@ spec:
     - podSelector: {matchLabels: {app: kube-apiserver}}
     - podSelector: {matchLabels: {app: shardplane-mover}}
     - podSelector: {matchLabels: {app: shardplane-backup}}
-    {{- if eq .Shard.Name "default" }}
-    # Every sidecar asks this shard whether a move's fence must stand.
-    - podSelector: {matchExpressions: [{key: shardplane.io/shard, operator: Exists}]}
-    {{- end }}
     ports: [{port: 2379, protocol: TCP}]
   - from:
     - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ .OperatorNamespace }}}}

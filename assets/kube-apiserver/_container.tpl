@@ -1,9 +1,5 @@
 {{- define "container" }}
-        volumeMounts:
         - {name: pki, mountPath: {{ .Pod.PKIDir }}, readOnly: true}
-        {{- if .RouterArgs }}
-        - {name: router, mountPath: {{ .SocketDir }}}
-        {{- end }}
         securityContext:
           # Upstream's program carries this as a file capability, and does not execute without it.
           capabilities: {add: [NET_BIND_SERVICE]}

@@ -1,4 +1,4 @@
-# The name and the selectors carry the layout's number, so that the apiservers of two layouts can coexist.
+# The name and the selectors carry a number, so that the apiservers of a restore can start beside those that serve.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -38,6 +38,10 @@ spec:
         args: {{ .WaitArgs }}
         resources:
           requests: {cpu: 10m, memory: 50Mi}
+        volumeMounts:
+        {{- if .RouterArgs }}
+        - {name: record, mountPath: {{ .RecordDir }}, readOnly: true}
+        {{- end }}
         {{- template "container" . }}
       {{- if .RouterArgs }}
       # As a sidecar it starts before kube-apiserver, and ends after it.
@@ -59,6 +63,7 @@ spec:
           terminationGracePeriodSeconds: 5
         volumeMounts:
         - {name: pki, mountPath: {{ .Pod.PKIDir }}, readOnly: true}
+        - {name: record, mountPath: {{ .RecordDir }}, readOnly: true}
         - {name: router, mountPath: {{ .SocketDir }}}
       {{- end }}
       containers:
@@ -76,7 +81,7 @@ spec:
         resources:
           requests: {cpu: 200m, memory: 512Mi}
         # It goes on serving until the Service has stopped sending it traffic. Unlike a delay of its
-        # own, this is one that a move can cut short.
+        # own, this is one that a restore can cut short.
         lifecycle: {preStop: {sleep: {seconds: 5}}}
         startupProbe:
           httpGet: {scheme: HTTPS, port: https, path: {{ .LivePath }}}
@@ -93,6 +98,10 @@ spec:
           periodSeconds: 3
           timeoutSeconds: 10
           failureThreshold: 5
+        volumeMounts:
+        {{- if .RouterArgs }}
+        - {name: router, mountPath: {{ .SocketDir }}}
+        {{- end }}
         {{- template "container" . }}
       volumes:
       - name: pki
@@ -102,4 +111,7 @@ spec:
       {{- if .RouterArgs }}
       - name: router
         emptyDir: {medium: Memory, sizeLimit: 1Mi}
+      # The router has the layout from here, so that a move restarts nothing.
+      - name: record
+        configMap: {name: {{ .Record }}}
       {{- end }}

@@ -24,7 +24,6 @@ spec:
         args: {{ .Args }}
         resources:
           requests: {cpu: 100m, memory: 128Mi}
-        # One that hangs is replaced before the new apiservers' copy is half a minute old.
         livenessProbe:
           httpGet: {path: /livez, port: 9980}
           periodSeconds: 3
@@ -32,7 +31,10 @@ spec:
           failureThreshold: 5
         volumeMounts:
         - {name: pki, mountPath: {{ .Pod.PKIDir }}, readOnly: true}
+        - {name: scratch, mountPath: /scratch}
       volumes:
+      - name: scratch
+        emptyDir: {}
       - name: pki
         projected:
           defaultMode: 0440

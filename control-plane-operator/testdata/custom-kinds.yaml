@@ -386,6 +386,15 @@ metadata:
   namespace: demo
 ---
 apiVersion: v1
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
+  name: etcd-router-ca
+  namespace: demo
+---
+apiVersion: v1
 kind: Secret
 metadata:
   labels:
@@ -459,6 +468,7 @@ spec:
           - kube-apiserver
           - konnectivity-server
           - shardplane-restore
+          - shardplane-mover
           - etcd
           - etcd-events
           - etcd-leases
@@ -568,10 +578,6 @@ spec:
     - podSelector:
         matchLabels:
           app: shardplane-backup
-    - podSelector:
-        matchExpressions:
-        - key: shardplane.io/shard
-          operator: Exists
     ports:
     - port: 2379
       protocol: TCP
@@ -3055,8 +3061,8 @@ spec:
   template:
     metadata:
       annotations:
-        shardplane.io/config-hash: 3d0737b56605f7d89b4031b49ae1d0a5
-        shardplane.io/template-hash: 07152ada0522f7f8
+        shardplane.io/config-hash: 7c14f10464698956eb2fa3532dc70e5a
+        shardplane.io/template-hash: 28ed0d73d95f487f
         shardplane.io/version: v1.34.3
       labels:
         app: kube-apiserver
@@ -3156,20 +3162,20 @@ spec:
           timeoutSeconds: 10
         terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
+        - mountPath: /run/shardplane
+          name: router
         - mountPath: /etc/shardplane/pki
           name: pki
           readOnly: true
-        - mountPath: /run/shardplane
-          name: router
       enableServiceLinks: false
       initContainers:
       - args:
-        - --cacert=/etc/shardplane/pki/etcd-ca-1/ca.crt
+        - --cacert=/etc/shardplane/pki/etcd-router-ca/ca.crt
         - --cert=/etc/shardplane/pki/etcd-client-tls/etcd-client.crt
         - --key=/etc/shardplane/pki/etcd-client-tls/etcd-client.key
         - --keyring=1
-        - --shard={"name":"default","endpoints":["https://etcd-client.demo.svc:2379"],"identity":{"format":1,"plane":"CHOSEN-AT-CREATION","shard":"default","generation":1,"layout":1}}
-        - --shard={"name":"leases","endpoints":["https://etcd-client-leases.demo.svc:2379"],"identity":{"format":1,"plane":"CHOSEN-AT-CREATION","shard":"leases","generation":1,"kinds":["leases.coordination.k8s.io"],"layout":1}}
+        - --plane=demo
+        - --servers=1
         command:
         - control-plane-operator
         - wait-for-etcd
@@ -3189,21 +3195,19 @@ spec:
           readOnlyRootFilesystem: true
         terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
+        - mountPath: /etc/shardplane/record
+          name: record
+          readOnly: true
         - mountPath: /etc/shardplane/pki
           name: pki
           readOnly: true
-        - mountPath: /run/shardplane
-          name: router
       - args:
         - --socket=/run/shardplane/router.sock
-        - --key-prefix=/registry
-        - --cacert=/etc/shardplane/pki/etcd-ca-1/ca.crt
+        - --servers=1
+        - --cacert=/etc/shardplane/pki/etcd-router-ca/ca.crt
         - --cert=/etc/shardplane/pki/etcd-client-tls/etcd-client.crt
         - --key=/etc/shardplane/pki/etcd-client-tls/etcd-client.key
-        - --shard={"name":"default","endpoints":["https://etcd-client.demo.svc:2379"],"identity":{"format":1,"plane":"CHOSEN-AT-CREATION","shard":"default","generation":1,"layout":1}}
-        - --shard={"name":"events","kinds":["events"],"endpoints":["https://etcd-client-events.demo.svc:2379"],"identity":{"format":1,"plane":"CHOSEN-AT-CREATION","shard":"events","generation":1,"kinds":["events"],"layout":1}}
-        - --shard={"name":"leases","kinds":["leases.coordination.k8s.io"],"endpoints":["https://etcd-client-leases.demo.svc:2379"],"identity":{"format":1,"plane":"CHOSEN-AT-CREATION","shard":"leases","generation":1,"kinds":["leases.coordination.k8s.io"],"layout":1}}
-        - --shard={"name":"pipelines","kinds":["*.tekton.dev"],"endpoints":["https://etcd-client-pipelines.demo.svc:2379"],"identity":{"format":1,"plane":"CHOSEN-AT-CREATION","shard":"pipelines","generation":1,"kinds":["*.tekton.dev"],"layout":1}}
+        - --plane=demo
         - --live-address=:9982
         - --metrics-address=:9983
         - --metrics-cacert=/etc/shardplane/pki/kube-trust/ca.crt
@@ -3243,6 +3247,9 @@ spec:
         volumeMounts:
         - mountPath: /etc/shardplane/pki
           name: pki
+          readOnly: true
+        - mountPath: /etc/shardplane/record
+          name: record
           readOnly: true
         - mountPath: /run/shardplane
           name: router
@@ -3337,12 +3344,17 @@ spec:
           - configMap:
               items:
               - key: ca.crt
-                path: etcd-ca-1/ca.crt
-              name: etcd-ca-1
+                path: etcd-router-ca/ca.crt
+              - key: rotating.crt
+                path: etcd-router-ca/rotating.crt
+              name: etcd-router-ca
       - emptyDir:
           medium: Memory
           sizeLimit: 1Mi
         name: router
+      - configMap:
+          name: shardplane-record
+        name: record
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -414,6 +414,7 @@ spec:
           - kube-apiserver
           - konnectivity-server
           - shardplane-restore
+          - shardplane-mover
           - etcd
           - etcd-events
           - etcd-leases
@@ -522,10 +523,6 @@ spec:
     - podSelector:
         matchLabels:
           app: shardplane-backup
-    - podSelector:
-        matchExpressions:
-        - key: shardplane.io/shard
-          operator: Exists
     ports:
     - port: 2379
       protocol: TCP

@@ -243,6 +243,7 @@ spec:
           - kube-apiserver
           - konnectivity-server
           - shardplane-restore
+          - shardplane-mover
   - ports:
     - port: 53
       protocol: UDP

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/pki"
 	"github.com/shardplane/shardplane/support/shard"
 )
@@ -121,6 +122,10 @@ var (
 func layoutCA(layout int) Item {
 	return Item{Name: fmt.Sprintf("etcd-ca-%d", layout), Files: []string{caCert}, Public: true}
 }
+
+// routerCA takes its place behind the router, which reads the first file anew as shards come and go.
+// Nothing reads the second. It changes with each step of a rotation, which thus restarts the apiservers.
+var routerCA = Item{Name: "etcd-router-ca", Files: []string{caCert, "rotating.crt"}, Public: true, Reloaded: true}
 
 // shardItems are one shard's own. Its trust is apart from etcd-ca so that no other shard changes it.
 type shardItems struct{ serverSigner, peerSigner, server, peer, trust Item }
@@ -256,9 +261,24 @@ func (c *catalog) addEtcd(p *plane.Plane) {
 		}
 	}
 	c.bundles = append(c.bundles, bundle{etcdServersCA, [][]Item{serverSigners}}, bundle{etcdMetricsCA, [][]Item{{etcdMetricsSigner}}}, layoutBundle(p))
+	routed := p.Routed
 	if len(p.Standby()) > 0 {
-		c.bundles = append(c.bundles, layoutBundle(p.Other()))
+		c.bundles, routed = append(c.bundles, layoutBundle(p.Other())), routed || p.Other().Routed
 	}
+	if routed {
+		c.bundles = append(c.bundles, routerBundle(p, serverSigners))
+	}
+}
+
+// routerBundle always has the default shard's authority among the rotating, as no file may be empty.
+func routerBundle(p *plane.Plane, signers []Item) bundle {
+	rotating := []Item{signers[0]}
+	for _, signer := range signers[1:] {
+		if slices.ContainsFunc(p.Record.Trust.Rotations, func(r record.Rotation) bool { return r.Authority == signer.Name }) {
+			rotating = append(rotating, signer)
+		}
+	}
+	return bundle{routerCA, [][]Item{signers, rotating}}
 }
 
 func layoutBundle(p *plane.Plane) bundle {

@@ -52,6 +52,9 @@ func (s Set) AtStart(item Item) Files {
 	case !item.Reloaded:
 		return have
 	case item.Public:
+		for _, name := range item.Files[1:] {
+			files[name] = have[name]
+		}
 		return files
 	}
 	if leaf, err := pki.ParseLeaf(have[item.Files[0]]); err == nil {

@@ -49,8 +49,10 @@ func (d Dir) AnyShard() etcdcluster.TLSFiles {
 	return d.pair(etcdRootTLS, d.Path(etcdServersCA, caCert))
 }
 
-// MoverItems are what the mover reads: AnyShard, and the administrator's kubeconfig.
-func MoverItems() []Item { return []Item{etcdRootTLS, etcdServersCA, Admin} }
+// MoverItems are what the mover reads: AnyShard, and what it serves seeds with.
+func MoverItems(defaultShard shard.Shard) []Item {
+	return append(SeedItems(defaultShard), etcdRootTLS, etcdServersCA)
+}
 
 // APIServerFiles are what kube-apiserver reads.
 type APIServerFiles struct {
@@ -76,10 +78,13 @@ func (d Dir) APIServer(p *plane.Plane) APIServerFiles {
 	if supplied, ok := Supplied(p); ok {
 		files.Items = append(files.Items, supplied)
 		files.Etcd = d.pair(supplied, d.Path(supplied, SuppliedCA))
-	} else {
-		files.Items = append(files.Items, etcdAPIServerTLS, layoutCA(p.Record.Layout))
-		files.Etcd = d.pair(etcdAPIServerTLS, d.Path(layoutCA(p.Record.Layout), caCert))
+		return files
 	}
+	trust := layoutCA(p.Record.Layout)
+	if p.Routed {
+		trust = routerCA
+	}
+	files.Items, files.Etcd = append(files.Items, etcdAPIServerTLS, trust), d.pair(etcdAPIServerTLS, d.Path(trust, caCert))
 	return files
 }
 

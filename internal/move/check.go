@@ -32,6 +32,9 @@ type Proposal struct {
 	Waiting, Blocked string
 	// revision is the highest of any shard. The record may not know of a shard's latest history.
 	revision int64
+	// arbiter is the token of the default shard's incarnation, and snapshots the size of all sources' databases.
+	arbiter   string
+	snapshots int64
 }
 
 // Keys is the number to be copied.
@@ -48,6 +51,7 @@ type Clusters func(shard.Shard) (etcdcluster.Cluster, error)
 func propose(p *plane.Plane, now time.Time) Proposal {
 	proposal := Proposal{Record: p.Record.Copy()}
 	proposal.Record.BeginMove(p.DesiredSpec, now)
+	proposal.arbiter = proposal.Record.Move.Arbiter
 	for _, t := range transfers(proposal.Record) {
 		proposal.Transfers = append(proposal.Transfers, Estimate{Transfer: t})
 	}
@@ -60,7 +64,7 @@ func transfers(rec *record.Record) []keyspace.Transfer {
 }
 
 // Check measures the move to the layout that the plane's spec wants. It only reads. Every shard must
-// be healthy, not just the sources, because a new apiserver does not start without any.
+// be healthy, not just the sources, because the routers must reach each before the switch.
 func Check(ctx context.Context, p *plane.Plane, clusters Clusters, now time.Time) (Proposal, error) {
 	proposal := propose(p, now)
 	for _, s := range p.Shards {
@@ -76,32 +80,26 @@ func Check(ctx context.Context, p *plane.Plane, clusters Clusters, now time.Time
 			proposal.Blocked = fmt.Sprintf("shard %s is full, and a move has to write to it; take the edit back, and raise its quota first", s.Name)
 		}
 		if state.Available() {
-			proposal.revision = max(proposal.revision, state.Healthy()[0].Revision)
-			if err := proposal.measure(ctx, s.Name, cluster, state.Healthy()[0].Member); err != nil {
+			member := state.Healthy()[0]
+			proposal.revision = max(proposal.revision, member.Revision)
+			if identity := state.Identity(); s.Name == shard.Default && identity != nil {
+				proposal.arbiter = identity.Incarnation.Token
+			}
+			if err := proposal.measure(ctx, s.Name, cluster, member); err != nil {
 				return proposal, fmt.Errorf("measure shard %s: %w", s.Name, err)
 			}
 		}
 	}
-	proposal.Blocked = cmp.Or(movesCustomKind(proposal.Record.Layouts()), proposal.Blocked, proposal.lacksRoom())
+	proposal.Blocked = cmp.Or(proposal.Blocked, proposal.lacksRoom())
 	return proposal, nil
 }
 
-// movesCustomKind refuses a layout that has a custom kind in another shard.
-func movesCustomKind(before, after record.Layout) string {
-	for _, kind := range record.CustomKinds(before, after) {
-		if from, to := before.Of(kind).Name, after.Of(kind).Name; from != to {
-			return fmt.Sprintf("%s would go from shard %s to %s, and a running plane cannot move custom kinds; "+
-				"take the edit back, or restore a backup into the new shards", kind, from, to)
-		}
-	}
-	return ""
-}
-
-func (p *Proposal) measure(ctx context.Context, source string, cluster etcdcluster.Cluster, m etcdcluster.Member) error {
+func (p *Proposal) measure(ctx context.Context, source string, cluster etcdcluster.Cluster, m etcdcluster.MemberState) error {
 	if !slices.ContainsFunc(p.Transfers, func(t Estimate) bool { return t.From.Name == source }) {
 		return nil
 	}
-	kinds, err := stats.Take(ctx, cluster, m, p.Record.KeyPrefix)
+	p.snapshots += m.DBSize
+	kinds, err := stats.Take(ctx, cluster, m.Member, p.Record.KeyPrefix)
 	_, after := p.Record.Layouts()
 	for _, kind := range kinds {
 		for i := range p.Transfers {

@@ -1,6 +1,7 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,73 +22,96 @@ import (
 	"github.com/shardplane/shardplane/support/shard"
 )
 
-// cleanUp leaves the clusters that stay without a trace of the move.
-func (s *pass) cleanUp(ctx context.Context) (err error) {
-	rec := s.plane.Record
-	_, after := rec.Layouts()
-	all, committed := transfers(rec), rec.Move.Committed
-	if committed {
-		// The mover may have died before it opened them.
-		for _, p := range keyspace.Destinations(all) {
-			err = errors.Join(err, s.unfence(ctx, p, after.Number))
-		}
+// routersLimit is how long the clean-up waits for routers. One that takes longer is safe, and its watches may end.
+const routersLimit = 2 * time.Minute
+
+func destinations(rec *record.Record) []record.Place { return keyspace.Destinations(transfers(rec)) }
+
+// remainingSources are those that are part of the layout that serves.
+func remainingSources(rec *record.Record) []keyspace.Source {
+	return slices.DeleteFunc(keyspace.Sources(transfers(rec)), func(s keyspace.Source) bool { return !rec.Now().Has(s.Place) })
+}
+
+// cleanUp leaves the clusters that stay with only what the verdict says that they have.
+func (s *pass) cleanUp(ctx context.Context) error {
+	m, cleanUp := s.plane.Record.Move, s.cleanUpLive
+	if m.Inherited() {
+		cleanUp = s.cleanUpInherited
 	}
-	// An old apiserver would tell its watchers that every moved object was deleted.
-	left, stopErr := s.StopServers(ctx)
-	if err = errors.Join(err, stopErr); committed && (left != "" || err != nil) {
-		s.Waiting = left + " has yet to end"
+	if done, err := cleanUp(ctx); !done {
 		return err
 	}
-	for _, source := range keyspace.Sources(all) {
-		if !rec.Now().Has(source.Place) {
-			continue
-		}
-		err = errors.Join(err, s.with(ctx, source.Place, func(conn *grpc.ClientConn) error {
-			if committed {
-				if err := s.handOver(ctx, conn, source); err != nil {
-					return err
-				}
-			}
-			return fence.Fence{Conn: conn, Layout: after.Number}.Remove(ctx)
-		}))
-	}
-	if err != nil {
-		return err
-	}
-	pause := rec.Move.Pause
-	if committed && pause == 0 {
-		// It is only a figure, and its keeper may be a generation that nothing heals any more.
+	var last fence.Progress
+	if m.Committed {
+		// They are only figures, and their keeper may be a generation that nothing heals any more.
 		_ = s.withBallot(ctx, func(_ fence.Ballot, state fence.State) error {
-			pause = state.Progress.Pause
+			last = state.Progress
 			return nil
 		})
 	}
 	return s.Update(ctx, func(rec *record.Record) {
-		rec.Move.Pause = pause
+		rec.Move.Keys, rec.Move.Pause = cmp.Or(last.Keys, m.Keys), cmp.Or(last.Pause, m.Pause)
 		rec.Move.Enter(v1alpha1.MoveRetiring, s.now)
 	})
 }
 
-func (s *pass) unfence(ctx context.Context, p record.Place, layout int) error {
-	return s.with(ctx, p, func(conn *grpc.ClientConn) error { return fence.Fence{Conn: conn, Layout: layout}.Remove(ctx) })
+func (s *pass) cleanUpLive(ctx context.Context) (done bool, err error) {
+	rec := s.plane.Record
+	if err := s.settle(ctx); err != nil || !rec.Move.Committed {
+		return err == nil, err
+	}
+	routers, err := s.Routers(ctx)
+	if err != nil {
+		return false, err
+	}
+	if i := slices.IndexFunc(routers, func(r Router) bool { return !r.Done }); i >= 0 && s.now.Sub(rec.Move.Since) < routersLimit {
+		s.Waiting = "the router of " + routers[i].Server + " has yet to leave the sources"
+		return false, nil
+	}
+	for _, source := range remainingSources(rec) {
+		err = errors.Join(err, s.handOver(ctx, source))
+	}
+	return err == nil, err
+}
+
+// settle does all that clients wait for once there is a verdict, in case the mover has not. It goes on after a
+// cluster that fails, because clients of the others may be waiting.
+func (s *pass) settle(ctx context.Context) (err error) {
+	rec := s.plane.Record
+	if cut := rec.Move.Cut; rec.Move.Committed {
+		for _, p := range destinations(rec) {
+			err = errors.Join(err, s.withDestination(ctx, p, func(d fence.Destination) error { return d.Force(ctx, cut, transfers(rec)) }))
+		}
+		for _, p := range destinations(rec) {
+			err = errors.Join(err, s.with(ctx, p, func(conn *grpc.ClientConn) error { return copier.Touch(ctx, conn, cut[p.Name]) }))
+		}
+	}
+	for _, source := range remainingSources(rec) {
+		err = errors.Join(err, s.with(ctx, source.Place, func(conn *grpc.ClientConn) error {
+			return fence.Source{Conn: conn, Layout: rec.Moves.Layout}.Release(ctx, rec.Move.Committed)
+		}))
+	}
+	return err
 }
 
 // handOver has a source say that its kinds are fewer, so that no apiserver of an earlier layout
 // starts on it, and then deletes its copy.
-func (s *pass) handOver(ctx context.Context, conn *grpc.ClientConn, source keyspace.Source) error {
-	stored, err := etcdcluster.Get(ctx, conn, record.IdentityKey)
-	var identity record.Identity
-	if err == nil {
-		err = json.Unmarshal(stored.GetValue(), &identity)
-	}
-	if rec := s.plane.Record; err == nil && identity.Layout < rec.Layout {
-		identity.Layout, identity.Kinds = rec.Layout, rec.Shard(source.Name).Kinds
-		err = putIdentity(ctx, conn, identity, stored.ModRevision)
-	}
-	if err != nil {
-		return fmt.Errorf("update %s: %w", record.IdentityKey, err)
-	}
-	return copier.Erase(ctx, conn, source.Leaving)
+func (s *pass) handOver(ctx context.Context, source keyspace.Source) error {
+	return s.with(ctx, source.Place, func(conn *grpc.ClientConn) error {
+		stored, err := etcdcluster.Get(ctx, conn, record.IdentityKey)
+		var identity record.Identity
+		if err == nil {
+			err = json.Unmarshal(stored.GetValue(), &identity)
+		}
+		if rec := s.plane.Record; err == nil && identity.Layout < rec.Layout {
+			identity.Layout, identity.Kinds = rec.Layout, rec.Shard(source.Name).Kinds
+			err = putIdentity(ctx, conn, identity, stored.ModRevision)
+		}
+		if err != nil {
+			return fmt.Errorf("update %s: %w", record.IdentityKey, err)
+		}
+		return copier.Erase(ctx, conn, source.Leaving)
+	})
 }
 
 func putIdentity(ctx context.Context, conn *grpc.ClientConn, identity record.Identity, replaces int64) error {
@@ -113,7 +137,11 @@ func (s *pass) retire(ctx context.Context) error {
 	for _, built := range m.Standby {
 		aside = append(aside, built.Built())
 	}
-	left, err := s.StopServers(ctx)
+	var left string
+	var err error
+	if !m.Live() {
+		left, err = s.StopServers(ctx)
+	}
 	if err == nil && left == "" {
 		left, err = s.Discard(ctx, aside)
 	}
@@ -121,12 +149,10 @@ func (s *pass) retire(ctx context.Context) error {
 		s.Waiting = left + " has yet to go"
 		return err
 	}
-	// No mover is left now. One that woke late may have put a fence back.
-	_, after := s.plane.Record.Layouts()
-	for _, p := range s.plane.Record.Now().Places {
-		touched := func(t keyspace.Transfer) bool { return t.From.Is(p) || t.To.Is(p) }
-		if !m.Restore && slices.ContainsFunc(transfers(s.plane.Record), touched) {
-			if err := s.unfence(ctx, p, after.Number); err != nil {
+	// No mover is left now. That of an earlier release may have woken late, and put a fence back.
+	if m.Inherited() {
+		for _, p := range s.plane.Record.Now().Places {
+			if err := s.removeAuthFence(ctx, p); err != nil {
 				return err
 			}
 		}
@@ -135,5 +161,10 @@ func (s *pass) retire(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.Update(ctx, func(rec *record.Record) { end(rec, retired, s.now) })
+	return s.Update(ctx, func(rec *record.Record) {
+		if m.Live() && m.Committed && s.plane.MoveRate() == 0 {
+			rec.Moves.Pace = learn(rec.Moves.Pace, m.Work, time.Since(m.Began), s.plane.Local)
+		}
+		end(rec, retired, s.now)
+	})
 }

@@ -17,14 +17,14 @@ import (
 const PrepareLimit = 15 * time.Minute
 
 const (
-	// startLimit is how long new apiservers have to start.
+	// startLimit is how long new apiservers have to start, and routers to reach the destinations.
 	startLimit = 10 * time.Minute
-	// silenceLimit is how long a mover may say nothing during the copy.
+	// silenceLimit is how long a mover may say nothing.
 	silenceLimit = 10 * time.Minute
-	// switchTime is how long the mover has the switch to itself. It is the quicker of the two.
-	switchTime = 10 * time.Second
 	// A move that has failed is tried again after firstRetry, and then ever later up to lastRetry.
 	firstRetry, lastRetry = time.Minute, time.Hour
+
+	rebuilt = "the default shard was rebuilt"
 )
 
 // observation is the state of a move that the record knows no verdict on.
@@ -33,12 +33,12 @@ type observation struct {
 	move *record.Move
 	// withdrawn says why the move is no longer wanted, if it is not.
 	withdrawn string
-	// unformed says which destinations lack a healthy member. ballot is read only once none did.
-	unformed string
-	ballot   fence.State
+	// awaited is what the next phase lacks beside the mover's work.
+	awaited string
+	ballot  fence.State
 }
 
-// decision is the phase to be in. A move that may have a mover gets to GivingUp only by a verdict,
+// decision is the phase to be in. A move that may be committed gets to GivingUp only by a verdict,
 // so abandon asks for one instead.
 type decision struct {
 	phase   v1alpha1.MovePhase
@@ -46,37 +46,43 @@ type decision struct {
 	abandon bool
 }
 
+// mayCommit reports whether a mover may. Ours waits for Switching.
+func mayCommit(m *record.Move) bool {
+	return m.In(v1alpha1.MoveSwitching) || m.Inherited() && m.In(v1alpha1.MoveCopying)
+}
+
 // decide is pure.
 func decide(s observation) decision {
-	phase, verdict, age := s.move.Phase, s.ballot.Verdict, s.now.Sub(s.move.Since)
-	abandon := func(format string, args ...any) decision {
-		return decision{phase: phase, failure: strings.TrimSuffix(fmt.Sprintf(format, args...), ": "), abandon: true}
+	phase, verdict, progress := s.move.Phase, s.ballot.Verdict, s.ballot.Progress
+	giveUp := func(format string, args ...any) decision {
+		d := decision{phase: v1alpha1.MoveGivingUp, failure: strings.TrimSuffix(fmt.Sprintf(format, args...), ": ")}
+		if mayCommit(s.move) {
+			d.phase, d.abandon = phase, true
+		}
+		return d
 	}
+	since := func(t time.Time) time.Duration { return min(s.now.Sub(s.move.Since), s.now.Sub(t)) }
+	following := phase == v1alpha1.MoveCopying && progress.Step == fence.Following
 	switch {
-	case phase == v1alpha1.MovePreparing && s.withdrawn != "":
-		return decision{phase: v1alpha1.MoveRetiring, failure: s.withdrawn}
-	case phase == v1alpha1.MovePreparing && s.unformed == "":
-		return decision{phase: v1alpha1.MoveCopying}
-	case phase == v1alpha1.MovePreparing && age > PrepareLimit:
-		return decision{phase: v1alpha1.MoveRetiring, failure: fmt.Sprintf("after %s, %s", PrepareLimit, s.unformed)}
-	case phase == v1alpha1.MovePreparing:
-
-	case verdict != nil && !verdict.Committed:
-		return decision{phase: v1alpha1.MoveGivingUp, failure: verdict.Reason}
-	case verdict != nil && (s.ballot.Progress.Pause > 0 || s.now.Sub(verdict.FencedAt).Abs() > switchTime):
+	case verdict != nil && verdict.Committed:
 		return decision{phase: v1alpha1.MoveFinishing}
 	case verdict != nil:
-
+		return decision{phase: v1alpha1.MoveGivingUp, failure: verdict.Reason}
 	case s.withdrawn != "":
-		return abandon("%s", s.withdrawn)
-	case phase == v1alpha1.MoveCopying && s.ballot.Current:
+		return giveUp("%s", s.withdrawn)
+	case s.ballot.Lost:
+		return giveUp(rebuilt)
+	case since(progress.At) > silenceLimit:
+		return giveUp("the mover said nothing for %s: %s", silenceLimit, progress.Problem)
+
+	case phase == v1alpha1.MovePreparing && s.awaited == "":
+		return decision{phase: v1alpha1.MoveCopying}
+	case phase == v1alpha1.MovePreparing && progress.Step == fence.Founding && since(progress.Since) > PrepareLimit:
+		return giveUp("after %s, %s", PrepareLimit, s.awaited)
+	case following && s.awaited == "":
 		return decision{phase: v1alpha1.MoveSwitching}
-	case phase == v1alpha1.MoveCopying && min(age, s.now.Sub(s.ballot.Progress.At)) > silenceLimit:
-		return abandon("the mover said nothing for %s: %s", silenceLimit, s.ballot.Progress.Problem)
-	case phase == v1alpha1.MoveSwitching && !s.ballot.Current:
-		return abandon(fence.Stale)
-	case phase == v1alpha1.MoveSwitching && age > startLimit:
-		return abandon("the new apiservers did not take over within %s: %s", startLimit, s.ballot.Progress.Problem)
+	case following && since(progress.Since) > startLimit:
+		return giveUp("after %s, %s", startLimit, s.awaited)
 	}
 	return decision{phase: phase}
 }

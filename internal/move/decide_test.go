@@ -13,39 +13,56 @@ import (
 )
 
 func TestDecide(t *testing.T) {
-	const preparing, copying, switching = v1alpha1.MovePreparing, v1alpha1.MoveCopying, v1alpha1.MoveSwitching
+	const preparing, copying, switching, givingUp = v1alpha1.MovePreparing, v1alpha1.MoveCopying, v1alpha1.MoveSwitching, v1alpha1.MoveGivingUp
 	now := time.Now()
-	heard := fence.Progress{At: now}
-	committed := &fence.Verdict{Committed: true, FencedAt: now}
+	at := func(step fence.Step, since time.Duration) fence.State {
+		return fence.State{Progress: fence.Progress{At: now, Step: step, Since: now.Add(-since)}}
+	}
+	committed := fence.State{Verdict: &fence.Verdict{Committed: true}}
 	for name, c := range map[string]struct {
 		phase v1alpha1.MovePhase
 		age   time.Duration
 		observation
-		want    v1alpha1.MovePhase
-		abandon bool
+		want               v1alpha1.MovePhase
+		abandon, inherited bool
 	}{
-		"founding":                        {phase: preparing, observation: observation{unformed: "x"}, want: preparing},
-		"founded":                         {phase: preparing, want: copying},
-		"never founded":                   {phase: preparing, age: time.Hour, observation: observation{unformed: "x"}, want: v1alpha1.MoveRetiring},
-		"reverted before any mover":       {phase: preparing, observation: observation{withdrawn: "x"}, want: v1alpha1.MoveRetiring},
-		"a mover that has yet to speak":   {phase: copying, age: time.Minute, want: copying},
-		"a long copy":                     {phase: copying, age: 9 * time.Hour, observation: observation{ballot: fence.State{Progress: heard}}, want: copying},
-		"a silent mover":                  {phase: copying, age: time.Hour, want: copying, abandon: true},
-		"copied":                          {phase: copying, observation: observation{ballot: fence.State{Current: true}}, want: switching},
-		"reverted under a mover":          {phase: switching, observation: observation{withdrawn: "x", ballot: fence.State{Current: true, Ticket: true}}, want: switching, abandon: true},
-		"a copy that has grown old":       {phase: switching, want: switching, abandon: true},
-		"apiservers that do not start":    {phase: switching, age: time.Hour, observation: observation{ballot: fence.State{Current: true}}, want: switching, abandon: true},
-		"given up":                        {phase: switching, observation: observation{ballot: fence.State{Verdict: &fence.Verdict{Reason: "x"}}}, want: v1alpha1.MoveGivingUp},
-		"the mover is switching":          {phase: switching, age: time.Hour, observation: observation{withdrawn: "x", ballot: fence.State{Verdict: committed}}, want: switching},
-		"reverted too late":               {phase: switching, observation: observation{withdrawn: "x", ballot: fence.State{Verdict: committed, Progress: fence.Progress{Pause: 1}}}, want: v1alpha1.MoveFinishing},
-		"the mover died after committing": {phase: switching, observation: observation{ballot: fence.State{Verdict: &fence.Verdict{Committed: true, FencedAt: now.Add(-time.Minute)}}}, want: v1alpha1.MoveFinishing},
+		"founding":                      {phase: preparing, observation: observation{awaited: "x"}, want: preparing},
+		"founded":                       {phase: preparing, want: copying},
+		"a long snapshot":               {phase: preparing, age: time.Hour, observation: observation{awaited: "x", ballot: at(fence.Seeding, time.Hour)}, want: preparing},
+		"never founded":                 {phase: preparing, age: time.Hour, observation: observation{awaited: "x", ballot: at(fence.Founding, time.Hour)}, want: givingUp},
+		"reverted before the switch":    {phase: copying, observation: observation{withdrawn: "x"}, want: givingUp},
+		"a mover that has yet to speak": {phase: copying, age: time.Minute, want: copying},
+		"a long comparison":             {phase: copying, age: 9 * time.Hour, observation: observation{ballot: at(fence.Comparing, time.Hour)}, want: copying},
+		"a silent mover":                {phase: copying, age: time.Hour, want: givingUp},
+		"a router is late":              {phase: copying, age: time.Hour, observation: observation{awaited: "x", ballot: at(fence.Following, time.Minute)}, want: copying},
+		"a router never gets there":     {phase: copying, age: time.Hour, observation: observation{awaited: "x", ballot: at(fence.Following, time.Hour)}, want: givingUp},
+		"copied":                        {phase: copying, observation: observation{ballot: at(fence.Following, 0)}, want: switching},
+		"the default shard is rebuilt":  {phase: copying, observation: observation{ballot: fence.State{Lost: true}}, want: givingUp},
+		"reverted at the switch":        {phase: switching, observation: observation{withdrawn: "x", ballot: fence.State{Ticket: true}}, want: switching, abandon: true},
+		"silent at the switch":          {phase: switching, age: time.Hour, want: switching, abandon: true},
+		"given up":                      {phase: switching, observation: observation{ballot: fence.State{Verdict: &fence.Verdict{Reason: "x"}}}, want: givingUp},
+		"reverted too late":             {phase: switching, observation: observation{withdrawn: "x", ballot: committed}, want: v1alpha1.MoveFinishing},
+		"an earlier release's mover":    {phase: copying, inherited: true, observation: observation{withdrawn: "x"}, want: copying, abandon: true},
+		"that mover has committed":      {phase: switching, inherited: true, observation: observation{withdrawn: "x", ballot: committed}, want: v1alpha1.MoveFinishing},
 	} {
 		c.now, c.move = now, &record.Move{Phase: c.phase, Since: now.Add(-c.age)}
+		if !c.inherited {
+			c.move.Arbiter = "token"
+		}
 		g, d := NewWithT(t), decide(c.observation)
 		g.Expect(d.phase).To(Equal(c.want), name)
 		g.Expect(d.abandon).To(Equal(c.abandon), name)
-		g.Expect(d.failure != "").To(Equal(c.abandon || c.want == v1alpha1.MoveRetiring || c.want == v1alpha1.MoveGivingUp), name)
+		g.Expect(d.failure != "").To(Equal(c.abandon || c.want == givingUp), name)
 	}
+}
+
+func TestAnEstimateFollowsThePlanesOwnMoves(t *testing.T) {
+	const large = 100 * smallWork
+	g := NewWithT(t)
+	pace := learn(record.Pace{}, 0, 2*time.Minute, false)
+	pace = learn(pace, large, 12*time.Minute, false)
+	g.Expect(estimate(pace, 0, false)).To(Equal(2 * time.Minute))
+	g.Expect(estimate(pace, 2*large, false)).To(BeNumerically("~", 22*time.Minute, time.Second))
 }
 
 func TestAFailedMoveIsTriedAgainEverLater(t *testing.T) {

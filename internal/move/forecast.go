@@ -12,27 +12,20 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/move/mover"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/plane/manifest"
 	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/internal/plane/status"
 )
 
-// The time that a move takes whatever it carries: to start and stop members and apiservers.
-// docs/internals/moves.md says where these figures come from.
-const (
-	Processes = 15 * time.Second
-	Pods      = time.Minute
-)
-
-// A copy with its comparison goes at the slower of these.
-const keysPerSecond, bytesPerSecond = 10_000, 20 << 20
-
 // Forecast is what an edit would move.
 type Forecast struct {
 	Transfers []Shipment `json:"transfers"`
 	// Seconds is for the whole move.
 	Seconds int64 `json:"estimatedSeconds"`
+	// RestartsAPIServers is true if they must first get the router.
+	RestartsAPIServers bool `json:"restartsAPIServers"`
 	// Waiting is why it would not begin at once, and Blocked why it would not begin at all.
 	Waiting string `json:"waiting,omitempty"`
 	Blocked string `json:"blocked,omitempty"`
@@ -48,8 +41,8 @@ type Shipment struct {
 // ErrUnderWay means that an edit cannot be measured yet.
 var ErrUnderWay = errors.New("a move or a restore is under way, and the edit would wait for it")
 
-// Foresee checks an edit of a running plane as the plane itself would. overhead is Processes or Pods.
-func Foresee(ctx context.Context, edit *manifest.File, running *v1alpha1.HostedControlPlane, rec *record.Record, clusters Clusters, overhead time.Duration) (Forecast, error) {
+// Foresee checks an edit of a running plane as the plane itself would. local is true for one of processes.
+func Foresee(ctx context.Context, edit *manifest.File, running *v1alpha1.HostedControlPlane, rec *record.Record, clusters Clusters, local bool) (Forecast, error) {
 	forecast := Forecast{Transfers: []Shipment{}}
 	if edit.Plane.Name != running.Name {
 		return forecast, fmt.Errorf("metadata.name: the file describes plane %s, not %s; name that plane, or another file", edit.Plane.Name, running.Name)
@@ -69,12 +62,17 @@ func Foresee(ctx context.Context, edit *manifest.File, running *v1alpha1.HostedC
 		return forecast, nil
 	}
 	proposal, err := Check(ctx, p, clusters, time.Now())
-	var bytes int64
 	for _, t := range proposal.Transfers {
-		bytes += t.Bytes
 		forecast.Transfers = append(forecast.Transfers, Shipment{describe(t.Transfer), t.Keys, t.Bytes})
 	}
-	forecast.Seconds = int64(overhead.Seconds()) + max(proposal.Keys()/keysPerSecond, bytes/min(bytesPerSecond, cmp.Or(p.MoveRate(), bytesPerSecond)))
+	took := estimate(rec.Moves.Pace, proposal.work(), local)
+	if limit := p.MoveRate(); limit > 0 {
+		took += seconds(proposal.bytes(), limit) + min(seconds(proposal.snapshots, limit), mover.SnapshotTime)
+	}
+	if forecast.RestartsAPIServers = !rec.Moves.Router && !plane.WantsRouter(&running.Spec, p.Shards); forecast.RestartsAPIServers {
+		took += time.Duration(p.Replicas()) * restartTime
+	}
+	forecast.Seconds = int64(took.Round(time.Second).Seconds())
 	forecast.Waiting, forecast.Blocked = proposal.Waiting, proposal.Blocked
 	return forecast, err
 }
@@ -93,7 +91,12 @@ func (f Forecast) WriteText(w io.Writer) error {
 		}
 		lines = append(lines, fmt.Sprintf("%s\t%s\t%d\t%s\t%s", t.From, to, t.Keys, humanize.IBytes(uint64(t.Bytes)), cmp.Or(strings.Join(t.Resources, ", "), "all others")))
 	}
-	lines = append(lines, "", fmt.Sprintf("It should take about %s. Near its end these kinds pause once, for a second or two.", time.Duration(f.Seconds)*time.Second))
+	restart := "No apiserver restarts."
+	if f.RestartsAPIServers {
+		restart = "First the apiservers restart one by one, to get the router."
+	}
+	lines = append(lines, "", fmt.Sprintf("It should take about %s. %s Near its end, requests for these kinds wait for a moment.",
+		time.Duration(f.Seconds)*time.Second, restart))
 	if f.Waiting != "" {
 		lines = append(lines, "It would wait, because "+f.Waiting+".")
 	}

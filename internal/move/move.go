@@ -1,8 +1,8 @@
 // Package move takes a plane from one layout to another, a phase at a time: it checks, writes each
 // phase to the record, and cleans up.
 //
-// A runtime runs what the record calls for: the generations that are aside, the mover, and from
-// Switching on the new apiservers. The verdict is in etcd (package fence), and the record only copies it.
+// A runtime runs what the record calls for: the generations that are aside, the routers and the mover.
+// The verdict is in etcd (package fence), and the record only copies it.
 package move
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/shardplane/shardplane/internal/move/fence"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/router"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -30,14 +31,25 @@ type Host interface {
 	Busy(ctx context.Context) (string, error)
 	// Update changes the record, or returns record.ErrStale if its Stage is another by now.
 	Update(ctx context.Context, change func(*record.Record)) error
+	// Unrouted names an apiserver without a router that is not provably gone, if there is one.
+	Unrouted(ctx context.Context) (string, error)
+	// Routers asks that of each ready apiserver, and hurries those that have yet to hear of the move.
+	Routers(ctx context.Context) ([]Router, error)
 	// StopServers ends the apiservers of the layout that does not serve, and names one that is not provably gone.
 	StopServers(ctx context.Context) (left string, _ error)
-	// Unready says why no apiserver of a layout serves, if none does.
-	Unready(ctx context.Context, layout int) (string, error)
+	// Unready says why no apiserver of a set serves, if none does.
+	Unready(ctx context.Context, serverSet int) (string, error)
 	// Discard deletes the mover, and the members and volumes of generations. It names what is left.
 	Discard(ctx context.Context, shards []shard.Shard) (left string, _ error)
 	// Store has the credentials.
 	Store() credentials.Store
+}
+
+// Router is what one apiserver's has said. Silence is why it has said nothing, if so.
+type Router struct {
+	Server string
+	router.Status
+	Silence string
 }
 
 // Report is what a step found. It holds for one Subject.
@@ -74,6 +86,8 @@ func Advance(ctx context.Context, p *plane.Plane, specGeneration int64, host Hos
 		err = s.begin(ctx)
 	case m.Restore:
 		err = s.restore(ctx, "")
+	case m.Undecided() && m.Inherited():
+		err = s.steer(ctx, Inherited)
 	case m.Undecided() && p.Record.Now().Fits(p.DesiredSpec):
 		err = s.steer(ctx, "the spec was set back")
 	case m.Undecided():
@@ -93,13 +107,15 @@ func Advance(ctx context.Context, p *plane.Plane, specGeneration int64, host Hos
 }
 
 // Halt is Advance for a plane whose spec is not acted on. It gets the move a verdict, and
-// ends the apiservers whose writes would be lost. The rest can wait.
+// leaves no request waiting or lost. The rest can wait.
 func Halt(ctx context.Context, rec *record.Record, why string, host Host) (err error) {
 	switch m, s := rec.Move, (&pass{Host: host, plane: &plane.Plane{Record: rec}, now: time.Now()}); {
 	case m.Undecided() && m.Restore:
 		err = s.restore(ctx, why)
 	case m.Undecided():
 		err = s.steer(ctx, why)
+	case m.Live() && m.In(v1alpha1.MoveGivingUp, v1alpha1.MoveFinishing):
+		err = s.settle(ctx)
 	case m.In(v1alpha1.MoveGivingUp) || m.In(v1alpha1.MoveFinishing) && m.Restore:
 		_, err = s.dismissServers(ctx)
 	}
@@ -126,74 +142,29 @@ func (s *pass) begin(ctx context.Context) (err error) {
 	if s.Waiting, s.Blocked = proposal.Waiting, proposal.Blocked; err != nil || s.Waiting != "" || s.Blocked != "" {
 		return err
 	}
-	return s.Update(ctx, func(rec *record.Record) {
-		rec.BeginMove(s.plane.DesiredSpec, s.now)
-		rec.Move.Keys, rec.Move.SpecGeneration = proposal.Keys(), s.specGeneration
-		for i, destination := range rec.Move.Standby {
-			rec.Move.Standby[i].Incarnation = destination.Incarnation.Above(proposal.revision)
-		}
-	})
-}
-
-func (s *pass) steer(ctx context.Context, withdrawn string) error {
-	rec := s.plane.Record
-	seen := observation{now: s.now, move: rec.Move, withdrawn: withdrawn}
-	var d decision
-	if rec.Move.In(v1alpha1.MovePreparing) {
-		if withdrawn == "" {
-			seen.unformed = s.unformed(ctx)
-		}
-		s.Waiting, d = seen.unformed, decide(seen)
-	} else if err := s.withBallot(ctx, func(ballot fence.Ballot, state fence.State) error {
-		seen.ballot = state
-		if d = decide(seen); d.abandon {
-			return ballot.GiveUp(ctx, d.failure)
-		}
-		return nil
-	}); err != nil {
+	if !s.plane.Routed {
+		return s.Update(ctx, func(rec *record.Record) { rec.Moves.Router = true })
+	}
+	if s.Waiting, err = s.unrouted(ctx); err != nil || s.Waiting != "" {
 		return err
 	}
-	if d.phase == rec.Move.Phase {
-		return nil
-	}
 	return s.Update(ctx, func(rec *record.Record) {
-		if d.phase == v1alpha1.MoveFinishing {
-			rec.Move.Keys, rec.Move.Pause = seen.ballot.Progress.Keys, seen.ballot.Progress.Pause
+		rec.BeginMove(s.plane.DesiredSpec, s.now)
+		m := rec.Move
+		m.Keys, m.Work, m.SpecGeneration, m.Arbiter = proposal.Keys(), proposal.work(), s.specGeneration, proposal.arbiter
+		for i, destination := range m.Standby {
+			m.Standby[i].Incarnation = destination.Incarnation.Above(proposal.revision)
 		}
-		enter(rec, d, s.now)
 	})
 }
 
-// enter writes a decision to the record. Finishing is the first phase under the new layout.
-func enter(rec *record.Record, d decision, now time.Time) {
-	if rec.Move.In(v1alpha1.MovePreparing) && d.failure == "" {
-		for i := range rec.Move.Standby {
-			rec.Move.Standby[i].Phase = record.Formed
-		}
+// unrouted is asked again before the fence, which an apiserver that dials etcd itself would pass.
+func (s *pass) unrouted(ctx context.Context) (awaited string, _ error) {
+	server, err := s.Unrouted(ctx)
+	if server != "" {
+		awaited = server + " has no router, and has yet to end"
 	}
-	if d.phase == v1alpha1.MoveFinishing {
-		*rec = *rec.Other()
-	}
-	rec.Move.Failure = d.failure
-	rec.Move.Enter(d.phase, now)
-}
-
-// unformed says what keeps the destinations from having all their members, if anything does.
-func (s *pass) unformed(ctx context.Context) string {
-	for _, destination := range s.plane.Standby() {
-		state, err := s.Observe(ctx, destination)
-		switch {
-		case err != nil:
-		case !state.AllHealthy():
-			err = errors.New(state.Problems())
-		default:
-			err = s.plane.Identity(destination).Check(state.Identity())
-		}
-		if err != nil {
-			return fmt.Sprintf("the new etcd of shard %s has not formed: %v", destination.Name, err)
-		}
-	}
-	return ""
+	return awaited, err
 }
 
 // with runs use on a connection to one cluster of either layout.
@@ -213,10 +184,16 @@ func (s *pass) with(ctx context.Context, p record.Place, use func(*grpc.ClientCo
 	return nil
 }
 
+func (s *pass) withDestination(ctx context.Context, p record.Place, use func(fence.Destination) error) error {
+	return s.with(ctx, p, func(conn *grpc.ClientConn) error {
+		return use(fence.Destination{Conn: conn, Layout: s.plane.Record.Moves.Layout, Name: p.Name})
+	})
+}
+
 func (s *pass) withBallot(ctx context.Context, use func(fence.Ballot, fence.State) error) error {
 	before, after := s.plane.Record.Layouts()
 	return s.with(ctx, before.Places[0], func(conn *grpc.ClientConn) error {
-		ballot := fence.Ballot{Conn: conn, Layout: after.Number}
+		ballot := fence.Ballot{Conn: conn, Layout: after.Number, Arbiter: s.plane.Record.Move.Arbiter}
 		state, err := ballot.Read(ctx)
 		if err != nil {
 			return err

@@ -49,7 +49,7 @@ func (s *pass) restore(ctx context.Context, withdrawn string) (err error) {
 // restore that fails has not touched them.
 func (s *pass) awaitSwitch(ctx context.Context) (awaited string, err error) {
 	m := s.plane.Record.Move
-	awaited, err = s.Unready(ctx, m.Other.Number)
+	awaited, err = s.Unready(ctx, m.ServerSet())
 	if err != nil || awaited != "" || m.Controllers == record.ControllersStopped {
 		return awaited, err
 	}
@@ -80,7 +80,7 @@ func (s *pass) endServers(ctx context.Context) (awaited string, _ error) {
 	if !rec.Move.Committed {
 		return "", nil
 	}
-	return s.Unready(ctx, rec.Layout)
+	return s.Unready(ctx, rec.ServerSet())
 }
 
 // decideRestore is pure. awaited is what the phase still lacks.

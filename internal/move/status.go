@@ -23,7 +23,11 @@ func Status(p *plane.Plane, specGeneration int64, report Report) *v1alpha1.MoveS
 		return rec.Moves.Last
 	}
 	if rec.Move != nil {
-		return UnderWay(rec, report)
+		status := UnderWay(rec, report)
+		if m := rec.Move; m.Live() && m.Failure == "" && p.MoveRate() == 0 {
+			status.EstimatedEndTime = new(metav1.NewTime(m.Began.Add(estimate(rec.Moves.Pace, m.Work, p.Local))).Rfc3339Copy())
+		}
+		return status
 	}
 	status := &v1alpha1.MoveStatus{Phase: v1alpha1.MoveBlocked, Message: report.Blocked, Transfers: describeAll(transfers(propose(p, time.Time{}).Record))}
 	switch retry := retryAt(rec.Moves, specGeneration); {
@@ -38,9 +42,9 @@ func Status(p *plane.Plane, specGeneration int64, report Report) *v1alpha1.MoveS
 }
 
 var doing = map[v1alpha1.MovePhase]string{
-	v1alpha1.MovePreparing: "the new etcd members are starting",
-	v1alpha1.MoveCopying:   "the objects are being copied and compared",
-	v1alpha1.MoveSwitching: "the new apiservers are starting",
+	v1alpha1.MovePreparing: "the new etcd members are starting from a snapshot",
+	v1alpha1.MoveCopying:   "the copy is being followed and compared",
+	v1alpha1.MoveSwitching: "the routers are switching",
 	v1alpha1.MoveFinishing: "the new shards serve, and the old copies are being deleted",
 	v1alpha1.MoveGivingUp:  "it is being given up",
 	v1alpha1.MoveRetiring:  "what is no longer used is being deleted",

@@ -50,11 +50,14 @@ func ProxyURL(namespace string) string {
 }
 
 // ServiceEndpoints is where pods of the management cluster reach a shard.
-func (p *Plane) ServiceEndpoints(s shard.Shard) []string {
+func (p *Plane) ServiceEndpoints(s shard.Shard) []string { return ServiceEndpoints(s, p.Namespace) }
+
+// ServiceEndpoints is the method of that name, for those who have only a plane's record.
+func ServiceEndpoints(s shard.Shard, namespace string) []string {
 	if !s.Managed() {
 		return s.Endpoints
 	}
-	return []string{httpsURL(ServiceHost(s.Names().ClientService, p.Namespace), etcdClientPort)}
+	return []string{httpsURL(ServiceHost(s.Names().ClientService, namespace), etcdClientPort)}
 }
 
 // PodMembers is where a shard's members listen when they run as pods.

@@ -82,12 +82,12 @@ func (p *Plane) Under(rec *record.Record) *Plane {
 		slices.SortFunc(next.DesiredShards, func(a, b record.Desired) int { return cmp.Compare(position(a), position(b)) })
 	}
 	next.Reshape()
-	next.Routed = Routed(next.Spec, next.Shards)
+	next.Routed = WantsRouter(next.Spec, next.Shards) || rec.Moves.Router
 	return &next
 }
 
-// Routed reports whether a spec calls for the router, under a layout of these shards.
-func Routed(spec *v1alpha1.HostedControlPlaneSpec, shards []shard.Shard) bool {
+// WantsRouter reports whether a spec calls for the router, under a layout of these shards.
+func WantsRouter(spec *v1alpha1.HostedControlPlaneSpec, shards []shard.Shard) bool {
 	return spec.Etcd.Router == v1alpha1.RouterAlways || shard.RoutesCustom(shards)
 }
 

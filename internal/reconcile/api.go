@@ -54,7 +54,7 @@ func (p *Pass) observeAPI(found *record.Record, shards []conditions.Shard) {
 	task.upgrade, task.publish = found.Upgrade, p.bundles()
 	// The routes of unmanaged shards cannot be edited, so even a spec that is refused has the right ones.
 	task.routes = &plane.Plane{Namespace: p.HCP.Namespace, Record: found, Shards: shard.FromSpec(&p.HCP.Spec)}
-	task.routes.Routed = plane.Routed(&p.HCP.Spec, task.routes.Shards)
+	task.routes.Routed = plane.WantsRouter(&p.HCP.Spec, task.routes.Shards) || found.Moves.Router
 	if p.plane != nil {
 		task.routes.Shards, task.routes.Routed = p.plane.Shards, p.plane.Routed
 		task.guest, task.names = p.guestInput(found), p.plane.ExposedNames()
@@ -66,7 +66,7 @@ func (p *Pass) observeAPI(found *record.Record, shards []conditions.Shard) {
 		}
 	}
 	facts := conditions.API{Ready: p.programs.ReadyServers, Digest: task.digest, Returned: task.returned}
-	for _, server := range p.programs.Servers(found.Layout) {
+	for _, server := range p.programs.Servers(found.ServerSet()) {
 		facts.Left++
 		if server.Serves() {
 			task.servers = append(task.servers, server)

@@ -21,10 +21,14 @@ var (
 // apply saves the record and then has the runtime run it, in that order: no instance may rest on something
 // that the record does not yet say.
 func (p *Pass) apply(ctx context.Context) error {
+	serversWere := p.Record.Workload(kubebin.APIServer).Stamp()
 	if err := p.updateRecord(ctx); err != nil {
 		return err
 	}
 	workloads, err := p.Applier.Build(ctx, p.plane, p.keys)
+	if err == nil && p.dropRouter(serversWere, workloads) {
+		workloads, err = p.Applier.Build(ctx, p.plane, p.keys)
+	}
 	if err != nil {
 		return err
 	}

@@ -56,10 +56,10 @@ func (p *Pass) moveReport() move.Report {
 }
 
 // haltMove is for a pass that applies nothing. The mover would otherwise commit with nobody to heal
-// the new shards, or stall with nobody to stop the new apiservers.
+// the new shards, or stall with nobody to open them.
 func (p *Pass) haltMove() {
 	why, m := p.halted(), p.Record.Move
-	awaited := m.Undecided() || m.In(v1alpha1.MoveGivingUp) || m.In(v1alpha1.MoveFinishing) && m.Restore
+	awaited := m.Undecided() || m.In(v1alpha1.MoveGivingUp) || m.In(v1alpha1.MoveFinishing) && !m.Inherited()
 	if awaited && why != "" {
 		task := p.moveTask(&plane.Plane{Namespace: p.HCP.Namespace, Record: p.Record.Copy()})
 		p.moves.Keep(p.key(moveJob), moveTrigger{move.Subject{Stage: p.Record.Stage()}, why}, task.halt(why))
@@ -70,6 +70,27 @@ func (p *Pass) haltMove() {
 		waiting := cmp.Or(p.moveReport().Waiting, "the rest waits until the spec is acted on")
 		p.Facts.Move = move.UnderWay(p.Record, move.Report{Waiting: waiting})
 	}
+}
+
+// awaitsInheritedVerdict reports whether the mover of an earlier release may have switched the apiservers,
+// which a pass would undo. A default shard that does not serve may need that pass.
+func (p *Pass) awaitsInheritedVerdict() bool {
+	m := p.Record.Move
+	return m.Inherited() && m.In(v1alpha1.MoveSwitching) && (p.Unseen || len(p.Facts.Shards) > 0 && p.Facts.Shards[0].Report.Available)
+}
+
+// dropRouter ends the router that a move has left, if that costs no restart. was is the apiservers' Stamp before this pass.
+func (p *Pass) dropRouter(was string, next []record.Workload) (dropped bool) {
+	if !p.Record.Moves.Router || move.Due(p.plane) {
+		return false
+	}
+	restarts := slices.ContainsFunc(next, func(w record.Workload) bool { return w.Name == kubebin.APIServer && w.Stamp() != was })
+	if !restarts && !plane.WantsRouter(p.plane.Spec, p.plane.Shards) {
+		return false
+	}
+	p.Record.Moves.Router = false
+	p.plane.Routed = plane.WantsRouter(p.plane.Spec, p.plane.Shards)
+	return true
 }
 
 // waitsForMove reports whether a shard's other changes do. Those of a sick shard do not: a higher

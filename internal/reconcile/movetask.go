@@ -56,13 +56,13 @@ func (t moveTask) halt(why string) jobs.Job[move.Report] {
 		if err != nil {
 			return report, t.Pace.Changing
 		}
-		if rec.Move.Committed {
-			// A restore has no mover, and the pass that would have sent the clients on applies nothing.
+		if rec.Move.Committed && !rec.Move.Live() {
+			// The pass that would have sent the clients on applies nothing.
 			err = t.runtime.Route(ctx, rec)
 		}
 		if err := errors.Join(err, move.Halt(ctx, rec, why, t)); err != nil {
 			report.Waiting = err.Error()
-		} else if rec.Move.Committed && rec.Move.Controllers == "" {
+		} else if rec.Move.Committed && rec.Move.Controllers == "" || rec.Move.Live() && !rec.Move.Undecided() {
 			return report, 0
 		}
 		return report, t.Pace.Changing
@@ -134,6 +134,34 @@ func (t moveTask) Update(ctx context.Context, change func(*record.Record)) error
 	return err
 }
 
+func (t moveTask) Unrouted(ctx context.Context) (string, error) {
+	programs, err := t.runtime.Programs(ctx, t.plane.Record, Live)
+	for _, server := range programs.Of(kubebin.APIServer) {
+		if !server.Routed {
+			return server.Name, err
+		}
+	}
+	return "", err
+}
+
+func (t moveTask) Routers(ctx context.Context) (routers []move.Router, _ error) {
+	programs, err := t.runtime.Programs(ctx, t.plane.Record, Cached)
+	for _, server := range programs.Of(kubebin.APIServer) {
+		if !server.Serves() {
+			continue
+		}
+		status, failure := t.runtime.Router(ctx, server)
+		r := move.Router{Server: server.Name, Status: status}
+		if failure != nil {
+			r.Silence = failure.Error()
+		} else if r.Layout != t.plane.Record.Moves.Layout || r.Unreached != "" {
+			err = errors.Join(err, t.runtime.Hurry(ctx, server))
+		}
+		routers = append(routers, r)
+	}
+	return routers, err
+}
+
 func (t moveTask) StopServers(ctx context.Context) (string, error) {
 	return t.runtime.StopServers(ctx, t.plane.Record.Move)
 }
@@ -143,9 +171,9 @@ func (t moveTask) Discard(ctx context.Context, shards []shard.Shard) (string, er
 }
 
 // Unready goes by the instances, because clients may be sent to another layout's.
-func (t moveTask) Unready(ctx context.Context, layout int) (string, error) {
+func (t moveTask) Unready(ctx context.Context, serverSet int) (string, error) {
 	programs, err := t.runtime.Programs(ctx, t.plane.Record, Live)
-	servers := programs.Servers(layout)
+	servers := programs.Servers(serverSet)
 	switch {
 	case err != nil || slices.ContainsFunc(servers, observed.Instance.Serves):
 		return "", err

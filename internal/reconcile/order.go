@@ -23,8 +23,7 @@ func (p *Pass) holds(next []record.Workload) (holds []Hold) {
 	if i := slices.IndexFunc(p.Facts.Shards, func(s conditions.Shard) bool { return rollsOut(s, next) }); serving && i >= 0 {
 		hold("the members of shard "+p.Facts.Shards[i].Record.Name+" to restart", servers)
 	}
-	// The apiservers that the mover has dismissed must not be made again before the record hears of the commit.
-	if m := p.Record.Move; m.In(v1alpha1.MoveSwitching) || m.Undecided() && serving {
+	if m := p.Record.Move; m.SwitchesServers() || m.Undecided() && serving {
 		hold("the move of kinds to end", servers)
 	}
 	switch {

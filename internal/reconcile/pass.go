@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/move"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/internal/reconcile/conditions"
@@ -67,7 +68,7 @@ func (p *Pass) Run(ctx context.Context) error {
 	admitErr := p.admit(ctx)
 	err := p.observe(ctx)
 	switch {
-	case err == nil && p.plane != nil:
+	case err == nil && p.plane != nil && !p.awaitsInheritedVerdict():
 		return errors.Join(p.apply(ctx), stopErr)
 	case err == nil:
 		err = p.standStill(ctx)
@@ -93,6 +94,8 @@ func (p *Pass) halted() string {
 		return "the spec was refused"
 	case p.Facts.PausedUntil != "":
 		return "the plane was paused"
+	case p.awaitsInheritedVerdict():
+		return move.Inherited
 	}
 	return ""
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/internal/plane/runbook"
 	"github.com/shardplane/shardplane/internal/reconcile/observed"
+	"github.com/shardplane/shardplane/internal/router"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -45,6 +46,9 @@ type Runtime interface {
 	StopControllers(ctx context.Context) (left string, _ error)
 	// StopServers ends the apiservers of the layout that the move leaves, and names one that is not provably gone.
 	StopServers(ctx context.Context, m *record.Move) (left string, _ error)
+	// Router asks an apiserver's how it stands. Hurry has that read the record again, if it might not soon.
+	Router(ctx context.Context, server observed.Instance) (router.Status, error)
+	Hurry(ctx context.Context, server observed.Instance) error
 	// Route sends clients to the apiservers of the record's layout, as Applier.Ensure does.
 	Route(ctx context.Context, rec *record.Record) error
 	// Discard deletes the mover, and the members and volumes of generations. It names what is left.

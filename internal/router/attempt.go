@@ -53,7 +53,7 @@ func (u *upstream) attempts(ctx context.Context, key []byte, try func(*view) err
 		case n == maxAttempts || ctx.Err() != nil:
 			return again.error
 		}
-		u.metrics.repeats.WithLabelValues(u.Name).Inc()
+		u.metrics.repeats.WithLabelValues(u.name).Inc()
 		if n > 1 && u.now.Load() == v && v.serves() {
 			u.doubt()
 			delay.Sleep(ctx, attemptGap)

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -20,6 +19,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/shardplane/shardplane/internal/delay"
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 )
 
@@ -31,13 +31,17 @@ const (
 	// scrapers is the group of the only clients who get a pod's metrics. Tenants have certificates of the same CA.
 	scrapers = "system:monitoring"
 
+	configPoll = 250 * time.Millisecond
+
 	// The live heap is a few megabytes, which Go's default would collect hundreds of times a second.
 	gcPercent, memoryLimit = 400, 96 << 20
 )
 
 type options struct {
-	Config
-	shards               []string
+	read                 Plane
+	plane                string
+	servers              int
+	tls                  etcdcluster.TLSFiles
 	socket, statusSocket string
 	liveAddress          string
 	metricsAddress       string
@@ -47,8 +51,8 @@ type options struct {
 }
 
 // Command returns the program.
-func Command() *cobra.Command {
-	var o options
+func Command(read Plane) *cobra.Command {
+	o := options{read: read}
 	cmd := &cobra.Command{
 		Use:          Name,
 		Short:        "Send each of one kube-apiserver's requests to the etcd shard of its kind",
@@ -60,13 +64,13 @@ func Command() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.socket, "socket", "", "the Unix socket on which kube-apiserver is served")
-	flags.StringVar(&o.KeyPrefix, "key-prefix", "/registry", "kube-apiserver's --etcd-prefix")
-	flags.StringArrayVar(&o.shards, "shard", nil, "a shard's name, kinds, endpoints and identity, as JSON; the default shard comes first")
-	flags.StringVar(&o.TLS.CA, "cacert", "", "the authorities of all shards")
-	flags.StringVar(&o.TLS.Cert, "cert", "", "the client certificate")
-	flags.StringVar(&o.TLS.Key, "key", "", "its key")
-	flags.StringVar(&o.statusSocket, "status-socket", "", "a Unix socket for /livez and /metrics")
-	flags.StringVar(&o.liveAddress, "live-address", "", "a TCP address for /livez")
+	flags.StringVar(&o.plane, "plane", "", "the namespace or the directory of the plane, whose record has the layout")
+	flags.IntVar(&o.servers, "servers", 1, "the number of the set that this kube-apiserver belongs to")
+	flags.StringVar(&o.tls.CA, "cacert", "", "the authorities of all shards")
+	flags.StringVar(&o.tls.Cert, "cert", "", "the client certificate")
+	flags.StringVar(&o.tls.Key, "key", "", "its key")
+	flags.StringVar(&o.statusSocket, "status-socket", "", "a Unix socket for /livez, /move and /metrics")
+	flags.StringVar(&o.liveAddress, "live-address", "", "a TCP address for /livez and /move")
 	flags.StringVar(&o.metricsAddress, "metrics-address", "", "a TCP address for /metrics, over TLS")
 	flags.StringVar(&o.metricsTLS.CA, "metrics-cacert", "", "the authority of the scrapers")
 	flags.StringVar(&o.metricsTLS.Cert, "metrics-cert", "", "the certificate that they are shown")
@@ -77,14 +81,12 @@ func Command() *cobra.Command {
 }
 
 func (o *options) run(ctx context.Context, log *slog.Logger) error {
-	if o.socket == "" || len(o.shards) == 0 {
-		return errors.New("--socket and at least one --shard are required")
+	if o.socket == "" || o.plane == "" {
+		return errors.New("--socket and --plane are required")
 	}
-	o.Shards = make([]Shard, len(o.shards))
-	for i, arg := range o.shards {
-		if err := json.Unmarshal([]byte(arg), &o.Shards[i]); err != nil {
-			return fmt.Errorf("--shard: %w", err)
-		}
+	config, err := o.read.Config(o.plane, o.servers)
+	if err != nil {
+		return err
 	}
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(gcPercent)
@@ -92,20 +94,32 @@ func (o *options) run(ctx context.Context, log *slog.Logger) error {
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	router := New(o.Config, registry, log)
+	router := New(config, o.tls, registry, log)
 	listener, err := listen("unix", o.socket)
 	if err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return router.Serve(ctx, listener) })
+	group.Go(func() error {
+		for delay.Sleep(ctx, configPoll) {
+			// A record that does not fit is one that has moved on from these apiservers, which are about to end.
+			if config, err := o.read.Config(o.plane, o.servers); err == nil {
+				router.Configure(config)
+			}
+		}
+		return nil
+	})
 
 	live := func(http.ResponseWriter, *http.Request) {}
+	status := func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(router.Status()) } // the caller has gone
 	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}).ServeHTTP
 	group.Go(func() error {
-		return serveHTTP(ctx, "unix", o.statusSocket, nil, handlers{LivePath: live, "/metrics": metrics})
+		return serveHTTP(ctx, "unix", o.statusSocket, nil, handlers{LivePath: live, StatusPath: status, "/metrics": metrics})
 	})
-	group.Go(func() error { return serveHTTP(ctx, "tcp", o.liveAddress, nil, handlers{LivePath: live}) })
+	group.Go(func() error {
+		return serveHTTP(ctx, "tcp", o.liveAddress, nil, handlers{LivePath: live, StatusPath: status})
+	})
 	group.Go(func() error {
 		config, err := o.metricsTLS.ServerTLS(o.tlsMinVersion, o.ciphers)
 		if err != nil {

@@ -19,17 +19,26 @@ import (
 const compactionTimeout = time.Minute
 
 // compact answers Compact.
-func (r *Router) compact(ctx context.Context, request *pb.CompactionRequest) (*pb.CompactionResponse, error) {
-	return r.shards[0].compact(ctx, request)
+func (r *Router) compact(ctx context.Context, request *pb.CompactionRequest) (answer *pb.CompactionResponse, err error) {
+	err = r.atOwner(compactionKey, func(u *upstream) error {
+		answer, err = u.compact(ctx, request)
+		return err
+	})
+	return answer, err
 }
 
+// compact does nothing while a mover needs the history. Each compaction follows a guarded write of the
+// compaction key and stays below that, so one that does not know of a hold stays below the hold too.
 func (u *upstream) compact(ctx context.Context, request *pb.CompactionRequest) (answer *pb.CompactionResponse, err error) {
+	if u.now.Load().guard.Held {
+		return &pb.CompactionResponse{Header: &pb.ResponseHeader{Revision: u.revision.Load()}}, nil
+	}
 	err = u.repeatable(ctx, nil, func(ctx context.Context, v *view) error {
 		answer, err = v.link.kv.Compact(ctx, request)
 		return err
 	})
 	if err == nil {
-		u.metrics.compactions.WithLabelValues(u.Name).Inc()
+		u.metrics.compactions.WithLabelValues(u.name).Inc()
 	}
 	return answer, err
 }
@@ -55,9 +64,9 @@ func (u *upstream) keepCompacting(ctx context.Context) {
 // compactSince compacts to the revision of the last round, unless another has had a round since. That is
 // kube-apiserver's protocol, so routers, and apiservers that have none, take turns.
 func (u *upstream) compactSince(ctx context.Context, last round) (round, error) {
-	key := []byte(keyspace.CompactionKey)
+	key := compactionKey
 	put := etcdcluster.Put(keyspace.CompactionKey, strconv.AppendInt(nil, last.revision, 10), 0)
-	answer, err := u.swap(ctx, swap{key: key, put: put.GetRequestPut(), TxnRequest: &pb.TxnRequest{
+	answer, err := u.swap(ctx, nil, swap{key: key, put: put.GetRequestPut(), TxnRequest: &pb.TxnRequest{
 		Compare: []*pb.Compare{{Key: key, Target: pb.Compare_VERSION, TargetUnion: &pb.Compare_Version{Version: last.version}}},
 		Success: []*pb.RequestOp{put},
 		Failure: []*pb.RequestOp{{Request: &pb.RequestOp_RequestRange{RequestRange: &pb.RangeRequest{Key: key}}}},

@@ -58,8 +58,8 @@ func (u *upstream) connect(ctx context.Context, endpoint string) (_ reading, err
 		}
 		return new(net.Dialer).DialContext(ctx, "tcp", address)
 	}}
-	if u.tls != (etcdcluster.TLSFiles{}) {
-		if cluster.TLS, err = u.tls.ClientTLS(); err != nil {
+	if u.router.tls != (etcdcluster.TLSFiles{}) {
+		if cluster.TLS, err = u.router.tls.ClientTLS(); err != nil {
 			return reading{}, err
 		}
 	}
@@ -87,7 +87,7 @@ func (u *upstream) connect(ctx context.Context, endpoint string) (_ reading, err
 		return reading{}, err
 	}
 	// A local member sends GOAWAY before it stops or is drained, and still answers what it has been asked.
-	u.background.Go(func() {
+	u.router.background.Go(func() {
 		conn.WaitForStateChange(l.inUse, connectivity.Ready)
 		l.leave()
 		delay.Sleep(u.lifetime, lingerLimit)
@@ -101,7 +101,7 @@ func (u *upstream) checkIdentity(ctx context.Context, conn *grpc.ClientConn) err
 	if err != nil {
 		return err
 	}
-	return u.Identity.Check(found)
+	return u.shard.Load().Identity.Check(found)
 }
 
 func (l *link) close() {

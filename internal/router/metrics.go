@@ -21,7 +21,7 @@ type metrics struct {
 	requests, seconds, written *prometheus.CounterVec
 	watches                    *prometheus.GaugeVec
 	durations                  *prometheus.HistogramVec
-	up                         *prometheus.GaugeVec
+	up                         *prometheus.Desc
 	repeats, compactions       *prometheus.CounterVec
 
 	prefix stats.Prefix
@@ -46,11 +46,28 @@ func newMetrics(registry prometheus.Registerer, keyPrefix string) *metrics {
 		durations: factory.NewHistogramVec(prometheus.HistogramOpts{
 			Name: prefix + "request_duration_seconds", Help: "The time of each request.", Buckets: prometheus.ExponentialBuckets(0.001, 4, 8),
 		}, []string{"shard"}),
-		up:          gauge("shard_up", "1 while a member with a quorum answers the router.", "shard"),
+		up:          prometheus.NewDesc(prefix+"shard_up", "1 while a member with a quorum answers the router.", []string{"shard"}, nil),
 		repeats:     counter("repeats_total", "Attempts that had no effect, and were made again.", "shard"),
 		compactions: counter("compactions_total", "Compactions through this router.", "shard"),
 		prefix:      stats.PrefixOf(keyPrefix),
 		kinds:       map[string]bool{},
+	}
+}
+
+// collectUp goes by the generation that has the shard's kinds, and by the later one while two share them.
+func (r *Router) collectUp(to chan<- prometheus.Metric) {
+	latest := map[string]*upstream{}
+	for _, u := range r.now.Load().owners() {
+		if other := latest[u.name]; other == nil || other.generation < u.generation {
+			latest[u.name] = u
+		}
+	}
+	for name, u := range latest {
+		var up float64
+		if u.now.Load().downSince.IsZero() {
+			up = 1
+		}
+		to <- prometheus.MustNewConstMetric(r.metrics.up, prometheus.GaugeValue, up, name)
 	}
 }
 
@@ -69,7 +86,7 @@ func (m *metrics) kindOf(key []byte) string {
 }
 
 func (m *metrics) watchesOf(u *upstream, key []byte) prometheus.Gauge {
-	return m.watches.WithLabelValues(u.Name, m.kindOf(key))
+	return m.watches.WithLabelValues(u.name, m.kindOf(key))
 }
 
 // measurement is of one request.
@@ -80,7 +97,7 @@ type measurement struct {
 }
 
 func (m *metrics) begin(u *upstream, key []byte, operation string) measurement {
-	return measurement{m, u.Name, m.kindOf(key), operation, time.Now()}
+	return measurement{m, u.name, m.kindOf(key), operation, time.Now()}
 }
 
 func (m measurement) wrote(bytes int) {

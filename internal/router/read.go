@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -13,24 +14,38 @@ import (
 
 // read answers Range.
 func (r *Router) read(ctx context.Context, request *pb.RangeRequest) (answer any, err error) {
-	u, err := r.routes.owner(request.Key, request.RangeEnd)
-	if err != nil {
+	t := r.now.Load()
+	if err := t.check(request.Key, request.RangeEnd); err != nil {
 		return nil, err
 	}
 	operation := "list"
 	if len(request.RangeEnd) == 0 {
 		operation = "get"
 	}
-	defer r.metrics.begin(u, request.Key, operation).end(&err)
-	err = u.repeatable(ctx, request.Key, func(ctx context.Context, v *view) (err error) {
-		if len(request.RangeEnd) == 0 && u.guarded() {
+	defer r.metrics.begin(t.owner(request.Key), request.Key, operation).end(&err)
+	err = r.reading(ctx, request.Key, func(ctx context.Context, u *upstream, v *view) error {
+		former, request, err := u.past(request)
+		switch {
+		case err != nil:
+		case former != nil:
+			answer, err = former.list(ctx, request)
+		case len(request.RangeEnd) == 0 && u.guarded():
 			answer, err = u.get(ctx, v, request)
-		} else {
-			answer, err = u.list(ctx, v, request)
+		default:
+			if answer, err = v.link.list(ctx, request); err == nil {
+				err = u.checkOpen(ctx, v, request.Key)
+			}
 		}
 		return err
 	})
 	return answer, err
+}
+
+// reading calls send until the key's owner has answered.
+func (r *Router) reading(ctx context.Context, key []byte, send func(context.Context, *upstream, *view) error) error {
+	return r.atOwner(key, func(u *upstream) error {
+		return u.repeatable(ctx, key, func(ctx context.Context, v *view) error { return send(ctx, u, v) })
+	})
 }
 
 // get reads one key within the guard.
@@ -47,12 +62,9 @@ func (u *upstream) get(ctx context.Context, v *view, request *pb.RangeRequest) (
 }
 
 // list passes an answer of any size on without decoding or copying it.
-func (u *upstream) list(ctx context.Context, v *view, request *pb.RangeRequest) (*encoded, error) {
+func (l *link) list(ctx context.Context, request *pb.RangeRequest) (*encoded, error) {
 	answer := new(encoded)
-	if err := v.link.conn.Invoke(ctx, pb.KV_Range_FullMethodName, request, answer); err != nil {
-		return nil, err
-	}
-	return answer, u.checkOpen(ctx, v, request.Key)
+	return answer, l.conn.Invoke(ctx, pb.KV_Range_FullMethodName, request, answer)
 }
 
 // checkOpen is the guard of a read that cannot carry one. It asks the same member afterwards, and keys
@@ -64,7 +76,7 @@ func (u *upstream) checkOpen(ctx context.Context, v *view, key []byte) error {
 	request := guard.Read()
 	request.Serializable = true
 	answer, err := v.link.kv.Range(ctx, request)
-	if state := guard.Parse(answer); state.Closed.Has(string(key)) {
+	if state := guard.Parse(answer); v.closes(state, key) {
 		u.noteGuard(state)
 		return errOutdated
 	}
@@ -77,23 +89,27 @@ func (r *Router) readStream(client grpc.ServerStream) (err error) {
 	if err := client.RecvMsg(request); err != nil {
 		return err
 	}
-	u, err := r.routes.owner(request.Key, request.RangeEnd)
-	if err != nil {
+	t := r.now.Load()
+	if err := t.check(request.Key, request.RangeEnd); err != nil {
 		return err
 	}
-	defer r.metrics.begin(u, request.Key, "list").end(&err)
+	defer r.metrics.begin(t.owner(request.Key), request.Key, "list").end(&err)
 	ctx, cancel := context.WithCancel(client.Context())
 	defer cancel()
 	var parts grpc.ClientStream
 	part := new(encoded)
-	err = u.repeatable(ctx, request.Key, func(opening context.Context, v *view) (err error) {
+	err = r.reading(ctx, request.Key, func(opening context.Context, u *upstream, v *view) error {
+		former, request, err := u.past(request)
+		if err != nil {
+			return err
+		}
 		// Once a part has been passed on it cannot be repeated, so the rest stays with its member.
 		call, abandon := context.WithCancel(ctx)
 		keep := context.AfterFunc(opening, abandon)
-		if parts, err = v.link.kv.RangeStream(call, request); err == nil {
+		if parts, err = cmp.Or(former, v.link).kv.RangeStream(call, request); err == nil {
 			err = parts.RecvMsg(part)
 		}
-		if err == nil {
+		if err == nil && former == nil {
 			err = u.checkOpen(call, v, request.Key)
 		}
 		if err == nil && !keep() {

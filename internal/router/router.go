@@ -13,6 +13,7 @@ import (
 	"net"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -21,8 +22,6 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
-	"github.com/shardplane/shardplane/internal/etcd/keyspace"
-	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 const (
@@ -34,61 +33,43 @@ const (
 	stopLimit = 5 * time.Second
 )
 
-// Config is a layout, and the way to its shards.
-type Config struct {
-	KeyPrefix string
-	// TLS is read for each connection, so renewals and rotations need no restart.
-	TLS etcdcluster.TLSFiles
-	// Shards has the default shard first.
-	Shards []Shard
-}
-
-// Shard is one etcd cluster.
-type Shard struct {
-	Name  string   `json:"name"`
-	Kinds []string `json:"kinds,omitempty"`
-	// Endpoints may each lead to any member, as a Service does.
-	Endpoints []string `json:"endpoints"`
-	// Identity is what a managed shard must say that it is. Any other gets no guard: it is not ours to write to.
-	Identity *record.Identity `json:"identity,omitempty"`
-}
-
-// Router serves one layout.
+// Router serves one kube-apiserver.
 type Router struct {
-	shards  []*upstream
-	routes  routes
+	// tls is read for each connection, so renewals and new shards need no restart.
+	tls     etcdcluster.TLSFiles
 	metrics *metrics
+	log     *slog.Logger
+
+	// lifetime ends once the router has answered its last request.
+	lifetime   context.Context
+	hangUp     context.CancelFunc
+	background sync.WaitGroup
 	// stopping ends with Serve's context. Watches never finish, so they end with it.
 	stopping context.Context
+	// watches has each that is open as a key.
+	watches sync.Map
+
+	now atomic.Pointer[table]
+	// mu is held to replace now, and guards endMove.
+	mu      sync.Mutex
+	endMove context.CancelFunc
 }
 
-// New returns a router that has yet to dial anything.
-func New(c Config, registry prometheus.Registerer, log *slog.Logger) *Router {
-	r := &Router{metrics: newMetrics(registry, c.KeyPrefix)}
-	for _, s := range c.Shards {
-		r.shards = append(r.shards, &upstream{
-			Shard:     s,
-			tls:       c.TLS,
-			healthKey: keyspace.Root(c.KeyPrefix) + "health",
-			optional:  record.Optional(s.Kinds),
-			metrics:   r.metrics,
-			log:       log.With("shard", s.Name),
-		})
-	}
-	r.routes = newRoutes(c.KeyPrefix, r.shards)
+// New returns a router that dials its shards until Serve has ended.
+func New(c Config, tls etcdcluster.TLSFiles, registry prometheus.Registerer, log *slog.Logger) *Router {
+	r := &Router{tls: tls, metrics: newMetrics(registry, c.KeyPrefix), log: log, endMove: func() {}}
+	r.lifetime, r.hangUp = context.WithCancel(context.Background())
+	r.now.Store(&table{changed: make(chan struct{})})
+	r.Configure(c)
+	registry.MustRegister(prometheus.CollectorFunc(r.collectUp))
 	return r
 }
 
 // Serve answers on the listener until ctx ends, and then finishes the requests that it has.
 func (r *Router) Serve(ctx context.Context, listener net.Listener) error {
 	r.stopping = ctx
-	var background sync.WaitGroup
-	defer background.Wait()
-	dialing, hangUp := context.WithCancel(context.WithoutCancel(ctx))
-	defer hangUp()
-	for _, u := range r.shards {
-		u.start(dialing, &background)
-	}
+	defer r.background.Wait()
+	defer r.hangUp()
 
 	server := grpc.NewServer(
 		grpc.ForceServerCodecV2(codec{}),
@@ -102,7 +83,7 @@ func (r *Router) Serve(ctx context.Context, listener net.Listener) error {
 	server.RegisterService(r.kvService(), nil)
 	pb.RegisterWatchServer(server, watchService{Router: r})
 	pb.RegisterLeaseServer(server, leaseService{})
-	pb.RegisterMaintenanceServer(server, maintenanceService{shard: r.shards[0]})
+	pb.RegisterMaintenanceServer(server, maintenanceService{router: r})
 
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
@@ -144,13 +125,15 @@ func method[Request, Response any](name string, serve func(context.Context, *Req
 // maintenanceService tells kube-apiserver the version and the size of the default shard.
 type maintenanceService struct {
 	pb.UnimplementedMaintenanceServer
-	shard *upstream
+	router *Router
 }
 
 func (m maintenanceService) Status(ctx context.Context, request *pb.StatusRequest) (answer *pb.StatusResponse, err error) {
-	err = m.shard.repeatable(ctx, nil, func(ctx context.Context, v *view) error {
-		answer, err = pb.NewMaintenanceClient(v.link.conn).Status(ctx, request)
-		return err
+	err = m.router.atOwner(compactionKey, func(u *upstream) error {
+		return u.repeatable(ctx, compactionKey, func(ctx context.Context, v *view) error {
+			answer, err = pb.NewMaintenanceClient(v.link.conn).Status(ctx, request)
+			return err
+		})
 	})
 	return answer, err
 }

@@ -19,10 +19,11 @@ type route struct {
 	shard *upstream
 }
 
-func newRoutes(prefix string, shards []*upstream) (all routes) {
+// newRoutes takes the upstream of each of the shards.
+func newRoutes(prefix string, shards []Shard, upstreams []*upstream) (all routes) {
 	var layout record.Layout
-	for _, u := range shards {
-		layout.Places = append(layout.Places, record.Place{Name: u.Name, Kinds: u.Kinds})
+	for _, s := range shards {
+		layout.Places = append(layout.Places, record.Place{Name: s.Name, Kinds: s.Kinds})
 	}
 	add := func(u *upstream, keys keyspace.Ranges) {
 		for _, r := range keys {
@@ -35,20 +36,23 @@ func newRoutes(prefix string, shards []*upstream) (all routes) {
 		held[name] = append(held[name], kind.Keys...)
 	}
 	var elsewhere []keyspace.Range
-	for _, u := range shards[1:] {
-		add(u, keyspace.Union(held[u.Name]...))
-		elsewhere = slices.Concat(elsewhere, held[u.Name])
+	for _, u := range upstreams[1:] {
+		add(u, keyspace.Union(held[u.name]...))
+		elsewhere = slices.Concat(elsewhere, held[u.name])
 	}
-	add(shards[0], keyspace.Union(elsewhere...).Others())
+	add(upstreams[0], keyspace.Union(elsewhere...).Others())
 	sort.Slice(all, func(i, j int) bool { return all[i].Start < all[j].Start })
 	return all
 }
 
-// owner returns the shard of a key, or of the range from it to end. No shard could answer for a range that two share.
-func (all routes) owner(key, end []byte) (*upstream, error) {
-	r := all[max(0, sort.Search(len(all), func(i int) bool { return all[i].Start > string(key) })-1)]
-	if len(end) > 0 && r.End != keyspace.Edge && (string(end) == keyspace.Edge || string(end) > r.End) {
-		return nil, status.Errorf(codes.InvalidArgument, "router: the keys from %q to %q lie in more than one shard", key, end)
+func (all routes) of(key []byte) route {
+	return all[max(0, sort.Search(len(all), func(i int) bool { return all[i].Start > string(key) })-1)]
+}
+
+// check refuses a range that two shards share, as neither could answer for it.
+func (all routes) check(key, end []byte) error {
+	if r := all.of(key); len(end) > 0 && r.End != keyspace.Edge && (string(end) == keyspace.Edge || string(end) > r.End) {
+		return status.Errorf(codes.InvalidArgument, "router: the keys from %q to %q lie in more than one shard", key, end)
 	}
-	return r.shard, nil
+	return nil
 }

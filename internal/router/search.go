@@ -74,9 +74,9 @@ func (u *upstream) search(ctx context.Context, former *link) (_ reading, ok bool
 	}
 	again := func(ctx context.Context) (reading, error) { return u.probe(ctx, former) }
 	if former != nil && former.inUse.Err() == nil {
-		u.background.Go(func() { seek(0, dialTimeouts[0], again) })
+		u.router.background.Go(func() { seek(0, dialTimeouts[0], again) })
 	}
-	for _, endpoint := range u.Endpoints {
+	for _, endpoint := range u.shard.Load().Endpoints {
 		dial := func(attempt context.Context) (reading, error) {
 			r, err := u.connect(attempt, endpoint)
 			if err != nil && ctx.Err() == nil {
@@ -85,7 +85,7 @@ func (u *upstream) search(ctx context.Context, former *link) (_ reading, ok bool
 			return r, err
 		}
 		for i, timeout := range dialTimeouts {
-			u.background.Go(func() { seek(time.Duration(i)*dialGap, timeout, dial) })
+			u.router.background.Go(func() { seek(time.Duration(i)*dialGap, timeout, dial) })
 		}
 	}
 

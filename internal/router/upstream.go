@@ -3,6 +3,7 @@ package router
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strconv"
@@ -15,6 +16,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/keyspace"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/internal/router/guard"
 )
 
@@ -23,16 +26,20 @@ const patience = 5 * time.Second
 
 // upstream is a shard, and what the router knows of it.
 type upstream struct {
-	Shard
-	tls       etcdcluster.TLSFiles
+	router     *Router
+	name       string
+	generation int
+	// shard is as the latest Config has it.
+	shard     atomic.Pointer[Shard]
 	healthKey string
-	optional  bool
 	metrics   *metrics
 	log       *slog.Logger
 
-	// lifetime ends once the router has answered its last request.
-	lifetime   context.Context
-	background *sync.WaitGroup
+	// lifetime ends when no route leads here any more.
+	lifetime context.Context
+	stop     context.CancelFunc
+	// arrival is set for good once the shard has been seen to be an open destination.
+	arrival atomic.Pointer[guard.Arrival]
 	// doubts asks for a probe now, and compactions for a round of compaction.
 	doubts, compactions chan struct{}
 	// revision is one that the shard has reached, a few seconds ago at most.
@@ -50,23 +57,32 @@ type view struct {
 	link      *link
 	downSince time.Time
 	guard     guard.State
+	void      voidFence
 	// term is raft's. A write that was on its way when it rose may have been dropped.
 	term    uint64
 	changed chan struct{}
 }
 
-func (u *upstream) start(ctx context.Context, background *sync.WaitGroup) {
-	u.lifetime, u.background = ctx, background
-	u.doubts, u.compactions = make(chan struct{}, 1), make(chan struct{}, 1)
+func (r *Router) startUpstream(s Shard, keyPrefix string) *upstream {
+	u := &upstream{
+		router: r, name: s.Name, generation: s.Generation, healthKey: keyspace.Root(keyPrefix) + "health",
+		metrics: r.metrics, log: r.log.With("shard", s.Name, "generation", s.Generation),
+		doubts: make(chan struct{}, 1), compactions: make(chan struct{}, 1),
+	}
+	u.lifetime, u.stop = context.WithCancel(r.lifetime)
+	u.shard.Store(&s)
 	u.now.Store(&view{downSince: time.Now(), changed: make(chan struct{})})
-	u.metrics.up.WithLabelValues(u.Name).Set(0)
-	background.Go(func() { u.keepLinked(ctx) })
-	background.Go(func() { u.keepCompacting(ctx) })
+	r.background.Go(func() { u.keepLinked(u.lifetime) })
+	r.background.Go(func() { u.keepCompacting(u.lifetime) })
+	return u
 }
 
-func (u *upstream) guarded() bool { return u.Identity != nil }
+func (u *upstream) guarded() bool { return u.shard.Load().Identity != nil }
 
 func (v *view) serves() bool { return v.downSince.IsZero() && v.link.inUse.Err() == nil }
+
+// lost reports whether the shard has been down for longer than an election takes.
+func (v *view) lost() bool { return !v.downSince.IsZero() && time.Since(v.downSince) >= patience }
 
 // update publishes a change, if edit makes one.
 func (u *upstream) update(edit func(*view)) {
@@ -78,8 +94,13 @@ func (u *upstream) update(edit func(*view)) {
 	if l := next.link; l != nil && !l.lastResort && slices.Contains(next.guard.Leaving, l.member) {
 		l.leave()
 	}
-	sameGuard := next.guard.Revision == old.guard.Revision && slices.Equal(next.guard.Closed, old.guard.Closed)
-	if sameGuard && next.link == old.link && next.downSince.Equal(old.downSince) && next.term == old.term {
+	if next.link != old.link {
+		next.void = voidFence{} // it may lead to another history
+	}
+	if a := next.guard.Arrival; a != nil && u.arrival.CompareAndSwap(nil, a) {
+		u.router.announce()
+	}
+	if next.guard.Same(old.guard) && next.void == old.void && next.link == old.link && next.downSince.Equal(old.downSince) && next.term == old.term {
 		return
 	}
 	next.changed = make(chan struct{})
@@ -92,7 +113,6 @@ func (u *upstream) noteUp(r reading) {
 	u.update(func(v *view) {
 		if !v.downSince.IsZero() {
 			u.log.Info("the shard serves", "member", strconv.FormatUint(r.link.member, 16), "after", time.Since(v.downSince).Round(time.Millisecond))
-			u.metrics.up.WithLabelValues(u.Name).Set(1)
 			u.cause = ""
 		}
 		v.link, v.downSince, v.guard, v.term = r.link, time.Time{}, r.guard, r.header.RaftTerm
@@ -100,7 +120,6 @@ func (u *upstream) noteUp(r reading) {
 }
 
 func (u *upstream) noteDown(cause error) {
-	u.metrics.up.WithLabelValues(u.Name).Set(0)
 	u.update(func(v *view) { v.downSince = time.Now() })
 	if u.lifetime.Err() == nil {
 		u.log.Info("looking for another member", "cause", etcdcluster.Explain(cause))
@@ -132,42 +151,48 @@ func signal(c chan<- struct{}) {
 	}
 }
 
-// acquire returns a view by which a request for key may be sent. A nil key is never closed.
+// acquire returns a view by which a request for key may be sent, or errMoved. A nil key is never closed, and
+// moves only when the shard is given up.
 //
 // Only an optional shard refuses. For any other a request waits for as long as its client does, as it
 // would without the router.
 func (u *upstream) acquire(ctx context.Context, key []byte) (*view, error) {
-	return u.await(ctx, key, u.optional)
+	return u.await(ctx, key, func() bool { return record.Optional(u.shard.Load().Kinds) })
 }
 
-func (u *upstream) await(ctx context.Context, key []byte, impatient bool) (*view, error) {
+func (u *upstream) await(ctx context.Context, key []byte, impatient func() bool) (*view, error) {
 	for {
-		v := u.now.Load()
+		t, v := u.router.now.Load(), u.now.Load()
 		var again <-chan time.Time
-		switch left := patience - time.Since(v.downSince); {
-		case v.serves() && !v.guard.Closed.Has(string(key)):
+		switch {
+		case key != nil && t.owner(key) != u:
+			return nil, errMoved
+		case v.serves() && !v.closes(v.guard, key):
 			return v, nil
 		case v.serves():
 			u.doubt()
 			again = time.After(probeGap)
-		case !impatient || v.downSince.IsZero():
-		case left <= 0:
-			return nil, u.refusal()
+		case v.downSince.IsZero() || !impatient():
+		case v.lost():
+			// It is not Unavailable, for which etcd's client would ask a hundred times more.
+			return nil, status.Error(codes.FailedPrecondition, u.whyDown())
 		default:
-			again = time.After(left)
+			again = time.After(patience - time.Since(v.downSince))
 		}
 		select {
 		case <-ctx.Done():
 			return nil, status.FromContextError(ctx.Err()).Err()
+		case <-u.lifetime.Done():
+			return nil, cmp.Or(u.router.lifetime.Err(), errMoved)
 		case <-v.changed:
+		case <-t.changed:
 		case <-again:
 		}
 	}
 }
 
-// refusal is not Unavailable, for which etcd's client would ask a hundred times more.
-func (u *upstream) refusal() error {
+func (u *upstream) whyDown() string {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return status.Errorf(codes.FailedPrecondition, "shard %s does not serve: %s", u.Name, cmp.Or(u.cause, "no member answers"))
+	return fmt.Sprintf("shard %s does not serve: %s", u.name, cmp.Or(u.cause, "no member answers"))
 }

@@ -29,7 +29,7 @@ type watchService struct {
 func (service watchService) Watch(client pb.Watch_WatchServer) error {
 	ctx, cancel := context.WithCancelCause(client.Context())
 	defer context.AfterFunc(service.stopping, func() { cancel(errStopping) })()
-	s := &watchStream{routes: service.routes, client: client, watches: map[int64]*watch{}}
+	s := &watchStream{router: service.Router, client: client, watches: map[int64]*watch{}}
 	// Only the end of this call interrupts a Recv or a Send, so it cannot wait for them.
 	go func() {
 		if err := s.serve(ctx); !errors.Is(err, io.EOF) {
@@ -41,7 +41,7 @@ func (service watchService) Watch(client pb.Watch_WatchServer) error {
 }
 
 type watchStream struct {
-	routes routes
+	router *Router
 	client pb.Watch_WatchServer
 	// sending is held for each Send, which waits while the client does not read.
 	sending sync.Mutex
@@ -76,7 +76,7 @@ func (s *watchStream) send(response *pb.WatchResponse) {
 
 // create returns once the client has its answer, because it matches answers to requests by their order.
 func (s *watchStream) create(ctx context.Context, request *pb.WatchCreateRequest) {
-	u, err := s.routes.owner(request.Key, request.RangeEnd)
+	err := s.router.now.Load().check(request.Key, request.RangeEnd)
 	if err == nil && request.WatchId != 0 {
 		err = errors.New("router: a watch cannot choose its ID")
 	}
@@ -84,7 +84,10 @@ func (s *watchStream) create(ctx context.Context, request *pb.WatchCreateRequest
 		s.send(&pb.WatchResponse{Header: &pb.ResponseHeader{}, WatchId: noWatch, Created: true, Canceled: true, CancelReason: err.Error()})
 		return
 	}
-	w := &watch{shard: u, request: request, send: s.send, created: make(chan struct{}), asked: make(chan struct{}, 1)}
+	w := &watch{
+		router: s.router, request: request, next: request.StartRevision, send: s.send,
+		created: make(chan struct{}), asked: make(chan struct{}, 1),
+	}
 	ctx, w.cancel = context.WithCancelCause(ctx)
 	s.mu.Lock()
 	w.id = s.nextID

@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
-	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 	"github.com/shardplane/shardplane/internal/router/guard"
 )
 
@@ -50,18 +49,18 @@ func parseSwap(txn *pb.TxnRequest) (swap, error) {
 }
 
 // write answers Txn.
-func (r *Router) write(ctx context.Context, txn *pb.TxnRequest) (_ *pb.TxnResponse, err error) {
+func (r *Router) write(ctx context.Context, txn *pb.TxnRequest) (answer *pb.TxnResponse, err error) {
 	s, err := parseSwap(txn)
 	if err != nil {
 		return nil, err
 	}
-	u, err := r.routes.owner(s.key, nil)
-	if err != nil {
-		return nil, err
-	}
-	if string(s.key) == keyspace.CompactionKey {
-		for _, other := range r.shards[1:] {
-			signal(other.compactions)
+	t := r.now.Load()
+	u := t.owner(s.key)
+	if bytes.Equal(s.key, compactionKey) {
+		for _, other := range t.owners() {
+			if other != u {
+				signal(other.compactions)
+			}
 		}
 	}
 	operation := "put"
@@ -70,7 +69,10 @@ func (r *Router) write(ctx context.Context, txn *pb.TxnRequest) (_ *pb.TxnRespon
 	}
 	measured := r.metrics.begin(u, s.key, operation)
 	defer measured.end(&err)
-	answer, err := u.swap(ctx, s)
+	err = r.atOwner(s.key, func(u *upstream) error {
+		answer, err = u.swap(ctx, s.key, s)
+		return err
+	})
 	if answer.GetSucceeded() {
 		measured.wrote(len(s.put.GetValue()))
 	}
@@ -78,8 +80,9 @@ func (r *Router) write(ctx context.Context, txn *pb.TxnRequest) (_ *pb.TxnRespon
 }
 
 // swap applies a write at most once. It sends it again only after an attempt that is known to have had no effect.
-func (u *upstream) swap(ctx context.Context, s swap) (answer *pb.TxnResponse, err error) {
-	err = u.attempts(ctx, s.key, func(v *view) error {
+// routed is its key, unless the write is for this shard wherever that key goes.
+func (u *upstream) swap(ctx context.Context, routed []byte, s swap) (answer *pb.TxnResponse, err error) {
+	err = u.attempts(ctx, routed, func(v *view) error {
 		answer, err = u.trySwap(ctx, v, s)
 		switch {
 		case errors.Is(err, errOutdated):
@@ -108,6 +111,9 @@ func (u *upstream) trySwap(ctx context.Context, v *view, s swap) (*pb.TxnRespons
 
 	var member peer.Peer
 	answer, err := u.guardedTxn(call, v, s.TxnRequest, grpc.Peer(&member))
+	if errors.Is(err, rpctypes.ErrGRPCRequestTooLarge) && u.guarded() {
+		answer, err = u.leanTxn(call, v, s.TxnRequest, grpc.Peer(&member))
+	}
 	switch {
 	case !broken(err) || ctx.Err() != nil:
 		return answer, err
@@ -117,6 +123,19 @@ func (u *upstream) trySwap(ctx context.Context, v *view, s swap) (*pb.TxnRespons
 		return nil, retry{err}
 	}
 	return nil, err
+}
+
+// leanTxn is guardedTxn for a write that the guard makes too large. It makes room by asking only afterwards what
+// a failure would have read.
+func (u *upstream) leanTxn(ctx context.Context, v *view, txn *pb.TxnRequest, options ...grpc.CallOption) (*pb.TxnResponse, error) {
+	answer, err := v.link.kv.Txn(ctx, &pb.TxnRequest{Compare: append(slices.Clip(txn.Compare), v.guard.Unchanged()), Success: txn.Success}, options...)
+	if err != nil || answer.Succeeded {
+		return answer, err
+	}
+	if answer, err = u.guardedTxn(ctx, v, &pb.TxnRequest{Compare: txn.Compare, Failure: txn.Failure}); answer.GetSucceeded() {
+		return nil, errOutdated // the comparison holds by now
+	}
+	return answer, err
 }
 
 // guardedTxn adds the guard to a transaction whose failure only reads. Nesting it within another

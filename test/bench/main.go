@@ -18,8 +18,8 @@ import (
 
 // bench is the settings of a run.
 type bench struct {
-	cli, etcdctl, etcdutl, spec string
-	chart                       *chart
+	cli, otherCLI, etcdctl, etcdutl, spec string
+	chart                                 *chart
 	// work holds the directories of all planes.
 	work       string
 	runs       int
@@ -42,6 +42,7 @@ var benchmarks = []benchmark{
 
 func main() {
 	b := bench{chart: &chart{}}
+	flag.StringVar(&b.otherCLI, "other-cli", "", "that of another release, whose move of a million objects is measured too")
 	flag.StringVar(&b.cli, "cli", "bin/shardplane", "the CLI to measure")
 	flag.StringVar(&b.etcdctl, "etcdctl", "etcdctl", "the program that is the baseline of a move and of a backup")
 	flag.StringVar(&b.etcdutl, "etcdutl", "etcdutl", "the program that is the baseline of a restore")

@@ -1,9 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"time"
 
 	"google.golang.org/grpc"
@@ -14,6 +18,7 @@ import (
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/local/layout"
+	"github.com/shardplane/shardplane/internal/move"
 	"github.com/shardplane/shardplane/support/shard"
 	"github.com/shardplane/shardplane/test/internal/seed"
 	"github.com/shardplane/shardplane/test/internal/writers"
@@ -21,7 +26,7 @@ import (
 )
 
 const (
-	fewObjects, manyObjects, objectSize = 10_000, 100_000, 1024
+	fewObjects, manyObjects, objectSize = 100_000, 1_000_000, 1024
 	// destination is the shard that ConfigMaps move to.
 	destination = "configmaps"
 	// moveLimit ends a run that is stuck.
@@ -30,18 +35,29 @@ const (
 
 // moveSide has one value a run. Times are in seconds.
 type moveSide struct {
-	objects                              seed.ConfigMaps
-	whole, pause, keysPerSecond, peakMiB samples
-	moving, staying                      kindSide
+	objects                         seed.ConfigMaps
+	whole, estimate, pause, peakMiB samples
+	moving, staying                 kindSide
 }
 
 type kindSide struct {
-	gap           samples
+	gap, slowest samples
+	// p99 is of the writes during the move, and calmP99 of those before and after.
+	p99, calmP99  samples
 	acked, failed int
 }
 
 func (k *kindSide) add(w *writers.Writes) {
 	k.gap = append(k.gap, w.Longest.Length.Seconds())
+	var during, calm samples
+	for _, write := range w.Timings {
+		if write.During {
+			during = append(during, write.Took.Seconds())
+		} else {
+			calm = append(calm, write.Took.Seconds())
+		}
+	}
+	k.slowest, k.p99, k.calmP99 = append(k.slowest, during.quantile(1)), append(k.p99, during.quantile(0.99)), append(k.calmP99, calm.quantile(0.99))
 	k.acked, k.failed = k.acked+len(w.Acked), k.failed+len(w.Failures)
 }
 
@@ -49,28 +65,46 @@ func objects(count int) seed.ConfigMaps {
 	return seed.ConfigMaps{Namespace: metav1.NamespaceDefault, Count: count, Size: objectSize}
 }
 
-// move compares live moves of ConfigMaps out of the default shard with the ways to move them by hand.
+// move compares live moves of ConfigMaps out of the default shard with the ways to move them by hand, and with
+// another release's if there is one.
 func (b bench) move(ctx context.Context) error {
-	after, err := b.editedSpec("moved.yaml", func(etcd *v1alpha1.ManagedEtcdSpec) {
-		etcd.Shards = append(etcd.Shards, v1alpha1.ManagedEtcdShard{Name: destination, Replicas: 1, Resources: []v1alpha1.ShardResource{{Resource: "configmaps"}}})
-	})
+	specs := func(router v1alpha1.RouterPolicy) (before, after string, err error) {
+		edit := func(name string, more ...v1alpha1.ManagedEtcdShard) (string, error) {
+			return b.editedPlane(name+string(router)+".yaml", func(spec *v1alpha1.HostedControlPlaneSpec) {
+				spec.Etcd.Router, spec.Etcd.Managed.Shards = router, append(spec.Etcd.Managed.Shards, more...)
+				spec.Configuration.ControllerManager.Flags = idleControllers
+			})
+		}
+		if before, err = edit("unmoved"); err == nil {
+			after, err = edit("moved", v1alpha1.ManagedEtcdShard{Name: destination, Replicas: 1, Resources: []v1alpha1.ShardResource{{Resource: "configmaps"}}})
+		}
+		return before, after, err
+	}
+	before, after, err := specs(v1alpha1.RouterAlways)
+	directBefore, directAfter, directErr := specs("")
+	if err = errors.Join(err, directErr); err != nil {
+		return err
+	}
+	template, err := b.template(ctx, directAfter)
 	if err != nil {
 		return err
 	}
-	template, err := b.template(ctx, after)
-	if err != nil {
-		return err
-	}
-	few, many, byHand := &moveSide{objects: objects(fewObjects)}, &moveSide{objects: objects(manyObjects)}, &handSide{objects: objects(manyObjects)}
-	live := func(side *moveSide) func() error {
+	live := func(b bench, before, after string, side *moveSide) func() error {
 		return func() error {
-			return b.measure(ctx, b.spec, func(p *layout.Plane, _ time.Duration) error { return b.moveOnce(ctx, p, after, side) })
+			return b.measure(ctx, before, func(p *layout.Plane, _ time.Duration) error { return b.moveOnce(ctx, p, after, side) })
 		}
 	}
-	if err := b.inTurn("move", live(few), live(many), func() error { return b.moveByHand(ctx, template, byHand) }); err != nil {
+	sides := []*moveSide{{objects: objects(fewObjects)}, {objects: objects(manyObjects)}}
+	byHand := &handSide{objects: objects(fewObjects)}
+	runs := []func() error{live(b, before, after, sides[0]), live(b, before, after, sides[1]), func() error { return b.moveByHand(ctx, template, byHand) }}
+	if other := b; b.otherCLI != "" {
+		other.cli, sides = b.otherCLI, append(sides, &moveSide{objects: objects(manyObjects)})
+		runs = append(runs, live(other, directBefore, directAfter, sides[2]))
+	}
+	if err := b.inTurn("move", runs...); err != nil {
 		return err
 	}
-	return printMoves(few, many, byHand)
+	return printMoves(sides, byHand)
 }
 
 func (b bench) moveOnce(ctx context.Context, p *layout.Plane, after string, side *moveSide) error {
@@ -79,6 +113,11 @@ func (b bench) moveOnce(ctx context.Context, p *layout.Plane, after string, side
 	config, api, err := populate(ctx, p, side.objects)
 	if err != nil {
 		return err
+	}
+	var forecast move.Forecast
+	planned, err := exec.CommandContext(ctx, b.cli, "plan", "-f", after, "--dir", string(p.Dir), "-o", "json").Output()
+	if err = cmp.Or(err, json.Unmarshal(planned, &forecast)); err != nil {
+		return fmt.Errorf("plan: %w", err)
 	}
 	var peakKiB int64
 	var took time.Duration
@@ -93,29 +132,21 @@ func (b bench) moveOnce(ctx context.Context, p *layout.Plane, after string, side
 	if err != nil {
 		return err
 	}
-	move := p.Dir.Report().Status.Move
-	if move == nil || move.Phase != v1alpha1.MoveSucceeded || move.PauseDuration == nil || move.KeysCopied < int64(side.objects.Count) {
-		return fmt.Errorf("the plane reports no finished move of %d keys: %+v", side.objects.Count, move)
-	}
-	steps, err := readSteps(p.Dir.Log(layout.Mover))
+	rec, err := p.Dir.Record()
 	if err != nil {
 		return err
 	}
-	side.whole, side.pause = append(side.whole, took.Seconds()), append(side.pause, move.PauseDuration.Seconds())
-	side.keysPerSecond = append(side.keysPerSecond, float64(move.KeysCopied)/steps.following.Sub(steps.copying).Seconds())
-	side.peakMiB = append(side.peakMiB, float64(peakKiB)/1024)
+	last := rec.Moves.Last
+	if last == nil || last.Phase != v1alpha1.MoveSucceeded || last.PauseDuration == nil || last.KeysCopied < int64(side.objects.Count) {
+		return fmt.Errorf("the plane reports no finished move of %d keys: %+v", side.objects.Count, last)
+	}
+	side.whole, side.estimate = append(side.whole, took.Seconds()), append(side.estimate, float64(forecast.Seconds))
+	side.pause, side.peakMiB = append(side.pause, last.PauseDuration.Seconds()), append(side.peakMiB, float64(peakKiB)/1024)
 	side.moving.add(t.Moving)
 	side.staying.add(t.Staying)
-
-	fmt.Fprintf(os.Stderr, "  %d objects, in seconds from the fence: the copy ran from %+.2f to %+.2f\n",
-		side.objects.Count, steps.copying.Sub(steps.fencing).Seconds(), steps.following.Sub(steps.fencing).Seconds())
-	for _, w := range []*writers.Writes{t.Moving, t.Staying} {
-		fmt.Fprintf(os.Stderr, "    %+.2f %s: the longest gap, of %.2f\n", w.Longest.From.Sub(steps.fencing).Seconds(), w.Resource, w.Longest.Length.Seconds())
-		for _, f := range w.Failures {
-			fmt.Fprintf(os.Stderr, "    %+.2f %s: %v\n", f.At.Sub(steps.fencing).Seconds(), w.Resource, f.Cause)
-		}
-	}
-	return side.objects.Check(ctx, api)
+	steps, err := os.ReadFile(p.Dir.Log(layout.Mover))
+	fmt.Fprintf(os.Stderr, "\n%d objects took %.1f s, until %s:\n%s", side.objects.Count, took.Seconds(), last.EndTime.Format(time.TimeOnly), steps)
+	return errors.Join(err, side.objects.Check(ctx, api))
 }
 
 // populate seeds the default shard, and returns an administrator's client once the apiserver has caught up.

@@ -86,7 +86,7 @@ func (b *bare) stopCopyStart(ctx context.Context, old *exec.Cmd, ranges keyspace
 		return 0, err
 	}
 	if err := onShard(b.Plane, shard.Default, func(from *grpc.ClientConn) error {
-		return (&copier.Stream{Name: shard.Default, Source: from, To: claimed, Ranges: ranges}).Fill(ctx)
+		return (&copier.Stream{Name: shard.Default, Source: from, To: claimed, Ranges: ranges}).Verify(ctx)
 	}); err != nil {
 		return 0, err
 	}

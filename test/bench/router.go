@@ -24,6 +24,9 @@ const (
 	turns = 8
 )
 
+// idleControllers leaves out those that would take the processors to follow a benchmark's objects.
+var idleControllers = map[string]string{"controllers": "-garbagecollector,-resourcequota,-root-ca-cert-publisher"}
+
 var kibibyte = map[string]string{"data": strings.Repeat("x", 1024)}
 
 func unlimited(p *layout.Plane) (*rest.Config, error) {
@@ -41,8 +44,7 @@ func (b bench) besideDirect(ctx context.Context, flags map[string]string, use fu
 		var err error
 		if specs[i], err = b.editedPlane(string(policy)+".yaml", func(spec *v1alpha1.HostedControlPlaneSpec) {
 			spec.Etcd.Router, spec.Etcd.Managed.Shards, spec.Configuration.APIServer.Flags = policy, nil, flags
-			// They would take the processors to follow the objects.
-			spec.Configuration.ControllerManager.Flags = map[string]string{"controllers": "-garbagecollector,-resourcequota,-root-ca-cert-publisher"}
+			spec.Configuration.ControllerManager.Flags = idleControllers
 		}); err != nil {
 			return err
 		}

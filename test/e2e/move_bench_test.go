@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"slices"
@@ -34,6 +35,7 @@ func TestBenchOfMoves(t *testing.T) {
 	// One of everything, as in the local benchmark. Three would measure the lack of processors.
 	p := newHosted(t, "testdata/unsharded.yaml")
 	p.hcp.Spec.ControllerAvailabilityPolicy = v1alpha1.SingleReplica
+	p.hcp.Spec.Etcd.Router = v1alpha1.RouterAlways
 	p.live(t, steps)
 }
 
@@ -51,7 +53,7 @@ func measureMoves(g *WithT, p *hosted, count int) {
 			destination := apart(fmt.Sprintf("maps-%d-%d", count, run), "configmaps")
 			destination.Replicas = 1
 			p.edit(g, withShards(destination))
-			g.Eventually(p.move).Should(HaveField("Phase", v1alpha1.MoveSucceeded))
+			g.Eventually(p.move).Should(And(HaveField("Phase", v1alpha1.MoveSucceeded), HaveField("Transfers", ContainElement(HaveField("To", destination.Name)))))
 			done = p.move(g)
 			return nil
 		})
@@ -64,7 +66,9 @@ func measureMoves(g *WithT, p *hosted, count int) {
 			for _, failure := range w.Failures {
 				causes[cause(failure.Cause)]++
 			}
-			p.t.Logf("  %s: longest gap %.2f s at %s, %d acknowledged, failed %v", w.Resource, w.Longest.Length.Seconds(), w.Longest.From.Format(time.TimeOnly), len(w.Acked), causes)
+			slowest := slices.MaxFunc(w.Timings, func(a, b timed.Timing) int { return cmp.Compare(a.Took, b.Took) }).Took
+			p.t.Logf("  %s: slowest write %.3f s, longest gap %.2f s at %s, %d acknowledged, failed %v",
+				w.Resource, slowest.Seconds(), w.Longest.Length.Seconds(), w.Longest.From.Format(time.TimeOnly), len(w.Acked), causes)
 		}
 	}
 	p.t.Logf("median longest gap of ConfigMaps: %.2f s", medianSeconds(gaps))

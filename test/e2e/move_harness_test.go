@@ -10,8 +10,6 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	"google.golang.org/grpc"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/utils/ptr"
@@ -81,13 +79,15 @@ type reshard struct {
 	meanwhile func()
 	// givenUp is true if meanwhile sets the spec back.
 	givenUp bool
+	// unnoticed is true if no request may fail, no watch end and no apiserver restart.
+	unnoticed bool
 }
 
 func (p *hosted) reshard(g *WithT, r reshard) {
 	admin, err := clientcmd.RESTConfigFromKubeConfig(p.adminLogin(g))
 	g.Expect(err).NotTo(HaveOccurred())
 	admin.Dial = p.dialAPI
-	before, controllers := p.current(g).Spec, p.controllers(g)
+	before, controllers, servers := p.current(g).Spec, p.controllers(g), p.uids(g, "kube-apiserver")
 	after, end := before.DeepCopy(), v1alpha1.MoveGivenUp
 	if !r.givenUp {
 		r.edit(after)
@@ -117,9 +117,13 @@ func (p *hosted) reshard(g *WithT, r reshard) {
 	p.t.Logf("\n%s", report)
 	g.Expect(err).NotTo(HaveOccurred())
 	for _, served := range report.Service {
-		if !served.Moved && len(served.Failures) > 0 {
-			p.t.Logf("%s did not move, and these requests failed: %v", served.Kind, served.Failures)
+		p.t.Logf("%s: longest gap %.1fs, %d watches ended, failed: %v", served.Kind, served.LongestGap.Seconds(), served.Breaks, served.Failures)
+		if r.unnoticed {
+			g.Expect(served).To(And(HaveField("Failures", BeEmpty()), HaveField("Breaks", 0)))
 		}
+	}
+	if r.unnoticed {
+		g.Expect(p.uids(g, "kube-apiserver")).To(Equal(servers))
 	}
 	g.Expect(p.controllers(g)).To(Equal(controllers), "a controller lost its Lease")
 	p.expectNothingLeft(g)
@@ -145,7 +149,7 @@ func (p *hosted) controllers(g *WithT) (facts []string) {
 // expectNothingLeft compares the namespace with the record, and each shard's keys with its kinds.
 func (p *hosted) expectNothingLeft(g *WithT) {
 	rec := p.savedRecord(g)
-	wanted := []string{fmt.Sprint("kube-apiserver-", rec.Layout), "kube-controller-manager", "kube-scheduler"}
+	wanted := []string{fmt.Sprint("kube-apiserver-", rec.ServerSet()), "kube-controller-manager", "kube-scheduler"}
 	services := []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
 	var claims, certificates []string
 	for _, built := range rec.Shards {
@@ -166,22 +170,20 @@ func (p *hosted) expectNothingLeft(g *WithT) {
 				g.Expect(count).To(BeZero(), "%s in shard %s", k, s.Name)
 			}
 		}
-		g.Expect(cluster.Call(cluster.Members[0], func(conn *grpc.ClientConn) error {
-			users, err := pb.NewAuthClient(conn).UserList(p.ctx, &pb.AuthUserListRequest{})
-			g.Expect(users.GetUsers()).To(BeEmpty(), "shard %s", s.Name)
-			return err
-		})).To(Succeed())
 	}
-	replicaSets := 3
+	replicaSets := 2
 	if rec.Restores.Layout != 0 {
 		replicaSets += 2 // a restore in place restarts the controllers
+	}
+	without := func(prefix string, names []string) []string {
+		return slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, prefix) })
 	}
 	g.Eventually(func(g Gomega) {
 		g.Expect(append(p.namesOf(g, "apps/v1", "StatefulSet"), p.namesOf(g, "apps/v1", "Deployment")...)).To(ConsistOf(wanted))
 		g.Expect(p.namesOf(g, "v1", "PersistentVolumeClaim")).To(ConsistOf(claims))
 		g.Expect(slices.DeleteFunc(p.namesOf(g, "v1", "Secret"), func(name string) bool { return !strings.Contains(name, "-peer-") })).To(ConsistOf(certificates))
-		g.Expect(p.namesOf(g, "apps/v1", "ReplicaSet")).To(HaveLen(replicaSets))
-		g.Expect(p.namesOf(g, "v1", "Service")).To(ConsistOf(services))
+		g.Expect(without(wanted[0]+"-", p.namesOf(g, "apps/v1", "ReplicaSet"))).To(HaveLen(replicaSets))
+		g.Expect(without("router-metrics", p.namesOf(g, "v1", "Service"))).To(ConsistOf(services))
 		g.Expect(p.namesOf(g, "rbac.authorization.k8s.io/v1", "Role")).To(HaveLen(len(rec.Shards)))
 	}, time.Minute).Should(Succeed())
 }

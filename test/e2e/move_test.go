@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -19,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 	"github.com/shardplane/shardplane/internal/move/fence"
 	"github.com/shardplane/shardplane/support/shard"
 	seeding "github.com/shardplane/shardplane/test/internal/seed"
@@ -37,9 +37,9 @@ func TestMoves(t *testing.T) {
 		{name: "gets a shard for Leases", run: leasesGetAShard},
 		{name: "refuses a shard without room", run: lackOfRoomBlocks},
 		{name: "adds a shard and a kind while parts of it are killed", run: movesThroughKills},
-		{name: "lifts a fence with mover and operator dead, and gives up", run: deadlineHoldsAlone},
+		{name: "passes a fence with mover and operator dead, and gives up", run: deadlineHoldsAlone},
 		{name: "gives up when it is paused", run: pauseGivesUp},
-		{name: "moves a kind between shards and removes one, with no operator at the switch", run: switchesWithoutOperator},
+		{name: "moves every kind, to a new default shard too, and no client notices", run: movesUnnoticed},
 	})
 }
 
@@ -53,17 +53,15 @@ func leasesGetAShard(g *WithT, p *hosted) {
 	g.Expect(os.WriteFile(file, text, 0o600)).To(Succeed())
 	g.Expect(shardplane(p.ctx, "plan", p.hcp.Name, "-n", p.ns, "-f", file)).To(MatchRegexp(`default +hot +[1-9]\d* .* leases`))
 
-	var standby map[string]types.UID
+	var routed map[string]types.UID
 	logged := len(p.operatorLog(g))
 	p.reshard(g, reshard{edit: edit, moves: []traffic.Kind{traffic.Leases}, meanwhile: func() {
-		p.awaitMove(g, v1alpha1.MoveFinishing)
-		standby = p.uids(g, "kube-apiserver")
+		p.awaitMove(g, v1alpha1.MovePreparing)
+		routed = p.uids(g, "kube-apiserver")
 		g.Expect(shardplane(p.ctx, "rollout", "status", p.hcp.Name, "-n", p.ns)).To(ContainSubstring("shard hot: Complete"))
 	}})
 	g.Expect(p.uids(g, "etcd")).To(Equal(members), "a source is not restarted")
-	for name := range p.uids(g, "kube-apiserver") {
-		g.Expect(standby).To(HaveKey(name), "the new apiservers do not roll once they serve")
-	}
+	g.Expect(p.uids(g, "kube-apiserver")).To(Equal(routed), "once they have the router, the apiservers do not roll")
 	done := p.move(g)
 	g.Expect(done.KeysCopied).To(BeNumerically(">=", 5))
 	g.Expect(p.events(g, "MoveSucceeded")).To(ConsistOf(ContainSubstring("with a pause of " + done.PauseDuration.Duration.String())))
@@ -118,14 +116,10 @@ func movesThroughKills(g *WithT, p *hosted) {
 		moves: []traffic.Kind{traffic.Leases, traffic.ConfigMaps, traffic.Events},
 		meanwhile: func() {
 			p.awaitCopying(g)
-			for _, app := range []string{moverName, "etcd", "etcd2-hot"} {
+			for _, app := range []string{moverName, "etcd", "etcd2-hot", "kube-apiserver"} {
 				p.crash(g, client.MatchingLabels{"app": app})
 			}
 			p.killOperator(g)
-			p.awaitMove(g, v1alpha1.MoveSwitching)
-			for _, layout := range []string{"2", "3"} {
-				g.Eventually(func(g Gomega) { p.crash(g, client.MatchingLabels{"shardplane.io/layout": layout}) }).Should(Succeed())
-			}
 		},
 	})
 	g.Expect(ballast.Check(p.ctx, p.api(g))).To(Succeed())
@@ -133,8 +127,9 @@ func movesThroughKills(g *WithT, p *hosted) {
 
 func deadlineHoldsAlone(g *WithT, p *hosted) {
 	was := p.current(g).Spec.Etcd.Managed.Shards
-	p.reshard(g, reshard{givenUp: true, edit: allEdits(limitedTo("128Ki"), withShards(apart("hot", leasesKind), was[1], apart("maps", "configmaps"))), meanwhile: func() {
+	p.reshard(g, reshard{givenUp: true, unnoticed: true, edit: allEdits(limitedTo("128Ki"), withShards(apart("hot", leasesKind), was[1], apart("maps", "configmaps"))), meanwhile: func() {
 		p.awaitCopying(g)
+		g.Eventually(p.move).Should(HaveField("KeysCopied", BeNumerically(">", 25)), "the routers have heard of the move by then")
 		defer p.stopOperator(g)()
 		p.scale(g, p.key(moverName), 0)
 
@@ -145,17 +140,23 @@ func deadlineHoldsAlone(g *WithT, p *hosted) {
 			p.t.Cleanup(func() { _ = conn.Close() })
 			return conn
 		}
-		api, layout, source := p.api(g), p.savedRecord(g).Move.Other.Number, reach("hot")
-		term, err := fence.Ballot{Conn: reach(shard.Default), Layout: layout}.Claim(p.ctx)
+		rec := p.savedRecord(g)
+		ballot := fence.Ballot{Conn: reach(shard.Default), Layout: rec.Moves.Layout, Arbiter: rec.Move.Arbiter}
+		g.Eventually(p.pods).WithArguments(moverName).Should(BeEmpty())
+		state, err := ballot.Read(p.ctx)
 		g.Expect(err).NotTo(HaveOccurred())
+		term, err := ballot.Claim(p.ctx, state)
+		g.Expect(err).NotTo(HaveOccurred())
+		hold, err := fence.Source{Conn: reach("hot"), Layout: ballot.Layout}.Hold(p.ctx)
+		g.Expect(err).NotTo(HaveOccurred())
+		api := p.api(g)
 		ticket, err := term.Open(p.ctx)
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(fence.Fence{Conn: source, Layout: layout}.Raise(p.ctx)).Error().NotTo(HaveOccurred())
+		g.Expect(hold.Raise(p.ctx, keyspace.Ranges{keyspace.Folder("/registry/configmaps")})).Error().NotTo(HaveOccurred())
 		began := time.Now()
-		g.Expect(configMaps.write(p.ctx, api, "fenced")).To(MatchError(ContainSubstring("permission denied")))
 		g.Expect(leases.write(p.ctx, api, "not-fenced")).To(Succeed())
-		g.Eventually(configMaps.write).WithArguments(p.ctx, api, "fenced").WithPolling(closely).Should(Succeed())
-		p.t.Logf("the fence fell after %s", time.Since(began).Round(100*time.Millisecond))
+		g.Expect(configMaps.write(p.ctx, api, "fenced")).To(Succeed())
+		p.t.Logf("the fence held a write for %s", time.Since(began).Round(100*time.Millisecond))
 		g.Expect(ticket.Commit(p.ctx, fence.Verdict{Committed: true})).To(MatchError(fence.ErrOvertaken))
 		p.edit(g, withShards(was...))
 	}})
@@ -163,31 +164,23 @@ func deadlineHoldsAlone(g *WithT, p *hosted) {
 
 func pauseGivesUp(g *WithT, p *hosted) {
 	was := p.current(g).Spec.Etcd.Managed.Shards
-	p.edit(g, allEdits(limitedTo("1Gi"), withShards(was[0], was[1], inMemory(apart("templates", "podtemplates"))), func(spec *v1alpha1.HostedControlPlaneSpec) {
-		spec.Etcd.Managed.Shards[2].Storage.AllowDataLoss = true
-	}))
-	p.awaitMove(g, v1alpha1.MoveSwitching)
+	p.edit(g, withShards(apart("hot", leasesKind), was[1], apart("maps", "configmaps")))
+	p.awaitCopying(g)
 	p.edit(g, func(spec *v1alpha1.HostedControlPlaneSpec) { spec.PausedUntil = "true" })
 	g.Expect(p.awaitMove(g, v1alpha1.MoveGivingUp).Message).To(ContainSubstring("the plane was paused"))
-	g.Eventually(p.pods).WithArguments("kube-apiserver").Should(HaveLen(3), "those that stood by are gone")
 	p.edit(g, allEdits(withShards(was...), func(spec *v1alpha1.HostedControlPlaneSpec) { spec.PausedUntil = "" }))
 	p.awaitMove(g, v1alpha1.MoveGivenUp)
 	p.awaitSettled(g)
 	p.expectNothingLeft(g)
 }
 
-func switchesWithoutOperator(g *WithT, p *hosted) {
+func movesUnnoticed(g *WithT, p *hosted) {
+	noisy := inMemory(apart("noisy", "events", leasesKind))
+	noisy.Storage.AllowDataLoss = true
 	p.reshard(g, reshard{
-		edit:  allEdits(limitedTo("1Gi"), withShards(inMemory(apart("noisy", "events", leasesKind)))),
-		moves: []traffic.Kind{traffic.Leases, traffic.ConfigMaps, traffic.Events, traffic.PodTemplates},
-		meanwhile: func() {
-			p.awaitMove(g, v1alpha1.MoveSwitching)
-			defer p.stopOperator(g)()
-			rec := p.savedRecord(g)
-			g.Eventually(p.namesOf).WithArguments("apps/v1", "Deployment").ShouldNot(ContainElement(fmt.Sprint("kube-apiserver-", rec.Layout)))
-			g.Eventually(configMaps.write).WithArguments(p.ctx, p.api(g), "switched").Should(Succeed())
-			g.Expect(p.savedRecord(g).Move.Committed).To(BeFalse(), "the operator was there after all")
-		},
+		edit:      allEdits(limitedTo("1Gi"), withShards(noisy)),
+		moves:     []traffic.Kind{traffic.Leases, traffic.ConfigMaps, traffic.Events, traffic.PodTemplates},
+		unnoticed: true,
 	})
 	g.Expect(ballast.Check(p.ctx, p.api(g))).To(Succeed())
 	g.Expect(shardplane(p.ctx, "rollout", "restart", p.hcp.Name, "-n", p.ns, "--shard", shard.Default)).To(ContainSubstring("Complete"))

@@ -36,6 +36,8 @@ type Service struct {
 	// LongestGap is between two acknowledged writes. The clients' own beat leaves gaps of up to about a second.
 	LongestGap time.Duration
 	Failures   []history.Failure
+	// Breaks counts the watches that ended.
+	Breaks int
 }
 
 func longestGap(ops []history.Op) (longest time.Duration) {
@@ -68,7 +70,7 @@ func (r *Report) add(fault Fault, round history.Round) {
 	for _, s := range round.Shards {
 		for _, t := range s.Kinds {
 			r.Traffic[t.Kind] = r.Traffic[t.Kind].plus(t)
-			r.Service = append(r.Service, Service{Fault: fault.Kind, Kind: t.Kind, Moved: t.Moves > 0, LongestGap: longestGap(t.Ops), Failures: t.Failures})
+			r.Service = append(r.Service, Service{Fault: fault.Kind, Kind: t.Kind, Moved: t.Moves > 0, LongestGap: longestGap(t.Ops), Failures: t.Failures, Breaks: t.Breaks})
 		}
 	}
 }

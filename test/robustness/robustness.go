@@ -52,8 +52,8 @@ type Fault struct {
 
 	// Moves has each kind that the fault has copied into a new etcd cluster, once for each time. That
 	// includes the kinds that were already in a shard which gains one. Their objects must keep their
-	// values and UIDs and get higher resourceVersions, and those of other kinds must keep theirs.
-	// The apiservers may restart. The evidence must wait for the end of the last move.
+	// values and UIDs, and all that are not written in the round their resourceVersions too.
+	// The evidence must wait for the end of the last move.
 	Moves []traffic.Kind
 	// Shards, if set, replaces the target's from this fault on, and is what MayLose refers to. It
 	// must have the same kinds.

@@ -98,7 +98,10 @@ func (r *run) round(ctx context.Context, fault Fault) (round history.Round, err 
 	r.Shards = fault.leaves(r.Shards)
 	for _, s := range r.Shards {
 		for _, kind := range s.Kinds {
-			clients = append(clients, r.sources[kind.String()].Begin(ctx))
+			c := r.sources[kind.String()].Begin(ctx)
+			if clients = append(clients, c); fault.moves(kind.String()) > 0 {
+				c.LeaveTrail(ctx)
+			}
 		}
 	}
 	round.Fault, err = r.strike(ctx, fault, clients)
@@ -164,7 +167,7 @@ func (r *run) strike(ctx context.Context, fault Fault, clients []*traffic.Round)
 		return lasted, err
 	}
 	after, err := r.apiServers(ctx)
-	if err == nil && after != before && !fault.RestartsAPIServer && len(fault.Moves) == 0 {
+	if err == nil && after != before && !fault.RestartsAPIServer {
 		err = fmt.Errorf("an apiserver restarted: %s became %s", before, after)
 	}
 	return lasted, err

@@ -12,6 +12,7 @@ import (
 	"github.com/shardplane/shardplane/internal/plane/runbook"
 	"github.com/shardplane/shardplane/internal/reconcile"
 	"github.com/shardplane/shardplane/internal/reconcile/observed"
+	"github.com/shardplane/shardplane/internal/router"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -167,6 +168,13 @@ func (p *process) StopServers(ctx context.Context, m *record.Move) (left string,
 	return left, nil
 }
 
+// The model has no moves, and so nothing to ask a router.
+func (*process) Router(context.Context, observed.Instance) (router.Status, error) {
+	return router.Status{}, errors.ErrUnsupported
+}
+
+func (*process) Hurry(context.Context, observed.Instance) error { return errors.ErrUnsupported }
+
 func (p *process) Route(ctx context.Context, rec *record.Record) error {
 	err := p.call(ctx, "route", "")
 	if err == nil {
@@ -220,7 +228,7 @@ func (p *process) API(ctx context.Context, server observed.Instance) (reconcile.
 	if err := p.call(ctx, "dial", server.Name); err != nil {
 		return nil, err
 	}
-	if d := p.deployment(kubebin.APIServer, server.Layout); d != nil {
+	if d := p.deployment(kubebin.APIServer, server.ServerSet); d != nil {
 		for _, i := range d.instances {
 			if i.ID == server.ID && i.Ready {
 				return api{p, i}, nil

@@ -57,7 +57,7 @@ func (w *world) actOn(d *deployment) {
 	case wanted && current < 0:
 		id := w.newID()
 		d.instances = append(d.instances, &instance{stamp: d.template.stamp, ring: d.ring, Instance: observed.Instance{
-			Name: d.program + "-" + id, ID: id, Program: d.program, Layout: d.layout, Version: d.template.version, Keys: d.template.keys,
+			Name: d.program + "-" + id, ID: id, Program: d.program, ServerSet: d.layout, Version: d.template.version, Keys: d.template.keys,
 		}})
 	case wanted && !d.instances[current].Ready:
 		if !w.start(d, d.instances[current]) {

@@ -1944,8 +1944,8 @@ spec:
                             - type: integer
                             - type: string
                             description: |-
-                              BytesPerSecond limits the first copy of the objects, to at least 1Ki. Later changes to them are
-                              never held back. Without it there is no limit.
+                              BytesPerSecond limits the snapshot and the comparison, to at least 1Ki. A snapshot is drawn out for at
+                              most a minute, and changes are never held back. Without it there is no limit.
                             maxLength: 32
                             pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                             x-kubernetes-int-or-string: true
@@ -2882,7 +2882,7 @@ spec:
                   router:
                     description: |-
                       Router says when kube-apiserver reaches its shards through the router: Always, or with Auto,
-                      the default, only while a custom kind is routed. A change restarts the apiservers.
+                      the default, only for a custom kind or a move. A change restarts the apiservers.
                     enum:
                     - Auto
                     - Always
@@ -4183,8 +4183,13 @@ spec:
                       gone.
                     format: date-time
                     type: string
+                  estimatedEndTime:
+                    description: EstimatedEndTime is when it should end, at the rate
+                      of the plane's earlier moves.
+                    format: date-time
+                    type: string
                   keysCopied:
-                    description: KeysCopied is the number of keys that the first copy
+                    description: KeysCopied is the number of keys that the comparison
                       has passed.
                     format: int64
                     type: integer
@@ -4203,7 +4208,7 @@ spec:
                     type: string
                   pauseDuration:
                     description: PauseDuration is the time from the fence until the
-                      old apiservers took no more requests.
+                      destinations were open.
                     type: string
                   phase:
                     description: Phase is how far it has come.

@@ -162,9 +162,9 @@ func build(in Input, finish finisher) (*component.Plan, error) {
 		all = append(all, exposure.NewRoute(p.Exposure(), e))
 	}
 	if p.Record.Move.NeedsMover() {
-		all = append(all, deployed(mover.Name, mover.New(p), moverSettings(p)))
+		all = append(all, deployed(mover.Name, mover.New(p, in.Fleet), moverSettings(p)))
 	}
-	if p.Record.Move.In(v1alpha1.MoveSwitching) {
+	if p.Record.Move.SwitchesServers() {
 		next := p.Other()
 		standby, err := apiserver.NewStandby(next, in.Fleet)
 		if err != nil {

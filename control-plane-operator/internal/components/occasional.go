@@ -52,7 +52,7 @@ func rehearse(p *plane.Plane, store string, finish finisher) error {
 	if err != nil {
 		return err
 	}
-	move := component.Adapt(mover.New(&busy), "deployment.yaml", func(d *appsv1.Deployment) error {
+	move := component.Adapt(mover.New(&busy, pod.Fleet{Namespace: p.Namespace}), "deployment.yaml", func(d *appsv1.Deployment) error {
 		return finish(mover.Name, moverSettings(p), &d.Spec.Template)
 	})
 	_, err = builder.Build(backup, restorePod(&busy, pod.Fleet{}, finish), move)

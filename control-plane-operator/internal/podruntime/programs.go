@@ -12,7 +12,6 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/servers"
@@ -20,6 +19,7 @@ import (
 	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/internal/reconcile"
 	"github.com/shardplane/shardplane/internal/reconcile/observed"
+	"github.com/shardplane/shardplane/internal/router"
 	"github.com/shardplane/shardplane/support/component"
 	"github.com/shardplane/shardplane/support/stateful"
 )
@@ -43,20 +43,11 @@ func (r Runtime) Programs(ctx context.Context, rec *record.Record, from reconcil
 		}
 		programs.Instances = append(programs.Instances, instance)
 	}
-	layouts := []int{rec.Layout}
-	if rec.Move.In(v1alpha1.MoveSwitching) {
-		layouts = append(layouts, rec.Move.Other.Number) // the mover may have switched to them
+	deployment, err := find[appsv1.Deployment](ctx, r.Client, r.namespace, servers.Deployment(rec.ServerSet()))
+	if deployment != nil {
+		programs.ReadyServers = deployment.Status.ReadyReplicas
 	}
-	for _, layout := range layouts {
-		deployment, err := find[appsv1.Deployment](ctx, r.Client, r.namespace, servers.Deployment(layout))
-		if err != nil {
-			return programs, err
-		}
-		if deployment != nil {
-			programs.ReadyServers += deployment.Status.ReadyReplicas
-		}
-	}
-	return programs, nil
+	return programs, err
 }
 
 // Pods lists all of the plane's.
@@ -77,7 +68,8 @@ func instanceOf(p *corev1.Pod) observed.Instance {
 		Keys:     p.Annotations[component.ConfigHashAnnotation],
 		Trouble:  stateful.Trouble(p),
 	}
-	instance.Layout, _ = strconv.Atoi(p.Labels[servers.LayoutLabel]) // only apiservers have it
+	instance.ServerSet, _ = strconv.Atoi(p.Labels[servers.LayoutLabel]) // only apiservers have it
+	instance.Routed = slices.ContainsFunc(p.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == router.Name })
 	for _, c := range p.Spec.Containers {
 		if c.Name == instance.Program {
 			instance.OwnImage = !strings.Contains(c.Image, ":"+instance.Version)

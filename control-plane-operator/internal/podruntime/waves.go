@@ -99,7 +99,7 @@ func (a *Applier) runningTemplate(ctx context.Context, name string) (*corev1.Pod
 	case slices.ContainsFunc(a.plane.Running(), func(s shard.Shard) bool { return s.Names().Workload == name }):
 		object, template = &set, &set.Spec.Template
 	case name == apiserver.Name:
-		name = servers.Deployment(a.record.Layout)
+		name = servers.Deployment(a.record.ServerSet())
 	}
 	if err := a.runtime.Client.Get(ctx, client.ObjectKey{Namespace: a.hcp.Namespace, Name: name}, object); err != nil {
 		return nil, client.IgnoreNotFound(err)

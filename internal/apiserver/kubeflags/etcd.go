@@ -1,13 +1,12 @@
 package kubeflags
 
 import (
-	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/plane"
-	"github.com/shardplane/shardplane/internal/router"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -35,23 +34,15 @@ func (e Etcd) flags(p *plane.Plane, files etcdcluster.TLSFiles) []string {
 	return flags
 }
 
-// Router returns the router's flags. The caller adds those for its probe and its metrics.
+// Router returns the router's flags, none of which depends on the layout. The caller adds those for its
+// probe and its metrics, and says where the plane is.
 func Router(p *plane.Plane, pki credentials.Dir, etcd Etcd) []string {
 	files := pki.APIServer(p).Etcd
-	flags := []string{
+	return []string{
 		"--socket=" + etcd.Socket,
-		"--key-prefix=" + p.Record.KeyPrefix,
+		fmt.Sprint("--servers=", p.Record.ServerSet()),
 		"--cacert=" + files.CA,
 		"--cert=" + files.Cert,
 		"--key=" + files.Key,
 	}
-	for _, s := range p.Shards {
-		routed := router.Shard{Name: s.Name, Kinds: s.Kinds(), Endpoints: etcd.Endpoints(s)}
-		if s.Managed() {
-			routed.Identity = new(p.Identity(s))
-		}
-		arg, _ := json.Marshal(routed) // it has only strings and numbers
-		flags = append(flags, "--shard="+string(arg))
-	}
-	return flags
 }

@@ -26,7 +26,8 @@ type Listen struct {
 func APIServer(p *plane.Plane, pki credentials.Dir, listen Listen, etcd Etcd) []string {
 	files := pki.APIServer(p)
 	flags := etcd.flags(p, files.Etcd)
-	if slices.ContainsFunc(p.Shards, shard.Shard.InMemory) {
+	// Behind the router, a move can add a shard in memory without a restart.
+	if p.Routed && p.Managed() || slices.ContainsFunc(p.Shards, shard.Shard.InMemory) {
 		// A shard that comes back empty has lost its leases, and Events fail for as long as one is reused.
 		flags = append(flags, "--lease-reuse-duration-seconds=3")
 	}

@@ -117,14 +117,10 @@ func (p Plane) Plan(ctx context.Context, file *manifest.File) (move.Forecast, er
 	if err != nil {
 		return move.Forecast{}, err
 	}
-	overhead := move.Pods
-	if p.isLocal() {
-		overhead = move.Processes
-	}
 	forecast, err := move.Foresee(ctx, file, hcp, rec, func(s shard.Shard) (etcdcluster.Cluster, error) {
 		etcd, err := p.Etcd(ctx, s)
 		return etcd.Cluster, err
-	}, overhead)
+	}, p.isLocal())
 	if errors.Is(err, move.ErrUnderWay) {
 		err = fmt.Errorf("%w; ask again after %s", err, p.Arguments().Command("rollout status"))
 	}

@@ -2,13 +2,16 @@ package dbfile
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 
 	"go.etcd.io/bbolt"
+	"go.etcd.io/etcd/server/v3/lease/leasepb"
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.etcd.io/etcd/server/v3/storage/schema"
+	"google.golang.org/protobuf/proto"
 )
 
 // batchBytes is how much one transaction holds in memory.
@@ -21,7 +24,14 @@ const fillPercent = 0.9
 type Source struct {
 	Database string
 	Wanted   func(key []byte) bool
+	// At, if set, is the revision to take. Any later snapshot of the cluster then gives the same keys and leases.
+	At int64
+	// LeaseMargin is how many seconds longer each lease is to last.
+	LeaseMargin int64
 }
+
+// ErrNoSuchRevision means that a database does not have the one that is asked for.
+var ErrNoSuchRevision = errors.New("the revision has been compacted away, or is of another history")
 
 // Merge writes a new seed with the live keys of the sources, which must not share any. No byte of
 // another key gets into it, and each key keeps its revision. It is not synced.
@@ -39,7 +49,13 @@ func Merge(ctx context.Context, seed string, sources ...Source) (size int64, err
 	}
 	for _, source := range sources {
 		if err := View(source.Database, func(from *bbolt.Tx) error {
-			return Live(ctx, from, source.Wanted, func(e Entry) error { return m.add(e, from.Bucket(schema.Lease.Name())) })
+			at := cmp.Or(source.At, Revision(from))
+			if at < compactedTo(from) || at > Revision(from) {
+				return ErrNoSuchRevision
+			}
+			return liveAt(ctx, from, at, source.Wanted, func(e Entry) error {
+				return cmp.Or(m.addLease(e.lease, from.Bucket(schema.Lease.Name()), source.LeaseMargin), m.add(e))
+			})
 		}); err != nil {
 			return 0, err
 		}
@@ -89,17 +105,36 @@ func (m *merger) abandon() {
 	}
 }
 
-func (m *merger) add(e Entry, leases *bbolt.Bucket) error {
+// addLease gives one that has ended at the source only the margin, if there is one.
+func (m *merger) addLease(id int64, from *bbolt.Bucket, margin int64) error {
+	if id == 0 {
+		return nil
+	}
+	key := binary.BigEndian.AppendUint64(nil, uint64(id))
+	var stored []byte
+	if from != nil {
+		stored = from.Get(key)
+	}
+	if m.leases.Get(key) != nil || stored == nil && margin == 0 {
+		return nil
+	}
+	var lease leasepb.Lease
+	if err := proto.Unmarshal(stored, &lease); err != nil {
+		return err
+	}
+	if lease.ID, lease.TTL = id, lease.TTL+margin; lease.RemainingTTL > 0 {
+		lease.RemainingTTL += margin
+	}
+	stored, err := proto.Marshal(&lease)
+	return cmp.Or(err, m.leases.Put(key, stored))
+}
+
+func (m *merger) add(e Entry) error {
 	// Two sources can have used one revision. They then read as one transaction of two keys.
 	m.count++
 	at := mvcc.RevToBytes(mvcc.Revision{Main: mvcc.BytesToRev(e.at).Main, Sub: m.count}, mvcc.NewRevBytes())
 	if err := m.keys.Put(at, bytes.Clone(e.stored)); err != nil {
 		return err
-	}
-	if id := binary.BigEndian.AppendUint64(nil, uint64(e.lease)); e.lease != 0 && leases != nil && leases.Get(id) != nil {
-		if err := m.leases.Put(id, bytes.Clone(leases.Get(id))); err != nil {
-			return err
-		}
 	}
 	if m.pending += len(e.stored); m.pending < batchBytes {
 		return nil

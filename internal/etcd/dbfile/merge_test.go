@@ -67,7 +67,7 @@ func TestMergeKeepsExactlyTheLiveWantedKeys(t *testing.T) {
 						wantMarkers.Insert(marker.FindString(v.value))
 					}
 				}
-				sources = append(sources, Source{s.close(), wanted})
+				sources = append(sources, Source{Database: s.close(), Wanted: wanted})
 			}
 			delete(wantLeases, 0)
 			g.Expect(want).NotTo(BeEmpty())
@@ -89,5 +89,26 @@ func TestMergeKeepsExactlyTheLiveWantedKeys(t *testing.T) {
 			}
 			g.Expect(leases).To(Equal(wantLeases))
 		})
+	}
+}
+
+func TestMergeTakesAnEarlierRevisionOrSaysThatItIsGone(t *testing.T) {
+	g, s := NewWithT(t), newStore(t)
+	s.play(rand.New(rand.NewPCG(1, 0)), 0, 100)
+	s.Put([]byte("/expired"), []byte("its lease is not stored"), 99)
+	want, at := s.live(), s.Rev()
+	s.DeleteRange([]byte("/"), []byte("0"))
+	s.Put([]byte("/later"), nil, lease.NoLease)
+	source := Source{Database: s.close(), Wanted: everything, At: at, LeaseMargin: 60}
+
+	path := filepath.Join(t.TempDir(), "seed")
+	g.Expect(Merge(t.Context(), path, source)).Error().NotTo(HaveOccurred())
+	merged := openStore(g, path)
+	defer merged.close()
+	g.Expect(merged.live()).To(Equal(want))
+	g.Expect(schema.MustUnsafeGetAllLeases(merged.backend.ReadTx())).To(ContainElement(And(HaveField("ID", int64(99)), HaveField("TTL", int64(60)))))
+
+	for _, source.At = range []int64{1, at + 100} {
+		g.Expect(Merge(t.Context(), filepath.Join(t.TempDir(), "seed"), source)).Error().To(MatchError(ErrNoSuchRevision))
 	}
 }

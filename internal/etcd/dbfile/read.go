@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"math"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -53,10 +54,14 @@ func Revision(tx *bbolt.Tx) (revision int64) {
 	if last, _ := tx.Bucket(schema.Key.Name()).Cursor().Last(); last != nil {
 		revision = mvcc.BytesToRev(last).Main
 	}
+	return max(revision, compactedTo(tx))
+}
+
+func compactedTo(tx *bbolt.Tx) int64 {
 	if compacted := tx.Bucket(schema.Meta.Name()).Get(schema.ScheduledCompactKeyName); compacted != nil {
-		revision = max(revision, mvcc.BytesToRev(compacted).Main)
+		return mvcc.BytesToRev(compacted).Main
 	}
-	return revision
+	return 0
 }
 
 // Entry is a key as it was at one revision. It is valid only within its transaction.
@@ -101,6 +106,11 @@ func parse(at, stored []byte) (Entry, error) {
 
 // Live visits the wanted keys that exist, oldest first. It remembers 16 bytes of each key.
 func Live(ctx context.Context, tx *bbolt.Tx, wanted func(key []byte) bool, visit func(Entry) error) error {
+	return liveAt(ctx, tx, math.MaxInt64, wanted, visit)
+}
+
+// liveAt is Live for an earlier revision, which must not have been compacted away.
+func liveAt(ctx context.Context, tx *bbolt.Tx, revision int64, wanted func(key []byte) bool, visit func(Entry) error) error {
 	seeds, seen := [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, sets.New[[2]uint64]()
 	var live []bool
 	history := tx.Bucket(schema.Key.Name()).Cursor()
@@ -110,7 +120,7 @@ func Live(ctx context.Context, tx *bbolt.Tx, wanted func(key []byte) bool, visit
 			return err
 		}
 		id := [2]uint64{maphash.Bytes(seeds[0], e.Key), maphash.Bytes(seeds[1], e.Key)}
-		newest := len(e.Key) > 0 && !seen.Has(id) && wanted(e.Key)
+		newest := len(e.Key) > 0 && e.Revision() <= revision && !seen.Has(id) && wanted(e.Key)
 		if live = append(live, newest && !mvcc.IsTombstone(at)); newest {
 			seen.Insert(id)
 		}

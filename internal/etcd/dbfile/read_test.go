@@ -79,7 +79,7 @@ func restoreFrom(t *testing.T, path, fresh string) []error {
 	if err := Check(path); err != nil {
 		return []error{err}
 	}
-	_, err := Merge(t.Context(), path+".seed", Source{path, everything})
+	_, err := Merge(t.Context(), path+".seed", Source{Database: path, Wanted: everything})
 	return []error{err, Graft(path, fresh, isOwn)}
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/router/guard"
 )
 
 // seed is what an incarnation begins with: a database, and the log's entries that it has yet to get.
@@ -39,8 +40,10 @@ type founding struct {
 	founders []etcdcluster.Member
 	// source is the member whose data it has, if any.
 	source string
-	// restoreID is that of the restore whose data it has, if any.
-	restoreID string
+	// seeded names the data of a restore or a move that it has, if any.
+	seeded record.Seed
+	// routing has the routing keys that it must not be without.
+	routing map[string][]byte
 	// inMemory is true for a shard that keeps nothing of its former incarnations.
 	inMemory bool
 	// stillWanted is asked at the end, because a large copy takes minutes.
@@ -85,11 +88,11 @@ func (m Member) found(ctx context.Context, f founding) (err error) {
 	}); err != nil {
 		return fmt.Errorf("make the data directory of %s: %w", m.Name, err)
 	}
-	if err := errors.Join(incarnate(databaseFile(restored), from, identity), writeLabel(restored, identity)); err != nil {
+	if err := errors.Join(incarnate(databaseFile(restored), from, identity, f.routing), writeLabel(restored, identity)); err != nil {
 		return fmt.Errorf("make the data directory of %s: %w", m.Name, err)
 	}
-	if f.restoreID != "" {
-		if err := m.graft(ctx, f.restoreID, filepath.Join(work, "restored.db"), databaseFile(restored)); err != nil {
+	if f.seeded.ID != "" {
+		if err := m.graft(ctx, f.seeded, filepath.Join(work, "restored.db"), databaseFile(restored)); err != nil {
 			return err
 		}
 	}
@@ -108,16 +111,32 @@ func (m Member) found(ctx context.Context, f founding) (err error) {
 	return nil
 }
 
-// graft puts the data of a restore into the database of a new incarnation. What the data's own etcd
+// graft puts a seed into the database of a new incarnation. What the data's own etcd
 // said of itself is left out: a later move would take the verdict of an earlier one for its own.
-func (m Member) graft(ctx context.Context, restoreID, scratch, database string) error {
-	if err := m.Seed(ctx, restoreID, scratch); err != nil {
-		return fmt.Errorf("get the restored data of shard %s: %w", m.Shard, err)
+func (m Member) graft(ctx context.Context, from record.Seed, scratch, database string) error {
+	if err := m.Seed(ctx, from, scratch); err != nil {
+		return fmt.Errorf("get the data of shard %s: %w", m.Shard, err)
 	}
 	if err := dbfile.Graft(scratch, database, func(key []byte) bool { return keyspace.Own(string(key)) }); err != nil {
-		return fmt.Errorf("give %s the restored data: %w", m.Name, err)
+		return fmt.Errorf("give %s its data: %w", m.Name, err)
 	}
 	return atomicfile.Rename(scratch, database)
+}
+
+// fenceOf returns the fence that a shard's former history may have had. Without it, a router that has not
+// heard of a commit would write here.
+func fenceOf(rec *record.Record, s *record.Shard) map[string][]byte {
+	if !rec.Move.MayBeFenced() {
+		return nil
+	}
+	before, after := rec.Layouts()
+	for _, source := range keyspace.Sources(keyspace.Transfers(before, after, rec.KeyPrefix)) {
+		if source.Name == s.Name && source.Generation == s.Generation {
+			rule := guard.Rule{Keys: source.Leaving, Move: after.Number}
+			return map[string][]byte{guard.Key: nil, guard.Folder + guard.FenceName(after.Number): rule.Encode()}
+		}
+	}
+	return nil
 }
 
 // foundedDir holds a finished data directory while the former one is set aside, so that no crash

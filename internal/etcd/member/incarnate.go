@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/client/pkg/v3/types"
@@ -24,7 +26,7 @@ import (
 
 // incarnate turns a database into the first state of an incarnation: the entries applied, no alarm,
 // the new identity, and the start revision with all before it compacted, so that watchers list again.
-func incarnate(database string, from seed, identity record.Identity) (err error) {
+func incarnate(database string, from seed, identity record.Identity, routing map[string][]byte) (err error) {
 	value, err := json.Marshal(identity)
 	if err != nil {
 		return err
@@ -50,6 +52,9 @@ func incarnate(database string, from seed, identity record.Identity) (err error)
 	for token, end := range from.inherits {
 		stored, _ := json.Marshal(end) // it has only numbers
 		store.Put([]byte(inheritedPrefix+token), stored, lease.NoLease)
+	}
+	for _, key := range slices.Sorted(maps.Keys(routing)) {
+		store.Put([]byte(key), routing[key], lease.NoLease)
 	}
 	store.Put([]byte(keyspace.CompactionKey), []byte(keyspace.NeverCompacted), lease.NoLease)
 	last := store.Put([]byte(record.IdentityKey), value, lease.NoLease)
@@ -94,7 +99,7 @@ func replay(entries []*raftpb.Entry, options apply.ApplierOptions) error {
 		if err := proto.Unmarshal(entry.Data, &r); err != nil {
 			return fmt.Errorf("entry %d of the log: %w", entry.GetIndex(), err)
 		}
-		// An alarm, or a move's fence, decides which of the writes after it fail. All else concerns the former cluster.
+		// An alarm, or etcd's authentication, decides which of the writes after it fail. All else concerns the former cluster.
 		if r.Put != nil || r.DeleteRange != nil || r.Txn != nil || r.LeaseGrant != nil || r.LeaseRevoke != nil || r.Alarm != nil || changesAuth(&r) {
 			applier.Apply(&apply.InternalRaftRequestWrapper{InternalRaftRequest: &r, SkipRangeExecution: true}, membership.ApplyBoth)
 		}

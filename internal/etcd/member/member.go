@@ -42,8 +42,8 @@ type Member struct {
 	TLSMinVersion        string
 	Ciphers              []string
 
-	// Seed writes the shard's part of a restore to a new file. It is needed only while the record has one.
-	Seed func(ctx context.Context, restoreID, file string) error
+	// Seed writes the shard's part of a restore or a move to a new file. It is needed only while the record has one.
+	Seed func(ctx context.Context, from record.Seed, file string) error
 
 	// Unattended lets the only member of a shard in memory start empty without waiting for a rebuild.
 	Unattended bool
@@ -151,7 +151,7 @@ func (m Member) choose(ctx context.Context, rec *record.Record) (Start, error) {
 func (m Member) fill(ctx context.Context, start Start, rec *record.Record, read ReadRecord) ([]etcdcluster.Member, error) {
 	s := m.built(rec)
 	f := founding{identity: rec.Identity(s), founders: m.Peers[:min(len(m.Peers), int(s.Replicas))]}
-	f.inMemory = s.Storage.Type == v1alpha1.EmptyDir
+	f.inMemory, f.routing = s.Storage.Type == v1alpha1.EmptyDir, fenceOf(rec, s)
 	f.stillWanted = func() error {
 		now, err := read(ctx)
 		if err == nil && (m.built(now) == nil || m.built(now).Phase != s.Phase || m.built(now).Rebuild.Order.Incarnation.Token != s.Rebuild.Order.Incarnation.Token) {
@@ -163,9 +163,7 @@ func (m Member) fill(ctx context.Context, start Start, rec *record.Record, read 
 	case Join:
 		return m.join(ctx, f.identity, f.founders, f.inMemory)
 	case Found:
-		if f.identity.Incarnation = s.Incarnation; rec.Seeds(s) {
-			f.restoreID = rec.Restore.ID
-		}
+		f.identity.Incarnation, f.seeded = s.Incarnation, rec.SeedOf(s)
 	case Refound:
 		f.identity.Incarnation = rec.NextIncarnation(time.Now())
 	case Rebuild:

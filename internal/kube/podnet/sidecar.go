@@ -13,10 +13,13 @@ import (
 	"strconv"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/shardplane/shardplane/internal/etcd/defrag"
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcd/member"
 	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/router"
 )
 
 const (
@@ -71,9 +74,19 @@ func ask[T member.Disk | bool](ctx context.Context, dial etcdcluster.Dialer, m e
 		return answer, err
 	}
 	pod := url.URL{Scheme: "http", Host: net.JoinHostPort(etcd.Hostname(), strconv.Itoa(plane.SidecarPort)), Path: path, RawQuery: url.Values{"pod": {uid}}.Encode()}
+	return getJSON[T](ctx, dial, &pod)
+}
+
+// Router asks the one in an apiserver's pod how it stands.
+func (d Dial) Router(ctx context.Context, pod client.ObjectKey) (router.Status, error) {
+	target := url.URL{Host: net.JoinHostPort(pod.Name, strconv.Itoa(plane.RouterLivePort)), Path: router.StatusPath}
+	return getJSON[router.Status](ctx, d.Members(pod.Namespace), &target)
+}
+
+func getJSON[T any](ctx context.Context, dial etcdcluster.Dialer, target *url.URL) (answer T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	resp, err := get(ctx, dial, &pod)
+	resp, err := get(ctx, dial, target)
 	if err != nil {
 		return answer, cmp.Or(ctx.Err(), err)
 	}

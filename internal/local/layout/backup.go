@@ -55,7 +55,7 @@ func (h BackupHost) Keys() credentials.Getter { return h.Dir.PKI() }
 // ServerLeft looks for the process.
 func (h BackupHost) ServerLeft(context.Context) (string, error) {
 	rec, err := h.Dir.Record()
-	if err == nil && h.Dir.Slot(APIServerSlot(rec.Layout)).Running() {
+	if err == nil && h.Dir.Slot(APIServerSlot(rec.ServerSet())).Running() {
 		return kubebin.APIServer, nil
 	}
 	return "", err

@@ -21,10 +21,10 @@ type Route struct {
 }
 
 // backendPort names, in Ports, that of an apiserver which started while another had the API's.
-func backendPort(layout int) string { return fmt.Sprintf("%s/%d", kubebin.APIServer, layout) }
+func backendPort(set int) string { return fmt.Sprintf("%s/%d", kubebin.APIServer, set) }
 
 // Fronted reports whether the apiserver is reached through the front.
-func (p *Plane) Fronted() bool { return p.Ports[backendPort(p.Record.Layout)] != 0 }
+func (p *Plane) Fronted() bool { return p.Ports[backendPort(p.Record.ServerSet())] != 0 }
 
 func (d Dir) routeFile() string { return d.path(runDir, "route.json") }
 
@@ -39,7 +39,7 @@ func (d Dir) Route() (r Route) {
 
 // TakeTraffic has the front send new connections to this layout's apiserver, unless a later one has them.
 func (p *Plane) TakeTraffic() error {
-	route := Route{Layout: p.Record.Layout, From: address(p.Ports[kubebin.APIServer]), To: address(p.Port(kubebin.APIServer))}
+	route := Route{Layout: p.Record.ServerSet(), From: address(p.Ports[kubebin.APIServer]), To: address(p.Port(kubebin.APIServer))}
 	if !p.Fronted() {
 		return nil
 	}
@@ -61,10 +61,10 @@ func (d Dir) AwaitFront(ctx context.Context) error {
 	return nil
 }
 
-// WithBackend returns the ports with another for a layout's apiserver, which is then behind the front.
-func (p Ports) WithBackend(layout, port int) Ports {
+// WithBackend returns the ports with another for a set's apiserver, which is then behind the front.
+func (p Ports) WithBackend(set, port int) Ports {
 	next := maps.Clone(p)
-	next[backendPort(layout)] = port
+	next[backendPort(set)] = port
 	return next
 }
 

@@ -94,7 +94,7 @@ func (p *Plane) Other() *Plane {
 // Port is the one that one of the Programs binds.
 func (p *Plane) Port(program string) int {
 	if program == kubebin.APIServer && p.Fronted() {
-		return p.Ports[backendPort(p.Record.Layout)]
+		return p.Ports[backendPort(p.Record.ServerSet())]
 	}
 	return p.Ports[program]
 }
@@ -202,7 +202,7 @@ func (p *Plane) Member(s shard.Shard, name string) member.Member {
 		Client:        files.Root,
 		TLSMinVersion: p.TLS.EtcdMinVersion(),
 		Ciphers:       p.TLS.Ciphers,
-		Seed:          func(_ context.Context, restoreID, file string) error { return p.Dir.seed(s, restoreID, file) },
+		Seed:          func(_ context.Context, from record.Seed, file string) error { return p.Dir.seed(s, from, file) },
 	}
 }
 

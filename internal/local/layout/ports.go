@@ -102,9 +102,9 @@ func (p *Plane) AssignPorts() error {
 	assign(kubebin.APIServer, pinned)
 	assign(kubebin.ControllerManager, "")
 	assign(kubebin.Scheduler, "")
-	delete(ports, backendPort(p.Record.Layout))
-	if m := p.Record.Move; m.Undecided() {
-		assign(backendPort(m.Other.Number), "")
+	delete(ports, backendPort(p.Record.ServerSet()))
+	if m := p.Record.Move; m.Undecided() && !m.Live() {
+		assign(backendPort(m.ServerSet()), "")
 	}
 	if err := errors.Join(errs...); err != nil || maps.Equal(ports, p.Ports) {
 		return err
@@ -123,8 +123,8 @@ func uses(rec *record.Record) (all []string) {
 			}
 		}
 	}
-	if rec.Move.Undecided() {
-		all = append(all, backendPort(rec.Move.Other.Number))
+	if rec.Move.Undecided() && !rec.Move.Live() {
+		all = append(all, backendPort(rec.Move.ServerSet()))
 	}
 	return all
 }
@@ -145,9 +145,9 @@ func (p Ports) Covering(rec *record.Record) (_ Ports, err error) {
 
 // Only returns them without those that rec has no use for. A member that comes back gets others, as these may be taken by then.
 func (p Ports) Only(rec *record.Record) Ports {
-	kept := slices.Concat(uses(rec), Programs, []string{backendPort(rec.Layout)})
+	kept := slices.Concat(uses(rec), Programs, []string{backendPort(rec.ServerSet())})
 	if rec.Move != nil {
-		kept = append(kept, backendPort(rec.Move.Other.Number))
+		kept = append(kept, backendPort(rec.Move.ServerSet()))
 	}
 	next := maps.Clone(p)
 	maps.DeleteFunc(next, func(use string, _ int) bool { return !slices.Contains(kept, use) })

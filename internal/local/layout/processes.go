@@ -14,12 +14,12 @@ const (
 	Front = "front"
 )
 
-// APIServerSlot names the process, and the log, of a layout's apiserver.
-func APIServerSlot(layout int) string {
-	if layout == 1 {
+// APIServerSlot names the process, and the log, of a set's apiserver.
+func APIServerSlot(set int) string {
+	if set == 1 {
 		return kubebin.APIServer
 	}
-	return fmt.Sprintf("%s-%d", kubebin.APIServer, layout)
+	return fmt.Sprintf("%s-%d", kubebin.APIServer, set)
 }
 
 // NextSuffix and FormerSuffix end the slots of an apiserver that is to replace the one that serves, and of the one that it has replaced.
@@ -31,7 +31,7 @@ const (
 // SlotOf names the process of one of the Programs.
 func (p *Plane) SlotOf(program string) string {
 	if program == kubebin.APIServer {
-		return APIServerSlot(p.Record.Layout)
+		return APIServerSlot(p.Record.ServerSet())
 	}
 	return program
 }
@@ -47,14 +47,14 @@ func (p *Plane) Processes() []Process {
 			all = append(all, Process{name, name})
 		}
 	}
-	all = append(all, Process{router.Name, RouterSlot(p.Record.Layout)})
+	all = append(all, Process{router.Name, RouterSlot(p.Record.ServerSet())})
 	for _, program := range Programs {
 		all = append(all, Process{program, p.SlotOf(program)})
 	}
 	all = append(all, Process{kubebin.APIServer + NextSuffix, p.SlotOf(kubebin.APIServer) + NextSuffix})
-	if m := p.Record.Move; m != nil {
-		all = append(all, Process{kubebin.APIServer + "-aside", APIServerSlot(m.Other.Number)})
-		all = append(all, Process{router.Name + "-aside", RouterSlot(m.Other.Number)})
+	if m := p.Record.Move; m != nil && !m.Live() {
+		all = append(all, Process{kubebin.APIServer + "-aside", APIServerSlot(m.ServerSet())})
+		all = append(all, Process{router.Name + "-aside", RouterSlot(m.ServerSet())})
 	}
 	return append(all, Process{Mover, Mover}, Process{Front, Front})
 }

@@ -2,24 +2,30 @@ package layout
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 
 	"github.com/shardplane/shardplane/internal/atomicfile"
 	"github.com/shardplane/shardplane/internal/backup/restore"
+	"github.com/shardplane/shardplane/internal/etcd/member"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
-// Seeds is the directory in which a command leaves a restore's seeds for the supervisor. They are not
-// synced, so only the supervisor that is handed the restore uses them.
-func (d Dir) Seeds(restoreID string) string { return d.path(runDir, "seeds", restoreID) }
+// Seeds is the directory in which a command leaves a restore's seeds for the supervisor, or the mover a move's.
+// They are not synced, so they are not used after a cold start.
+func (d Dir) Seeds(id string) string { return d.path(runDir, "seeds", id) }
 
-// seed gives a member its shard's. A sole member takes the file itself, if it lies on the same file system.
-func (d Dir) seed(s shard.Shard, restoreID, file string) error {
-	path := restore.SeedFile(d.Seeds(restoreID), s.Name)
-	if s.Replicas == 1 && os.Rename(path, file) == nil {
+// seed gives a member its shard's. A sole member takes a restore's file itself, if it lies on the same file system.
+func (d Dir) seed(s shard.Shard, from record.Seed, file string) error {
+	path := restore.SeedFile(d.Seeds(from.ID), s.Name)
+	if s.Replicas == 1 && !from.Moved && os.Rename(path, file) == nil {
 		return nil
 	}
 	seed, err := os.Open(path)
+	if from.Moved && errors.Is(err, fs.ErrNotExist) {
+		return member.Hold(errors.New("the mover has no seed yet"))
+	}
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"time"
 
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
@@ -28,10 +27,7 @@ func (r apiServerRole) portIn(want *desired) int { return cmp.Or(r.port, want.Po
 
 func (r apiServerRole) url(want *desired) string { return layout.URLAt(r.portIn(want)) }
 
-// wanted is false once the mover has sent the traffic on, which the record learns a moment later.
-func (apiServerRole) wanted(want *desired) bool {
-	return !want.Quiesced() && want.Dir.Route().Layout <= want.Record.Layout
-}
+func (apiServerRole) wanted(want *desired) bool { return !want.Quiesced() }
 
 // prepare waits for the shards that it needs, as a pod's init container does.
 func (r apiServerRole) prepare(ctx context.Context, want *desired) (*exec.Cmd, error) {
@@ -102,7 +98,7 @@ func (s *supervisor) promote(ctx context.Context, p *plane.Plane) error {
 	if next == nil {
 		return nil
 	}
-	number, port := p.Record.Layout, next.role.(apiServerRole).port
+	number, port := p.Record.ServerSet(), next.role.(apiServerRole).port
 	if err := s.changePorts(func(ports layout.Ports) layout.Ports { return ports.WithBackend(number, port) }); err != nil {
 		return err
 	}
@@ -138,16 +134,12 @@ func (s *supervisor) retire(u *unit) {
 
 func (s *supervisor) StopServers(_ context.Context, m *record.Move) (string, error) {
 	failpoint.Reach("dismissing")
-	slot := layout.APIServerSlot(m.Other.Number)
-	// The mover has told it to end, and on a second signal it would drop its clients.
-	if s.left(slot) != "" && m.Pause > 0 && time.Since(m.Since).Abs() < stopGrace {
-		return slot, nil
-	}
+	slot := layout.APIServerSlot(m.ServerSet())
 	var server, router *unit
 	s.locked(func() {
-		server, router = s.servers[m.Other.Number], s.routers[m.Other.Number]
-		delete(s.servers, m.Other.Number)
-		delete(s.routers, m.Other.Number)
+		server, router = s.servers[m.ServerSet()], s.routers[m.ServerSet()]
+		delete(s.servers, m.ServerSet())
+		delete(s.routers, m.ServerSet())
 	})
 	if server != nil {
 		endUnits(server)

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"errors"
+	"os"
 	"time"
 
 	"github.com/shardplane/shardplane/internal/backup/restore"
@@ -43,7 +44,7 @@ func coldStart(dir layout.Dir, request layout.Request) (layout.Ports, error) {
 		}
 		p.Reshape()
 	}
-	err = errors.Join(dir.DropFront(), p.AssignPorts())
+	err = errors.Join(dir.DropFront(), os.RemoveAll(dir.Seeds(p.Record.MoveSeed().ID)), p.AssignPorts())
 	return p.Ports, err
 }
 

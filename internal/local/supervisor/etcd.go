@@ -34,7 +34,6 @@ func RunMember(ctx context.Context, configFile string) error {
 	if err != nil {
 		return err
 	}
-	go watchFence(ctx, configFile, config.Name)
 	drained := make(chan error, 1)
 	go func() { drained <- service.run(ctx, etcd) }()
 	select {

@@ -8,13 +8,12 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/delay"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/proc"
 )
 
-// frontPoll is short because it is part of a move's pause. It lasts only until the first switch.
+// frontPoll is short because it is part of the time in which no apiserver is reached. It lasts only until the first switch.
 const frontPoll = 5 * time.Millisecond
 
 // frontRole runs the front, which does for apiservers what a Service's selector does. It is a
@@ -22,7 +21,7 @@ const frontPoll = 5 * time.Millisecond
 type frontRole struct{ s *supervisor }
 
 func (r frontRole) wanted(want *desired) bool {
-	return want.Fronted() || r.s.next != nil || want.Record.Move.In(v1alpha1.MoveSwitching)
+	return want.Fronted() || r.s.next != nil || want.Record.Move.SwitchesServers()
 }
 
 func (frontRole) prepare(_ context.Context, want *desired) (*exec.Cmd, error) {

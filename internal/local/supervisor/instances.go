@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/internal/reconcile"
@@ -25,7 +24,7 @@ func (s *supervisor) Programs(_ context.Context, rec *record.Record, _ reconcile
 		}
 		instance := u.instance()
 		programs.Instances = append(programs.Instances, instance)
-		takesTraffic := instance.Layout == rec.Layout || rec.Move.In(v1alpha1.MoveSwitching)
+		takesTraffic := instance.ServerSet == rec.ServerSet()
 		if instance.Program == kubebin.APIServer && instance.Serves() && takesTraffic && u != s.next {
 			programs.ReadyServers++
 		}
@@ -37,7 +36,7 @@ func (s *supervisor) Programs(_ context.Context, rec *record.Record, _ reconcile
 func (u *unit) instance() observed.Instance {
 	instance := observed.Instance{Name: u.slot, Program: u.workload}
 	if u.workload == kubebin.APIServer {
-		instance.Layout = u.desired.Record.Layout
+		instance.ServerSet = u.desired.Record.ServerSet()
 	}
 	if u.failure != "" {
 		instance.Trouble = "cannot run: " + u.failure
@@ -48,6 +47,7 @@ func (u *unit) instance() observed.Instance {
 		instance.ID, instance.Since = r.id(), r.since
 		instance.Ready, instance.Started, instance.Stopping = u.serves(), r.ready, r.stopping
 	}
+	instance.Routed = want.Routed
 	instance.Version, instance.Keys = want.release.Version, want.templates[u.workload].keys
 	return instance
 }

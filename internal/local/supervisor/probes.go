@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/delay"
 )
 
@@ -28,7 +27,7 @@ func (s *supervisor) keepProbing(ctx context.Context) {
 func (s *supervisor) probe(ctx context.Context, threshold int) {
 	var probes sync.WaitGroup
 	s.locked(func() {
-		if s.desired == nil || s.desired.Record.Move.In(v1alpha1.MoveSwitching) {
+		if s.desired == nil || s.desired.Record.Move.SwitchesServers() {
 			return // that address may be another apiserver's
 		}
 		want := s.desired

@@ -2,6 +2,8 @@ package supervisor
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/local/proc"
+	"github.com/shardplane/shardplane/internal/reconcile/observed"
 	"github.com/shardplane/shardplane/internal/router"
 )
 
@@ -26,7 +29,7 @@ func newRouter(s *supervisor, number int) *unit {
 // wanted stays true for as long as an apiserver that was started with it runs.
 func (r routerRole) wanted(want *desired) bool {
 	needs := func(u *unit) bool {
-		return u.run != nil && u.run.began.Routed && u.run.began.Record.Layout == want.Record.Layout
+		return u.run != nil && u.run.began.Routed && u.run.began.Record.ServerSet() == want.Record.ServerSet()
 	}
 	return want.Routed && !want.Quiesced() || slices.ContainsFunc(r.s.apiServers(), needs)
 }
@@ -38,21 +41,37 @@ func (routerRole) prepare(_ context.Context, want *desired) (*exec.Cmd, error) {
 func (routerRole) settle(ctx context.Context, want *desired) error { return probeRouter(ctx, want) }
 
 func probeRouter(ctx context.Context, want *desired) error {
+	_, err := askRouter(ctx, want)
+	return err
+}
+
+func askRouter(ctx context.Context, want *desired) (status router.Status, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, probeInterval)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+router.Name+router.LivePath, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+router.Name+router.StatusPath, nil)
 	if err != nil {
-		return err
+		return status, err
 	}
 	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", want.StatusSocket())
 	}
 	response, err := (&http.Transport{DisableKeepAlives: true, DialContext: dial}).RoundTrip(request)
 	if err != nil {
-		return fmt.Errorf("the router does not answer; its log is %s", want.Dir.Log(layout.RouterSlot(want.Record.Layout)))
+		return status, fmt.Errorf("the router does not answer; its log is %s", want.Dir.Log(layout.RouterSlot(want.Record.ServerSet())))
 	}
-	return response.Body.Close()
+	err = json.NewDecoder(response.Body).Decode(&status)
+	return status, errors.Join(err, response.Body.Close())
 }
+
+// Router asks the one that the plane's apiservers share.
+func (s *supervisor) Router(ctx context.Context, _ observed.Instance) (router.Status, error) {
+	var want *desired
+	s.locked(func() { want = s.desired })
+	return askRouter(ctx, want)
+}
+
+// Hurry has nothing to do, as the router reads the record's own file.
+func (*supervisor) Hurry(context.Context, observed.Instance) error { return nil }
 
 // checkRouter restarts one that has ceased to answer.
 func (s *supervisor) checkRouter(ctx context.Context, u *unit, r *run) {

@@ -11,7 +11,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/local/proc"
 )
 
@@ -182,8 +181,8 @@ func (u *unit) ended(r *run, cause error, logPath string) {
 		return
 	}
 	u.waiting = fmt.Sprintf("%s ended: %v; its log is %s", u.name, cause, logPath)
-	// A controller cannot start in a move's pause, and the move has a limit of its own.
-	if !r.ready && !r.forsaken() && !u.desired.Record.Move.In(v1alpha1.MoveSwitching) {
+	// A controller cannot start while the apiservers are switched, which has a limit of its own.
+	if !r.ready && !r.forsaken() && !u.desired.Record.Move.SwitchesServers() {
 		u.falseStarts++
 	}
 	limit := falseStartLimit

@@ -36,13 +36,16 @@ func (s *supervisor) Update(_ context.Context, change func(*record.Record) error
 	if err != nil {
 		return err
 	}
-	restoring := rec.Restore
+	restoring, moving := rec.Restore, rec.Move.Live()
 	if err := change(rec); err != nil {
 		return err
 	}
 	if restoring != nil && rec.Restore == nil {
 		failpoint.Reach("restore-ending")
 		_ = os.RemoveAll(s.dir.Seeds(restoring.ID)) // else the next restore deletes them
+	}
+	if moving && rec.Move == nil {
+		_ = os.RemoveAll(s.dir.Seeds(rec.MoveSeed().ID)) // as above
 	}
 	ports, err := s.place(nil).Ports.Covering(rec)
 	if err == nil {

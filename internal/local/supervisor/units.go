@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/support/shard"
@@ -29,7 +28,7 @@ func (s *supervisor) adopt(want *desired) {
 	}
 	s.desired = want
 	if want.other != nil {
-		s.startLayout(want.other, want.Record.Move.In(v1alpha1.MoveSwitching))
+		s.startLayout(want.other, want.Record.Move.SwitchesServers())
 	}
 	s.startLayout(want, true)
 	s.startUnits(want, s.controllers...)
@@ -62,7 +61,7 @@ func (s *supervisor) startLayout(want *desired, withServer bool) {
 			}
 		}
 	}
-	if number := want.Record.Layout; withServer {
+	if number := want.Record.ServerSet(); withServer {
 		if s.servers[number] == nil {
 			s.servers[number], s.routers[number] = newAPIServer(want, 0), newRouter(s, number)
 		}
@@ -118,7 +117,7 @@ func (s *supervisor) unitsOf(sh shard.Shard) *shardUnits {
 
 // programs has the unit of each of layout.Programs.
 func (s *supervisor) programs() []*unit {
-	server := s.servers[s.desired.Record.Layout]
+	server := s.servers[s.desired.Record.ServerSet()]
 	if server == nil { // a restore has ended it, and no pass has applied the new layout
 		server = newAPIServer(s.desired, 0)
 		server.desired = s.desired

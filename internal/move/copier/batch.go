@@ -7,21 +7,22 @@ import (
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 )
 
-// These stay below what etcd takes in one transaction by default.
-const maxOps, maxBatchBytes = 127, 1 << 20
+// These stay below what etcd takes in one transaction by default, with a note for each key and a checkpoint.
+const maxKeys, maxBatchBytes = 63, 1 << 20
 
 // batch is changes to distinct keys, because a transaction may write a key only once.
 type batch struct {
-	ops   []*pb.RequestOp
-	index map[string]int
-	bytes int
+	// notes has a write under written for each of ops.
+	ops, notes []*pb.RequestOp
+	index      map[string]int
+	bytes      int
 }
 
-func size(kv *mvccpb.KeyValue) int { return len(kv.Key) + len(kv.Value) }
+func size(kv *mvccpb.KeyValue) int { return 2*len(kv.Key) + len(kv.Value) }
 
 // takes reports whether there is room for kv. An empty batch takes anything.
 func (b *batch) takes(kv *mvccpb.KeyValue) bool {
-	return len(b.ops) == 0 || len(b.ops) < maxOps && b.bytes+size(kv) <= maxBatchBytes
+	return len(b.ops) == 0 || len(b.ops) < maxKeys && b.bytes+size(kv) <= maxBatchBytes
 }
 
 // add replaces any earlier change to the key.
@@ -39,5 +40,6 @@ func (b *batch) add(kv *mvccpb.KeyValue, deleted bool) {
 	if b.index == nil {
 		b.index = map[string]int{}
 	}
-	b.index[key], b.ops = len(b.ops), append(b.ops, op)
+	b.index[key] = len(b.ops)
+	b.ops, b.notes = append(b.ops, op), append(b.notes, etcdcluster.Put(written.Start+key, nil, 0))
 }

@@ -1,14 +1,15 @@
-// Package copier keeps ranges of one live etcd's keys copied into another. Keys and values stay as
-// they are, byte for byte, and a key that expires goes on expiring.
+// Package copier keeps an etcd that was founded from a snapshot of another up with that, in some ranges, and
+// compares the two. Keys and values stay as they are, byte for byte, and a key that expires goes on expiring.
 //
-// All that it knows is in the destination, so it goes on after a crash. Nobody else may write to
-// the copied ranges meanwhile.
+// All that it knows is in the destination, so it goes on after a crash.
 package copier
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -32,12 +33,19 @@ const (
 // ErrSuperseded means that a copier of a later term has claimed the destination, or that it was emptied.
 var ErrSuperseded = errors.New("the destination is no longer this copier's")
 
+// errDisturbed means that the destination has a write that is not the copier's. A lease may have ended there first.
+var errDisturbed = errors.New("something else has written to the destination, so it must be compared again")
+
 // Destination is an etcd cluster, and the sole right to copy into it.
 type Destination struct {
 	conn *grpc.ClientConn
 	term int64
+	// Start is the revision that it was founded at. A key below that is from its seed.
+	Start int64
 	// claim is the revision of ownerKey, on which every write depends.
 	claim atomic.Int64
+	// expected is the highest revision that the copier's own writes can have led to.
+	expected atomic.Int64
 }
 
 // Claim takes a destination from any copier of an earlier term.
@@ -51,28 +59,70 @@ func Claim(ctx context.Context, conn *grpc.ClientConn, term int64) (*Destination
 	}
 	d := &Destination{conn: conn, term: term}
 	d.claim.Store(owner.GetModRevision())
-	_, err = d.Mark(ctx)
+	d.expected.Store(math.MaxInt64 - 1)
+	claimed, err := d.Mark(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d.expected.Store(claimed)
+	// Read after the claim, it is of the history that every write goes to.
+	reading, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	identity, err := etcdcluster.ReadIdentity(reading, conn)
+	if identity != nil {
+		d.Start = identity.Incarnation.StartRevision
+	}
 	return d, err
 }
 
-// Mark returns a revision that comes after all that was copied. No write that is still on its way lands after it.
+// Mark returns a revision that comes after all that was copied, and up to which nothing else has written since
+// the claim. No write may be under way.
 func (d *Destination) Mark(ctx context.Context) (int64, error) {
-	revision, err := d.write(ctx, []*pb.RequestOp{etcdcluster.Put(ownerKey, strconv.AppendInt(nil, d.term, 10), 0)})
+	revision, err := d.write(ctx, etcdcluster.Put(ownerKey, strconv.AppendInt(nil, d.term, 10), 0))
 	if err == nil {
 		d.claim.Store(revision)
 	}
 	return revision, err
 }
 
-func (d *Destination) write(ctx context.Context, ops []*pb.RequestOp) (revision int64, _ error) {
+// apply writes a batch together with more.
+func (d *Destination) apply(ctx context.Context, b batch, more ...*pb.RequestOp) error {
+	if b.bytes <= maxBatchBytes {
+		_, err := d.write(ctx, slices.Concat(b.notes, b.ops, more)...)
+		return naming(b, err)
+	}
+	// One value may fill a request. After a crash between these, it is merely written again.
+	for _, ops := range [][]*pb.RequestOp{b.notes, b.ops, more} {
+		if len(ops) == 0 {
+			continue
+		}
+		if _, err := d.write(ctx, ops...); err != nil {
+			return naming(b, err)
+		}
+	}
+	return nil
+}
+
+func naming(b batch, err error) error {
+	if err == nil || len(b.notes) == 0 {
+		return err
+	}
+	return fmt.Errorf("key %q: %w", b.notes[0].GetRequestPut().Key[len(written.Start):], err)
+}
+
+// write must change something, so that it takes one revision.
+func (d *Destination) write(ctx context.Context, ops ...*pb.RequestOp) (revision int64, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	d.expected.Add(1)
 	done, err := pb.NewKVClient(d.conn).Txn(ctx, &pb.TxnRequest{Compare: []*pb.Compare{etcdcluster.WrittenAt(ownerKey, d.claim.Load())}, Success: ops})
 	switch {
 	case err != nil:
 		return 0, fmt.Errorf("write to the destination: %w", rpctypes.Error(err))
 	case !done.Succeeded:
 		return 0, ErrSuperseded
+	case done.Header.Revision > d.expected.Load():
+		return 0, errDisturbed
 	}
 	return done.Header.Revision, nil
 }

@@ -6,42 +6,43 @@ import (
 	"slices"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
 
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 )
 
-// A deletion is short, because etcd applies nothing else meanwhile. A range read is long, because etcd
-// counts all that is left each time.
-const keysPerDeletion, keysPerLook = 500, 10_000
+// A deletion is short, because etcd applies nothing else meanwhile.
+const keysPerDeletion = 512
 
 // Erase deletes the ranges from a cluster that goes on serving other keys.
 func Erase(ctx context.Context, conn *grpc.ClientConn, ranges keyspace.Ranges) error {
 	for _, r := range ranges {
-		for more := true; more; {
-			var err error
-			if more, err = eraseFirst(ctx, pb.NewKVClient(conn), &r); err != nil {
-				return fmt.Errorf("delete the keys from %q on: %w", r.Start, rpctypes.Error(err))
-			}
+		if err := consume(ctx, conn, r, func([]*mvccpb.KeyValue) error { return nil }); err != nil {
+			return fmt.Errorf("delete the keys from %q on: %w", r.Start, err)
 		}
 	}
 	return nil
 }
 
-func eraseFirst(ctx context.Context, kv pb.KVClient, rest *keyspace.Range) (more bool, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	request := &pb.RangeRequest{Key: []byte(rest.Start), RangeEnd: []byte(rest.End), Limit: keysPerLook, KeysOnly: true}
-	got, err := kv.Range(ctx, request, grpc.MaxCallRecvMsgSize(maxPageBytes))
-	if err != nil {
-		return false, err
-	}
-	for keys := range slices.Chunk(got.Kvs, keysPerDeletion) {
-		rest.Start = string(keys[len(keys)-1].Key) + "\x00"
-		if _, err := kv.DeleteRange(ctx, &pb.DeleteRangeRequest{Key: keys[0].Key, RangeEnd: []byte(rest.Start)}); err != nil {
-			return false, err
+// consume deletes a range in parts, each after use has had its keys.
+func consume(ctx context.Context, conn *grpc.ClientConn, r keyspace.Range, use func([]*mvccpb.KeyValue) error) error {
+	for keys := (&cursor{conn: conn, rest: r, keysOnly: true}); !keys.ended; {
+		page, err := keys.next(ctx)
+		if err != nil {
+			return err
+		}
+		for part := range slices.Chunk(page, keysPerDeletion) {
+			if err := use(part); err != nil {
+				return err
+			}
+			ctx, cancel := context.WithTimeout(ctx, callTimeout)
+			_, err := pb.NewKVClient(conn).DeleteRange(ctx, &pb.DeleteRangeRequest{Key: part[0].Key, RangeEnd: append(part[len(part)-1].Key, 0)})
+			if cancel(); err != nil {
+				return rpctypes.Error(err)
+			}
 		}
 	}
-	return got.More, nil
+	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -20,45 +19,34 @@ import (
 // Beyond these, changes wait at the source and not in our memory.
 const maxQueued, maxQueuedBytes = 4096, 16 << 20
 
-// Follow applies the source's changes until ctx ends or something fails. If the source has dropped
-// some of them, the next Fill copies again.
-func (s *Stream) Follow(ctx context.Context) error {
-	err := s.follow(ctx, math.MaxInt64)
-	if errors.Is(err, rpctypes.ErrCompacted) {
-		return errors.Join(err, s.forget(ctx))
-	}
-	return err
-}
-
 // delivery is the changes of one answer that lie in the ranges.
 type delivery struct {
 	events []*mvccpb.Event
-	// through is the last revision that has now been delivered whole.
+	// through is the last revision that has now been delivered whole. With fragment, a part of the next has too.
 	through, bytes int64
+	fragment       bool
 }
 
-// follow returns once Applied has reached until. It is then exactly what the destination holds.
-func (s *Stream) follow(ctx context.Context, until int64) error {
-	if s.Applied() >= until {
-		return nil
-	}
+// follow returns once Applied has reached until, which drain may replace. It is then exactly what the destination holds.
+func (s *Stream) follow(ctx context.Context, until int64, drain <-chan int64) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	queue, room := make(chan delivery, maxQueued), semaphore.NewWeighted(maxQueuedBytes)
 	from := s.Applied() + 1
-	go func() { cancel(s.watch(ctx, from, until, queue, room)) }()
+	go func() { cancel(s.watch(ctx, from, queue, room)) }()
 	var pending batch
-	for s.Applied() < until {
-		var d delivery
+	for exact := true; !exact || s.Applied() < until; {
 		select {
-		case d = <-queue:
 		case <-ctx.Done():
 			return context.Cause(ctx)
+		case until = <-drain:
+		case d := <-queue:
+			if err := s.apply(ctx, &pending, d, len(queue) == 0 || d.through >= until); err != nil {
+				return cmp.Or(context.Cause(ctx), err)
+			}
+			exact = !d.fragment && len(pending.ops) == 0
+			room.Release(d.bytes)
 		}
-		if err := s.apply(ctx, &pending, d, len(queue) == 0 || d.through >= until); err != nil {
-			return cmp.Or(context.Cause(ctx), err)
-		}
-		room.Release(d.bytes)
 	}
 	return nil
 }
@@ -87,7 +75,7 @@ func (s *Stream) apply(ctx context.Context, pending *batch, d delivery, last boo
 
 // watch takes every key of the source. Each revision then arrives as an event, so that one ordered
 // stream proves that nothing before it is missing.
-func (s *Stream) watch(ctx context.Context, from, until int64, queue chan<- delivery, room *semaphore.Weighted) error {
+func (s *Stream) watch(ctx context.Context, from int64, queue chan<- delivery, room *semaphore.Weighted) error {
 	stream, err := pb.NewWatchClient(s.Source).Watch(clientv3.WithRequireLeader(ctx), grpc.MaxCallRecvMsgSize(maxPageBytes))
 	if err == nil {
 		err = stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: &pb.WatchCreateRequest{
@@ -103,7 +91,7 @@ func (s *Stream) watch(ctx context.Context, from, until int64, queue chan<- deli
 		case answer.Canceled:
 			err = errors.New(answer.CancelReason)
 		case len(answer.Events) > 0:
-			d := s.sift(answer, until)
+			d := s.sift(answer)
 			if err = room.Acquire(ctx, d.bytes); err == nil {
 				select {
 				case queue <- d:
@@ -116,15 +104,16 @@ func (s *Stream) watch(ctx context.Context, from, until int64, queue chan<- deli
 	return fmt.Errorf("watch the source: %w", rpctypes.Error(err))
 }
 
-func (s *Stream) sift(answer *pb.WatchResponse, until int64) (d delivery) {
-	if d.through = answer.Events[len(answer.Events)-1].Kv.ModRevision; answer.Fragment {
+func (s *Stream) sift(answer *pb.WatchResponse) delivery {
+	d := delivery{through: answer.Events[len(answer.Events)-1].Kv.ModRevision, fragment: answer.Fragment}
+	if d.fragment {
 		d.through--
 	}
 	for _, e := range answer.Events {
-		if e.Kv.ModRevision <= until && s.Ranges.Has(string(e.Kv.Key)) {
+		if s.Ranges.Has(string(e.Kv.Key)) {
 			d.events, d.bytes = append(d.events, e), d.bytes+int64(size(e.Kv))
 		}
 	}
-	d.through, d.bytes = min(d.through, until), min(d.bytes, maxQueuedBytes)
+	d.bytes = min(d.bytes, maxQueuedBytes)
 	return d
 }

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// leaseMargin keeps a copy from expiring before its original.
-	leaseMargin = 60
+	// LeaseMargin is the seconds that keep a copy from expiring before its original.
+	LeaseMargin = 60
 	// maxLeases bounds the memory of grants. To forget one only costs asking again.
 	maxLeases = 50_000
 )
@@ -34,7 +34,7 @@ func (l *leases) ensure(ctx context.Context, id int64) error {
 		return fmt.Errorf("read lease %x: %w", id, rpctypes.Error(err))
 	}
 	seconds := max(left.TTL, 0) // one that has just expired has -1
-	_, err = l.destination.LeaseGrant(ctx, &pb.LeaseGrantRequest{ID: id, TTL: seconds + leaseMargin})
+	_, err = l.destination.LeaseGrant(ctx, &pb.LeaseGrantRequest{ID: id, TTL: seconds + LeaseMargin})
 	if err = rpctypes.Error(err); err != nil && !errors.Is(err, rpctypes.ErrLeaseExist) {
 		return fmt.Errorf("grant lease %x: %w", id, err)
 	}

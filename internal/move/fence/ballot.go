@@ -8,55 +8,68 @@ import (
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
 
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // Deadline is how long a fence may stand without a commit. It leaves a controller time to renew
 // its Lease, for which it has ten seconds.
-const Deadline = 5 * time.Second
-
-// staleAfter is how long a copy counts as current after the mover last said so. An apiserver that
-// stands by on older Services would, after a minute, free the addresses of those that it lacks.
-const staleAfter = 30 * time.Second
-
-// Stale is the reason to give up a move whose copy is not current once its apiservers run.
-const Stale = "the copy fell behind while the new apiservers were running on it"
-
-// callTimeout is for one request that is small.
-const callTimeout = 5 * time.Second
+const Deadline = 3 * time.Second
 
 // Ballot is where one move is decided: keys in the default shard that it starts from. That shard is
 // never in memory, and outlasts the move's last fence.
 type Ballot struct {
 	Conn *grpc.ClientConn
-	// Layout is the one that the move leads to.
-	Layout int
+	// Layout is the one that the move leads to, and Arbiter is the record's.
+	Layout  int
+	Arbiter string
 }
 
-// The ballot's keys. The verdict is written once and stays. The ticket and current expire.
-const verdictKey, termKey, ticketKey, currentKey, progressKey = "verdict", "term", "ticket", "current", "progress"
+// The ballot's keys. The verdict and the snapshots are written once. The ticket expires.
+const verdictKey, termKey, ticketKey, snapshotsKey, progressKey = "verdict", "term", "ticket", "snapshots", "progress"
 
-func (b Ballot) folder() string         { return fmt.Sprintf("shardplane/move/%d", b.Layout) }
-func (b Ballot) key(name string) string { return b.folder() + "/" + name }
+func folderOf(layout int) string           { return fmt.Sprintf("shardplane/move/%d", layout) }
+func keyOf(layout int, name string) string { return folderOf(layout) + "/" + name }
+func (b Ballot) key(name string) string    { return keyOf(b.Layout, name) }
 
 // Verdict is the end of all doubt about a move.
 type Verdict struct {
 	Committed bool `json:"committed"`
 	// Reason says why it was given up.
-	Reason string `json:"reason,omitempty"`
+	Reason string     `json:"reason,omitempty"`
+	Cut    record.Cut `json:"cut,omitempty"`
 	// FencedAt is when the pause began that ended in the commit.
 	FencedAt time.Time `json:"fencedAt,omitzero"`
 }
 
+// Step names what a mover does next.
+type Step string
+
+// The steps, in order. The fence stands from Draining on, and the commit comes before Opening.
+const (
+	Connecting Step = "connecting"
+	Seeding    Step = "seeding"
+	Founding   Step = "founding"
+	Comparing  Step = "comparing"
+	Following  Step = "following"
+	Fencing    Step = "fencing"
+	Draining   Step = "draining"
+	Committing Step = "committing"
+	Opening    Step = "opening"
+	Touching   Step = "touching"
+	Finished   Step = "finished"
+)
+
 // Progress is the mover's latest word.
 type Progress struct {
 	At   time.Time `json:"at"`
-	Step string    `json:"step"`
-	// Problem is why the last attempt failed, or what this one waits for.
+	Step Step      `json:"step"`
+	// Since is when that step began.
+	Since time.Time `json:"since,omitzero"`
+	// Problem is why the last attempt failed.
 	Problem string        `json:"problem,omitempty"`
 	Keys    int64         `json:"keys"`
 	Lag     int64         `json:"lag"`
@@ -68,32 +81,46 @@ type State struct {
 	// Verdict is nil while the move is undecided.
 	Verdict  *Verdict
 	Progress Progress
-	// Ticket is true while the mover may commit. Current is true if it has lately had a whole, fresh copy.
-	Ticket, Current bool
+	// Snapshots has, for each source, the revision that the destinations' seeds are of.
+	Snapshots map[string]int64
+	// Ticket is true while the mover may commit.
+	Ticket bool
+	// Lost is true if the shard has been rebuilt, which may have cost it a commit. All else is then unset.
+	Lost bool
+	// identity is the revision of the shard's, which a rebuild changes.
+	identity int64
 }
 
 // Holds reports whether the sources' fences must stand.
 func (s State) Holds() bool {
-	return s.Verdict == nil && s.Ticket || s.Verdict != nil && s.Verdict.Committed
+	return s.Lost || s.Verdict == nil && s.Ticket || s.Verdict != nil && s.Verdict.Committed
 }
 
 // Read returns the state, with a quorum.
 func (b Ballot) Read(ctx context.Context) (s State, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	all := keyspace.Folder(b.folder())
-	got, err := pb.NewKVClient(b.Conn).Range(ctx, &pb.RangeRequest{Key: []byte(all.Start), RangeEnd: []byte(all.End)})
-	for _, kv := range got.GetKvs() {
-		switch string(kv.Key) {
-		case b.key(verdictKey):
-			err = errors.Join(err, json.Unmarshal(kv.Value, &s.Verdict))
-		case b.key(progressKey):
-			err = errors.Join(err, json.Unmarshal(kv.Value, &s.Progress))
-		case b.key(ticketKey):
-			s.Ticket = true
-		case b.key(currentKey):
-			s.Current = true
+	got, err := txn(ctx, b.Conn, nil, read(keyspace.Key(record.IdentityKey)), read(keyspace.Folder(folderOf(b.Layout))))
+	if err != nil {
+		return s, failed("read the move's state", err)
+	}
+	var identity record.Identity
+	for _, answer := range got.Responses {
+		for _, kv := range answer.GetResponseRange().Kvs {
+			switch string(kv.Key) {
+			case record.IdentityKey:
+				err, s.identity = errors.Join(err, json.Unmarshal(kv.Value, &identity)), kv.ModRevision
+			case b.key(verdictKey):
+				err = errors.Join(err, json.Unmarshal(kv.Value, &s.Verdict))
+			case b.key(progressKey):
+				err = errors.Join(err, json.Unmarshal(kv.Value, &s.Progress))
+			case b.key(snapshotsKey):
+				err = errors.Join(err, json.Unmarshal(kv.Value, &s.Snapshots))
+			case b.key(ticketKey):
+				s.Ticket = true
+			}
 		}
+	}
+	if b.Arbiter != "" && identity.Incarnation.Token != b.Arbiter {
+		s = State{Lost: true}
 	}
 	return s, failed("read the move's state", err)
 }
@@ -103,9 +130,7 @@ var ErrOvertaken = errors.New("the move has been decided or taken over, or its p
 
 // whileUndecided writes only if there is no verdict and all else holds.
 func (b Ballot) whileUndecided(ctx context.Context, also []*pb.Compare, ops ...*pb.RequestOp) (revision int64, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	done, err := pb.NewKVClient(b.Conn).Txn(ctx, &pb.TxnRequest{Compare: append(also, etcdcluster.WrittenAt(b.key(verdictKey), 0)), Success: ops})
+	done, err := txn(ctx, b.Conn, append(also, etcdcluster.WrittenAt(b.key(verdictKey), 0)), ops...)
 	if err == nil && !done.Succeeded {
 		return 0, ErrOvertaken
 	}
@@ -123,20 +148,6 @@ func (b Ballot) GiveUp(ctx context.Context, reason string) error {
 
 // Finish leaves the mover's last word on a move that has been committed.
 func (b Ballot) Finish(ctx context.Context, p Progress) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	_, err := pb.NewKVClient(b.Conn).Put(ctx, &pb.PutRequest{Key: []byte(b.key(progressKey)), Value: encode(p)})
+	_, err := txn(ctx, b.Conn, nil, etcdcluster.Put(b.key(progressKey), encode(p), 0))
 	return failed("report the pause", err)
-}
-
-func encode[T Verdict | Progress | note](value T) []byte {
-	data, _ := json.Marshal(value) // none holds anything that can fail
-	return data
-}
-
-func failed(what string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s: %w", what, rpctypes.Error(err))
 }

@@ -5,14 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 
+	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/delay"
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 	"github.com/shardplane/shardplane/internal/failpoint"
 	"github.com/shardplane/shardplane/internal/move/copier"
@@ -20,27 +23,39 @@ import (
 	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
+const recordPoll = 250 * time.Millisecond
+
 // attempt is one term, and the connections that it uses. Any failure ends it.
 type attempt struct {
 	*mover
 	ballot       fence.Ballot
 	conns        map[string]*grpc.ClientConn // by workload
+	sources      []source
 	destinations map[string]*copier.Destination
-	streams      []*copier.Stream
-	// ceilings has, for each stream, the revision that its destination began at.
-	ceilings []int64
-	caches   caches
-	paused   bool
-	// advanced is true if it has copied anything, or has had a current copy.
-	advanced, filled atomic.Bool
+	paused       bool
+	// advanced is true once it has got further than to connect.
+	advanced atomic.Bool
 
 	mu       sync.Mutex
+	streams  []*stream
 	progress fence.Progress
 }
 
-func (a *attempt) enter(s step) {
+type source struct {
+	keyspace.Source
+	hold fence.Hold
+}
+
+// stream is a transfer. drained is closed when it has reached the revision that was sent to drain.
+type stream struct {
+	*copier.Stream
+	drain   chan int64
+	drained chan struct{}
+}
+
+func (a *attempt) enter(s fence.Step) {
 	a.Log.Info(string(s))
-	a.note(func(p *fence.Progress) { p.Step = string(s) })
+	a.note(func(p *fence.Progress) { p.Step, p.Since = s, time.Now().UTC() })
 	failpoint.Reach(string(s))
 }
 
@@ -52,9 +67,13 @@ func (a *attempt) note(change func(*fence.Progress)) fence.Progress {
 	return a.progress
 }
 
+func (a *attempt) built(p record.Place) *record.Shard {
+	return a.Record.Generation(p.Name, p.Generation)
+}
+
 // reach returns the attempt's connection to a cluster, which has said that it is the right one.
 func (a *attempt) reach(ctx context.Context, p record.Place) (*grpc.ClientConn, error) {
-	built := a.Record.Generation(p.Name, p.Generation)
+	built := a.built(p)
 	name := built.Built().Names().Workload
 	if conn := a.conns[name]; conn != nil {
 		return conn, nil
@@ -63,15 +82,24 @@ func (a *attempt) reach(ctx context.Context, p record.Place) (*grpc.ClientConn, 
 	if err != nil {
 		return nil, err
 	}
-	// A source that has handed its kinds on says so, and a mover may start after that.
-	want := a.Record.Identity(built)
-	want.Kinds, want.Layout = nil, a.after.Number
-	conn, err := cluster.Reach(ctx, &want)
+	conn, err := cluster.Reach(ctx, new(a.Record.IdentityInMove(built)))
 	if err != nil {
 		return nil, fmt.Errorf("shard %s: %w", p.Name, err)
 	}
 	a.conns[name] = conn
 	return conn, nil
+}
+
+// with calls use on a cluster, and names that in an error.
+func (a *attempt) with(ctx context.Context, p record.Place, use func(*grpc.ClientConn) error) error {
+	conn, err := a.reach(ctx, p)
+	if err != nil {
+		return err
+	}
+	if err := use(conn); err != nil {
+		return fmt.Errorf("shard %s: %w", p.Name, err)
+	}
+	return nil
 }
 
 func (a *attempt) close() {
@@ -80,31 +108,11 @@ func (a *attempt) close() {
 	}
 }
 
-// eachFence goes on after a cluster that fails, because clients of the others may be waiting.
-func (a *attempt) eachFence(ctx context.Context, places []record.Place, do func(fence.Fence) error) error {
-	var errs []error
-	for _, p := range places {
-		conn, err := a.reach(ctx, p)
-		if err == nil {
-			err = do(fence.Fence{Conn: conn, Layout: a.after.Number})
-		}
-		errs = append(errs, err)
-	}
-	return errors.Join(errs...)
-}
-
-func (a *attempt) sources() (places []record.Place) {
-	for _, s := range keyspace.Sources(a.transfers) {
-		places = append(places, s.Place)
-	}
-	return places
-}
-
 // run returns nil once there is nothing left for a mover to do.
 func (a *attempt) run(ctx context.Context) (err error) {
 	a.conns, a.progress.Problem = map[string]*grpc.ClientConn{}, a.problem
-	a.enter(connecting)
-	a.ballot.Layout = a.after.Number
+	a.enter(fence.Connecting)
+	a.ballot = fence.Ballot{Layout: a.after.Number, Arbiter: a.Record.Move.Arbiter}
 	if a.ballot.Conn, err = a.reach(ctx, a.before.Places[0]); err != nil {
 		return err
 	}
@@ -112,84 +120,71 @@ func (a *attempt) run(ctx context.Context) (err error) {
 	switch {
 	case err != nil:
 		return err
+	case state.Lost:
+		a.Log.Warn("the default shard has been rebuilt, so the destinations decide")
 	case state.Verdict == nil:
-		verdict, err := a.carry(ctx)
+		verdict, err := a.carry(ctx, state)
 		if err != nil {
 			return err
 		}
 		return a.finish(ctx, verdict)
 	case !state.Verdict.Committed:
 		a.Log.Warn("the move has been given up", "cause", state.Verdict.Reason)
-		return errors.Join(a.lift(ctx), a.Servers.Withdraw(ctx))
-	case state.Progress.Step != string(finished):
+	default:
 		a.progress = state.Progress
 		return a.finish(ctx, *state.Verdict)
 	}
-	return a.open(ctx) // this mover may have woken late, and protected them again
+	return nil
 }
 
 // judge reads the ballot, and first gives the move up if it must be.
 func (a *attempt) judge(ctx context.Context) (fence.State, error) {
-	state, err := a.ballot.Read(ctx)
-	if err != nil || state.Verdict != nil {
-		return state, err
-	}
-	reason := a.hopeless()
-	if reason == "" && !state.Current {
-		if _, err := a.Servers.Standby(ctx); err == nil {
-			reason = fence.Stale
+	if reason := a.hopeless(); reason != "" {
+		if err := a.ballot.GiveUp(ctx, reason); err != nil {
+			return fence.State{}, err
 		}
-	}
-	if reason == "" {
-		return state, nil
-	}
-	if err := a.ballot.GiveUp(ctx, reason); err != nil {
-		return state, errors.Join(err, a.lift(ctx))
 	}
 	return a.ballot.Read(ctx)
 }
 
-// lift spares clients the wait for the watchdogs.
-func (a *attempt) lift(ctx context.Context) error {
-	return a.eachFence(ctx, a.sources(), func(f fence.Fence) error {
-		_, err := f.Lift(ctx, a.ballot)
-		return err
-	})
-}
-
 // carry returns once it has committed.
-func (a *attempt) carry(ctx context.Context) (verdict fence.Verdict, _ error) {
-	term, err := a.ballot.Claim(ctx)
+func (a *attempt) carry(ctx context.Context, state fence.State) (verdict fence.Verdict, _ error) {
+	term, err := a.ballot.Claim(ctx, state)
 	if err != nil {
 		return verdict, err
 	}
-	if err := a.prepare(ctx, term); err != nil {
-		return verdict, errors.Join(err, term.Report(ctx, a.note(func(p *fence.Progress) { p.Problem = err.Error() }), false))
+	snapshots, err := a.holdSources(ctx, term, state.Snapshots)
+	if err != nil {
+		return verdict, errors.Join(err, term.Report(ctx, a.note(func(p *fence.Progress) { p.Problem = err.Error() })))
 	}
 	work, stop := context.WithCancelCause(ctx)
 	var beside sync.WaitGroup
 	defer beside.Wait()
 	defer stop(nil)
-	// The copy ends before the commit, and with it the reports, which a verdict would make fail.
-	copying, stopCopying := context.WithCancel(work)
-	defer stopCopying()
-	run := func(task func(context.Context) error) {
+	// The reports end before the commit, which would make them fail.
+	reporting, stopReporting := context.WithCancel(work)
+	defer stopReporting()
+	run := func(ctx context.Context, task func(context.Context) error) {
 		beside.Go(func() {
-			if err := task(copying); copying.Err() == nil {
+			if err := task(ctx); err != nil && ctx.Err() == nil {
 				stop(err)
 			}
 		})
 	}
-	run(func(ctx context.Context) error { return a.report(ctx, term) })
-	err = a.fill(work, run)
+	run(reporting, func(ctx context.Context) error { return a.report(ctx, term) })
+	for _, s := range a.sources {
+		run(reporting, s.hold.Keep)
+	}
+
+	err = a.found(work, snapshots)
 	if err == nil {
-		err = a.awaitStandby(work)
+		err = a.verify(work, term, snapshots, func(follow func(context.Context) error) { run(work, follow) })
 	}
 	if err == nil {
-		verdict, err = a.pause(work, term, func() {
-			stopCopying()
-			beside.Wait()
-		})
+		err = a.awaitSwitch(work)
+	}
+	if err == nil {
+		verdict, err = a.pause(work, term, stopReporting)
 	}
 	if err != nil {
 		return verdict, cmp.Or(context.Cause(work), err)
@@ -197,77 +192,108 @@ func (a *attempt) carry(ctx context.Context) (verdict fence.Verdict, _ error) {
 	return verdict, nil
 }
 
-func (a *attempt) prepare(ctx context.Context, term fence.Term) error {
-	if err := a.lift(ctx); err != nil {
+// holdSources returns the revision of each that the seeds are of.
+func (a *attempt) holdSources(ctx context.Context, term fence.Term, fixed map[string]int64) (map[string]int64, error) {
+	held := map[string]int64{}
+	for _, s := range keyspace.Sources(a.transfers) {
+		if err := a.with(ctx, s.Place, func(conn *grpc.ClientConn) error {
+			at := fence.Source{Conn: conn, Layout: a.after.Number}
+			hold, err := at.Hold(ctx)
+			a.sources, held[s.Name] = append(a.sources, source{s, hold}), hold.Revision
+			return errors.Join(err, at.Lift(ctx, a.ballot))
+		}); err != nil {
+			return nil, err
+		}
+	}
+	if fixed != nil {
+		return fixed, nil
+	}
+	return held, term.FixSnapshots(ctx, held)
+}
+
+// inPhase reads the record again.
+func (a *attempt) inPhase(ctx context.Context, phase v1alpha1.MovePhase) (bool, error) {
+	rec, err := a.Reread(ctx)
+	return err == nil && rec.Moves.Layout == a.after.Number && rec.Move.In(phase), err
+}
+
+// outlast returns once the record is past a phase. It does not mind a record that cannot be read for a while.
+func (a *attempt) outlast(ctx context.Context, phase v1alpha1.MovePhase) error {
+	for {
+		if still, err := a.inPhase(ctx, phase); err == nil && !still {
+			return nil
+		}
+		if !delay.Sleep(ctx, recordPoll) {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// found returns once the destinations have no more need of seeds.
+func (a *attempt) found(ctx context.Context, snapshots map[string]int64) error {
+	preparing, err := a.inPhase(ctx, v1alpha1.MovePreparing)
+	if preparing && !a.seeded {
+		a.enter(fence.Seeding)
+		err = a.writeSeeds(ctx, snapshots)
+		a.seeded = err == nil
+	}
+	if preparing && err == nil {
+		a.advanced.Store(true)
+		a.enter(fence.Founding)
+		err = a.outlast(ctx, v1alpha1.MovePreparing)
+	}
+	if err != nil {
 		return err
 	}
+	return os.RemoveAll(a.Dir)
+}
+
+// verify takes one stream at a time, so that the mover's memory does not grow with their number.
+func (a *attempt) verify(ctx context.Context, term fence.Term, snapshots map[string]int64, beside func(func(context.Context) error)) error {
+	a.enter(fence.Comparing)
 	a.destinations = map[string]*copier.Destination{}
 	for _, p := range keyspace.Destinations(a.transfers) {
-		conn, err := a.reach(ctx, p)
-		if err != nil {
+		if err := a.with(ctx, p, func(conn *grpc.ClientConn) (err error) {
+			a.destinations[p.Name], err = copier.Claim(ctx, conn, term.Number)
+			return err
+		}); err != nil {
 			return err
 		}
-		if a.destinations[p.Name], err = copier.Claim(ctx, conn, term.Number); err == nil {
-			err = fence.Fence{Conn: conn, Layout: a.after.Number}.Protect(ctx)
-		}
-		if err != nil {
-			return fmt.Errorf("shard %s: %w", p.Name, err)
-		}
 	}
-	var limit *rate.Limiter
-	if a.BytesPerSecond > 0 {
-		limit = rate.NewLimiter(rate.Limit(a.BytesPerSecond), int(min(a.BytesPerSecond, 1<<20)))
-	}
-	for _, s := range keyspace.Sources(a.transfers) {
-		conn, err := a.reach(ctx, s.Place)
-		if err == nil {
-			err = fence.Fence{Conn: conn, Layout: a.after.Number}.Prepare(ctx, a.before.Places[0].Generation, s.Leaving)
+	limit := copier.NewLimit(a.BytesPerSecond)
+	for _, t := range a.transfers {
+		from, to := a.source(t.From.Name), a.destinations[t.To.Name]
+		if from.hold.Revision >= to.Start {
+			return fmt.Errorf("shard %s: %w", from.Name, errOutrun)
 		}
-		if err != nil {
-			return fmt.Errorf("shard %s: %w", s.Name, err)
+		s := &stream{
+			Stream: &copier.Stream{Name: from.Name, Source: from.hold.Conn, To: to, Ranges: t.Ranges, Seeded: snapshots[from.Name], Limit: limit},
+			drain:  make(chan int64, 1), drained: make(chan struct{}),
 		}
-		for _, t := range a.transfers {
-			if t.From.Is(s.Place) {
-				a.ceilings = append(a.ceilings, a.Record.Generation(t.To.Name, t.To.Generation).Incarnation.StartRevision)
-				a.streams = append(a.streams, &copier.Stream{Name: s.Name, Source: conn, To: a.destinations[t.To.Name], Ranges: t.Ranges, Limit: limit, Changed: a.caches.changed})
-			}
-		}
-	}
-	a.caches.root, a.caches.transfers = keyspace.Root(a.Record.KeyPrefix), a.transfers
-	return nil
-}
-
-// fill takes one stream at a time, so that the mover's memory does not grow with their number.
-func (a *attempt) fill(ctx context.Context, run func(func(context.Context) error)) error {
-	a.enter(copying)
-	for _, s := range a.streams {
-		if err := s.Fill(ctx); err != nil {
+		a.note(func(*fence.Progress) { a.streams = append(a.streams, s) })
+		if err := s.Verify(ctx); err != nil {
 			return fmt.Errorf("copy from shard %s: %w", s.Name, err)
 		}
-		run(s.Follow)
+		beside(func(ctx context.Context) error {
+			if err := s.Follow(ctx, s.drain); err != nil {
+				return fmt.Errorf("follow shard %s: %w", s.Name, err)
+			}
+			close(s.drained)
+			return nil
+		})
 	}
-	a.filled.Store(true)
-	a.enter(following)
+	a.advanced.Store(true)
+	a.enter(fence.Following)
 	return nil
 }
 
-// catchUp also holds the rule of every move: each revision that a client can have seen lies below the destination's.
-func (a *attempt) catchUp(ctx context.Context) error {
-	if err := each(ctx, a.streams, func(ctx context.Context, s *copier.Stream) error { return s.CatchUp(ctx) }); err != nil {
-		return err
-	}
-	for i, s := range a.streams {
-		if s.Applied() >= a.ceilings[i] {
-			return fmt.Errorf("shard %s: %w", s.Name, errOutrun)
-		}
-	}
-	return nil
+func (a *attempt) source(name string) source {
+	return a.sources[slices.IndexFunc(a.sources, func(s source) bool { return s.Name == name })]
 }
 
 // each runs do for all at once, and returns the first error.
 func each[T any](ctx context.Context, all []T, do func(context.Context, T) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(32)
 	for _, one := range all {
 		group.Go(func() error { return do(ctx, one) })
 	}

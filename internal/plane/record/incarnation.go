@@ -73,6 +73,13 @@ func (r *Record) Identity(s *Shard) Identity {
 	return Identity{Format: format, Plane: r.ID, Shard: s.Name, Generation: s.Generation, Kinds: s.Kinds, Layout: r.Serving(s.Name, s.Generation).Layout}
 }
 
+// IdentityInMove is Identity for those who cannot know whether the record's move has been committed.
+func (r *Record) IdentityInMove(s *Shard) Identity {
+	want := r.Identity(s)
+	want.Kinds, want.Layout = nil, r.Moves.Layout
+	return want
+}
+
 // Check returns an error unless found is the same shard of the same plane, and holds its kinds.
 // It may hold more, as it does until the end of a move that takes some away.
 func (want Identity) Check(found *Identity) error {

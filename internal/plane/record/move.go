@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,6 +25,12 @@ type Move struct {
 	Other     Layout  `json:"other"`
 	Standby   []Shard `json:"aside,omitempty"`
 	Committed bool    `json:"committed,omitempty"`
+	// Servers is the ServerSet of the other layout, or zero if that is its number.
+	Servers int `json:"servers,omitempty"`
+	// Arbiter is the token of the default shard's incarnation, in which the move is decided. Only a Live move has one.
+	Arbiter string `json:"arbiter,omitempty"`
+	// Cut is set once a Live move is committed.
+	Cut Cut `json:"cut,omitempty"`
 	// Restore is true when the new generations get the record's Restore, and nothing from the old.
 	// There is then no mover, and the record itself has the verdict.
 	Restore bool `json:"restore,omitempty"`
@@ -35,8 +42,28 @@ type Move struct {
 	// Keys is how many are expected, until it is how many were copied.
 	Keys  int64         `json:"keys"`
 	Pause time.Duration `json:"pause,omitempty"`
+	// Work is the size of the move, as Pace counts it.
+	Work int64 `json:"work,omitempty"`
 	// Failure says why it is given up.
 	Failure string `json:"failure,omitempty"`
+}
+
+// Cut is where a move joins the histories of its sources to those of its destinations, by destination.
+type Cut map[string]Copied
+
+// Copied are the revisions after Start and through End, in which a destination has only the mover's writes.
+type Copied struct {
+	Start int64 `json:"start"`
+	End   int64 `json:"end"`
+	// Sources has the last revision of each whose changes are among them.
+	Sources map[string]int64 `json:"sources,omitempty"`
+}
+
+// Pace is how quickly a plane's moves have gone. A field is zero until one has shown it.
+type Pace struct {
+	// Overhead is the time of a move that carries next to nothing.
+	Overhead      time.Duration `json:"overhead,omitempty"`
+	WorkPerSecond int64         `json:"workPerSecond,omitempty"`
 }
 
 // Moves is what outlasts a move.
@@ -44,6 +71,10 @@ type Moves struct {
 	// Layout and Generations, by shard, are the highest numbers that were ever given out.
 	Layout      int            `json:"layout,omitempty"`
 	Generations map[string]int `json:"generations,omitempty"`
+
+	// Router is set from before a move until the apiservers next restart for another reason.
+	Router bool `json:"router,omitempty"`
+	Pace   Pace `json:"pace,omitzero"`
 
 	Last *v1alpha1.MoveStatus `json:"last,omitempty"`
 	// Failures counts the moves in a row that were given up for the spec of SpecGeneration.
@@ -61,9 +92,26 @@ func (m *Move) In(phases ...v1alpha1.MovePhase) bool {
 	return m != nil && slices.Contains(phases, m.Phase)
 }
 
-// NeedsMover reports whether the mover is to run. It outlasts the commit, to finish the switch.
+// Live reports whether there is a move through the routers, which keeps the apiservers that it finds.
+func (m *Move) Live() bool { return m != nil && m.Arbiter != "" }
+
+// Inherited reports whether there is a move that a release without routers began.
+func (m *Move) Inherited() bool { return m != nil && !m.Live() && !m.Restore }
+
+// ServerSet is that of the other layout.
+func (m *Move) ServerSet() int { return cmp.Or(m.Servers, m.Other.Number) }
+
+// NeedsMover reports whether the mover is to run. It outlasts the commit, to open the destinations at once.
 func (m *Move) NeedsMover() bool {
-	return m.In(v1alpha1.MoveCopying, v1alpha1.MoveSwitching, v1alpha1.MoveFinishing) && !m.Restore
+	return m.Live() && (m.Undecided() || m.In(v1alpha1.MoveFinishing))
+}
+
+// SwitchesServers reports whether a second set of apiservers is to stand by.
+func (m *Move) SwitchesServers() bool { return m.In(v1alpha1.MoveSwitching) && !m.Live() }
+
+// MayBeFenced reports whether a mover may have fenced the sources, or may yet.
+func (m *Move) MayBeFenced() bool {
+	return m.Live() && m.In(v1alpha1.MoveSwitching, v1alpha1.MoveFinishing)
 }
 
 // Enter begins a phase.
@@ -75,13 +123,13 @@ func (m *Move) Enter(phase v1alpha1.MovePhase, now time.Time) {
 type Stage struct {
 	layout, lastLayout int
 	phase              v1alpha1.MovePhase
-	keysIssued         bool
+	keysIssued, router bool
 	restore, withdrawn string
 }
 
 // Stage returns the record's.
 func (r *Record) Stage() Stage {
-	s := Stage{layout: r.Layout, lastLayout: r.Moves.Layout}
+	s := Stage{layout: r.Layout, lastLayout: r.Moves.Layout, router: r.Moves.Router}
 	if r.Move != nil {
 		s.phase, s.keysIssued = r.Move.Phase, r.Move.KeysIssued
 	}
@@ -99,6 +147,9 @@ func (s Stage) digestText() string {
 	}
 	if s.restore != "" {
 		text = fmt.Sprint(text, " ", s.restore, s.withdrawn)
+	}
+	if s.router {
+		text += " router"
 	}
 	return text
 }
@@ -141,6 +192,12 @@ func (r *Record) Layouts() (before, after Layout) {
 	return r.Now(), r.Move.Other
 }
 
+// Arbiter returns the default shard that the move starts from.
+func (r *Record) Arbiter() *Shard {
+	before, _ := r.Layouts()
+	return r.Generation(shard.Default, before.Places[0].Generation)
+}
+
 // Other returns the record as it is on the other side of the move's commit.
 func (r *Record) Other() *Record {
 	other := r.Copy()
@@ -150,6 +207,7 @@ func (r *Record) Other() *Record {
 		s.Kinds, s.Entry = p.Kinds, p.Entry
 		other.Shards = append(other.Shards, s)
 	}
+	other.Servers, other.Move.Servers = r.Move.Servers, r.Servers
 	other.Move.Other, other.Move.Committed = r.Now(), !r.Move.Committed
 	other.Move.Standby = slices.DeleteFunc(slices.Clone(r.Shards), func(s Shard) bool { return r.Move.Other.Has(s.place()) })
 	return other
@@ -160,9 +218,12 @@ func (r *Record) Other() *Record {
 func (r *Record) BeginMove(spec *v1alpha1.HostedControlPlaneSpec, now time.Time) {
 	before, desiredShards, gains := r.Now(), fromSpec(spec), map[string]bool{}
 	desiredShards.Remember(spec)
+	kinds := CustomKinds(before, desiredShards.Now())
 	for _, kind := range shard.Kinds() {
-		name := kind.String()
-		if to := desiredShards.Now().Of(name); to.Name != before.Of(name).Name {
+		kinds = append(kinds, kind.String())
+	}
+	for _, kind := range kinds {
+		if to := desiredShards.Now().Of(kind); to.Name != before.Of(kind).Name {
 			gains[to.Name] = true
 		}
 	}
@@ -174,6 +235,8 @@ func (r *Record) BeginMove(spec *v1alpha1.HostedControlPlaneSpec, now time.Time)
 		}
 	}
 	r.beginMove(desiredShards.Shards, func(shard string) bool { return gains[shard] }, now)
+	r.Servers, r.Moves.Router = r.ServerSet(), true
+	r.Move.Servers, r.Move.Arbiter = r.Servers, r.Shards[0].Incarnation.Token
 }
 
 func (r *Record) beginMove(desiredShards []Shard, anew func(shard string) bool, now time.Time) {

@@ -68,6 +68,8 @@ type Record struct {
 	// Layout numbers the assignment of kinds to shards.
 	Layout int     `json:"layout"`
 	Shards []Shard `json:"shards"`
+	// Servers is the ServerSet, or zero if that is the Layout.
+	Servers int `json:"servers,omitempty"`
 
 	// Move is set while the plane is on its way to another layout.
 	Move *Move `json:"move,omitempty"`
@@ -220,6 +222,9 @@ func fromSpec(spec *v1alpha1.HostedControlPlaneSpec) *Record {
 	}
 	return r
 }
+
+// ServerSet numbers the apiservers, and is in their names. It is the layout that they were first started for.
+func (r *Record) ServerSet() int { return cmp.Or(r.Servers, r.Layout) }
 
 // Shard returns the named shard of the layout, for reading or changing, or nil.
 func (r *Record) Shard(name string) *Shard {

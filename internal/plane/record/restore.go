@@ -113,14 +113,6 @@ func (r *Record) Destination() []Shard {
 	return r.Shards
 }
 
-// Seeds reports whether a generation's founders begin with restored data.
-func (r *Record) Seeds(s *Shard) bool {
-	if r.Restore.InPlace() {
-		return r.Move.Undecided() && !r.Now().Has(s.place())
-	}
-	return r.Restore != nil
-}
-
 // Misfits lists why data of that origin cannot be this plane's.
 func (r *Record) Misfits(o *Origin, spec *v1alpha1.HostedControlPlaneSpec) (errs field.ErrorList) {
 	have, path := r, field.NewPath("spec")

@@ -53,6 +53,9 @@ func MoveStep(m *v1alpha1.MoveStatus) string {
 	if m.Phase == v1alpha1.MoveWaiting {
 		doing = "it waits for its check to pass"
 	}
+	if m.EstimatedEndTime != nil && m.StartTime != nil && (m.Phase == v1alpha1.MovePreparing || m.Phase == v1alpha1.MoveCopying) {
+		doing += fmt.Sprintf(" (about %s in all)", m.EstimatedEndTime.Sub(m.StartTime.Time))
+	}
 	return "Moving kinds: " + doing
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 	"github.com/shardplane/shardplane/support/component"
 )
@@ -67,8 +66,7 @@ func apiServerFailing(f Facts) *Problem {
 }
 
 func componentDown(f Facts) *Problem {
-	// The apiservers that a mover dismisses are not missed.
-	if !f.completed() || eachShard(memberStarting)(f) != nil || f.Record.Move.In(v1alpha1.MoveSwitching) {
+	if !f.completed() || eachShard(memberStarting)(f) != nil || f.Record.Move.SwitchesServers() {
 		return nil
 	}
 	stopped := f.Record.HoldsControllers() || f.Record.Move != nil && f.Record.Move.Restore

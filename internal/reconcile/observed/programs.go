@@ -20,9 +20,10 @@ type Programs struct {
 // Instance is a pod or a process.
 type Instance struct {
 	Name, ID string
-	// Program is a component's name, or a shard's workload. Only an apiserver has a Layout.
-	Program string
-	Layout  int
+	// Program is a component's name, or a shard's workload. Only an apiserver has a ServerSet, and is Routed.
+	Program   string
+	ServerSet int
+	Routed    bool
 	// Since is when its program began to run. It is zero while that does not.
 	Since           time.Time
 	Ready, Stopping bool
@@ -47,9 +48,9 @@ func (p Programs) Of(program string) []Instance {
 	return slices.DeleteFunc(slices.Clone(p.Instances), func(i Instance) bool { return i.Program != program })
 }
 
-// Servers returns the apiservers of one layout.
-func (p Programs) Servers(layout int) []Instance {
-	return slices.DeleteFunc(p.Of(kubebin.APIServer), func(i Instance) bool { return i.Layout != layout })
+// Servers returns the apiservers of one set.
+func (p Programs) Servers(set int) []Instance {
+	return slices.DeleteFunc(p.Of(kubebin.APIServer), func(i Instance) bool { return i.ServerSet != set })
 }
 
 // Applied is how things stand once a runtime has been given the record.

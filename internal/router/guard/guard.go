@@ -6,7 +6,10 @@
 package guard
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
+	"slices"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
@@ -17,27 +20,91 @@ import (
 const (
 	// Key has no value, and does not exist until it is first written.
 	Key = "shardplane/routing"
-	// Folder begins the keys that each hold a Closure.
+	// Folder begins the keys that each hold a Rule.
 	Folder = Key + "/"
-	// Format is the version of a Closure's stored form.
+	// Format is the version of a Rule's stored form.
 	Format = 1
 )
 
-// Closure is what routers must keep away from at this shard.
-type Closure struct {
+// Rule is what one routing key tells routers at this shard.
+type Rule struct {
 	Format int `json:"format"`
-	// Keys must be neither read nor written.
+	// Keys must be neither read nor written. With Move they are its fence, which the move's ballot may make void.
 	Keys keyspace.Ranges `json:"keys,omitempty"`
+	Move int             `json:"move,omitempty"`
 	// Member is the ID of one that is about to stop.
 	Member uint64 `json:"member,omitempty"`
+	// Hold puts compaction off.
+	Hold bool `json:"hold,omitempty"`
+	// Arrival opens a move's destination.
+	Arrival *Arrival `json:"arrival,omitempty"`
 }
+
+// Arrival says where a shard's kinds have come from.
+type Arrival struct {
+	// The revisions after Start and through End are the copy's, and no client is to see them as events.
+	Start   int64    `json:"start"`
+	End     int64    `json:"end"`
+	Origins []Origin `json:"origins,omitempty"`
+}
+
+// Origin is a shard that has the history of some keys, through a revision.
+type Origin struct {
+	Shard      string          `json:"shard"`
+	Generation int             `json:"generation"`
+	Revision   int64           `json:"revision"`
+	Keys       keyspace.Ranges `json:"keys"`
+}
+
+// Origin returns that of a key, or the zero value.
+func (a *Arrival) Origin(key []byte) Origin {
+	for _, o := range a.Origins {
+		if o.Keys.Has(string(key)) {
+			return o
+		}
+	}
+	return Origin{}
+}
+
+// Encode returns the stored form, in this release's format.
+func (r Rule) Encode() []byte {
+	r.Format = Format
+	data, _ := json.Marshal(r) // it has only strings and numbers
+	return data
+}
+
+// Put returns the writes that set a routing key.
+func Put(name string, r Rule, lease int64) []*pb.RequestOp {
+	return []*pb.RequestOp{etcdcluster.Put(Folder+name, r.Encode(), lease), etcdcluster.Put(Key, nil, 0)}
+}
+
+// FenceName names the routing key of a move's fence.
+func FenceName(move int) string { return fmt.Sprint("fence-", move) }
 
 // State is a shard's routing keys, as they were read.
 type State struct {
 	// Revision is that of Key's last write, or zero.
 	Revision int64
-	Closed   keyspace.Ranges
+	// Closures are the rules that have keys.
+	Closures []Rule
 	Leaving  []uint64
+	Held     bool
+	Arrival  *Arrival
+}
+
+// Same reports whether two readings of one shard agree. A key that expires leaves Revision as it was.
+func (s State) Same(other State) bool {
+	return s.Revision == other.Revision && len(s.Closures) == len(other.Closures) && s.Held == other.Held
+}
+
+// Closes reports whether a key is closed, though the fence of one move is void. Zero stands for none.
+func (s State) Closes(key []byte, void int) bool {
+	return slices.ContainsFunc(s.Closures, func(r Rule) bool { return (void == 0 || r.Move != void) && r.Keys.Has(string(key)) })
+}
+
+// Fenced reports whether the shard has a move's fence.
+func (s State) Fenced(move int) bool {
+	return slices.ContainsFunc(s.Closures, func(r Rule) bool { return r.Move == move })
 }
 
 // Read asks for the routing keys.
@@ -50,23 +117,25 @@ func ReadOp() *pb.RequestOp {
 	return &pb.RequestOp{Request: &pb.RequestOp_RequestRange{RequestRange: Read()}}
 }
 
-// Parse reads the answer to Read. A closure that this release cannot understand closes everything.
+// Parse reads the answer to Read. A rule that this release cannot understand closes everything.
 func Parse(answer *pb.RangeResponse) (s State) {
-	var closed []keyspace.Range
 	for _, kv := range answer.GetKvs() {
 		if string(kv.Key) == Key {
 			s.Revision = kv.ModRevision
 			continue
 		}
-		var c Closure
-		if json.Unmarshal(kv.Value, &c) != nil || c.Format != Format {
-			c.Keys = keyspace.Ranges{}.Others()
+		var r Rule
+		if json.Unmarshal(kv.Value, &r) != nil || r.Format != Format {
+			r = Rule{Keys: keyspace.Ranges{}.Others()}
 		}
-		if closed = append(closed, c.Keys...); c.Member != 0 {
-			s.Leaving = append(s.Leaving, c.Member)
+		if len(r.Keys) > 0 {
+			s.Closures = append(s.Closures, r)
 		}
+		if r.Member != 0 {
+			s.Leaving = append(s.Leaving, r.Member)
+		}
+		s.Held, s.Arrival = s.Held || r.Hold, cmp.Or(s.Arrival, r.Arrival)
 	}
-	s.Closed = keyspace.Union(closed...)
 	return s
 }
 

@@ -2,13 +2,10 @@ package guard
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
-
-	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 )
 
 // leaveSeconds outlasts the time between the announcement and the end of a pod's etcd.
@@ -21,10 +18,7 @@ func AnnounceLeaving(ctx context.Context, conn *grpc.ClientConn, member uint64) 
 	if err != nil {
 		return err
 	}
-	closure, _ := json.Marshal(Closure{Format: Format, Member: member}) // it has only numbers
-	_, err = pb.NewKVClient(conn).Txn(ctx, &pb.TxnRequest{Success: []*pb.RequestOp{
-		etcdcluster.Put(fmt.Sprintf("%sleaving-%x", Folder, member), closure, lease.ID),
-		etcdcluster.Put(Key, nil, 0),
-	}})
+	announcement := Put(fmt.Sprintf("leaving-%x", member), Rule{Member: member}, lease.ID)
+	_, err = pb.NewKVClient(conn).Txn(ctx, &pb.TxnRequest{Success: announcement})
 	return err
 }

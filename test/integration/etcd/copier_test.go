@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -18,6 +20,7 @@ import (
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 	"github.com/shardplane/shardplane/internal/move/copier"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/internal/testutil/testenv"
 )
 
@@ -52,7 +55,7 @@ func (p pair) write(conn *grpc.ClientConn, ops ...*pb.RequestOp) int64 {
 func (p pair) stream(term int64) *copier.Stream {
 	destination, err := copier.Claim(p.ctx, p.to, term)
 	p.Expect(err).NotTo(HaveOccurred())
-	return &copier.Stream{Name: "s", Source: p.from, To: destination, Ranges: p.ranges}
+	return &copier.Stream{Name: "s", Source: p.from, To: destination, Ranges: p.ranges, Seeded: 1}
 }
 
 // contents has a digest of each value and its lease, so that a failure is readable.
@@ -91,8 +94,8 @@ func TestACopyEndsEqualWhereverItIsCutOff(t *testing.T) {
 		ctx, cut := context.WithTimeout(p.ctx, time.Duration(random.IntN(15_000))*time.Microsecond)
 		var copying sync.WaitGroup
 		copying.Go(func() {
-			if s.Fill(ctx) == nil {
-				_ = s.Follow(ctx) // it ends with ctx
+			if s.Verify(ctx) == nil {
+				_ = s.Follow(ctx, nil) // it ends with ctx
 			}
 		})
 		p.churn(random, 100)
@@ -102,18 +105,16 @@ func TestACopyEndsEqualWhereverItIsCutOff(t *testing.T) {
 		copying.Wait()
 		cut()
 	}
-	p.Eventually(func() error { return p.catchUp(p.stream(time.Now().UnixMilli())) }).Should(Succeed(), "the first try may find its history gone")
+	p.Eventually(func() error { return p.catchUp(p.stream(time.Now().UnixMilli())) }).Should(Succeed(), "a write that was cut off may land late")
 	p.expectCopied()
 }
 
 func (p pair) catchUp(s *copier.Stream) error {
-	ctx, stop := context.WithCancelCause(p.ctx)
-	defer stop(nil)
-	if err := s.Fill(ctx); err != nil {
+	if err := s.Verify(p.ctx); err != nil {
 		return err
 	}
-	go func() { stop(s.Follow(ctx)) }()
-	return s.CatchUp(ctx)
+	_, err := s.To.Mark(p.ctx)
+	return err
 }
 
 func TestTheLargestValuesAndRevisionsAreCopied(t *testing.T) {
@@ -158,8 +159,57 @@ func TestACopierThatWakesLateWritesNothing(t *testing.T) {
 	p.write(p.to, etcdcluster.Put("/r/a/x", []byte("written after the switch"), 0))
 	p.write(p.from, etcdcluster.Put("/r/a/x", []byte("stale"), 0))
 
-	p.Expect(stalled.Fill(p.ctx)).To(Or(Succeed(), MatchError(copier.ErrSuperseded)))
-	p.Expect(stalled.Follow(p.ctx)).To(MatchError(copier.ErrSuperseded))
+	p.Expect(stalled.Verify(p.ctx)).To(MatchError(copier.ErrSuperseded))
 	p.Expect(copier.Claim(p.ctx, p.to, 1)).Error().To(MatchError(copier.ErrSuperseded))
 	p.Expect(etcdcluster.Get(p.ctx, p.to, "/r/a/x")).To(HaveField("Value", BeEquivalentTo("written after the switch")))
+}
+
+func TestACopyThatSomethingElseWritesToIsNotSealed(t *testing.T) {
+	p := newPair(t)
+	p.write(p.from, etcdcluster.Put("/r/a/x", nil, 0))
+	s := p.stream(1)
+	p.Expect(p.catchUp(s)).To(Succeed())
+	p.write(p.to, etcdcluster.Delete("/r/a/x")) // as the end of its lease would
+	p.Expect(s.To.Mark(p.ctx)).Error().To(MatchError(ContainSubstring("something else has written")))
+	p.Expect(p.catchUp(p.stream(2))).To(Succeed())
+	p.expectCopied()
+}
+
+func TestEachCopiedKeyIsTouchedOnceAtARevisionOfItsOwn(t *testing.T) {
+	p := newPair(t)
+	p.churn(rand.New(rand.NewPCG(2, 0)), 1000)
+	s := p.stream(1)
+	p.Expect(p.catchUp(s)).To(Succeed())
+	end, err := s.To.Mark(p.ctx)
+	p.Expect(err).NotTo(HaveOccurred())
+	for range 2 {
+		p.Expect(copier.Touch(p.ctx, p.to, record.Copied{End: end})).To(Succeed())
+	}
+	p.expectCopied()
+	got, err := pb.NewKVClient(p.to).Range(p.ctx, &pb.RangeRequest{Key: []byte("/"), RangeEnd: []byte("0"), SortTarget: pb.RangeRequest_MOD})
+	p.Expect(err).NotTo(HaveOccurred())
+	for _, kv := range got.Kvs {
+		p.Expect(kv).To(And(HaveField("ModRevision", BeNumerically(">", end)), HaveField("Version", int64(2))))
+		end = kv.ModRevision
+	}
+}
+
+func TestErasingFindsEveryKeyWhateverTheirNames(t *testing.T) {
+	p, random := newPair(t), rand.New(rand.NewPCG(3, 0))
+	for range 100 {
+		keys := map[string]*pb.RequestOp{}
+		for range 100 {
+			key := "/r/" + []string{"a/", "b/", "c/"}[random.IntN(3)]
+			for range random.IntN(12) {
+				key += []string{"\x00", "\xff", "/", "a", "some-long-infix"}[random.IntN(5)]
+			}
+			keys[key] = etcdcluster.Put(key, nil, 0)
+		}
+		p.write(p.from, slices.Collect(maps.Values(keys))...)
+	}
+	p.Expect(p.catchUp(p.stream(1))).To(Succeed())
+	p.expectCopied()
+	staying := p.contents(p.from, func(key string) bool { return !p.ranges.Has(key) })
+	p.Expect(copier.Erase(p.ctx, p.from, p.ranges)).To(Succeed())
+	p.Expect(p.contents(p.from, func(string) bool { return true })).To(Equal(staying))
 }

@@ -40,7 +40,7 @@ func TestABackupThatMeetsAMove(t *testing.T) {
 	t.Log("it waits for one that is under way")
 	p.wantShards(shardOf("maps", "", "configmaps"))
 	p.spec += "      moves: {bytesPerSecond: 1048576}\n"
-	mover := p.stopMoverBefore("copying", failpoints)
+	mover := p.stopMoverBefore("comparing", failpoints)
 	backup := p.begin(p.command(key.backupArgs(store)...))
 	p.Eventually(backup.stderr).Should(gbytes.Say("Waiting for the move of kinds to end"))
 	p.signal(mover, syscall.SIGCONT)

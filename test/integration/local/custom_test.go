@@ -119,19 +119,20 @@ func TestCustomKindsThroughBackupsMovesAndHealing(t *testing.T) {
 	p.awaitHealed()
 	expectKept(p, "mice", "default")
 
-	t.Log("an edit that would move a custom kind is refused")
-	running := p.spec
+	t.Log("a group moves to a shard of its own, and back")
+	running, server := p.spec, p.pids()["kube-apiserver"]
 	p.spec = "# as advise prints it\nshards: [" + miceShard + ", " + groupShard + "]\n"
-	forecast, refusal, err := p.try("plan", "-f", "-")
-	p.Expect(err).To(MatchError("exit status 1"))
-	p.Expect(forecast).To(MatchRegexp(`default +group +1 .* \*\.example\.com`))
-	p.Expect(refusal).To(ContainSubstring("*.example.com would go from shard default to group"))
+	p.Expect(p.run("plan", "-f", "-")).To(MatchRegexp(`default +group +1 .* \*\.example\.com`))
 	p.spec = running
-	p.wantShards(miceShard, groupShard)
-	p.Expect(p.upFails()).To(ContainSubstring("a running plane cannot move custom kinds"))
+	p.wantShards(strings.Replace(miceShard, "replicas: 1", "replicas: 3", 1), groupShard)
+	p.up()
+	expectKept(p, "mice", "group")
+	p.spec = running
+	p.up()
+	expectKept(p, "mice", "default")
+	p.Expect(p.pids()).To(HaveKeyWithValue("kube-apiserver", server))
 
 	t.Log("a built-in kind joins them")
-	p.spec = running
 	p.edit("resource: mice}", `resource: mice}, {apiGroup: "", resource: configmaps}`)
 	p.up()
 	expectKept(p, "mice", "default")

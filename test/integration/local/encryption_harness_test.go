@@ -14,7 +14,6 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -116,7 +115,6 @@ func (k *keeper) round(ctx context.Context) {
 	for _, name := range []string{k.acked[0], k.acked[len(k.acked)-1]} {
 		// The only apiserver is away while it restarts. One that lacks a key answers with an internal error.
 		switch got, err := k.api.Get(ctx, name, metav1.GetOptions{}); {
-		case err != nil && err.Error() == rpctypes.ErrPermissionDenied.Error(): // a move's fence
 		case apierrors.IsInternalError(err) || apierrors.IsNotFound(err):
 			k.wrong = append(k.wrong, err)
 		case err != nil:

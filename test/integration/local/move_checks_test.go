@@ -31,7 +31,7 @@ func TestAMoveIsPlannedCheckedAndThrottled(t *testing.T) {
 
 	p.Expect(p.run("plan", "-f", "-")).To(HavePrefix("Nothing would move"))
 	p.wantShards(shardOf("maps", "", "configmaps"))
-	p.Expect(p.run("plan", "-f", "-")).To(MatchRegexp(`default +maps +\d+ +32 MiB +configmaps`))
+	p.Expect(p.run("plan", "-f", "-")).To(MatchRegexp(`default +maps +\d+ +32 MiB +configmaps\n\n.* First the apiservers restart`))
 	var forecast move.Forecast
 	p.Expect(json.Unmarshal([]byte(p.run("plan", "-f", "-", "-o", "json")), &forecast)).To(Succeed())
 	all, err := p.api().CoreV1().ConfigMaps(metav1.NamespaceAll).List(p.ctx(), metav1.ListOptions{})
@@ -61,8 +61,11 @@ func TestAMoveIsPlannedCheckedAndThrottled(t *testing.T) {
 	t.Log(stderr)
 	p.Expect(stderr).To(MatchRegexp(`\[=+ +\] \d+ of \d+`))
 	// No machine is too slow for a lower bound. The limiter begins with a second's worth at most.
-	p.Expect(p.moverSpent("copying", "following")).To(BeNumerically(">=", (objects*size/rate-1)*time.Second))
+	p.Expect(p.moverSpent("comparing", "following")).To(BeNumerically(">=", (objects*size/rate-1)*time.Second))
 	p.Expect(p.keysWith("maps", "/configmaps/default/large-")).To(HaveLen(objects))
+
+	p.wantShards()
+	p.Expect(p.run("plan", "-f", "-")).To(ContainSubstring("No apiserver restarts"))
 }
 
 // moverSpent returns the time between two steps in the mover's log.

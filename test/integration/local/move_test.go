@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
 )
@@ -127,4 +128,33 @@ func nodePortService(name string, nodePort int32) *corev1.Service {
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80, NodePort: nodePort}}},
 	}
+}
+
+func TestAMoveBringsTheRouterUntilTheNextRestart(t *testing.T) {
+	p := planeOf(t)
+	p.up()
+	rbac := p.api().RbacV1()
+	p.Expect(rbac.ClusterRoles().Delete(p.ctx(), "system:discovery", metav1.DeleteOptions{})).To(Succeed())
+	p.Expect(rbac.ClusterRoleBindings().Patch(p.ctx(), "system:basic-user", types.MergePatchType, []byte(`{"subjects":null}`), metav1.PatchOptions{})).Error().NotTo(HaveOccurred())
+	kept, err := p.api().CoreV1().ConfigMaps(namespace).Create(p.ctx(), configMap("kept"), metav1.CreateOptions{})
+	p.Expect(err).NotTo(HaveOccurred())
+	p.expectNoFailure(func() {
+		p.wantShards(shardOf("maps", "", "configmaps"))
+		p.up()
+	})
+	routed := p.pids()
+	p.Expect(routed).To(HaveKey("router"))
+
+	p.Expect(rbac.ClusterRoles().Delete(p.ctx(), "system:discovery", metav1.DeleteOptions{})).To(Succeed())
+	p.expectNoFailure(func() {
+		p.wantShards(shardOf("maps", "", "configmaps"), "{name: roles, replicas: 1, resources: [{apiGroup: rbac.authorization.k8s.io, resource: clusterroles}]}")
+		p.up()
+	})
+	p.Expect(p.pids()).To(And(HaveKeyWithValue("router", routed["router"]), HaveKeyWithValue("kube-apiserver", routed["kube-apiserver"])))
+
+	p.say("configuration: {apiServer: {flags: {max-requests-inflight: '500'}}}")
+	p.up()
+	p.Eventually(p.pids).ShouldNot(HaveKey("router"))
+	p.Expect(p.api().CoreV1().ConfigMaps(namespace).Get(p.ctx(), "kept", metav1.GetOptions{})).To(HaveField("ResourceVersion", kept.ResourceVersion))
+	p.expectHomes(map[string]string{"configmaps": "maps"})
 }

@@ -1,6 +1,7 @@
 package local_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -10,10 +11,13 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/internal/plane/status"
+	"github.com/shardplane/shardplane/internal/router/guard"
 	"github.com/shardplane/shardplane/internal/testutil/testenv/deaths"
 	"github.com/shardplane/shardplane/internal/testutil/testenv/threads"
 )
@@ -54,9 +58,11 @@ func TestAMoveWhoseShardsGetIntoTrouble(t *testing.T) {
 
 	t.Log("a source that starts anew is above its destination, so the move takes another")
 	p.wantShards(shardOf("second", "storage: {type: EmptyDir}", "events"))
-	mover, former := p.stopMoverBefore("copying", failpoints), p.member("etcd-first-0").PID
+	mover, former := p.stopMoverBefore("fencing", failpoints), p.member("etcd-first-0").PID
 	p.loseData("etcd-first-0")
 	p.Eventually(func() status.Member { return p.member("etcd-first-0") }).Should(And(HaveField("Healthy", true), HaveField("PID", Not(Equal(former)))))
+	p.Expect(p.count("first", guard.Folder+guard.FenceName(2))).To(Equal(1), "its founder cannot know that there was no commit")
+	p.add("past-a-void-fence")
 	reborn := p.revision("first")
 	p.signal(mover, syscall.SIGCONT)
 	p.Eventually(p.status).Should(HaveField("Move.Message", MatchRegexp("it was given up, because .*no longer below its destination's")))
@@ -65,7 +71,7 @@ func TestAMoveWhoseShardsGetIntoTrouble(t *testing.T) {
 
 	t.Log("a default shard that fills up can take no verdict, so its quota does not wait for one")
 	p.wantShards(shardOf("third", "storage: {type: EmptyDir}", "events"))
-	mover = p.stopMoverBefore("copying", failpoints)
+	mover = p.stopMoverBefore("comparing", failpoints)
 	p.deaths.Allow(deaths.LostLeases)
 	etcd, filled := p.etcd("default"), 0
 	// The first alarms may be cured by a defragmentation.
@@ -82,4 +88,34 @@ func TestAMoveWhoseShardsGetIntoTrouble(t *testing.T) {
 		return err
 	}).Should(Succeed())
 	p.Expect(p.status().Shards).To(ConsistOf(And(HaveField("QuotaBytes", int64(128<<20)), HaveField("Problem", "")), HaveField("Name", "third")))
+}
+
+func TestACommitOutlivesTheLossOfItsBallot(t *testing.T) {
+	p := planeOf(t)
+	failpoints := p.withFailpoints()
+	p.routeAlways()
+	p.up()
+	p.wantShards(shardOf("maps", "", "configmaps"))
+	mover, supervisor, ballot := p.stopMoverBefore("fencing", failpoints), p.pids()["supervisor"], p.etcd("default")
+	opened := p.arm("touching", failpoints)
+	p.freeze(supervisor)
+	p.signal(mover, syscall.SIGCONT)
+	p.Eventually(opened).Should(BeTrue())
+	p.Expect(p.api().CoreV1().ConfigMaps(namespace).Create(p.ctx(), configMap("after-the-commit"), metav1.CreateOptions{})).Error().NotTo(HaveOccurred())
+
+	// This is what a rebuild from a member that lagged would leave.
+	stored, err := ballot.Get(p.ctx(), record.IdentityKey)
+	p.Expect(err).NotTo(HaveOccurred())
+	var identity record.Identity
+	p.Expect(json.Unmarshal(stored.Kvs[0].Value, &identity)).To(Succeed())
+	identity.Incarnation.Token = "rebuilt"
+	value, err := json.Marshal(identity)
+	p.Expect(err).NotTo(HaveOccurred())
+	p.Expect(ballot.Put(p.ctx(), record.IdentityKey, string(value))).Error().NotTo(HaveOccurred())
+	p.Expect(ballot.Delete(p.ctx(), "shardplane/move/2/verdict")).To(HaveField("Deleted", int64(1)))
+	p.signal(mover, syscall.SIGKILL)
+	p.signal(supervisor, syscall.SIGCONT)
+
+	p.Eventually(p.status).Should(HaveField("Move.Phase", v1alpha1.MoveSucceeded))
+	p.Expect(p.keysWith("maps", "/configmaps/default/after-the-commit")).To(HaveLen(1))
 }

@@ -3,10 +3,13 @@ package router
 import (
 	"context"
 	"encoding/json"
+	"sort"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/kubernetes"
 
@@ -27,7 +30,7 @@ func (r *rig) closeWidgets(closure string) clientv3.LeaseID {
 func TestNoRequestReachesKeysThatAreClosed(t *testing.T) {
 	// The stored form of format 1.
 	const closure = `{"format":1,"keys":[{"start":"/registry/example.com/widgets/","end":"/registry/example.com/widgets0"}]}`
-	NewWithT(t).Expect(json.Marshal(guard.Closure{Format: guard.Format, Keys: keyspace.Ranges{keyspace.Folder("/registry/example.com/widgets")}})).To(BeEquivalentTo(closure))
+	NewWithT(t).Expect(json.Marshal(guard.Rule{Format: guard.Format, Keys: keyspace.Ranges{keyspace.Folder("/registry/example.com/widgets")}})).To(BeEquivalentTo(closure))
 	for name, request := range map[string]func(*rig) error{
 		"a write": func(r *rig) error { return <-r.begin(widgets+"b", "") },
 		"a read": func(r *rig) error {
@@ -134,4 +137,38 @@ func TestAMemberThatIsLeavingServesWhenNoOtherDoes(t *testing.T) {
 	result := r.begin(widgets+"b", "")
 	r.Consistently(result, time.Second).ShouldNot(Receive())
 	r.Eventually(result).Should(Receive(BeNil()))
+}
+
+func TestTheLargestUpdateThatEtcdTakesFitsWithTheGuard(t *testing.T) {
+	t.Parallel()
+	const key = widgets + "default/large"
+	r := newRig(t)
+	r.closeWidgets(`{"format":1}`) // so that the guard has a revision
+	direct, revision := connect(t, r.custom.url()), r.create(key, "")
+	update := func(through *kubernetes.Client, size int, expected int64) (kubernetes.PutResponse, error) {
+		return through.OptimisticPut(r.ctx, key, make([]byte, size), expected, kubernetes.PutOptions{GetOnFailure: true})
+	}
+	size := 1536<<10 - sort.Search(1024, func(less int) bool {
+		_, err := update(direct, 1536<<10-less, 1)
+		return err == nil
+	})
+	r.Expect(update(r.api, size, 1)).To(And(HaveField("Succeeded", false), HaveField("KV.ModRevision", revision)))
+	r.Expect(update(r.api, size, revision)).To(HaveField("Succeeded", true))
+}
+
+func TestTheRoutingKeysOfAMoveKeepTheirFormat(t *testing.T) {
+	stored := &pb.RangeResponse{}
+	for _, value := range []string{
+		`{"format":1,"keys":[{"start":"/a/","end":"/a0"}],"move":2}`,
+		`{"format":1,"hold":true}`,
+		`{"format":1,"arrival":{"start":100,"end":120,"origins":[{"shard":"default","generation":1,"revision":7,"keys":[{"start":"/a/","end":"/a0"}]}]}}`,
+	} {
+		stored.Kvs = append(stored.Kvs, &mvccpb.KeyValue{Key: []byte(guard.Folder + "any"), Value: []byte(value)})
+	}
+	keys := keyspace.Ranges{keyspace.Folder("/a")}
+	NewWithT(t).Expect(guard.Parse(stored)).To(Equal(guard.State{
+		Closures: []guard.Rule{{Format: 1, Keys: keys, Move: 2}},
+		Held:     true,
+		Arrival:  &guard.Arrival{Start: 100, End: 120, Origins: []guard.Origin{{Shard: "default", Generation: 1, Revision: 7, Keys: keys}}},
+	}))
 }

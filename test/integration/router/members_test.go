@@ -25,7 +25,8 @@ func TestNoWriteFailsWhileLeadershipMovesAndMembersStop(t *testing.T) {
 	for _, m := range s.Cluster.Members {
 		routed.Endpoints = append(routed.Endpoints, m.ClientURL)
 	}
-	r.start(router.Config{TLS: s.Members[0].Client, Shards: []router.Shard{routed}})
+	r.tls = s.Members[0].Client
+	r.start(router.Config{Shards: []router.Shard{routed}})
 	watch := r.api.Watch(r.ctx, widgets, clientv3.WithPrefix())
 
 	var written atomic.Int64

@@ -22,6 +22,7 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
 
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/internal/router"
 	"github.com/shardplane/shardplane/internal/testutil/testenv"
@@ -43,6 +44,8 @@ type rig struct {
 	// api is what kube-apiserver would use.
 	api      *kubernetes.Client
 	registry *prometheus.Registry
+	tls      etcdcluster.TLSFiles
+	router   *router.Router
 	stop     func()
 }
 
@@ -56,8 +59,8 @@ type member struct {
 func newMember(t *testing.T, name string, kinds []string, adjust ...func(*embed.Config)) *member {
 	url := testenv.Etcd(t, append(adjust, func(c *embed.Config) { c.WatchProgressNotifyInterval = time.Second })...)
 	m := &member{Client: connect(t, url).Client, wire: newWire(t, url)}
-	identity := &record.Identity{Plane: "ours", Shard: name, Generation: 1, Kinds: kinds}
-	m.shard = router.Shard{Name: name, Kinds: kinds, Endpoints: []string{m.url()}, Identity: identity}
+	identity := &record.Identity{Plane: "ours", Shard: name, Generation: 1, Kinds: kinds, Incarnation: record.Incarnation{Token: "first"}}
+	m.shard = router.Shard{Name: name, Generation: 1, Kinds: kinds, Endpoints: []string{m.url()}, Identity: identity}
 	stored, err := json.Marshal(identity)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	NewWithT(t).Expect(m.Put(t.Context(), record.IdentityKey, string(stored))).Error().NotTo(HaveOccurred())
@@ -94,10 +97,11 @@ func (r *rig) start(config router.Config) {
 	listener, err := net.Listen("unix", filepath.Join(dir, "socket"))
 	r.Expect(err).NotTo(HaveOccurred())
 	config.KeyPrefix, r.registry = cmp.Or(config.KeyPrefix, "/registry"), prometheus.NewRegistry()
-	served := router.New(config, r.registry, slog.New(slog.NewTextHandler(r.t.Output(), nil)))
+	r.router = router.New(config, r.tls, r.registry, slog.New(slog.NewTextHandler(r.t.Output(), nil)))
 
 	ctx, stop := context.WithCancel(context.Background())
 	r.stop = stop
+	served := r.router
 	var serving sync.WaitGroup
 	serving.Go(func() { r.Expect(served.Serve(ctx, listener)).To(Succeed()) })
 	r.t.Cleanup(func() {

@@ -46,6 +46,15 @@ type Writes struct {
 	Failures []Failure
 	lastAck  time.Time
 	Longest  Gap
+	Timings  []Timing
+	// during is true while the thing is being done.
+	during bool
+}
+
+// Timing is that of an acknowledged write.
+type Timing struct {
+	Took   time.Duration
+	During bool
 }
 
 // Failure is a write that was not acknowledged.
@@ -121,8 +130,17 @@ func around(ctx context.Context, config *rest.Config, do func() error, all ...*W
 			running.Go(func() { w.write(writing, i) })
 		}
 	}
+	mark := func(during bool) {
+		for _, w := range all {
+			w.mu.Lock()
+			w.during = during
+			w.mu.Unlock()
+		}
+	}
 	time.Sleep(margin)
-	if err = do(); err == nil {
+	mark(true)
+	err = do()
+	if mark(false); err == nil {
 		time.Sleep(margin)
 	}
 	stop()
@@ -164,12 +182,13 @@ func (w *Writes) write(ctx context.Context, writer int) {
 func (w *Writes) writeOne(ctx context.Context, name string) {
 	request, cancel := context.WithTimeout(ctx, writeLimit)
 	defer cancel()
+	began := time.Now()
 	stored, err := w.create(request, metav1.ObjectMeta{Name: name})
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err == nil {
 		w.closeGap()
-		w.Acked = append(w.Acked, stored.GetUID())
+		w.Acked, w.Timings = append(w.Acked, stored.GetUID()), append(w.Timings, Timing{time.Since(began), w.during})
 	} else if ctx.Err() == nil {
 		w.Failures = append(w.Failures, Failure{time.Now(), err})
 	}

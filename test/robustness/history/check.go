@@ -81,7 +81,6 @@ func (c *Checker) Check(r Round) (found []Violation) {
 		for _, t := range s.Kinds {
 			t = t.withExpiries()
 			k := c.remember(t, r.Fault)
-			note(t.Kind, OneHistory, k.revisions.notRaised(t, r.Fault)...)
 			note(t.Kind, OneHistory, k.revisions.check(c.kinds, t)...)
 			note(t.Kind, SameUID, k.changedUIDs(t)...)
 			illegal, undecided := k.linearize(r, s.MayLose, t, c.limit)
@@ -111,6 +110,11 @@ func (c *Checker) acrossKinds(s Shard) []string {
 	if c.shards[s.Name] == nil || len(stayed) < len(s.Kinds) {
 		c.shards[s.Name] = newRevisions()
 	}
+	for _, t := range s.Kinds {
+		if t.Moves > 0 {
+			c.shards[s.Name].inherited = max(c.shards[s.Name].inherited, c.kinds[t.Kind].revisions.highest.Revision)
+		}
+	}
 	if len(stayed) < 2 {
 		return nil
 	}
@@ -125,11 +129,6 @@ func (c *Checker) remember(t Traffic, fault Span) *kind {
 			uids: map[string]string{}, copied: map[string]bool{}, revisions: newRevisions(), views: make([]view, len(t.Watchers)),
 		}
 		c.kinds[t.Kind] = k
-	}
-	if t.Moves > 0 {
-		for value := range k.replaces {
-			k.copied[value] = true
-		}
 	}
 	for _, op := range t.Ops {
 		if op.Verb == Read || op.Outcome == Refused {

@@ -137,6 +137,8 @@ type Traffic struct {
 	Failures []Failure
 	// Watchers has the steps of each watcher since the round before.
 	Watchers [][]Step
+	// Breaks counts the watches that have ended.
+	Breaks int
 	// Stored has the keys of all rounds, as listed during Listed, after the last op.
 	Stored Contents
 	Listed Span

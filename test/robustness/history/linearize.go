@@ -22,7 +22,7 @@ type register struct {
 	stored Object
 }
 
-// linearize judges the keys of this round, and those of earlier rounds that have changed or moved.
+// linearize judges the keys of this round, and those of earlier rounds that have changed.
 func (k *kind) linearize(r Round, loss Loss, t Traffic, limit time.Duration) (illegal, undecided []string) {
 	used := map[string]bool{}
 	for _, op := range t.Ops {
@@ -42,12 +42,14 @@ func (k *kind) linearize(r Round, loss Loss, t Traffic, limit time.Duration) (il
 		if r.Aborted {
 			moved.To = never
 		}
-		reg.moves = append(reg.moves, slices.Repeat([]Span{moved}, t.Moves)...)
+		if used[key] { // any other was not written during the copy, and keeps its revision
+			reg.moves = append(reg.moves, slices.Repeat([]Span{moved}, t.Moves)...)
+		}
 		if !r.Aborted {
 			reg.stored = t.Stored[key]
 			reg.ops = append(reg.ops, Op{Span: t.Listed, Verb: Read, Key: key, Object: t.Stored[key], Outcome: Done})
 		}
-		if !used[key] && reg.stored == was && t.Moves == 0 {
+		if !used[key] && reg.stored == was {
 			continue
 		}
 		switch porcupine.CheckOperationsTimeout(model.ToModel(), reg.operations(), limit) {
@@ -86,7 +88,9 @@ func byStart(a, b Op) int { return cmp.Compare(a.From, b.From) }
 // The model's inputs, beside Op.
 type (
 	goBack struct{}
-	move   struct{}
+	// move may give a key another revision. The copy does so, and then the touch.
+	move       struct{}
+	readInMove struct{ Op }
 	// finish follows all that returned. Writes that never landed are placed after it, and only there,
 	// or the search would try every subset of them at every step.
 	finish struct{}
@@ -99,13 +103,18 @@ func (r *register) operations() []porcupine.Operation {
 		if op.Outcome == Unknown {
 			returned = never
 		}
-		all = append(all, porcupine.Operation{Input: op, Call: int64(op.From), Return: returned})
+		var input any = op
+		if op.Verb == Read && slices.ContainsFunc(r.moves, func(m Span) bool { return op.From < m.To && m.From < op.To }) {
+			input = readInMove{op}
+		}
+		all = append(all, porcupine.Operation{Input: input, Call: int64(op.From), Return: returned})
 	}
 	for _, loss := range r.losses {
 		all = append(all, porcupine.Operation{Input: goBack{}, Call: int64(loss.From), Return: int64(loss.To)})
 	}
 	for _, moved := range r.moves {
-		all = append(all, porcupine.Operation{Input: move{}, Call: int64(moved.From), Return: int64(moved.To)})
+		renumbered := porcupine.Operation{Input: move{}, Call: int64(moved.From), Return: int64(moved.To)}
+		all = append(all, renumbered, renumbered)
 	}
 	return all
 }

@@ -20,6 +20,8 @@ type revisions struct {
 	named map[int64][]naming
 	// highest is the op that saw the highest revision.
 	highest Op
+	// inherited bounds the revisions that kinds have brought from other shards, where each may have named another change.
+	inherited int64
 }
 
 func newRevisions() *revisions { return &revisions{named: map[int64][]naming{}} }
@@ -59,27 +61,11 @@ func (r *revisions) wentBack(kinds []Traffic) (problems []string) {
 	return problems
 }
 
-// notRaised finds objects that a move has left at or below a revision from before it.
-func (r *revisions) notRaised(t Traffic, fault Span) (problems []string) {
-	floor := r.highest.Revision
-	for _, op := range t.Ops {
-		if op.To < fault.From {
-			floor = max(floor, op.Revision)
-		}
-	}
-	for key, o := range t.Stored {
-		if t.Moves > 0 && o.Revision <= floor {
-			problems = append(problems, fmt.Sprintf("%s has revision %d after a move, and clients saw %d before it", key, o.Revision, floor))
-		}
-	}
-	return problems
-}
-
 // reused finds revisions that name two changes. Only copies may share one, and only with each other.
 func (r *revisions) reused(t Traffic, copied map[string]bool) (problems []string) {
 	for s := range t.sightings {
 		now := naming{change{t.Kind, s.key, s.Value}, s.written || !copied[s.Value]}
-		if slices.Contains(r.named[s.Revision], now) {
+		if s.Revision <= r.inherited || slices.Contains(r.named[s.Revision], now) {
 			continue
 		}
 		for _, was := range r.named[s.Revision] {

@@ -27,7 +27,7 @@ type view struct {
 
 func (v *view) follow(steps []Step, k *kind, loss Loss) (disorder, deletions []string) {
 	for _, step := range steps {
-		if problem := v.objection(step, k.replaces); problem != "" {
+		if problem := v.objection(step, k); problem != "" {
 			disorder = append(disorder, problem)
 		}
 		for _, key := range slices.Sorted(maps.Keys(v.contents)) {
@@ -56,9 +56,9 @@ func (k *kind) deleted(value string, by Step) bool {
 	})
 }
 
-func (v *view) objection(step Step, replaces map[string]string) string {
+func (v *view) objection(step Step, k *kind) string {
 	held := v.contents[step.Key].Value
-	replaced, written := replaces[step.Value]
+	replaced, written := k.replaces[step.Value]
 	switch {
 	case step.List != nil && step.Revision < v.revision:
 		return fmt.Sprintf("a list at revision %d came after revision %d", step.Revision, v.revision)
@@ -68,6 +68,7 @@ func (v *view) objection(step Step, replaces map[string]string) string {
 	case step.Value == Absent && held == Absent:
 		return fmt.Sprintf("%s was deleted at revision %d, but never added", step.Key, step.Revision)
 	case step.Value == Absent:
+	case step.Value == held && k.copied[held]: // a move's touch
 	case !written:
 		return fmt.Sprintf("%s became %q at revision %d, which no write can have stored", step.Key, step.Value, step.Revision)
 	case replaced != held:

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/shardplane/shardplane/internal/move/fence"
 	"github.com/shardplane/shardplane/internal/plane/status"
 	"github.com/shardplane/shardplane/internal/testutil/testenv/threads"
 	"github.com/shardplane/shardplane/test/robustness"
@@ -40,7 +41,7 @@ func (e *Editor) Edit(name string, to Layout) robustness.Fault {
 
 // Disturb is a move with a mishap. If the plane gives the move up, it must do so cleanly, and is then asked again.
 func (e *Editor) Disturb(mishap Mishap, to Layout) robustness.Fault {
-	return e.fault(mishap.Name, "before "+mishap.Step, func(ctx context.Context, m *move) error {
+	f := e.fault(mishap.Name, "before "+string(mishap.Step), func(ctx context.Context, m *move) error {
 		if err := m.haltAt(ctx, mishap.Step); err != nil {
 			return err
 		}
@@ -57,18 +58,20 @@ func (e *Editor) Disturb(mishap Mishap, to Layout) robustness.Fault {
 		}
 		return m.to.Up(ctx)
 	}, to)
+	f.RestartsAPIServer = mishap.Name == "kill-"+apiServer || mishap.Name == "kill-"+supervisor
+	return f
 }
 
 // Revert begins a move and sets the spec back before a step. The mover wakes only after the verdict.
-func (e *Editor) Revert(step string, to Layout) robustness.Fault {
-	return e.fault("revert", "before "+step, func(ctx context.Context, m *move) error {
+func (e *Editor) Revert(step fence.Step, to Layout) robustness.Fault {
+	return e.fault("revert", "before "+string(step), func(ctx context.Context, m *move) error {
 		return m.editAgain(ctx, step, m.from.with(to), func(s status.Plane) bool { return s.Move != nil && strings.Contains(s.Move.Message, "set back") })
 	}, *e.Plane.Layout)
 }
 
 // EditTwice asks for a second move before a step of the first, which must be carried out all the same.
-func (e *Editor) EditTwice(step string, first, second Layout) robustness.Fault {
-	return e.fault("edit-twice", "before "+step, func(ctx context.Context, m *move) error {
+func (e *Editor) EditTwice(step fence.Step, first, second Layout) robustness.Fault {
+	return e.fault("edit-twice", "before "+string(step), func(ctx context.Context, m *move) error {
 		return m.editAgain(ctx, step, m.from.with(first), func(s status.Plane) bool { return generation(s) >= generation(m.before)+2 })
 	}, first, second)
 }
@@ -128,17 +131,19 @@ func (m *move) beginUp(ctx context.Context, p Plane) {
 	go func(run func() error) { _ = run() }(m.awaitUp)
 }
 
-func (m *move) haltAt(ctx context.Context, step string) error { return m.haltOnWay(ctx, step, m.to) }
+func (m *move) haltAt(ctx context.Context, step fence.Step) error {
+	return m.haltOnWay(ctx, step, m.to)
+}
 
 // haltOnWay asks for a plane, and returns once the mover has stopped itself before the step.
-func (m *move) haltOnWay(ctx context.Context, step string, to Plane) (err error) {
+func (m *move) haltOnWay(ctx context.Context, step fence.Step, to Plane) (err error) {
 	dir := to.failpoints()
-	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700), os.WriteFile(filepath.Join(dir, step), nil, 0o600)); err != nil {
+	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700), os.WriteFile(filepath.Join(dir, string(step)), nil, 0o600)); err != nil {
 		return err
 	}
 	m.beginUp(ctx, to)
 	if err := robustness.Await(ctx, func(context.Context) error {
-		_, err := os.Stat(filepath.Join(dir, step+".reached"))
+		_, err := os.Stat(filepath.Join(dir, string(step)+".reached"))
 		return err
 	}); err != nil {
 		return errors.Join(fmt.Errorf("the mover never got to %s", step), m.awaitUp())
@@ -158,7 +163,7 @@ func (m *move) resume() error {
 }
 
 // editAgain halts a move to first, asks for the final plane instead, and wakes the mover once that is taken.
-func (m *move) editAgain(ctx context.Context, step string, first Plane, taken func(status.Plane) bool) error {
+func (m *move) editAgain(ctx context.Context, step fence.Step, first Plane, taken func(status.Plane) bool) error {
 	if err := m.haltOnWay(ctx, step, first); err != nil {
 		return err
 	}

@@ -13,19 +13,24 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/shardplane/shardplane/internal/move/fence"
 	"github.com/shardplane/shardplane/internal/plane/status"
+	"github.com/shardplane/shardplane/internal/router"
 	"github.com/shardplane/shardplane/internal/testutil/testenv/threads"
-	"github.com/shardplane/shardplane/test/robustness"
 	"github.com/shardplane/shardplane/test/robustness/traffic"
 )
 
-// Steps are the mover's, in order. The fence stands from draining on, and the commit comes before switching.
-var Steps = []string{"connecting", "copying", "following", "fencing", "draining", "warming", "committing", "switching", "finished"}
+// Steps are the mover's, in order. The fence stands from draining on, and the commit comes before opening.
+var Steps = []fence.Step{
+	fence.Connecting, fence.Seeding, fence.Founding, fence.Comparing, fence.Following, fence.Fencing,
+	fence.Draining, fence.Committing, fence.Opening, fence.Touching, fence.Finished,
+}
 
 // Mishap strikes while the mover stands still before a step. The mover then goes on, if it lives.
 type Mishap struct {
-	Name, Step string
-	strike     func(context.Context, *move) error
+	Name   string
+	Step   fence.Step
+	strike func(context.Context, *move) error
 }
 
 // Victim picks a process of a plane whose mover has halted.
@@ -36,14 +41,13 @@ type Victim struct {
 
 // The victims. The Arbiter is the member of the default shard, which has the verdict.
 var (
-	Mover        = named(mover)
-	Front        = named("front")
-	Supervisor   = named(supervisor)
-	OldAPIServer = Victim{"old-apiserver", func(m *move) int { return pidIn(m.before, apiServer) }}
-	NewAPIServer = Victim{"new-apiserver", func(m *move) int { return m.newcomer(apiServer) }}
-	Destination  = Victim{"destination", func(m *move) int { return m.newcomer("etcd") }}
-	Arbiter      = Victim{"arbiter", func(m *move) int { return m.leaderOf(Persistent) }}
-	Source       = Victim{"source", func(m *move) int { return m.leaderOf(m.from.Layout.home(m.from.Layout.movesTo(*m.to.Layout)[0])) }}
+	Mover       = named(mover)
+	Supervisor  = named(supervisor)
+	Router      = named(router.Name)
+	APIServer   = named(apiServer)
+	Destination = Victim{"destination", func(m *move) int { return m.newcomer("etcd") }}
+	Arbiter     = Victim{"arbiter", func(m *move) int { return m.leaderOf(Persistent) }}
+	Source      = Victim{"source", func(m *move) int { return m.leaderOf(m.from.Layout.home(m.from.Layout.movesTo(*m.to.Layout)[0])) }}
 )
 
 func named(process string) Victim {
@@ -69,7 +73,7 @@ func (m *move) leaderOf(shard string) int {
 }
 
 // Kill sends SIGKILL. The `local up` that waits for the move starts a supervisor that has died.
-func Kill(v Victim, step string) Mishap {
+func Kill(v Victim, step fence.Step) Mishap {
 	return Mishap{"kill-" + v.name, step, func(ctx context.Context, m *move) error {
 		pid := v.pid(m)
 		if err := threads.Signal(pid, syscall.SIGKILL); err != nil {
@@ -79,8 +83,24 @@ func Kill(v Victim, step string) Mishap {
 	}}
 }
 
+// Freeze stops a process for longer than the fence's deadline, while the mover goes on unless that is the one.
+func Freeze(v Victim, step fence.Step) Mishap {
+	return Mishap{"freeze-" + v.name, step, func(_ context.Context, m *move) error {
+		pid := v.pid(m)
+		err := threads.Freeze(pid)
+		if v.name != mover {
+			err = errors.Join(err, m.resume())
+		}
+		time.Sleep(fence.Deadline + time.Second)
+		if thawed := threads.Signal(pid, syscall.SIGCONT); !errors.Is(thawed, syscall.ESRCH) { // the plane may have ended it
+			err = errors.Join(err, thawed)
+		}
+		return err
+	}}
+}
+
 // Linger holds the mover for less than the fence's deadline, so that clients are sure to write meanwhile.
-func Linger(step string) Mishap {
+func Linger(step fence.Step) Mishap {
 	return Mishap{"slow-mover", step, func(context.Context, *move) error {
 		time.Sleep(1500 * time.Millisecond)
 		return nil
@@ -88,8 +108,8 @@ func Linger(step string) Mishap {
 }
 
 // Outwait leaves the mover frozen under its fence, and the supervisor too, until the kinds are served again.
-func Outwait(step string) Mishap {
-	return Mishap{"freeze-mover", step, func(ctx context.Context, m *move) error {
+func Outwait(step fence.Step) Mishap {
+	return Mishap{"outwait-mover", step, func(ctx context.Context, m *move) error {
 		pid := Supervisor.pid(m)
 		if err := threads.Freeze(pid); err != nil {
 			return err
@@ -120,14 +140,9 @@ func (m *move) outwait(ctx context.Context) error {
 			return err
 		}
 	}
-	// Asking this second shows that the others were served under the fence.
-	if err := write(ctx, moving[0]); !apierrors.IsInternalError(err) {
-		return errors.Join(fmt.Errorf("a write of %s under the fence did not fail with 500", moving[0]), err)
+	// No request fails: it waits until the router has found the fence void.
+	for _, kind := range moving {
+		err = errors.Join(err, write(ctx, kind))
 	}
-	return robustness.Await(ctx, func(ctx context.Context) (err error) {
-		for _, kind := range moving {
-			err = errors.Join(err, write(ctx, kind))
-		}
-		return err
-	})
+	return err
 }

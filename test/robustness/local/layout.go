@@ -10,7 +10,7 @@ import (
 )
 
 // Kinds are those that have traffic in every Layout.
-var Kinds = []traffic.Kind{traffic.ConfigMaps, traffic.Leases, traffic.PodTemplates, traffic.Events}
+var Kinds = []traffic.Kind{traffic.ConfigMaps, traffic.Leases, traffic.PodTemplates, traffic.Events, traffic.Widgets}
 
 // Layout lists the shards beside a default one of one member.
 type Layout []Place
@@ -42,6 +42,7 @@ spec:
   controllerAvailabilityPolicy: SingleReplica
   etcd:
     managementType: Managed
+    router: Always
     managed:
       storage: {type: PersistentVolume}
 `

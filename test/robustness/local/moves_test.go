@@ -7,6 +7,8 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/shardplane/shardplane/internal/move/fence"
+	"github.com/shardplane/shardplane/internal/testutil/testenv/deaths"
 	"github.com/shardplane/shardplane/test/internal/cli"
 	"github.com/shardplane/shardplane/test/robustness"
 	"github.com/shardplane/shardplane/test/robustness/local"
@@ -37,7 +39,7 @@ func TestEveryEditUnderTraffic(t *testing.T) {
 
 	report, err := inject(t, p, []robustness.Fault{
 		e.Edit("first-shard", local.Layout{place("alpha", 3, traffic.Leases)}),
-		e.Edit("add-shard", local.Layout{place("alpha", 3, traffic.Leases), place("beta", 1, traffic.ConfigMaps)}),
+		e.Edit("add-shard", local.Layout{place("alpha", 3, traffic.Leases), place("beta", 1, traffic.ConfigMaps, traffic.Widgets)}),
 		e.Edit("add-kind", local.Layout{place("alpha", 3, traffic.Leases, traffic.PodTemplates), place("beta", 1, traffic.ConfigMaps)}),
 		e.Edit("move-kind", local.Layout{place("alpha", 3, traffic.PodTemplates), place("beta", 1, traffic.ConfigMaps, traffic.Leases)}),
 		e.Edit("remove-shard", local.Layout{place("beta", 1, traffic.ConfigMaps, traffic.Leases)}),
@@ -45,11 +47,7 @@ func TestEveryEditUnderTraffic(t *testing.T) {
 	}, robustness.Options{Seed: 1})
 	logService(t, report)
 	g.Expect(err).NotTo(HaveOccurred())
-	for _, s := range report.Service {
-		if !s.Moved {
-			g.Expect(s.Failures).NotTo(ContainElement(HaveField("Cause", ContainSubstring("etcdserver"))), "%s fenced %s", s.Fault, s.Kind)
-		}
-	}
+	expectUnnoticed(g, report)
 	informers.check(t)
 	g.Expect(p.PID(t.Context(), "kube-controller-manager")).To(Equal(controllers))
 }
@@ -58,40 +56,57 @@ func TestShortRunOfFaultsInMidMove(t *testing.T) {
 	e := newEditor(t, cli.Path(t), together)
 	p := e.Plane
 	report, err := inject(t, p, []robustness.Fault{
-		e.Revert("committing", apart),
-		e.Disturb(local.Outwait("committing"), apart),
-		e.Disturb(local.Kill(local.Mover, "switching"), together),
+		e.Revert(fence.Committing, apart),
+		e.Disturb(local.Outwait(fence.Committing), apart),
+		e.Disturb(local.Kill(local.Mover, fence.Opening), together),
+		e.Disturb(local.Kill(local.Mover, fence.Founding), apart),
 	}, robustness.Options{Seed: 1})
 	logService(t, report)
-	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	g := NewWithT(t)
+	g.Expect(err).NotTo(HaveOccurred())
+	expectUnnoticed(g, report)
+}
+
+// expectUnnoticed leaves only refused writes, which the checker has judged.
+func expectUnnoticed(g *WithT, report robustness.Report) {
+	for _, s := range report.Service {
+		g.Expect(s.Failures).To(BeEmpty(), "%s in %s", s.Kind, s.Fault)
+		g.Expect(s.Breaks).To(BeZero(), "watches of %s ended in %s", s.Kind, s.Fault)
+	}
 }
 
 func TestSoakOfFaultsInMidMove(t *testing.T) {
 	needSoak(t)
-	mishaps := []local.Mishap{local.Outwait("draining"), local.Outwait("warming")}
-	for _, step := range local.Steps {
-		mishaps = append(mishaps, local.Kill(local.Mover, step))
+	mishaps := []local.Mishap{local.Outwait(fence.Draining)}
+	for i, step := range local.Steps {
+		victims := []local.Victim{local.Mover, local.Router, local.APIServer, local.Source, local.Arbiter, local.Supervisor}
+		if i > slices.Index(local.Steps, fence.Founding) {
+			victims = append(victims, local.Destination)
+		}
+		for _, victim := range victims {
+			mishaps = append(mishaps, local.Kill(victim, step), local.Freeze(victim, step))
+		}
 	}
-	for _, victim := range []local.Victim{local.Source, local.Destination, local.Arbiter, local.OldAPIServer, local.NewAPIServer, local.Front, local.Supervisor} {
-		mishaps = append(mishaps, local.Kill(victim, "committing"), local.Kill(victim, "switching"))
+	chosen := func(names ...string) bool {
+		return *only == "" || slices.ContainsFunc(strings.Split(*only, ","), func(name string) bool { return slices.Contains(names, name) })
 	}
-	chosen := func(kind string) bool { return *only == "" || slices.Contains(strings.Split(*only, ","), kind) }
 	// The seed says which way each fault's move goes.
 	layouts, at := []local.Layout{together, apart}, int(*seed%2)
 	e := newEditor(t, cli.Path(t), layouts[at])
 	p := e.Plane
+	p.Deaths.Allow(deaths.LostLeases)
 	var faults []robustness.Fault
 	for _, mishap := range mishaps {
-		if chosen(mishap.Name) {
+		if chosen(mishap.Name, string(mishap.Step), mishap.Name+"@"+string(mishap.Step)) {
 			at = 1 - at
 			faults = append(faults, e.Disturb(mishap, layouts[at]))
 		}
 	}
 	if chosen("revert") {
-		faults = append(faults, e.Revert("copying", layouts[1-at]))
+		faults = append(faults, e.Revert(fence.Comparing, layouts[1-at]))
 	}
 	if chosen("edit-twice") {
-		faults = append(faults, e.EditTwice("following", layouts[1-at], local.Layout{place("gamma", 1, traffic.ConfigMaps, traffic.Leases)}))
+		faults = append(faults, e.EditTwice(fence.Following, layouts[1-at], local.Layout{place("gamma", 1, traffic.ConfigMaps, traffic.Leases)}))
 	}
 	report, err := inject(t, p, faults, robustness.Options{Seed: *seed})
 	logService(t, report)
@@ -101,7 +116,7 @@ func TestSoakOfFaultsInMidMove(t *testing.T) {
 // logService shows every failed request of a kind that stayed, and the first of one that moved.
 func logService(t *testing.T, report robustness.Report) {
 	for _, s := range report.Service {
-		t.Logf("%s: %s, moved=%t: longest gap %.1fs, %d failed", s.Fault, s.Kind, s.Moved, s.LongestGap.Seconds(), len(s.Failures))
+		t.Logf("%s: %s, moved=%t: longest gap %.1fs, %d failed, %d watches ended", s.Fault, s.Kind, s.Moved, s.LongestGap.Seconds(), len(s.Failures), s.Breaks)
 		for i, failure := range s.Failures {
 			if i == 0 || !s.Moved {
 				t.Log("\t", failure)

@@ -10,8 +10,8 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/shardplane/shardplane/internal/move/fence"
 	"github.com/shardplane/shardplane/test/internal/mutation"
-
 	"github.com/shardplane/shardplane/test/robustness"
 	"github.com/shardplane/shardplane/test/robustness/history"
 	"github.com/shardplane/shardplane/test/robustness/local"
@@ -24,13 +24,12 @@ type mutant struct{ name, file, text, replacement, fault string }
 // moveMutants are shown by a move, and are listed by the rule that they break.
 var moveMutants = map[history.Rule]mutant{
 	history.Linearizable: {
-		name: "no fence",
-		file: "internal/move/mover/pause.go", text: "f.Raise(ctx)", replacement: "func(context.Context) error { return nil }, ctx.Err()",
+		name: "no guard",
+		file: "internal/router/move.go", text: "return s.Closes(key, v.voidMove(s))", replacement: "return false",
 	},
-	history.OneHistory: {
-		name: "no higher revision",
-		// In the member, because the mover would refuse a record that said so.
-		file: "internal/etcd/member/member.go", text: "Incarnation = s.Incarnation", replacement: "Incarnation = rec.Shards[0].Incarnation",
+	history.WatchCatchUp: {
+		name: "no touch",
+		file: "internal/move/copier/touch.go", text: "last(pb.Compare_GREATER, copied.Start)", replacement: "last(pb.Compare_GREATER, copied.End)",
 	},
 }
 
@@ -104,7 +103,7 @@ func TestMutantsOfAMoveAreCaught(t *testing.T) {
 		t.Run(m.name, func(t *testing.T) {
 			e := newEditor(t, m.build(t), local.Layout{})
 			p := e.Plane
-			fault := e.Disturb(local.Linger("committing"), local.Layout{place("alpha", 1, traffic.ConfigMaps, traffic.PodTemplates)})
+			fault := e.Disturb(local.Linger(fence.Committing), local.Layout{place("alpha", 1, traffic.ConfigMaps, traffic.PodTemplates)})
 			_, err := inject(t, p, []robustness.Fault{fault}, robustness.Options{Seed: 1, SettleLimit: 20 * time.Second})
 			t.Log(err)
 			NewWithT(t).Expect(errors.Is(err, rule)).To(BeTrue(), "the checker found no breach of %v", rule)

@@ -12,8 +12,11 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shardplane/shardplane/internal/plane/status"
+	"github.com/shardplane/shardplane/internal/router"
+	"github.com/shardplane/shardplane/internal/router/guard"
 	"github.com/shardplane/shardplane/internal/testutil/testenv/threads"
 	"github.com/shardplane/shardplane/test/robustness"
+	"github.com/shardplane/shardplane/test/robustness/traffic"
 )
 
 // atRest returns nil if the plane has its Layout, and nothing is left of any other.
@@ -34,7 +37,7 @@ func (p Plane) atRest(ctx context.Context, seen []status.Process) error {
 }
 
 func strayProcesses(s status.Plane, seen []status.Process) (err error) {
-	names := []string{supervisor, apiServer, "kube-controller-manager", "kube-scheduler", "front"}
+	names := []string{supervisor, apiServer, "kube-controller-manager", "kube-scheduler", router.Name}
 	for _, shard := range s.Shards {
 		for _, m := range shard.Members {
 			names = append(names, m.Name)
@@ -58,6 +61,9 @@ func (p Plane) strayFiles(s status.Plane) error {
 		}
 	}
 	volumes, err := filepath.Glob(filepath.Join(p.Dir, "*", "*", "data"))
+	if seeds, _ := filepath.Glob(filepath.Join(p.Dir, "run", "seeds", "*")); len(seeds) > 0 {
+		err = errors.Join(err, fmt.Errorf("the seeds %s are left", seeds))
+	}
 	if len(volumes) != len(used) {
 		err = errors.Join(err, fmt.Errorf("the members %s have the volumes %s", used, volumes))
 	}
@@ -69,31 +75,23 @@ func (p Plane) strayFiles(s status.Plane) error {
 	return err
 }
 
-// strayData finds a fence, its users, and objects of a kind that is elsewhere.
+// strayData finds what only a move under way has, and objects of a kind that is elsewhere.
 func (p Plane) strayData(ctx context.Context, want robustness.Shard) error {
 	s, err := p.findShard(ctx, want.Name)
 	if err != nil {
 		return err
 	}
 	return s.Cluster.Call(s.Cluster.Members[0], func(conn *grpc.ClientConn) error {
-		auth := pb.NewAuthClient(conn)
-		fence, fenceErr := auth.AuthStatus(ctx, &pb.AuthStatusRequest{})
-		users, usersErr := auth.UserList(ctx, &pb.AuthUserListRequest{})
-		roles, rolesErr := auth.RoleList(ctx, &pb.AuthRoleListRequest{})
 		all, err := pb.NewKVClient(conn).Range(ctx, &pb.RangeRequest{Key: []byte{0}, RangeEnd: []byte{0}, KeysOnly: true})
-		if err := errors.Join(fenceErr, usersErr, rolesErr, err); err != nil {
-			return err
-		}
-		if fence.Enabled || len(users.Users)+len(roles.Roles) > 0 {
-			return fmt.Errorf("shard %s has auth=%t, the users %s and the roles %s", want.Name, fence.Enabled, users.Users, roles.Roles)
-		}
-		for _, kv := range all.Kvs {
-			for _, kind := range Kinds {
-				if key := string(kv.Key); key == "shardplane/fence" || !contains(want.Kinds, kind) && strings.Contains(key, "/"+kind.String()+"/") {
-					return fmt.Errorf("shard %s still has %s", want.Name, key)
-				}
+		for _, kv := range all.GetKvs() {
+			key := string(kv.Key)
+			elsewhere := func(kind traffic.Kind) bool {
+				return !contains(want.Kinds, kind) && strings.Contains(key, "/"+kind.String()+"/")
+			}
+			if strings.HasPrefix(key, guard.Folder+"hold-") || strings.HasPrefix(key, "shardplane/copy-written/") || slices.ContainsFunc(Kinds, elsewhere) {
+				return fmt.Errorf("shard %s still has %s", want.Name, key)
 			}
 		}
-		return nil
+		return err
 	})
 }

@@ -57,6 +57,23 @@ func (s *Source) Begin(ctx context.Context) *Round {
 	return r
 }
 
+// LeaveTrail has one more client create objects that are never written again. Only those show what a move
+// does to an object that was last written during its copy.
+func (r *Round) LeaveTrail(ctx context.Context) {
+	round := r.source.rounds
+	r.working.Go(func() {
+		for n := 0; ; n++ {
+			value := fmt.Sprintf("%d.trail.%d", round, n)
+			r.write(ctx, fmt.Sprint("robustness-", r.source.store.run, "-", value), history.Object{}, value)
+			select {
+			case <-r.done:
+				return
+			case <-time.After(interval):
+			}
+		}
+	})
+}
+
 func (r *Round) request(ctx context.Context, random *rand.Rand, value string) {
 	key := r.keys[random.IntN(keys)]
 	r.mu.Lock()
@@ -176,7 +193,7 @@ func (r *Round) End(ctx context.Context) (history.Traffic, error) {
 		}
 	}
 	for i, w := range s.watchers {
-		w.drop(len(t.Watchers[i]))
+		t.Breaks += w.drop(len(t.Watchers[i]))
 	}
 	if t.Stored == nil {
 		return t, fmt.Errorf("list %s: %w", t.Kind, err)

@@ -28,6 +28,8 @@ type watcher struct {
 	mu    sync.Mutex
 	view  history.Contents
 	steps []history.Step
+	// breaks counts the streams that have ended since the last drop.
+	breaks int
 }
 
 func (w *watcher) run(ctx context.Context) {
@@ -43,6 +45,9 @@ func (w *watcher) run(ctx context.Context) {
 		w.take(history.Step{List: listed, Object: history.Object{Revision: revision(seen)}})
 		for resumable := true; resumable && ctx.Err() == nil; delay.Sleep(ctx, retryPause) {
 			seen, resumable = w.watch(ctx, seen)
+			w.mu.Lock()
+			w.breaks++
+			w.mu.Unlock()
 		}
 	}
 }
@@ -86,8 +91,9 @@ func (w *watcher) look(want history.Contents) (steps []history.Step, equal bool)
 	return slices.Clone(w.steps), maps.Equal(w.view, want)
 }
 
-func (w *watcher) drop(steps int) {
+func (w *watcher) drop(steps int) (breaks int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.steps = w.steps[steps:]
+	w.steps, w.breaks, breaks = w.steps[steps:], 0, w.breaks
+	return breaks
 }

@@ -4,13 +4,9 @@ package apiserver
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/assets"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/exposure"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
@@ -20,6 +16,7 @@ import (
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/router"
 	"github.com/shardplane/shardplane/support/component"
 )
 
@@ -34,14 +31,15 @@ type values struct {
 	WaitArgs, Args      []string
 	LivePath, ReadyPath string
 	// RouterArgs is empty for a pod that has no router.
-	RouterArgs []string
-	SocketDir  string
+	RouterArgs           []string
+	SocketDir, RecordDir string
+	Record               string
 }
 
 // socketDir is a volume of the pod's own, so nothing outside the pod can reach the router.
 const socketDir = "/run/shardplane"
 
-// Standby names the component of the apiservers that a move starts beside those that serve.
+// Standby names the component of the apiservers that a restore starts beside those that serve.
 const Standby = Name + "-standby"
 
 // New declares the apiservers, which start after the managed shards that they need.
@@ -50,16 +48,7 @@ func New(p *plane.Plane, fleet pod.Fleet) (*component.Component, error) {
 	if err != nil {
 		return nil, err
 	}
-	var adjust func(wanted, found *corev1.Service)
-	if m := p.Record.Move; m.In(v1alpha1.MoveSwitching) {
-		// The mover switches the Service, and the record hears of the commit only afterwards.
-		adjust = func(wanted, found *corev1.Service) {
-			if next := servers.Selector(m.Other.Number); maps.Equal(found.Spec.Selector, next) {
-				wanted.Spec.Selector = next
-			}
-		}
-	}
-	exposure.Open(c, "service.yaml", p.Exposure(), p.APIEntrance(), adjust)
+	exposure.Open(c, "service.yaml", p.Exposure(), p.APIEntrance(), nil)
 	return c.With(component.ServesAPI), nil
 }
 
@@ -80,7 +69,7 @@ func declare(name string, p *plane.Plane, fleet pod.Fleet) (*component.Component
 		if s.Managed() && (p.Awaits(s) || p.Built(s).Phase == record.Founding) {
 			shards = append(shards, s.Names().Workload)
 		}
-		if !p.Awaits(s) {
+		if p.Routed {
 			continue
 		}
 		awaited := podinit.AwaitedShard{Name: s.Name, Endpoints: p.ServiceEndpoints(s)}
@@ -93,13 +82,16 @@ func declare(name string, p *plane.Plane, fleet pod.Fleet) (*component.Component
 		}
 		wait = append(wait, "--shard="+string(arg))
 	}
+	if p.Routed {
+		wait = append(wait, "--plane="+p.Namespace, fmt.Sprint("--servers=", p.Record.ServerSet()))
+	}
 	// Go binds the unspecified IPv4 address for both families.
 	listen := kubeflags.Listen{IP: "0.0.0.0", Port: plane.APIServerPort}
 	etcd := kubeflags.Etcd{Endpoints: p.ServiceEndpoints, Socket: socketDir + "/router.sock"}
 	return component.New(name, assets.KubeAPIServer, values{
-		Name:       servers.Deployment(p.Record.Layout),
+		Name:       servers.Deployment(p.Record.ServerSet()),
 		Service:    plane.APIServerService,
-		Layout:     strconv.Itoa(p.Record.Layout),
+		Layout:     strconv.Itoa(p.Record.ServerSet()),
 		Version:    p.Record.Versions().APIServers,
 		Replicas:   p.Replicas(),
 		Pod:        pod.New(p, p.Images(fleet.Mirror).APIServer, files.Items),
@@ -109,6 +101,8 @@ func declare(name string, p *plane.Plane, fleet pod.Fleet) (*component.Component
 		ReadyPath:  kubeflags.ReadyPath(p),
 		RouterArgs: kubeflags.Literal(routerArgs(p, etcd)),
 		SocketDir:  socketDir,
+		RecordDir:  router.RecordDir,
+		Record:     record.ConfigMapName,
 	}).
 		After(shards...).
 		OnlyIf(p.Replicas() > 1, "pdb.yaml"), nil
@@ -120,6 +114,7 @@ func routerArgs(p *plane.Plane, etcd kubeflags.Etcd) []string {
 	}
 	serving := credentials.PodDir.APIServer(p).Serving
 	return append(kubeflags.Router(p, credentials.PodDir, etcd),
+		"--plane="+p.Namespace,
 		fmt.Sprint("--live-address=:", plane.RouterLivePort),
 		fmt.Sprint("--metrics-address=:", plane.RouterMetricsPort),
 		"--metrics-cacert="+serving.CA,

@@ -41,7 +41,7 @@ type values struct {
 func New(p *plane.Plane, management Network) *component.Component {
 	v := values{
 		Plane:           p.Name,
-		Servers:         []string{plane.APIServerService, plane.TunnelService, seeds.Name},
+		Servers:         []string{plane.APIServerService, plane.TunnelService, seeds.Name, seeds.MoverName},
 		DNSPorts:        dnsPorts,
 		ManagementPorts: tcp(management.apiPorts()...),
 		APIServer:       apiServerRules(p, management),

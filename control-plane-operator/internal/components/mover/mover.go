@@ -6,38 +6,34 @@ import (
 
 	"github.com/shardplane/shardplane/assets"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
-	"github.com/shardplane/shardplane/control-plane-operator/internal/servers"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/podcmd/seeds"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/component"
 )
 
-// Name is the component's name, and the app label of its pod. It agrees with assets/etcd.
-const Name = "shardplane-mover"
+// Name is the component's name, and the app label of its pod.
+const Name = seeds.MoverName
 
 type values struct {
-	Name, Namespace string
-	Record, Service string
-	Servers         []string
-	Pod             pod.Values
-	Args            []string
+	Name, Namespace, OperatorNamespace string
+	Record                             string
+	Pod                                pod.Values
+	Args                               []string
 }
 
 // New declares the mover of a plane that has a move.
-func New(p *plane.Plane) *component.Component {
-	before, after := p.Record.Layouts()
+func New(p *plane.Plane, fleet pod.Fleet) *component.Component {
 	return component.New(Name, assets.Mover, values{
-		Name:      Name,
-		Namespace: p.Namespace,
-		Record:    record.ConfigMapName,
-		Service:   plane.APIServerService,
-		Servers:   []string{servers.Deployment(before.Number), servers.Deployment(after.Number)},
-		Pod:       pod.New(p, "", credentials.MoverItems()),
+		Name:              Name,
+		Namespace:         p.Namespace,
+		OperatorNamespace: fleet.Namespace,
+		Record:            record.ConfigMapName,
+		Pod:               pod.New(p, "", credentials.MoverItems(p.Record.Arbiter().Built())),
 		Args: []string{
 			"--namespace=" + p.Namespace,
-			fmt.Sprint("--layout=", after.Number),
-			fmt.Sprint("--apiservers=", p.Replicas()),
+			fmt.Sprint("--layout=", p.Record.Moves.Layout),
 			fmt.Sprint("--bytes-per-second=", p.MoveRate()),
 		},
 	})

@@ -18,6 +18,7 @@ import (
 	"github.com/shardplane/shardplane/internal/kube/memberpod"
 	"github.com/shardplane/shardplane/internal/kube/podnet"
 	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // operatorPatience is how long the only member of a shard in memory waits for the operator to stop
@@ -64,8 +65,8 @@ func prepare(ctx context.Context, pod *memberpod.Pod, quota int64) error {
 		Client:        files.Root,
 		TLSMinVersion: pod.TLSMinVersion,
 		Ciphers:       pod.Ciphers,
-		Seed: func(ctx context.Context, restoreID, file string) error {
-			return seeds.Fetch(ctx, pod.Namespace, restoreID, pod.Shard.Name, file)
+		Seed: func(ctx context.Context, from record.Seed, file string) error {
+			return seeds.Fetch(ctx, pod.Namespace, from, pod.Shard.Name, file)
 		},
 	}
 	var waiter member.Waiter

@@ -14,6 +14,7 @@ import (
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/router"
 )
 
 // AwaitedShard is one value of wait-for-etcd's --shard flag, as JSON.
@@ -29,20 +30,19 @@ type AwaitedShard struct {
 func WaitForEtcd() *cobra.Command {
 	var files etcdcluster.TLSFiles
 	var shards []string
-	var keyring int
+	var namespace string
+	var keyring, servers int
 	cmd := &cobra.Command{
 		Use:   "wait-for-etcd",
 		Short: "Wait until every shard serves, and is the right one (an init container)",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			for _, arg := range shards {
-				var s AwaitedShard
-				if err := json.Unmarshal([]byte(arg), &s); err != nil {
-					return fmt.Errorf("--shard: %w", err)
-				}
-				if err := await(cmd.Context(), s, files); err != nil {
-					return LeaveLastWords(err)
-				}
+			awaited := func() ([]AwaitedShard, error) { return parseShards(shards) }
+			if namespace != "" {
+				awaited = func() ([]AwaitedShard, error) { return routedShards(namespace, servers) }
+			}
+			if err := await(cmd.Context(), awaited, files); err != nil {
+				return LeaveLastWords(err)
 			}
 			return LeaveLastWords(awaitKeyring(cmd.Context(), keyring))
 		},
@@ -51,23 +51,53 @@ func WaitForEtcd() *cobra.Command {
 	cmd.Flags().StringVar(&files.Cert, "cert", "", "the client certificate")
 	cmd.Flags().StringVar(&files.Key, "key", "", "its key")
 	cmd.Flags().StringArrayVar(&shards, "shard", nil, "a shard's name, endpoints and identity, as JSON")
+	cmd.Flags().StringVar(&namespace, "plane", "", "the namespace, in place of --shard for a pod that mounts the record")
+	cmd.Flags().IntVar(&servers, "servers", 1, "the number of the set that this kube-apiserver belongs to")
 	cmd.Flags().IntVar(&keyring, "keyring", 0, "the serial number that the mounted keys for Secrets must have reached")
 	return cmd
 }
 
-func await(ctx context.Context, s AwaitedShard, files etcdcluster.TLSFiles) error {
-	var cluster etcdcluster.Cluster
-	for _, endpoint := range s.Endpoints {
-		cluster.Members = append(cluster.Members, etcdcluster.Member{ClientURL: endpoint})
+func parseShards(args []string) ([]AwaitedShard, error) {
+	shards := make([]AwaitedShard, len(args))
+	for i, arg := range args {
+		if err := json.Unmarshal([]byte(arg), &shards[i]); err != nil {
+			return nil, fmt.Errorf("--shard: %w", err)
+		}
 	}
-	return retry(ctx, func() (final bool, err error) {
-		if cluster.TLS, err = files.ClientTLS(); err == nil {
-			err = cluster.CheckServing(ctx, s.Identity)
+	return shards, nil
+}
+
+// routedShards are those that an apiserver behind the router cannot start without.
+func routedShards(namespace string, servers int) (shards []AwaitedShard, _ error) {
+	config, err := router.Plane(router.InPod).Config(namespace, servers)
+	for _, s := range config.Shards {
+		if !record.Optional(s.Kinds) {
+			shards = append(shards, AwaitedShard{s.Name, s.Endpoints, s.Identity})
 		}
+	}
+	return shards, err
+}
+
+// await asks for the shards each time, because the mounted record may be late.
+func await(ctx context.Context, awaited func() ([]AwaitedShard, error), files etcdcluster.TLSFiles) error {
+	return retry(ctx, func() (final bool, _ error) {
+		shards, err := awaited()
 		if err != nil {
-			return errors.Is(err, etcdcluster.ErrWrongShard), fmt.Errorf("shard %s: %w", s.Name, err)
+			return false, err
 		}
-		slog.Info("serving", "shard", s.Name)
+		for _, s := range shards {
+			var cluster etcdcluster.Cluster
+			for _, endpoint := range s.Endpoints {
+				cluster.Members = append(cluster.Members, etcdcluster.Member{ClientURL: endpoint})
+			}
+			if cluster.TLS, err = files.ClientTLS(); err == nil {
+				err = cluster.CheckServing(ctx, s.Identity)
+			}
+			if err != nil {
+				return errors.Is(err, etcdcluster.ErrWrongShard), fmt.Errorf("shard %s: %w", s.Name, err)
+			}
+		}
+		slog.Info("every shard serves")
 		return true, nil
 	})
 }

@@ -1,4 +1,4 @@
-// Package seeds is how a restore's pod speaks to the operator and to the members that it fills.
+// Package seeds is how a restore's pod speaks to the operator, and how it and the mover fill members.
 package seeds
 
 import (
@@ -17,19 +17,22 @@ import (
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/etcd/member"
 	"github.com/shardplane/shardplane/internal/plane"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // Name is that of the pod's component, Service, account and report. It and Port agree with assets/backup.
 const (
 	Name = "shardplane-restore"
 	Port = 8443
+	// MoverName is that of the mover's component and Service. It agrees with assets/etcd.
+	MoverName = "shardplane-mover"
 )
 
 // Serve hands the seeds in a directory to those whom config admits, until ctx ends. config is asked for
 // each connection, because a new plane gets its keys only after the report.
-func Serve(ctx context.Context, restoreID, dir string, config func(context.Context) (*tls.Config, error)) error {
+func Serve(ctx context.Context, id, dir string, config func(context.Context) (*tls.Config, error)) error {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /"+restoreID+"/{shard}", func(w http.ResponseWriter, r *http.Request) {
+	mux.HandleFunc("GET /"+id+"/{shard}", func(w http.ResponseWriter, r *http.Request) {
 		http.ServeFileFS(w, r, os.DirFS(dir), restore.SeedFile("", r.PathValue("shard")))
 	})
 	server := &http.Server{
@@ -45,7 +48,11 @@ func Serve(ctx context.Context, restoreID, dir string, config func(context.Conte
 }
 
 // Fetch writes a shard's seed to a new file, in a member's pod.
-func Fetch(ctx context.Context, namespace, restoreID, shard, path string) error {
+func Fetch(ctx context.Context, namespace string, from record.Seed, shard, path string) error {
+	server := Name
+	if from.Moved {
+		server = MoverName
+	}
 	config, err := credentials.PodDir.AnyShard().ClientTLS()
 	if err != nil {
 		return err
@@ -55,18 +62,18 @@ func Fetch(ctx context.Context, namespace, restoreID, shard, path string) error 
 		TLSClientConfig: config, DisableKeepAlives: true, DialContext: (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
 		TLSHandshakeTimeout: 30 * time.Second, ResponseHeaderTimeout: 30 * time.Second,
 	}}
-	url := fmt.Sprintf("https://%s:%d/%s/%s", plane.ServiceHost(Name, namespace), Port, restoreID, shard)
+	url := fmt.Sprintf("https://%s:%d/%s/%s", plane.ServiceHost(server, namespace), Port, from.ID, shard)
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return err
 	}
 	response, err := web.Do(request)
 	if err != nil {
-		return member.Hold(fmt.Errorf("%s does not serve yet: %w", Name, errors.Unwrap(err)))
+		return member.Hold(fmt.Errorf("%s does not serve yet: %w", server, errors.Unwrap(err)))
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
-		return member.Hold(fmt.Errorf("%s answers %s", Name, response.Status))
+		return member.Hold(fmt.Errorf("%s has no seed yet, and answers %s", server, response.Status))
 	}
 	return atomicfile.Create(path, response.Body)
 }

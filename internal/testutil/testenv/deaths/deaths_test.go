@@ -115,8 +115,6 @@ func TestDamageExcusesAMemberUntilItHasNewFiles(t *testing.T) {
 
 func TestWhatThePlaneOrdersIsAskedFor(t *testing.T) {
 	p := newPlane(t)
-	p.log("mover", fmt.Sprintln("msg=dismissing process=kube-apiserver", fmt.Sprint("pid=", p.run("kube-apiserver", false))))
-	p.end(0, "kube-apiserver", "exit status 0")
 	p.say(1, "restarting for a new configuration", "kube-apiserver-2", "")
 	p.end(12, "kube-scheduler", "Leaderelection lost (exit status 1)")
 	p.say(13, "ready", "kube-apiserver-2", "")

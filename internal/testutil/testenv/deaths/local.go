@@ -107,23 +107,14 @@ func (w *Watch) read() {
 		return
 	}
 	w.openNew()
-	// The mover logs an order before the supervisor can log its effect, so it is read later.
-	w.readLogs(func(name string) bool { return name == supervisor })
-	w.readLogs(func(name string) bool { return name != supervisor })
-}
-
-func (w *Watch) readLogs(chosen func(name string) bool) {
 	for _, t := range w.tails {
 		name := strings.TrimSuffix(filepath.Base(t.file.Name()), ".log")
-		if !chosen(name) {
-			continue
-		}
 		text, err := t.next()
 		if err != nil {
 			w.broken = err
 		}
 		w.panics = append(w.panics, Panics(name, text)...)
-		if name == supervisor || name == mover {
+		if name == supervisor {
 			for line := range strings.Lines(string(text)) {
 				w.history.read(line)
 			}

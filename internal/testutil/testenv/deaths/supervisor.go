@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	supervisor, mover = "supervisor", "mover"
+	supervisor = "supervisor"
 	// removed is the cause that a member gives when the plane has taken it out of its shard.
 	removed = "its shard no longer counts it as a member"
 	// renewTime is how long after an apiserver's return a controller may yet give up its Lease.
@@ -44,16 +44,15 @@ type end struct {
 	withoutAPI bool
 }
 
-// history is what the supervisor and the mover have logged.
+// history is what the supervisor has logged.
 type history struct {
 	// runs and ends go back to the last check.
 	runs []*run
 	ends []end
 	// latest goes by name. It lacks a member that has just got new files, and a supervisor that has stopped.
-	latest    map[string]*run
-	dismissed []int
-	apiAway   bool
-	apiBack   time.Time
+	latest  map[string]*run
+	apiAway bool
+	apiBack time.Time
 }
 
 func (h *history) read(line string) {
@@ -73,8 +72,6 @@ func (h *history) read(line string) {
 		delete(h.latest, supervisor)
 	case message == "prepared" && !strings.HasPrefix(field["start"], "restart"):
 		delete(h.latest, name)
-	case message == "dismissing":
-		h.dismissed = append(h.dismissed, pid)
 	case message == "process ended":
 		ended := h.latest[name]
 		for ended != nil && pid != 0 && ended.pid != pid { // an apiserver's successor runs beside it
@@ -102,7 +99,7 @@ func (h *history) loseSupervisor() {
 
 func (h *history) death(e end) Death {
 	d := Death{Process: e.name, Cause: e.cause, Damaged: e.damaged()}
-	byPlane := slices.Contains(h.dismissed, e.pid) || strings.Contains(e.cause, removed)
+	byPlane := strings.Contains(e.cause, removed)
 	// A local plane has one apiserver, so its end may cost the controllers their Leases.
 	d.Ordered = threads.Killed(e.pid) || byPlane || e.withoutAPI && LostLeases.Covers(d)
 	return d
