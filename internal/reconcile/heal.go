@@ -139,7 +139,7 @@ func (h healing) CachesCurrent(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	for _, server := range programs.Servers(h.record.Layout) {
+	for _, server := range programs.Servers(h.record.ServerSet()) {
 		if server.Lost || server.Since.IsZero() {
 			continue
 		}

@@ -62,6 +62,8 @@ func (t moveTask) halt(why string) jobs.Job[move.Report] {
 		}
 		if err := errors.Join(err, move.Halt(ctx, rec, why, t)); err != nil {
 			report.Waiting = err.Error()
+		} else if rec.Move.Live() && rec.Move.Committed {
+			return report, t.Pace.Failing // a destination in memory may start empty, and must then be opened again
 		} else if rec.Move.Committed && rec.Move.Controllers == "" || rec.Move.Live() && !rec.Move.Undecided() {
 			return report, 0
 		}

@@ -157,10 +157,10 @@ func signal(c chan<- struct{}) {
 // Only an optional shard refuses. For any other a request waits for as long as its client does, as it
 // would without the router.
 func (u *upstream) acquire(ctx context.Context, key []byte) (*view, error) {
-	return u.await(ctx, key, func() bool { return record.Optional(u.shard.Load().Kinds) })
+	return u.await(ctx, key, func(at *upstream) bool { return record.Optional(at.shard.Load().Kinds) })
 }
 
-func (u *upstream) await(ctx context.Context, key []byte, impatient func() bool) (*view, error) {
+func (u *upstream) await(ctx context.Context, key []byte, impatient func(*upstream) bool) (*view, error) {
 	for {
 		t, v := u.router.now.Load(), u.now.Load()
 		var again <-chan time.Time
@@ -170,12 +170,14 @@ func (u *upstream) await(ctx context.Context, key []byte, impatient func() bool)
 		case v.serves() && !v.closes(v.guard, key):
 			return v, nil
 		case v.serves():
+			if to := t.after.of(key).shard; to.now.Load().lost() && impatient(to) {
+				return nil, to.refusal() // the key is closed here because it is on its way there
+			}
 			u.doubt()
 			again = time.After(probeGap)
-		case v.downSince.IsZero() || !impatient():
+		case v.downSince.IsZero() || !impatient(u):
 		case v.lost():
-			// It is not Unavailable, for which etcd's client would ask a hundred times more.
-			return nil, status.Error(codes.FailedPrecondition, u.whyDown())
+			return nil, u.refusal()
 		default:
 			again = time.After(patience - time.Since(v.downSince))
 		}
@@ -190,6 +192,9 @@ func (u *upstream) await(ctx context.Context, key []byte, impatient func() bool)
 		}
 	}
 }
+
+// refusal is not Unavailable, for which etcd's client would ask a hundred times more.
+func (u *upstream) refusal() error { return status.Error(codes.FailedPrecondition, u.whyDown()) }
 
 func (u *upstream) whyDown() string {
 	u.mu.Lock()

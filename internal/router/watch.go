@@ -86,7 +86,7 @@ func (w *watch) runLeg(ctx context.Context) (cancelled bool) {
 	if at.until != 0 {
 		key = nil // it is closed there, but its history is not
 	}
-	v, err := at.shard.await(ctx, key, func() bool { return at.until != 0 })
+	v, err := at.shard.await(ctx, key, func(*upstream) bool { return at.until != 0 })
 	// A shard that has just answered for the first time may have told of an arrival.
 	if now := w.leg(); err != nil || now != at {
 		return false

@@ -21,7 +21,6 @@ import (
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 	"github.com/shardplane/shardplane/internal/plane/record"
-	"github.com/shardplane/shardplane/internal/router/guard"
 )
 
 // seed is what an incarnation begins with: a database, and the log's entries that it has yet to get.
@@ -121,22 +120,6 @@ func (m Member) graft(ctx context.Context, from record.Seed, scratch, database s
 		return fmt.Errorf("give %s its data: %w", m.Name, err)
 	}
 	return atomicfile.Rename(scratch, database)
-}
-
-// fenceOf returns the fence that a shard's former history may have had. Without it, a router that has not
-// heard of a commit would write here.
-func fenceOf(rec *record.Record, s *record.Shard) map[string][]byte {
-	if !rec.Move.MayBeFenced() {
-		return nil
-	}
-	before, after := rec.Layouts()
-	for _, source := range keyspace.Sources(keyspace.Transfers(before, after, rec.KeyPrefix)) {
-		if source.Name == s.Name && source.Generation == s.Generation {
-			rule := guard.Rule{Keys: source.Leaving, Move: after.Number}
-			return map[string][]byte{guard.Key: nil, guard.Folder + guard.FenceName(after.Number): rule.Encode()}
-		}
-	}
-	return nil
 }
 
 // foundedDir holds a finished data directory while the former one is set aside, so that no crash

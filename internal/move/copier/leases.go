@@ -8,6 +8,8 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/shardplane/shardplane/internal/delay"
 )
 
 const (
@@ -42,5 +44,44 @@ func (l *leases) ensure(ctx context.Context, id int64) error {
 		l.granted = map[int64]time.Time{}
 	}
 	l.granted[id] = time.Now().Add(time.Duration(seconds+1) * time.Second)
+	return nil
+}
+
+// KeepLeases renews those that are about to end at the destination, until it cannot. Their originals have ended by
+// then, but the deletions are not followed during a comparison, and the end of a lease would disturb that.
+func (d *Destination) KeepLeases(ctx context.Context) error {
+	const look = LeaseMargin * time.Second / 4
+	for {
+		if err := d.renewEnding(ctx, 2*look); err != nil {
+			return fmt.Errorf("renew the destination's leases: %w", rpctypes.Error(err))
+		}
+		if !delay.Sleep(ctx, look) {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (d *Destination) renewEnding(ctx context.Context, within time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	etcd := pb.NewLeaseClient(d.conn)
+	all, err := etcd.LeaseLeases(ctx, &pb.LeaseLeasesRequest{})
+	if err != nil {
+		return err
+	}
+	renewals, err := etcd.LeaseKeepAlive(ctx)
+	if err != nil {
+		return err
+	}
+	for _, lease := range all.Leases {
+		left, err := etcd.LeaseTimeToLive(ctx, &pb.LeaseTimeToLiveRequest{ID: lease.ID})
+		if err == nil && time.Duration(left.TTL)*time.Second <= within {
+			_ = renewals.Send(&pb.LeaseKeepAliveRequest{ID: lease.ID}) // Recv tells of a failure
+			_, err = renewals.Recv()
+		}
+		if err != nil {
+			return err
+		}
+	}
 	return nil
 }

@@ -259,6 +259,7 @@ func (a *attempt) verify(ctx context.Context, term fence.Term, snapshots map[str
 		}); err != nil {
 			return err
 		}
+		beside(a.destinations[p.Name].KeepLeases)
 	}
 	limit := copier.NewLimit(a.BytesPerSecond)
 	for _, t := range a.transfers {

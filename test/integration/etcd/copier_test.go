@@ -213,3 +213,17 @@ func TestErasingFindsEveryKeyWhateverTheirNames(t *testing.T) {
 	p.Expect(copier.Erase(p.ctx, p.from, p.ranges)).To(Succeed())
 	p.Expect(p.contents(p.from, func(string) bool { return true })).To(Equal(staying))
 }
+
+func TestALeaseDoesNotEndAtTheDestinationWhileItIsKept(t *testing.T) {
+	p := newPair(t)
+	lease, err := pb.NewLeaseClient(p.to).LeaseGrant(p.ctx, &pb.LeaseGrantRequest{TTL: 20})
+	p.Expect(err).NotTo(HaveOccurred())
+	left := func() (*pb.LeaseTimeToLiveResponse, error) {
+		return pb.NewLeaseClient(p.to).LeaseTimeToLive(p.ctx, &pb.LeaseTimeToLiveRequest{ID: lease.ID})
+	}
+	p.Eventually(left, time.Minute).Should(HaveField("TTL", BeNumerically("<", 17)))
+	s := p.stream(1)
+	go func() { _ = s.To.KeepLeases(p.ctx) }() // it ends with the test
+	p.Eventually(left, 10*time.Second).Should(HaveField("TTL", BeNumerically(">=", 17)))
+	p.Expect(s.To.Mark(p.ctx)).Error().NotTo(HaveOccurred(), "a renewal takes no revision")
+}

@@ -180,3 +180,11 @@ func TestAHoldKeepsTheRouterFromCompacting(t *testing.T) {
 	m.Expect(source.Release(m.ctx, false)).To(Succeed())
 	m.Expect(readAfterCompacting("b")).To(MatchError(rpctypes.ErrCompacted))
 }
+
+func TestRequestsForAnOptionalDestinationThatIsDownAreRefused(t *testing.T) {
+	m := newMove(t)
+	m.commit(m.raise())
+	m.custom.setDown(true)
+	m.router.Configure(m.during)
+	m.Eventually(m.begin(widgets+"refused", "")).Should(Receive(MatchError(ContainSubstring("shard custom does not serve"))))
+}
