@@ -12,7 +12,7 @@ import (
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := router.Command(router.InPod).ExecuteContext(ctx)
+	err := router.NewCommand(router.InPod).ExecuteContext(ctx)
 	stop()
 	if err != nil {
 		os.Exit(1)

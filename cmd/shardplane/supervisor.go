@@ -40,7 +40,7 @@ func newFront() *cobra.Command {
 
 // newRouter is the process between a local plane's apiserver and its shards.
 func newRouter() *cobra.Command {
-	cmd := router.Command(layout.Routes)
+	cmd := router.NewCommand(layout.Routes)
 	cmd.Hidden, cmd.RunE = true, action(cmd.RunE)
 	return cmd
 }

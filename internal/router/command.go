@@ -50,8 +50,8 @@ type options struct {
 	ciphers              []string
 }
 
-// Command returns the program.
-func Command(read Plane) *cobra.Command {
+// NewCommand returns the program.
+func NewCommand(read Plane) *cobra.Command {
 	o := options{read: read}
 	cmd := &cobra.Command{
 		Use:          Name,

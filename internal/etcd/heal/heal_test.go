@@ -66,7 +66,7 @@ func TestOnlyMembersThatStartedOnDataAreCompared(t *testing.T) {
 		want      Action
 	}{
 		"founded empty":         {want: None},
-		"founded from a backup": {restore: &record.Restore{}, want: Compare},
+		"founded from a backup": {restore: &record.Restore{ID: "r"}, want: Compare},
 		"restarted since":       {restarted: true, want: Compare},
 	} {
 		t.Run(name, func(t *testing.T) {
