@@ -82,8 +82,13 @@ func (p *Plane) Under(rec *record.Record) *Plane {
 		slices.SortFunc(next.DesiredShards, func(a, b record.Desired) int { return cmp.Compare(position(a), position(b)) })
 	}
 	next.Reshape()
-	next.Routed = WantsRouter(next.Spec, next.Shards) || rec.Moves.Router
+	next.Routed = next.WantsRouter() || rec.Moves.Router
 	return &next
+}
+
+// WantsRouter reports whether the plane has the router by its spec, and not only for a move.
+func (p *Plane) WantsRouter() bool {
+	return WantsRouter(p.Spec, p.Shards) || p.Spec != p.DesiredSpec && shard.RoutesCustom(shard.FromSpec(p.DesiredSpec))
 }
 
 // WantsRouter reports whether a spec calls for the router, under a layout of these shards.

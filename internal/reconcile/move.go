@@ -85,11 +85,11 @@ func (p *Pass) dropRouter(was string, next []record.Workload) (dropped bool) {
 		return false
 	}
 	restarts := slices.ContainsFunc(next, func(w record.Workload) bool { return w.Name == kubebin.APIServer && w.Stamp() != was })
-	if !restarts && !plane.WantsRouter(p.plane.Spec, p.plane.Shards) {
+	if !restarts && !p.plane.WantsRouter() {
 		return false
 	}
 	p.Record.Moves.Router = false
-	p.plane.Routed = plane.WantsRouter(p.plane.Spec, p.plane.Shards)
+	p.plane.Routed = p.plane.WantsRouter()
 	return true
 }
 

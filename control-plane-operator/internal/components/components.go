@@ -96,6 +96,7 @@ func Build(in Input) (*component.Plan, []record.Workload, error) {
 type finisher func(name string, settings podsettings.Pod, template *corev1.PodTemplateSpec) error
 
 func applySettings(_ string, settings podsettings.Pod, template *corev1.PodTemplateSpec) error {
+	defer apiserver.LimitRouter(&template.Spec)
 	return settings.Apply(template).ToAggregate()
 }
 

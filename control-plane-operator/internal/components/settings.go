@@ -70,6 +70,12 @@ func Resolve(hcp *v1alpha1.HostedControlPlane, rec *record.Record) (*plane.Plane
 	if len(errs) == 0 {
 		errs = CheckSettings(p)
 	}
+	// A move brings the router, which goes again later. The settings must fit the pods either way.
+	if len(errs) == 0 && !p.WantsRouter() && (p.Routed || !rec.Now().Fits(p.DesiredSpec)) {
+		other := *p
+		other.Routed = !p.Routed
+		errs = CheckSettings(&other)
+	}
 	if len(errs) > 0 {
 		return nil, errs
 	}

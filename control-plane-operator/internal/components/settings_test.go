@@ -1,6 +1,7 @@
 package components
 
 import (
+	"bytes"
 	"encoding/json"
 	"testing"
 	"time"
@@ -166,4 +167,20 @@ func FuzzPatch(f *testing.F) {
 		g.Expect(got.Spec.Containers[0].Command).To(Equal(ours.Spec.Containers[0].Command))
 		g.Expect(got.Spec.Volumes[:len(ours.Spec.Volumes)]).To(BeComparableTo(ours.Spec.Volumes))
 	})
+}
+
+func TestSettingsFitTheRouterThatAMoveBrings(t *testing.T) {
+	g := NewWithT(t)
+	file, err := manifest.ReadFile("../../../examples/limits.yaml", nil)
+	g.Expect(err).NotTo(HaveOccurred())
+	hcp := file.Plane
+	rec := record.New(record.Owner{}, &hcp.Spec, time.Now())
+	rec.Moves.Router = true
+	router := podTemplates(g, hcp, rec)["kube-apiserver-1"].Spec.InitContainers[1]
+	g.Expect(router.Resources.Limits).To(Equal(corev1.ResourceList{"cpu": resource.MustParse("2"), "memory": resource.MustParse("2Gi")}))
+
+	patch := &hcp.Spec.Components.KubeAPIServer.Patches[0].StrategicMerge.Raw
+	*patch = bytes.Replace(*patch, []byte("wait-for-etcd"), []byte("router"), 1)
+	_, errs := Resolve(hcp, rec)
+	g.Expect(errs).NotTo(BeEmpty(), "the router goes at the restart that this would cause")
 }

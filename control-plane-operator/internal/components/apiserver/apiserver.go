@@ -4,8 +4,12 @@ package apiserver
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shardplane/shardplane/assets"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/exposure"
@@ -122,4 +126,27 @@ func routerArgs(p *plane.Plane, etcd kubeflags.Etcd) []string {
 		"--metrics-key="+serving.Key,
 		"--tls-min-version="+p.TLS.EtcdMinVersion(),
 		"--cipher-suites="+strings.Join(p.TLS.Ciphers, ","))
+}
+
+// LimitRouter gives the router the limits that it lacks in a pod whose other init container has them, as a
+// ResourceQuota may demand. A move can add it to a plane whose spec has never heard of it.
+func LimitRouter(pod *corev1.PodSpec) {
+	i := slices.IndexFunc(pod.InitContainers, func(c corev1.Container) bool { return c.Name == router.Name })
+	if i < 0 || pod.Containers[0].Name != Name {
+		return
+	}
+	own := &pod.InitContainers[i].Resources
+	for name, limit := range pod.InitContainers[0].Resources.Limits {
+		if _, has := own.Limits[name]; has {
+			continue
+		}
+		// It passes on what kube-apiserver then holds, so that one's limit is the safe one.
+		for _, higher := range []corev1.ResourceList{pod.Containers[0].Resources.Limits, own.Requests} {
+			if other := higher[name]; other.Cmp(limit) > 0 {
+				limit = other
+			}
+		}
+		own.Limits = maps.Collect(maps.All(own.Limits))
+		own.Limits[name] = limit
+	}
 }
