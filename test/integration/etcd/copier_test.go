@@ -14,6 +14,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
 
@@ -182,14 +183,21 @@ func TestEachCopiedKeyIsTouchedOnceAtARevisionOfItsOwn(t *testing.T) {
 	p.Expect(p.catchUp(s)).To(Succeed())
 	end, err := s.To.Mark(p.ctx)
 	p.Expect(err).NotTo(HaveOccurred())
+	oldestFirst := func() []*mvccpb.KeyValue {
+		got, err := pb.NewKVClient(p.to).Range(p.ctx, &pb.RangeRequest{Key: []byte("/"), RangeEnd: []byte("0"), SortTarget: pb.RangeRequest_MOD})
+		p.Expect(err).NotTo(HaveOccurred())
+		return got.Kvs
+	}
+	versions := map[string]int64{}
+	for _, kv := range oldestFirst() {
+		versions[string(kv.Key)] = kv.Version
+	}
 	for range 2 {
 		p.Expect(copier.Touch(p.ctx, p.to, record.Copied{End: end})).To(Succeed())
 	}
 	p.expectCopied()
-	got, err := pb.NewKVClient(p.to).Range(p.ctx, &pb.RangeRequest{Key: []byte("/"), RangeEnd: []byte("0"), SortTarget: pb.RangeRequest_MOD})
-	p.Expect(err).NotTo(HaveOccurred())
-	for _, kv := range got.Kvs {
-		p.Expect(kv).To(And(HaveField("ModRevision", BeNumerically(">", end)), HaveField("Version", int64(2))))
+	for _, kv := range oldestFirst() {
+		p.Expect(kv).To(And(HaveField("ModRevision", BeNumerically(">", end)), HaveField("Version", versions[string(kv.Key)]+1)))
 		end = kv.ModRevision
 	}
 }
