@@ -2,6 +2,7 @@ package local_test
 
 import (
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 
@@ -26,20 +27,21 @@ func TestAMoveOfAnEarlierReleaseIsFinishedOrGivenUp(t *testing.T) {
 
 			// This release's mover makes the copy.
 			p.wantShards(shardOf("vault", "", "secrets"))
-			p.stopMoverBefore("fencing", failpoints)
+			mover, supervisor := p.stopMoverBefore("fencing", failpoints), p.pids()["supervisor"]
 			source := p.etcd("default")
 			p.fenceByAuthentication(source)
 			if committed {
 				p.Expect(source.Put(p.ctx(), "shardplane/move/2/verdict", `{"committed":true,"fencedAt":"2026-12-01T00:00:00Z"}`)).Error().NotTo(HaveOccurred())
 			}
 			p.deaths.Allow(deaths.LostLeases)
+			// An orderly stop would wake the mover, which may then finish.
+			p.signal(supervisor, syscall.SIGKILL)
+			p.signal(mover, syscall.SIGKILL)
 			p.down()
 			dir := layout.Dir(p.dir)
 			rec, err := dir.Record()
 			p.Expect(err).NotTo(HaveOccurred())
-			if rec.Move.Committed { // the operator of that release was away
-				rec = rec.Other()
-			}
+			p.Expect(rec.Move).To(HaveField("Committed", false))
 			rec.Servers, rec.Moves.Router = 0, false
 			rec.Move = &record.Move{
 				Phase: v1alpha1.MoveSwitching, Began: time.Now(), Since: time.Now(), SpecGeneration: rec.Move.SpecGeneration,
