@@ -29,6 +29,9 @@ type Round struct {
 	// seen has the versions of each key that clients have met, the latest last.
 	seen     map[string][]history.Object
 	failures []history.Failure
+
+	// trail has the keys that LeaveTrail has tried to create.
+	trail []string
 }
 
 // Begin starts the next round. The caller must End it.
@@ -64,7 +67,9 @@ func (r *Round) LeaveTrail(ctx context.Context) {
 	r.working.Go(func() {
 		for n := 0; ; n++ {
 			value := fmt.Sprintf("%d.trail.%d", round, n)
-			r.write(ctx, fmt.Sprint("robustness-", r.source.store.run, "-", value), history.Object{}, value)
+			key := fmt.Sprint("robustness-", r.source.store.run, "-", value)
+			r.trail = append(r.trail, key)
+			r.write(ctx, key, history.Object{}, value)
 			select {
 			case <-r.done:
 				return
@@ -179,7 +184,7 @@ func (r *Round) End(ctx context.Context) (history.Traffic, error) {
 	for ; ; delay.Sleep(ctx, retryPause) {
 		from := s.now()
 		var stored history.Contents
-		if stored, _, err = s.store.list(ctx, ""); err == nil {
+		if stored, err = r.stored(ctx); err == nil {
 			t.Stored, t.Listed = stored, history.Span{From: from, To: s.now()}
 		}
 		caughtUp := err == nil
@@ -199,4 +204,22 @@ func (r *Round) End(ctx context.Context) (history.Traffic, error) {
 		return t, fmt.Errorf("list %s: %w", t.Kind, err)
 	}
 	return t, nil
+}
+
+// stored reads the trail object by object, which reaches etcd. A list comes from the apiserver's cache,
+// and so shares whatever a move has kept from the watchers.
+func (r *Round) stored(ctx context.Context) (history.Contents, error) {
+	contents, _, err := r.source.store.list(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range r.trail {
+		if contents[key], err = r.source.store.get(ctx, key); err != nil {
+			return nil, err
+		}
+		if contents[key].Value == history.Absent {
+			delete(contents, key)
+		}
+	}
+	return contents, nil
 }
