@@ -68,7 +68,7 @@ func (p Plane) loseQuorum(ctx context.Context, s Shard, survivor int) (robustnes
 	if err := p.awaitDegraded(ctx, regexp.MustCompile(`^QuorumLost: `), naming(s.Members[survivor]), regexp.MustCompile(`revision \d+`)); err != nil {
 		return nil, err
 	}
-	_, err = p.Run(ctx, "recover", "--shard", Persistent)
+	_, err = p.Run(ctx, "recover", "--shard", s.Name)
 	return evidence, err
 }
 

@@ -21,6 +21,7 @@ import (
 
 // Shard is a shard as it was at a moment when it was whole.
 type Shard struct {
+	Name    string
 	Cluster etcdcluster.Cluster
 	// Members and State are by ordinal.
 	Members []status.Member
@@ -57,7 +58,7 @@ func (p Plane) findShard(ctx context.Context, name string) (s Shard, err error) 
 	if i < 0 {
 		return s, errors.Join(fmt.Errorf("no shard %s", name), err)
 	}
-	s.Members, s.Quota = plane.Shards[i].Members, plane.Shards[i].QuotaBytes
+	s.Name, s.Members, s.Quota = name, plane.Shards[i].Members, plane.Shards[i].QuotaBytes
 	if name == Memory {
 		s.controllers = p.Deaths
 	}
