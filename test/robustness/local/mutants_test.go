@@ -60,12 +60,8 @@ func TestMutantsOfTheRouterAreCaught(t *testing.T) {
 	needSoak(t)
 	for rule, m := range routerMutants {
 		t.Run(m.name, func(t *testing.T) {
-			g, p := NewWithT(t), startRouted(t, m.build(t))
-			recipes, err := p.Only(m.fault)
-			g.Expect(err).NotTo(HaveOccurred())
-			err = run(t, p, recipes, 3, robustness.Options{Seed: 1, SettleLimit: 20 * time.Second})
-			t.Log(err)
-			g.Expect(errors.Is(err, rule)).To(BeTrue(), "the checker found no breach of %v", rule)
+			err := m.suffer(t, startRouted, 3, robustness.Options{Seed: 1, SettleLimit: 20 * time.Second})
+			expectBreach(t, err, rule)
 		})
 	}
 }
@@ -77,22 +73,16 @@ var noCompactionKey = mutant{
 
 func TestMutantsThatOnlyTimeShowsAreCaught(t *testing.T) {
 	needSoak(t)
-	g, p := NewWithT(t), start(t, noCompactionKey.build(t))
-	recipes, err := p.Only(noCompactionKey.fault)
-	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(run(t, p, recipes, 1, robustness.Options{Seed: 1})).To(MatchError(ContainSubstring("kube-apiserver logged a panic")))
+	err := noCompactionKey.suffer(t, start, 1, robustness.Options{Seed: 1})
+	NewWithT(t).Expect(err).To(MatchError(ContainSubstring("kube-apiserver logged a panic")))
 }
 
 func TestMutantsAreCaught(t *testing.T) {
 	needSoak(t)
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
-			g, p := NewWithT(t), start(t, m.build(t))
-			recipes, err := p.Only(m.fault)
-			g.Expect(err).NotTo(HaveOccurred())
-			err = run(t, p, recipes, 1, robustness.Options{Seed: 1, HealLimit: time.Minute, SettleLimit: 30 * time.Second})
-			t.Log(err)
-			g.Expect(errors.Is(err, history.OneHistory)).To(BeTrue(), "the checker found no second history")
+			err := m.suffer(t, start, 1, robustness.Options{Seed: 1, HealLimit: time.Minute, SettleLimit: 30 * time.Second})
+			expectBreach(t, err, history.OneHistory)
 		})
 	}
 }
@@ -105,8 +95,7 @@ func TestMutantsOfAMoveAreCaught(t *testing.T) {
 			p := e.Plane
 			fault := e.Disturb(local.Linger(fence.Committing), local.Layout{place("alpha", 1, traffic.ConfigMaps, traffic.PodTemplates)})
 			_, err := inject(t, p, []robustness.Fault{fault}, robustness.Options{Seed: 1, SettleLimit: 20 * time.Second})
-			t.Log(err)
-			NewWithT(t).Expect(errors.Is(err, rule)).To(BeTrue(), "the checker found no breach of %v", rule)
+			expectBreach(t, err, rule)
 		})
 	}
 }
@@ -128,4 +117,19 @@ func (m mutant) build(t *testing.T) string {
 	out, err := m.mutation().Go(t, "build", "-tags=failpoints", "-ldflags=-s -w", "-o", program, "./cmd/shardplane").CombinedOutput()
 	NewWithT(t).Expect(err).NotTo(HaveOccurred(), string(out))
 	return program
+}
+
+// suffer starts a plane of the mutant, injects its fault so many times, and returns what the checker found.
+func (m mutant) suffer(t *testing.T, start func(*testing.T, string) local.Plane, times int, options robustness.Options) error {
+	t.Helper()
+	p := start(t, m.build(t))
+	recipes, err := p.Only(m.fault)
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	return run(t, p, recipes, times, options)
+}
+
+func expectBreach(t *testing.T, err error, rule history.Rule) {
+	t.Helper()
+	t.Log(err)
+	NewWithT(t).Expect(errors.Is(err, rule)).To(BeTrue(), "the checker found no breach of %v", rule)
 }
