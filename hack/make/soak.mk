@@ -10,4 +10,4 @@ model: ## Check the protocol of a move exhaustively, and find two planted faults
 	work=$$(mktemp -d); trap 'rm -r "$$work"' EXIT; cp test/model/move.pml "$$work"; cd "$$work"; \
 	check() { spin $$1 -a move.pml && cc -O2 -DSAFETY -DCOLLAPSE -o pan pan.c && ./pan -E -m100000 >result; grep -E 'errors|stored|violated' result; }; \
 	check ''; grep -q 'errors: 0' result; if grep -E 'too small|not completed' result; then exit 1; fi; \
-	for fault in NO_GUARD NO_TOUCH; do check -D$$fault; grep -q 'assertion violated' result; done
+	for fault in NO_GUARD NO_TRAIL NO_TOUCH; do check -D$$fault; grep -q 'assertion violated' result; done

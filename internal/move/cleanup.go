@@ -82,9 +82,6 @@ func (s *pass) settle(ctx context.Context) (err error) {
 		for _, p := range destinations(rec) {
 			err = errors.Join(err, s.withDestination(ctx, p, func(d fence.Destination) error { return d.Force(ctx, cut, transfers(rec)) }))
 		}
-		for _, p := range destinations(rec) {
-			err = errors.Join(err, s.with(ctx, p, func(conn *grpc.ClientConn) error { return copier.Touch(ctx, conn, cut[p.Name]) }))
-		}
 	}
 	for _, source := range remainingSources(rec) {
 		err = errors.Join(err, s.with(ctx, source.Place, func(conn *grpc.ClientConn) error {

@@ -69,7 +69,7 @@ func Foresee(ctx context.Context, edit *manifest.File, running *v1alpha1.HostedC
 	if limit := p.MoveRate(); limit > 0 {
 		took += seconds(proposal.bytes(), limit) + min(seconds(proposal.snapshots, limit), mover.SnapshotTime)
 	}
-	if forecast.RestartsAPIServers = !rec.Moves.Router && !plane.WantsRouter(&running.Spec, p.Shards); forecast.RestartsAPIServers {
+	if forecast.RestartsAPIServers = !rec.Moves.NeedRouter() && !plane.WantsRouter(&running.Spec, p.Shards); forecast.RestartsAPIServers {
 		took += time.Duration(p.Replicas()) * restartTime
 	}
 	forecast.Seconds = int64(took.Round(time.Second).Seconds())

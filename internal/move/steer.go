@@ -94,6 +94,7 @@ func enter(rec *record.Record, d decision, now time.Time) {
 	}
 	if d.phase == v1alpha1.MoveFinishing {
 		*rec = *rec.Other()
+		rec.Moves.Trail = rec.Moves.Trail || rec.Move.Live()
 	}
 	rec.Move.Failure = d.failure
 	rec.Move.Enter(d.phase, now)

@@ -82,7 +82,7 @@ func (p *Plane) Under(rec *record.Record) *Plane {
 		slices.SortFunc(next.DesiredShards, func(a, b record.Desired) int { return cmp.Compare(position(a), position(b)) })
 	}
 	next.Reshape()
-	next.Routed = next.WantsRouter() || rec.Moves.Router
+	next.Routed = next.WantsRouter() || rec.Moves.NeedRouter()
 	return &next
 }
 

@@ -54,7 +54,7 @@ func (p *Pass) observeAPI(found *record.Record, shards []conditions.Shard) {
 	task.upgrade, task.publish = found.Upgrade, p.bundles()
 	// The routes of unmanaged shards cannot be edited, so even a spec that is refused has the right ones.
 	task.routes = &plane.Plane{Namespace: p.HCP.Namespace, Record: found, Shards: shard.FromSpec(&p.HCP.Spec)}
-	task.routes.Routed = plane.WantsRouter(&p.HCP.Spec, task.routes.Shards) || found.Moves.Router
+	task.routes.Routed = plane.WantsRouter(&p.HCP.Spec, task.routes.Shards) || found.Moves.NeedRouter()
 	if p.plane != nil {
 		task.routes.Shards, task.routes.Routed = p.plane.Shards, p.plane.Routed
 		task.guest, task.names = p.guestInput(found), p.plane.ExposedNames()

@@ -32,13 +32,16 @@ type moveTrigger struct {
 // keepMoving runs once the runtime has the record, so that no later pass makes again what a step deletes.
 func (p *Pass) keepMoving(trouble string) {
 	key := p.key(moveJob)
-	if move.Due(p.plane) {
+	switch {
+	case move.Due(p.plane):
 		task := p.moveTask(p.plane.Under(p.Record.Copy()))
 		if p.Record.Move == nil {
 			task.unsettled = p.unsettled()
 		}
 		p.moves.Keep(key, moveTrigger{move.Subject{Stage: p.Record.Stage(), SpecGeneration: p.HCP.Generation}, task.unsettled}, task.advance)
-	} else {
+	case move.EndsTrail(p.plane) && !p.Record.Hibernated:
+		p.moves.Keep(key, moveTrigger{subject: move.Subject{Stage: p.Record.Stage()}}, p.moveTask(p.plane.Under(p.Record.Copy())).endTrail)
+	default:
 		p.moves.Stop(p.HCP.Namespace)
 	}
 	report := p.moveReport()
@@ -85,12 +88,21 @@ func (p *Pass) dropRouter(was string, next []record.Workload) (dropped bool) {
 		return false
 	}
 	restarts := slices.ContainsFunc(next, func(w record.Workload) bool { return w.Name == kubebin.APIServer && w.Stamp() != was })
+	// Servers that are starting anyway cannot wait for the touch, and would have to start twice.
+	restarts = restarts && (!p.Record.Moves.Trail || p.Facts.API.Ready > 0)
 	if !restarts && !p.plane.WantsRouter() {
 		return false
 	}
 	p.Record.Moves.Router = false
-	p.plane.Routed = p.plane.WantsRouter()
+	p.plane.Routed = p.plane.WantsRouter() || p.Record.Moves.Trail
 	return true
+}
+
+// awaitsTouch reports whether the apiservers' restart waits a moment, so that it can take the router away too.
+// After a failure it does not, since it may be the cure.
+func (p *Pass) awaitsTouch() bool {
+	report := p.moveReport()
+	return move.EndsTrail(p.plane) && (report.Subject.Stage != p.Record.Stage() || report.Waiting == "")
 }
 
 // waitsForMove reports whether a shard's other changes do. Those of a sick shard do not: a higher

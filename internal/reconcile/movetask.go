@@ -49,6 +49,25 @@ func (t moveTask) advance(ctx context.Context, previous move.Report) (move.Repor
 	return report, t.Pace.Step
 }
 
+// endTrail is the job that lets the router go.
+func (t moveTask) endTrail(ctx context.Context, _ move.Report) (move.Report, time.Duration) {
+	report := move.Report{Subject: move.Subject{Stage: t.plane.Record.Stage()}}
+	err := move.EndTrail(ctx, t.plane, t)
+	if err == nil {
+		err = t.runtime.Update(ctx, func(rec *record.Record) error {
+			if err := t.check(rec); err != nil {
+				return err
+			}
+			rec.Moves.Trail = false
+			return nil
+		})
+	}
+	if err != nil {
+		report.Waiting = err.Error()
+	}
+	return report, t.Pace.Failing
+}
+
 // halt returns the job for a move whose plane's spec is not acted on.
 func (t moveTask) halt(why string) jobs.Job[move.Report] {
 	return func(ctx context.Context, _ move.Report) (report move.Report, _ time.Duration) {

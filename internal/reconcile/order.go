@@ -26,6 +26,9 @@ func (p *Pass) holds(next []record.Workload) (holds []Hold) {
 	if m := p.Record.Move; m.SwitchesServers() || m.Undecided() && serving {
 		hold("the move of kinds to end", servers)
 	}
+	if serving && p.awaitsTouch() {
+		hold("the objects that were written during a move to be touched", servers)
+	}
 	switch {
 	case p.controllerLeft != "":
 		hold(p.controllerLeft+" to end", controllers)

@@ -69,7 +69,7 @@ func (u *upstream) compactSince(ctx context.Context, last round) (round, error) 
 	answer, err := u.swap(ctx, nil, swap{key: key, put: put.GetRequestPut(), TxnRequest: &pb.TxnRequest{
 		Compare: []*pb.Compare{{Key: key, Target: pb.Compare_VERSION, TargetUnion: &pb.Compare_Version{Version: last.version}}},
 		Success: []*pb.RequestOp{put},
-		Failure: []*pb.RequestOp{{Request: &pb.RequestOp_RequestRange{RequestRange: &pb.RangeRequest{Key: key}}}},
+		Failure: []*pb.RequestOp{etcdcluster.Read(&pb.RangeRequest{Key: key})},
 	}})
 	if err != nil {
 		return last, err

@@ -88,26 +88,32 @@ func (v *view) voidMove(s guard.State) int {
 // closes takes routing keys that were read through the view's link.
 func (v *view) closes(s guard.State, key []byte) bool { return s.Closes(key, v.voidMove(s)) }
 
-// past returns the way to read a revision from before the keys came to u, as a continued list does.
-// The link is nil for any other request.
-func (u *upstream) past(request *pb.RangeRequest) (*link, *pb.RangeRequest, error) {
+// query is a read, and where it goes.
+type query struct {
+	request *pb.RangeRequest
+	shard   *upstream
+	link    *link
+}
+
+// query sends a read to the source if its revision is from before the keys came to u, as that of a continued list is.
+func (u *upstream) query(owner *view, request *pb.RangeRequest) (query, error) {
 	a := u.arrival.Load()
 	if a == nil || request.Revision <= 0 || request.Revision >= a.End {
-		return nil, request, nil
+		return query{request, u, owner.link}, nil
 	}
 	origin := a.Origin(request.Key)
 	source := u.router.now.Load().find(origin.Shard, origin.Generation)
 	// In between, the destination held only a part of the copy.
 	if source == nil || request.Revision >= a.Start {
-		return nil, nil, rpctypes.ErrGRPCCompacted
+		return query{}, rpctypes.ErrGRPCCompacted
 	}
 	v := source.now.Load()
 	if !v.serves() {
-		return nil, nil, rpctypes.ErrGRPCCompacted
+		return query{}, rpctypes.ErrGRPCCompacted
 	}
 	request = proto.CloneOf(request)
 	request.Revision = min(request.Revision, origin.Revision)
-	return v.link, request, nil
+	return query{request, source, v.link}, nil
 }
 
 // leg is the part of a watch that one shard has.

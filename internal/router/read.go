@@ -1,7 +1,6 @@
 package router
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -9,6 +8,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
 
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/router/guard"
 )
 
@@ -24,15 +24,13 @@ func (r *Router) read(ctx context.Context, request *pb.RangeRequest) (answer any
 	}
 	defer r.metrics.begin(t.owner(request.Key), request.Key, operation).end(&err)
 	err = r.reading(ctx, request.Key, func(ctx context.Context, u *upstream, v *view) error {
-		former, request, err := u.past(request)
+		q, err := u.query(v, request)
 		switch {
 		case err != nil:
-		case former != nil:
-			answer, err = former.list(ctx, request)
-		case len(request.RangeEnd) == 0 && u.guarded():
+		case q.shard == u && len(request.RangeEnd) == 0 && u.guarded():
 			answer, err = u.get(ctx, v, request)
 		default:
-			if answer, err = v.link.list(ctx, request); err == nil {
+			if answer, err = q.list(ctx); err == nil && q.shard == u {
 				err = u.checkOpen(ctx, v, request.Key)
 			}
 		}
@@ -50,21 +48,31 @@ func (r *Router) reading(ctx context.Context, key []byte, send func(context.Cont
 
 // get reads one key within the guard.
 func (u *upstream) get(ctx context.Context, v *view, request *pb.RangeRequest) (*pb.RangeResponse, error) {
-	answer, err := u.guardedTxn(ctx, v, &pb.TxnRequest{
-		Success: []*pb.RequestOp{{Request: &pb.RequestOp_RequestRange{RequestRange: request}}},
-	})
+	answer, err := u.guardedTxn(ctx, v, &pb.TxnRequest{Success: []*pb.RequestOp{etcdcluster.Read(request)}})
 	if err != nil {
 		return nil, err
 	}
 	inner := answer.Responses[0].GetResponseRange()
 	inner.Header = answer.Header
-	return inner, nil
+	return inner, v.link.showOriginals(ctx, u.copiesAmong(inner.Kvs), request.Revision)
 }
 
 // list passes an answer of any size on without decoding or copying it.
-func (l *link) list(ctx context.Context, request *pb.RangeRequest) (*encoded, error) {
+func (q query) list(ctx context.Context) (*encoded, error) {
 	answer := new(encoded)
-	return answer, l.conn.Invoke(ctx, pb.KV_Range_FullMethodName, request, answer)
+	if err := q.link.conn.Invoke(ctx, pb.KV_Range_FullMethodName, q.request, answer); err != nil {
+		return nil, err
+	}
+	return answer, q.showOriginals(ctx, answer, inList)
+}
+
+// nextPart is list for one part of a stream.
+func (q query) nextPart(ctx context.Context, parts grpc.ClientStream) (*encoded, error) {
+	part := new(encoded)
+	if err := parts.RecvMsg(part); err != nil {
+		return nil, err
+	}
+	return part, q.showOriginals(ctx, part, inPart)
 }
 
 // checkOpen is the guard of a read that cannot carry one. It asks the same member afterwards, and keys
@@ -97,19 +105,19 @@ func (r *Router) readStream(client grpc.ServerStream) (err error) {
 	ctx, cancel := context.WithCancel(client.Context())
 	defer cancel()
 	var parts grpc.ClientStream
-	part := new(encoded)
-	err = r.reading(ctx, request.Key, func(opening context.Context, u *upstream, v *view) error {
-		former, request, err := u.past(request)
-		if err != nil {
+	var part *encoded
+	var q query
+	err = r.reading(ctx, request.Key, func(opening context.Context, u *upstream, v *view) (err error) {
+		if q, err = u.query(v, request); err != nil {
 			return err
 		}
 		// Once a part has been passed on it cannot be repeated, so the rest stays with its member.
 		call, abandon := context.WithCancel(ctx)
 		keep := context.AfterFunc(opening, abandon)
-		if parts, err = cmp.Or(former, v.link).kv.RangeStream(call, request); err == nil {
-			err = parts.RecvMsg(part)
+		if parts, err = q.link.kv.RangeStream(call, q.request); err == nil {
+			part, err = q.nextPart(call, parts)
 		}
-		if err == nil && former == nil {
+		if err == nil && q.shard == u {
 			err = u.checkOpen(call, v, request.Key)
 		}
 		if err == nil && !keep() {
@@ -119,8 +127,7 @@ func (r *Router) readStream(client grpc.ServerStream) (err error) {
 	})
 	for err == nil {
 		if err = client.SendMsg(part); err == nil {
-			part = new(encoded)
-			err = parts.RecvMsg(part)
+			part, err = q.nextPart(ctx, parts)
 		}
 	}
 	if errors.Is(err, io.EOF) {

@@ -70,7 +70,7 @@ func (r *Router) write(ctx context.Context, txn *pb.TxnRequest) (answer *pb.TxnR
 	measured := r.metrics.begin(u, s.key, operation)
 	defer measured.end(&err)
 	err = r.atOwner(s.key, func(u *upstream) error {
-		answer, err = u.swap(ctx, s.key, s)
+		answer, err = u.swapOriginal(ctx, s)
 		return err
 	})
 	if answer.GetSucceeded() {

@@ -19,6 +19,7 @@ import (
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/plane/status"
 	"github.com/shardplane/shardplane/support/shard"
+	"github.com/shardplane/shardplane/test/internal/tenant"
 	"github.com/shardplane/shardplane/test/robustness"
 	"github.com/shardplane/shardplane/test/robustness/history"
 	"github.com/shardplane/shardplane/test/robustness/traffic"
@@ -63,7 +64,7 @@ func (p *hosted) awaitMove(g *WithT, phase v1alpha1.MovePhase) (status v1alpha1.
 func keptIn(spec *v1alpha1.HostedControlPlaneSpec) (shards []robustness.Shard) {
 	all := shard.FromSpec(spec)
 	for _, s := range all {
-		kinds := slices.DeleteFunc([]traffic.Kind{traffic.ConfigMaps, traffic.Events, traffic.Leases, traffic.PodTemplates}, func(k traffic.Kind) bool {
+		kinds := slices.DeleteFunc([]traffic.Kind{traffic.ConfigMaps, traffic.Events, traffic.Leases, traffic.PodTemplates, traffic.Services}, func(k traffic.Kind) bool {
 			return kind{prefix: k.String()}.home(all) != s.Name
 		})
 		shards = append(shards, robustness.Shard{Name: s.Name, InMemory: s.InMemory(), Kinds: kinds})
@@ -81,12 +82,15 @@ type reshard struct {
 	givenUp bool
 	// unnoticed is true if no request may fail, no watch end and no apiserver restart.
 	unnoticed bool
+	// rough is true if the controllers may lose their Leases.
+	rough bool
 }
 
 func (p *hosted) reshard(g *WithT, r reshard) {
 	admin, err := clientcmd.RESTConfigFromKubeConfig(p.adminLogin(g))
 	g.Expect(err).NotTo(HaveOccurred())
-	admin.Dial = p.dialAPI
+	// Each client then has a connection of its own, to any of the apiservers.
+	admin.Dial, admin.NextProtos = p.dialAPI, []string{"http/1.1"}
 	before, controllers, servers := p.current(g).Spec, p.controllers(g), p.uids(g, "kube-apiserver")
 	after, end := before.DeepCopy(), v1alpha1.MoveGivenUp
 	if !r.givenUp {
@@ -125,7 +129,10 @@ func (p *hosted) reshard(g *WithT, r reshard) {
 	if r.unnoticed {
 		g.Expect(p.uids(g, "kube-apiserver")).To(Equal(servers))
 	}
-	g.Expect(p.controllers(g)).To(Equal(controllers), "a controller lost its Lease")
+	if !r.rough {
+		g.Expect(p.controllers(g)).To(Equal(controllers), "a controller lost its Lease")
+		g.Expect(tenant.CheckAddresses(p.ctx, p.api(g))).To(Succeed())
+	}
 	p.expectNothingLeft(g)
 }
 

@@ -179,7 +179,7 @@ func movesUnnoticed(g *WithT, p *hosted) {
 	noisy.Storage.AllowDataLoss = true
 	p.reshard(g, reshard{
 		edit:      allEdits(limitedTo("1Gi"), withShards(noisy)),
-		moves:     []traffic.Kind{traffic.Leases, traffic.ConfigMaps, traffic.Events, traffic.PodTemplates},
+		moves:     []traffic.Kind{traffic.Leases, traffic.ConfigMaps, traffic.Events, traffic.PodTemplates, traffic.Services},
 		unnoticed: true,
 	})
 	g.Expect(ballast.Check(p.ctx, p.api(g))).To(Succeed())

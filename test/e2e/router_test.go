@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -114,22 +113,8 @@ func customKindLands(g *WithT, p *hosted) {
 	g.Eventually(p.shardStatus).WithArguments("custom").Should(HaveField("Unmatched", BeEmpty()))
 }
 
-// routerHere returns the plane's router on the test's own node, with its pod.
 func (p *hosted) routerHere(g Gomega) (procfs.Proc, corev1.Pod) {
-	processes, err := procfs.AllProcs()
-	g.Expect(err).NotTo(HaveOccurred())
-	pods := p.pods(g, "kube-apiserver")
-	for _, process := range processes {
-		args, _ := process.CmdLine() // it may have ended
-		variables, _ := process.Environ()
-		for _, pod := range pods {
-			if len(args) > 0 && args[0] == "etcd-router" && slices.Contains(variables, "HOSTNAME="+pod.Name) {
-				return process, pod
-			}
-		}
-	}
-	g.Expect(pods).To(BeEmpty(), "none of them has a router that runs on this node")
-	return procfs.Proc{}, corev1.Pod{}
+	return p.processHere(g, "kube-apiserver", "etcd-router")
 }
 
 func routerIsScraped(g *WithT, p *hosted) {

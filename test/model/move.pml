@@ -3,7 +3,7 @@
  *
  * Each atomic block is one etcd transaction. A process may stall for ever before any step, which stands for
  * a crash, and go on at any later time, which stands for a freeze. The ticket may expire at any time.
- * NO_GUARD and NO_TOUCH each take one rule out, and spin must then find a breach.
+ * NO_GUARD, NO_TRAIL and NO_TOUCH each take one rule out, and spin must then find a breach.
  */
 
 #define WRITES 2
@@ -29,15 +29,25 @@ mtype verdict = undecided;
 byte term, ticket, cut;
 
 /* The destination, founded from a snapshot. applied is the source's revision that it has. */
-byte value, revision = 1, applied = 1, latest = BASE, owner;
+byte value, revision = 1, note, applied = 1, latest = BASE, owner;
 bool open;
+
+/* The revision of the last event that watchers have had. */
+byte watched = 1;
+
+#define COPIED (revision > BASE && revision <= cut)
+#ifdef NO_TRAIL
+#define SHOWN revision
+#else
+#define SHOWN (COPIED -> note : revision)
+#endif
 
 inline touch() {
 #ifdef NO_TOUCH
   skip
 #else
   if
-  :: revision > BASE && revision <= cut -> latest++; revision = latest
+  :: COPIED -> latest++; revision = latest; watched = latest
   :: else
   fi
 #endif
@@ -58,14 +68,14 @@ active [2] proctype router() {
        !arrived && (!seenFence || voided == seenGuard) && GUARDED ->
        assert(!erased && sourceValue == acknowledged);
        if
-       :: acknowledged < WRITES -> acknowledged++; sourceValue = acknowledged; sourceRevision++
+       :: acknowledged < WRITES -> acknowledged++; sourceValue = acknowledged; sourceRevision++; watched = sourceRevision
        :: skip
        fi
      }
   :: atomic {
-       arrived -> assert(value == acknowledged);
+       arrived -> assert(value == acknowledged && SHOWN == watched);
        if
-       :: acknowledged < WRITES -> acknowledged++; value = acknowledged; latest++; revision = latest
+       :: acknowledged < WRITES -> acknowledged++; value = acknowledged; latest++; revision = latest; watched = latest
        :: skip
        fi
      }
@@ -80,7 +90,7 @@ inline follow() {
   atomic {
     owner == mine ->
     if
-    :: at != applied -> value = read; applied = at; latest++; revision = latest
+    :: at != applied -> value = read; note = at; applied = at; latest++; revision = latest
     :: else
     fi;
     read = 0; at = 0
@@ -112,8 +122,7 @@ active [2] proctype mover() {
   follow();
   atomic { owner == mine -> last = latest }
   atomic { term == mine && ticket == mine && verdict == undecided -> verdict = committed; cut = last }
-  open = true;
-  atomic { touch() }
+  open = true
 }
 
 active proctype expiry() {
@@ -130,10 +139,10 @@ active proctype operator() {
      assert(fence == 0)
   :: verdict == committed ->
      open = true;
-     atomic { touch() }
-     /* A watcher has the source's last event, and then the destination's after the cut. It must agree with the store. */
-     assert(revision == sourceRevision || revision > cut);
      atomic { hold = 0; guard++ }
-     erased = true
+     erased = true;
+     /* The routers may leave now. An apiserver without one sees the true revision. */
+     atomic { touch() }
+     assert(revision == watched)
   fi
 }

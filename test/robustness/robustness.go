@@ -52,9 +52,11 @@ type Fault struct {
 
 	// Moves has each kind that the fault has copied into a new etcd cluster, once for each time. That
 	// includes the kinds that were already in a shard which gains one. Their objects must keep their
-	// values and UIDs, and all that are not written in the round their resourceVersions too.
+	// values, UIDs and resourceVersions.
 	// The evidence must wait for the end of the last move.
 	Moves []traffic.Kind
+	// DropsRouter allows one event without a change for each object that an earlier move may have copied.
+	DropsRouter bool
 	// Shards, if set, replaces the target's from this fault on, and is what MayLose refers to. It
 	// must have the same kinds.
 	Shards []Shard

@@ -117,7 +117,7 @@ func (r *run) round(ctx context.Context, fault Fault) (round history.Round, err 
 	for i, c := range clients {
 		ending.Go(func() {
 			ended[i], errs[i] = c.End(settling)
-			ended[i].Moves = fault.moves(ended[i].Kind)
+			ended[i].Moves, ended[i].Touched = fault.moves(ended[i].Kind), fault.DropsRouter
 			if r.Compactions != nil && ended[i].Kind == traffic.Events.String() {
 				ended[i].TTL = Period
 			}

@@ -29,6 +29,11 @@ func Revision(ctx context.Context, conn *grpc.ClientConn) (int64, error) {
 	return got.GetHeader().GetRevision(), err
 }
 
+// Read is a read in a transaction.
+func Read(request *pb.RangeRequest) *pb.RequestOp {
+	return &pb.RequestOp{Request: &pb.RequestOp_RequestRange{RequestRange: request}}
+}
+
 // Put is a write in a transaction. A lease of zero is none.
 func Put(key string, value []byte, lease int64) *pb.RequestOp {
 	return &pb.RequestOp{Request: &pb.RequestOp_RequestPut{RequestPut: &pb.PutRequest{Key: []byte(key), Value: value, Lease: lease}}}

@@ -8,7 +8,7 @@ import (
 
 // inheritedPrefix and the token of a former incarnation name the key that says how much of its log a
 // rebuild took over. A later rebuild passes the key on with the data, and an empty start has none.
-const inheritedPrefix = ownPrefix + "inherited/"
+const inheritedPrefix = "shardplane/inherited/"
 
 const inheritedFormat = 1
 

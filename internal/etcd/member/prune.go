@@ -1,7 +1,6 @@
 package member
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,6 +19,7 @@ import (
 	"github.com/shardplane/shardplane/internal/etcd/dbfile"
 	"github.com/shardplane/shardplane/internal/etcd/defrag"
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
+	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 	"github.com/shardplane/shardplane/internal/failpoint"
 	"github.com/shardplane/shardplane/internal/plane/record"
 )
@@ -27,8 +27,8 @@ import (
 // pruneInterval is short because a database can soon need the room. Most looks only list a directory.
 const pruneInterval = 10 * time.Second
 
-// ownPrefix begins the keys with which a shard describes itself.
-const ownPrefix = "shardplane/"
+// ownKeys spans those with which a shard describes itself.
+var ownKeys = keyspace.Range{Start: record.IdentityKey, End: clientv3.GetPrefixRangeEnd(inheritedPrefix)}
 
 // KeepPruning calls Prune for the volumes of one shard, until ctx ends.
 func KeepPruning(ctx context.Context, volumes func() []string, connect func() (etcdcluster.Cluster, error)) {
@@ -76,7 +76,7 @@ func pruneServed(ctx context.Context, volume string, found []setAside, cluster e
 	if err := cluster.Call(witness.Member, func(conn *grpc.ClientConn) error {
 		ctx, cancel := context.WithTimeout(ctx, membershipTimeout)
 		defer cancel()
-		own, err := pb.NewKVClient(conn).Range(ctx, &pb.RangeRequest{Key: []byte(ownPrefix), RangeEnd: []byte(clientv3.GetPrefixRangeEnd(ownPrefix))})
+		own, err := pb.NewKVClient(conn).Range(ctx, &pb.RangeRequest{Key: []byte(ownKeys.Start), RangeEnd: []byte(ownKeys.End)})
 		for _, kv := range own.GetKvs() {
 			err = errors.Join(err, shard.note(kv.Key, kv.Value))
 		}
@@ -98,7 +98,7 @@ func (m Member) pruneForFounder(ctx context.Context, database string) error {
 	shard := shardData{inherited: inheritance{}}
 	err := dbfile.View(database, func(tx *bbolt.Tx) error {
 		shard.revision = dbfile.Revision(tx)
-		own := func(key []byte) bool { return bytes.HasPrefix(key, []byte(ownPrefix)) }
+		own := func(key []byte) bool { return keyspace.Ranges{ownKeys}.Has(string(key)) }
 		return dbfile.Live(ctx, tx, own, func(e dbfile.Entry) error { return shard.note(e.Key, e.Value) })
 	})
 	if err != nil {

@@ -11,31 +11,35 @@ import (
 
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
+	"github.com/shardplane/shardplane/internal/router/guard"
 )
 
 // batchesInFlight lets several batches share one fsync.
 const batchesInFlight = 8
 
 // compare reads both sides in full, and repairs each key in which the destination differs from the source as
-// that was at a revision. It returns the first such key, if there is one.
+// that was at a revision. It returns the first such key, if there is one. A key from the source's own trail
+// is repaired without a word, as its seed could not have the revision that clients know.
 func (s *Stream) compare(ctx context.Context, revision int64) (differing string, _ error) {
 	s.keys.Store(0)
 	writes, ctx := errgroup.WithContext(ctx)
 	writes.SetLimit(batchesInFlight + 1)
 	var pending batch
 	send := func() {
-		if b := pending; len(b.ops) > 0 {
+		if b := pending; len(b.changes) > 0 {
 			writes.Go(func() error { return s.To.apply(ctx, b) })
 		}
 		pending = batch{}
 	}
-	repair := func(kv *mvccpb.KeyValue, deleted bool) error {
-		if !pending.takes(kv) {
+	repair := func(c change, differs bool) error {
+		if !pending.takes(c.KeyValue) {
 			send()
 		}
-		differing = cmp.Or(differing, string(kv.Key))
-		pending.add(kv, deleted)
-		return s.leases.ensure(ctx, kv.Lease)
+		if differs {
+			differing = cmp.Or(differing, string(c.Key))
+		}
+		pending.add(c)
+		return s.leases.ensure(ctx, c.Lease)
 	}
 	writes.Go(func() error {
 		// The destination is read as it was too, or the cursor would meet what has just been written.
@@ -54,11 +58,11 @@ func (s *Stream) compare(ctx context.Context, revision int64) (differing string,
 	return differing, err
 }
 
-func (s *Stream) diff(ctx context.Context, r keyspace.Range, atSource, atDestination int64, repair func(kv *mvccpb.KeyValue, deleted bool) error) error {
+func (s *Stream) diff(ctx context.Context, r keyspace.Range, atSource, atDestination int64, repair func(c change, differs bool) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	want := (&cursor{conn: s.Source, rest: r, revision: atSource}).read(ctx)
-	have := (&cursor{conn: s.To.conn, rest: r, revision: atDestination}).read(ctx)
+	want := readAsShown(ctx, cursor{conn: s.Source, rest: r, revision: atSource}, s.arrival)
+	have := readAsShown(ctx, cursor{conn: s.To.conn, rest: r, revision: atDestination}, &guard.Arrival{Start: s.To.Start, End: atDestination})
 	for {
 		w, err := want.peek()
 		if err != nil {
@@ -72,7 +76,7 @@ func (s *Stream) diff(ctx context.Context, r keyspace.Range, atSource, atDestina
 			return nil
 		case w == nil || h != nil && bytes.Compare(h.Key, w.Key) < 0:
 			have.skip()
-			err = repair(&mvccpb.KeyValue{Key: h.Key}, true)
+			err = repair(change{&mvccpb.KeyValue{Key: h.Key}, true}, true)
 		default:
 			want.skip()
 			s.keys.Add(1)
@@ -80,18 +84,13 @@ func (s *Stream) diff(ctx context.Context, r keyspace.Range, atSource, atDestina
 			if exists {
 				have.skip()
 			}
-			if err = s.Limit.Wait(ctx, len(w.Key)+len(w.Value)); err == nil && (!exists || !s.same(w, h)) {
-				err = repair(w, false)
+			same := exists && h.Lease == w.Lease && bytes.Equal(h.Value, w.Value)
+			if err = s.Limit.Wait(ctx, len(w.Key)+len(w.Value)); err == nil && (!same || h.ModRevision != w.ModRevision) {
+				err = repair(change{w, false}, !same || !s.arrival.Copied(h.ModRevision))
 			}
 		}
 		if err != nil {
 			return err
 		}
 	}
-}
-
-// same also demands the revision that clients hold, unless Touch will tell them of another.
-func (s *Stream) same(want, have *mvccpb.KeyValue) bool {
-	revised := have.ModRevision == want.ModRevision || have.ModRevision > s.To.Start
-	return revised && have.Lease == want.Lease && bytes.Equal(have.Value, want.Value)
 }

@@ -87,27 +87,20 @@ func (d *Destination) Mark(ctx context.Context) (int64, error) {
 
 // apply writes a batch together with more.
 func (d *Destination) apply(ctx context.Context, b batch, more ...*pb.RequestOp) error {
-	if b.bytes <= maxBatchBytes {
-		_, err := d.write(ctx, slices.Concat(b.notes, b.ops, more)...)
-		return naming(b, err)
+	ops, notes := b.writes()
+	requests := [][]*pb.RequestOp{slices.Concat(ops, notes, more)}
+	if b.bytes > maxBatchBytes {
+		// One value may fill a request. After a crash between these, it is merely written again.
+		requests = [][]*pb.RequestOp{ops, slices.Concat(notes, more)}
 	}
-	// One value may fill a request. After a crash between these, it is merely written again.
-	for _, ops := range [][]*pb.RequestOp{b.notes, b.ops, more} {
-		if len(ops) == 0 {
-			continue
-		}
-		if _, err := d.write(ctx, ops...); err != nil {
-			return naming(b, err)
+	for _, request := range requests {
+		if _, err := d.write(ctx, request...); err != nil && len(ops) > 0 {
+			return fmt.Errorf("key %q: %w", b.changes[0].Key, err)
+		} else if err != nil {
+			return err
 		}
 	}
 	return nil
-}
-
-func naming(b batch, err error) error {
-	if err == nil || len(b.notes) == 0 {
-		return err
-	}
-	return fmt.Errorf("key %q: %w", b.notes[0].GetRequestPut().Key[len(written.Start):], err)
 }
 
 // write must change something, so that it takes one revision.

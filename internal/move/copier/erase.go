@@ -11,16 +11,19 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
+	"github.com/shardplane/shardplane/internal/router/trail"
 )
 
 // A deletion is short, because etcd applies nothing else meanwhile.
 const keysPerDeletion = 512
 
-// Erase deletes the ranges from a cluster that goes on serving other keys.
+// Erase deletes the ranges, and their trail, from a cluster that goes on serving other keys.
 func Erase(ctx context.Context, conn *grpc.ClientConn, ranges keyspace.Ranges) error {
 	for _, r := range ranges {
-		if err := consume(ctx, conn, r, func([]*mvccpb.KeyValue) error { return nil }); err != nil {
-			return fmt.Errorf("delete the keys from %q on: %w", r.Start, err)
+		for _, doomed := range []keyspace.Range{r, trail.NotesOf(r)} {
+			if err := consume(ctx, conn, doomed, func([]*mvccpb.KeyValue) error { return nil }); err != nil {
+				return fmt.Errorf("delete the keys from %q on: %w", doomed.Start, err)
+			}
 		}
 	}
 	return nil

@@ -44,7 +44,7 @@ func (s *Stream) follow(ctx context.Context, until int64, drain <-chan int64) er
 			if err := s.apply(ctx, &pending, d, len(queue) == 0 || d.through >= until); err != nil {
 				return cmp.Or(context.Cause(ctx), err)
 			}
-			exact = !d.fragment && len(pending.ops) == 0
+			exact = !d.fragment && len(pending.changes) == 0
 			room.Release(d.bytes)
 		}
 	}
@@ -62,10 +62,10 @@ func (s *Stream) apply(ctx context.Context, pending *batch, d delivery, last boo
 		if err := s.leases.ensure(ctx, e.Kv.Lease); err != nil {
 			return err
 		}
-		pending.add(e.Kv, e.Type == mvccpb.DELETE)
+		pending.add(change{e.Kv, e.Type == mvccpb.DELETE})
 	}
 	switch {
-	case len(pending.ops) == 0:
+	case len(pending.changes) == 0:
 		s.applied.Store(d.through)
 	case last:
 		return s.flush(ctx, pending, d.through)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
+	"github.com/shardplane/shardplane/internal/router/guard"
 )
 
 // Stream copies ranges from one source. One goroutine calls Verify and then Follow; any may call the rest.
@@ -28,6 +29,8 @@ type Stream struct {
 	// Limit holds back only the comparison.
 	Limit Limit
 
+	// arrival is the source's, if it has been a destination itself.
+	arrival       *guard.Arrival
 	leases        leases
 	keys, applied atomic.Int64
 }
@@ -53,6 +56,9 @@ func (s *Stream) Verify(ctx context.Context) error {
 	s.leases = leases{source: pb.NewLeaseClient(s.Source), destination: pb.NewLeaseClient(s.To.conn)}
 	checkpoint, err := etcdcluster.Get(ctx, s.To.conn, s.checkpointKey())
 	if err != nil {
+		return err
+	}
+	if s.arrival, err = arrivalAt(ctx, s.Source); err != nil {
 		return err
 	}
 	applied, _ := strconv.ParseInt(string(checkpoint.GetValue()), 10, 64) // the comparison finds what a wrong one hides

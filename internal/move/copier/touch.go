@@ -10,32 +10,33 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
-	"github.com/shardplane/shardplane/internal/etcd/keyspace"
-	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/router/guard"
+	"github.com/shardplane/shardplane/internal/router/trail"
 )
-
-// written has an empty key for each that the copier has written, until Touch.
-var written = keyspace.Folder(ownerKey + "-written")
 
 const touchesInFlight = 32
 
-// Touch writes again, unchanged, each key that was last written by the copier. No watcher has seen the revision
-// that it got then, and this gives it an event. It needs only the destination, and may be repeated.
-func Touch(ctx context.Context, conn *grpc.ClientConn, copied record.Copied) error {
-	return consume(ctx, conn, written, func(notes []*mvccpb.KeyValue) error {
+// Touch ends a shard's trail, for apiservers that are to dial it themselves. It writes each key again, unchanged, that
+// still has a revision of the copy's, so that watchers hear of a true one. It may be repeated.
+func Touch(ctx context.Context, conn *grpc.ClientConn) error {
+	copied, err := arrivalAt(ctx, conn)
+	if copied == nil {
+		return err
+	}
+	return consume(ctx, conn, trail.Folder, func(notes []*mvccpb.KeyValue) error {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		var touches errgroup.Group
 		touches.SetLimit(touchesInFlight)
 		for _, note := range notes {
 			// Each has a revision of its own, as a watcher that resumes takes a revision for one event.
-			touches.Go(func() error { return touch(ctx, conn, note.Key[len(written.Start):], copied) })
+			touches.Go(func() error { return touch(ctx, conn, trail.Key(note), copied) })
 		}
 		return touches.Wait()
 	})
 }
 
-func touch(ctx context.Context, conn *grpc.ClientConn, key []byte, copied record.Copied) error {
+func touch(ctx context.Context, conn *grpc.ClientConn, key []byte, copied *guard.Arrival) error {
 	last := func(is pb.Compare_CompareResult, revision int64) *pb.Compare {
 		return &pb.Compare{Key: key, Target: pb.Compare_MOD, Result: is, TargetUnion: &pb.Compare_ModRevision{ModRevision: revision}}
 	}

@@ -59,7 +59,6 @@ const (
 	Draining   Step = "draining"
 	Committing Step = "committing"
 	Opening    Step = "opening"
-	Touching   Step = "touching"
 	Finished   Step = "finished"
 )
 

@@ -10,6 +10,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
 
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 )
 
@@ -23,7 +24,7 @@ func txn(ctx context.Context, conn *grpc.ClientConn, when []*pb.Compare, ops ...
 }
 
 func read(r keyspace.Range) *pb.RequestOp {
-	return &pb.RequestOp{Request: &pb.RequestOp_RequestRange{RequestRange: &pb.RangeRequest{Key: []byte(r.Start), RangeEnd: []byte(r.End)}}}
+	return etcdcluster.Read(&pb.RangeRequest{Key: []byte(r.Start), RangeEnd: []byte(r.End)})
 }
 
 func grant(ctx context.Context, conn *grpc.ClientConn, ttl time.Duration) (lease int64, _ error) {

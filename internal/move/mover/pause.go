@@ -13,7 +13,6 @@ import (
 	"github.com/shardplane/shardplane/internal/delay"
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
-	"github.com/shardplane/shardplane/internal/move/copier"
 	"github.com/shardplane/shardplane/internal/move/fence"
 	"github.com/shardplane/shardplane/internal/plane/record"
 )
@@ -127,29 +126,20 @@ func (a *attempt) drain(ctx context.Context) (record.Cut, error) {
 
 // finish goes forward from a commit. A destination that is away does not hold up the others.
 func (a *attempt) finish(ctx context.Context, verdict fence.Verdict) error {
-	eachDestination := func(do func(name string, conn *grpc.ClientConn) error) (err error) {
-		for _, p := range keyspace.Destinations(a.transfers) {
-			err = errors.Join(err, a.with(ctx, p, func(conn *grpc.ClientConn) error { return do(p.Name, conn) }))
-		}
-		return err
-	}
 	a.enter(fence.Opening)
-	if err := eachDestination(func(name string, conn *grpc.ClientConn) error {
-		return fence.Destination{Conn: conn, Layout: a.after.Number, Name: name}.Open(ctx, verdict.Cut, a.transfers)
-	}); err != nil {
+	var err error
+	for _, p := range keyspace.Destinations(a.transfers) {
+		err = errors.Join(err, a.with(ctx, p, func(conn *grpc.ClientConn) error {
+			return fence.Destination{Conn: conn, Layout: a.after.Number, Name: p.Name}.Open(ctx, verdict.Cut, a.transfers)
+		}))
+	}
+	if err != nil {
 		return err
 	}
 	pause := time.Since(verdict.FencedAt)
 	if err := a.ballot.Finish(ctx, a.note(func(p *fence.Progress) {
 		p.Keys, p.Lag, p.Problem, p.Pause = max(p.Keys, a.compared()), 0, "", cmp.Or(p.Pause, pause)
 	})); err != nil {
-		return err
-	}
-
-	a.enter(fence.Touching)
-	if err := eachDestination(func(name string, conn *grpc.ClientConn) error {
-		return copier.Touch(ctx, conn, verdict.Cut[name])
-	}); err != nil {
 		return err
 	}
 	a.enter(fence.Finished)

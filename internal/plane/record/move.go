@@ -74,13 +74,18 @@ type Moves struct {
 
 	// Router is set from before a move until the apiservers next restart for another reason.
 	Router bool `json:"router,omitempty"`
-	Pace   Pace `json:"pace,omitzero"`
+	// Trail is set from a move's commit until its keys have been touched. Only a router shows their right revisions.
+	Trail bool `json:"trail,omitempty"`
+	Pace  Pace `json:"pace,omitzero"`
 
 	Last *v1alpha1.MoveStatus `json:"last,omitempty"`
 	// Failures counts the moves in a row that were given up for the spec of SpecGeneration.
 	Failures       int   `json:"failures,omitempty"`
 	SpecGeneration int64 `json:"specGeneration,omitempty"`
 }
+
+// NeedRouter reports whether the apiservers have the router for the sake of moves.
+func (m Moves) NeedRouter() bool { return m.Router || m.Trail }
 
 // Undecided reports whether there is a move that the record knows no verdict on.
 func (m *Move) Undecided() bool {
@@ -123,13 +128,14 @@ func (m *Move) Enter(phase v1alpha1.MovePhase, now time.Time) {
 type Stage struct {
 	layout, lastLayout int
 	phase              v1alpha1.MovePhase
-	keysIssued, router bool
+	keysIssued         bool
+	router, trail      bool
 	restore, withdrawn string
 }
 
 // Stage returns the record's.
 func (r *Record) Stage() Stage {
-	s := Stage{layout: r.Layout, lastLayout: r.Moves.Layout, router: r.Moves.Router}
+	s := Stage{layout: r.Layout, lastLayout: r.Moves.Layout, router: r.Moves.Router, trail: r.Moves.Trail}
 	if r.Move != nil {
 		s.phase, s.keysIssued = r.Move.Phase, r.Move.KeysIssued
 	}
@@ -150,6 +156,9 @@ func (s Stage) digestText() string {
 	}
 	if s.router {
 		text += " router"
+	}
+	if s.trail {
+		text += " trail"
 	}
 	return text
 }

@@ -48,6 +48,11 @@ type Arrival struct {
 	Origins []Origin `json:"origins,omitempty"`
 }
 
+// Copied reports whether a revision is one of the copy's. A shard without an arrival has none.
+func (a *Arrival) Copied(revision int64) bool {
+	return a != nil && a.Start < revision && revision <= a.End
+}
+
 // Origin is a shard that has the history of some keys, through a revision.
 type Origin struct {
 	Shard      string          `json:"shard"`
@@ -113,9 +118,7 @@ func Read() *pb.RangeRequest {
 }
 
 // ReadOp is Read within a transaction.
-func ReadOp() *pb.RequestOp {
-	return &pb.RequestOp{Request: &pb.RequestOp_RequestRange{RequestRange: Read()}}
-}
+func ReadOp() *pb.RequestOp { return etcdcluster.Read(Read()) }
 
 // Parse reads the answer to Read. A rule that this release cannot understand closes everything.
 func Parse(answer *pb.RangeResponse) (s State) {

@@ -21,7 +21,8 @@ import (
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 	"github.com/shardplane/shardplane/internal/move/copier"
-	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/router/guard"
+	"github.com/shardplane/shardplane/internal/router/trail"
 	"github.com/shardplane/shardplane/internal/testutil/testenv"
 )
 
@@ -192,14 +193,52 @@ func TestEachCopiedKeyIsTouchedOnceAtARevisionOfItsOwn(t *testing.T) {
 	for _, kv := range oldestFirst() {
 		versions[string(kv.Key)] = kv.Version
 	}
+	p.write(p.to, guard.Put("arrival", guard.Rule{Arrival: &guard.Arrival{End: end}}, 0)...)
 	for range 2 {
-		p.Expect(copier.Touch(p.ctx, p.to, record.Copied{End: end})).To(Succeed())
+		p.Expect(copier.Touch(p.ctx, p.to)).To(Succeed())
 	}
+	p.Expect(p.notes(p.to)).To(BeEmpty())
 	p.expectCopied()
 	for _, kv := range oldestFirst() {
 		p.Expect(kv).To(And(HaveField("ModRevision", BeNumerically(">", end)), HaveField("Version", versions[string(kv.Key)]+1)))
 		end = kv.ModRevision
 	}
+}
+
+// notes has the trail, by key.
+func (p pair) notes(conn *grpc.ClientConn) map[string]string {
+	got, err := pb.NewKVClient(conn).Range(p.ctx, &pb.RangeRequest{Key: []byte(trail.Folder.Start), RangeEnd: []byte(trail.Folder.End)})
+	p.Expect(err).NotTo(HaveOccurred())
+	all := map[string]string{}
+	for _, note := range got.Kvs {
+		all[string(note.Key)] = string(note.Value)
+	}
+	return all
+}
+
+func TestTheTrailGoesOnThroughTheNextMove(t *testing.T) {
+	first, second := newPair(t), newPair(t)
+	outrun := func(conn *grpc.ClientConn, revision int64) {
+		for first.write(conn, etcdcluster.Put("ballast", nil, 0)) < revision {
+			continue
+		}
+	}
+	kept, rewritten := first.write(first.from, etcdcluster.Put("/r/a/kept", nil, 0)), first.write(first.from, etcdcluster.Put("/r/a/rewritten", nil, 0))
+	outrun(first.to, 10)
+	s := first.stream(1)
+	first.Expect(s.Verify(first.ctx)).To(Succeed())
+	end, err := s.To.Mark(first.ctx)
+	first.Expect(err).NotTo(HaveOccurred())
+	first.write(first.to, guard.Put("arrival", guard.Rule{Arrival: &guard.Arrival{Start: 10, End: end}}, 0)...)
+	notes := func(kept, rewritten int64) map[string]string {
+		return map[string]string{"shardplane/trail//r/a/kept": fmt.Sprint(kept), "shardplane/trail//r/a/rewritten": fmt.Sprint(rewritten)}
+	}
+	first.Expect(first.notes(first.to)).To(Equal(notes(kept, rewritten)), "this is the stored format")
+
+	second.from, rewritten = first.to, first.write(first.to, etcdcluster.Put("/r/a/rewritten", []byte("again"), 0))
+	outrun(second.to, 50)
+	second.Expect(second.catchUp(second.stream(1))).To(Succeed())
+	second.Expect(second.notes(second.to)).To(Equal(notes(kept, rewritten)))
 }
 
 func TestErasingFindsEveryKeyWhateverTheirNames(t *testing.T) {

@@ -97,7 +97,7 @@ func TestACommitOutlivesTheLossOfItsBallot(t *testing.T) {
 	p.up()
 	p.wantShards(shardOf("maps", "", "configmaps"))
 	mover, supervisor, ballot := p.stopMoverBefore("fencing", failpoints), p.pids()["supervisor"], p.etcd("default")
-	opened := p.arm("touching", failpoints)
+	opened := p.arm("finished", failpoints)
 	p.freeze(supervisor)
 	p.signal(mover, syscall.SIGCONT)
 	p.Eventually(opened).Should(BeTrue())

@@ -6,15 +6,19 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/kubernetes"
 
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 	"github.com/shardplane/shardplane/internal/move/copier"
 	"github.com/shardplane/shardplane/internal/move/fence"
 	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/internal/router"
+	"github.com/shardplane/shardplane/internal/router/trail"
 	"github.com/shardplane/shardplane/support/shard"
 )
 
@@ -90,7 +94,11 @@ func (m *move) raise() (fence.Ticket, int64) {
 func (m *move) commit(ticket fence.Ticket, fenced int64) {
 	copied := record.Copied{Start: m.first, Sources: map[string]int64{shard.Default: fenced}}
 	for _, key := range m.keys(m.main) {
-		copied.End = m.put(m.custom, key)
+		original, err := etcdcluster.Get(m.ctx, m.main.ActiveConnection(), key)
+		m.Expect(err).NotTo(HaveOccurred())
+		done, err := pb.NewKVClient(m.custom.ActiveConnection()).Txn(m.ctx, &pb.TxnRequest{Success: []*pb.RequestOp{etcdcluster.Put(key, nil, 0), trail.Note(original)}})
+		m.Expect(err).NotTo(HaveOccurred())
+		copied.End = done.Header.Revision
 	}
 	cut := record.Cut{"custom": copied}
 	m.Expect(ticket.Commit(m.ctx, fence.Verdict{Committed: true, Cut: cut})).To(Succeed())
@@ -118,6 +126,33 @@ func TestRequestsWaitForAMoveAndWatchesGoOn(t *testing.T) {
 	m.Expect(m.api.Client.Get(m.ctx, widgets, clientv3.WithPrefix(), clientv3.WithRev(m.first+1))).Error().To(MatchError(rpctypes.ErrCompacted), "half a copy is never read")
 	m.events = m.api.Watch(m.ctx, widgets, clientv3.WithPrefix(), clientv3.WithRev(listed))
 	m.expectEvents("PUT last", "PUT held")
+}
+
+func TestACopiedKeyKeepsItsRevisionUntilItIsWritten(t *testing.T) {
+	m := newMove(t)
+	updated, deleted := m.create(widgets+"updated", ""), m.create(widgets+"deleted", "")
+	before, err := m.api.List(m.ctx, widgets, kubernetes.ListOptions{})
+	m.Expect(err).NotTo(HaveOccurred())
+	m.commit(m.raise())
+	m.router.Configure(m.after)
+
+	after, err := m.api.List(m.ctx, widgets, kubernetes.ListOptions{})
+	m.Expect(err).NotTo(HaveOccurred())
+	m.Expect(after.Revision).To(BeNumerically(">", m.first))
+	m.Expect(after.Kvs).To(HaveLen(3))
+	for i, kv := range after.Kvs {
+		m.Expect(kv.ModRevision).To(Equal(before.Kvs[i].ModRevision))
+		m.Expect(m.api.Get(m.ctx, string(kv.Key), kubernetes.GetOptions{})).To(HaveField("KV.ModRevision", kv.ModRevision))
+	}
+
+	update := func(expected int64) (kubernetes.PutResponse, error) {
+		return m.api.OptimisticPut(m.ctx, widgets+"updated", []byte("new"), expected, kubernetes.PutOptions{GetOnFailure: true})
+	}
+	m.Expect(update(updated - 1)).To(And(HaveField("Succeeded", false), HaveField("KV.ModRevision", updated)))
+	m.Expect(update(updated)).To(HaveField("Succeeded", true))
+	m.Expect(update(updated)).To(And(HaveField("Succeeded", false), HaveField("KV.ModRevision", BeNumerically(">", after.Revision))))
+	m.Expect(m.api.OptimisticDelete(m.ctx, widgets+"deleted", deleted, kubernetes.DeleteOptions{GetOnFailure: true})).To(HaveField("Succeeded", true))
+	m.expectEvents("PUT updated", "PUT deleted", "PUT updated", "DELETE deleted")
 }
 
 func TestARouterThatMissesAWholeMoveDoesNoHarm(t *testing.T) {

@@ -55,9 +55,11 @@ type kind struct {
 	replaces map[string]string
 	// successors has the same writes and the deletes, by the value expected.
 	successors map[string][]Op
-	// uids are by value, and copied has the values that a move may have given another revision.
+	// uids are by value, and copied has the values that a mover may have written.
 	uids   map[string]string
 	copied map[string]bool
+	// touchable is true in a round that may give those another revision.
+	touchable bool
 	// revisions follow the kind from shard to shard.
 	revisions *revisions
 	views     []view
@@ -81,7 +83,7 @@ func (c *Checker) Check(r Round) (found []Violation) {
 		for _, t := range s.Kinds {
 			t = t.withExpiries()
 			k := c.remember(t, r.Fault)
-			note(t.Kind, OneHistory, k.revisions.check(c.kinds, t)...)
+			note(t.Kind, OneHistory, k.revisions.check(t)...)
 			note(t.Kind, SameUID, k.changedUIDs(t)...)
 			illegal, undecided := k.linearize(r, s.MayLose, t, c.limit)
 			note(t.Kind, Linearizable, illegal...)
@@ -118,7 +120,7 @@ func (c *Checker) acrossKinds(s Shard) []string {
 	if len(stayed) < 2 {
 		return nil
 	}
-	return c.shards[s.Name].check(c.kinds, stayed...)
+	return c.shards[s.Name].check(stayed...)
 }
 
 func (c *Checker) remember(t Traffic, fault Span) *kind {
@@ -130,6 +132,7 @@ func (c *Checker) remember(t Traffic, fault Span) *kind {
 		}
 		c.kinds[t.Kind] = k
 	}
+	k.touchable = t.Touched
 	for _, op := range t.Ops {
 		if op.Verb == Read || op.Outcome == Refused {
 			continue

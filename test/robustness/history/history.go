@@ -130,6 +130,8 @@ type Traffic struct {
 	Kind string
 	// Moves is how often the fault had the kind copied into a new etcd cluster.
 	Moves int
+	// Touched is true if the fault took the router away, which gives an event to objects that a mover has written.
+	Touched bool
 	// TTL, if set, is how long after its last write an object may go by itself.
 	TTL time.Duration
 	// Ops concern keys that no earlier round used.

@@ -16,8 +16,8 @@ const never = math.MaxInt64
 
 // register is the history of one key over all rounds.
 type register struct {
-	ops           []Op
-	losses, moves []Span
+	ops             []Op
+	losses, touches []Span
 	// stored is what it held at the end of the latest round.
 	stored Object
 }
@@ -38,12 +38,11 @@ func (k *kind) linearize(r Round, loss Loss, t Traffic, limit time.Duration) (il
 		if loss == Everything || loss == ThisRound && used[key] {
 			reg.losses = append(reg.losses, r.Fault)
 		}
-		moved := r.Fault
-		if r.Aborted {
-			moved.To = never
-		}
-		if used[key] { // any other was not written during the copy, and keeps its revision
-			reg.moves = append(reg.moves, slices.Repeat([]Span{moved}, t.Moves)...)
+		if touched := r.Fault; t.Touched && k.copied[was.Value] {
+			if r.Aborted {
+				touched.To = never
+			}
+			reg.touches = append(reg.touches, touched)
 		}
 		if !r.Aborted {
 			reg.stored = t.Stored[key]
@@ -77,8 +76,8 @@ func (r *register) String() string {
 	for _, loss := range r.losses {
 		fmt.Fprintf(&text, "\n\tit may go back in [%.3fs, %.3fs]", loss.From.Seconds(), loss.To.Seconds())
 	}
-	for _, move := range r.moves {
-		fmt.Fprintf(&text, "\n\tit moves in [%.3fs, %.3fs]", move.From.Seconds(), move.To.Seconds())
+	for _, touched := range r.touches {
+		fmt.Fprintf(&text, "\n\tit may be touched in [%.3fs, %.3fs]", touched.From.Seconds(), touched.To.Seconds())
 	}
 	return text.String()
 }
@@ -88,9 +87,8 @@ func byStart(a, b Op) int { return cmp.Compare(a.From, b.From) }
 // The model's inputs, beside Op.
 type (
 	goBack struct{}
-	// move may give a key another revision. The copy does so, and then the touch.
-	move       struct{}
-	readInMove struct{ Op }
+	// touch may give a key another revision.
+	touch struct{}
 	// finish follows all that returned. Writes that never landed are placed after it, and only there,
 	// or the search would try every subset of them at every step.
 	finish struct{}
@@ -103,18 +101,13 @@ func (r *register) operations() []porcupine.Operation {
 		if op.Outcome == Unknown {
 			returned = never
 		}
-		var input any = op
-		if op.Verb == Read && slices.ContainsFunc(r.moves, func(m Span) bool { return op.From < m.To && m.From < op.To }) {
-			input = readInMove{op}
-		}
-		all = append(all, porcupine.Operation{Input: input, Call: int64(op.From), Return: returned})
+		all = append(all, porcupine.Operation{Input: op, Call: int64(op.From), Return: returned})
 	}
 	for _, loss := range r.losses {
 		all = append(all, porcupine.Operation{Input: goBack{}, Call: int64(loss.From), Return: int64(loss.To)})
 	}
-	for _, moved := range r.moves {
-		renumbered := porcupine.Operation{Input: move{}, Call: int64(moved.From), Return: int64(moved.To)}
-		all = append(all, renumbered, renumbered)
+	for _, touched := range r.touches {
+		all = append(all, porcupine.Operation{Input: touch{}, Call: int64(touched.From), Return: int64(touched.To)})
 	}
 	return all
 }

@@ -33,17 +33,9 @@ var model = porcupine.NondeterministicModel{
 			for i := range s {
 				next = append(next, s[:i+1])
 			}
-		case move:
+		case touch:
 			held := s[len(s)-1]
 			next = append(next, s, s.then(version{value: held.value, above: max(held.revision, held.above)}))
-		case readInMove:
-			// Until the touch, a cache has the revision from before the copy.
-			seen := func(v version) bool { return v.value == input.Value && v.revision == input.Revision }
-			if s[len(s)-1].value == input.Value && slices.ContainsFunc(s, seen) {
-				next = append(next, s)
-			} else if after, legal := s.apply(input.Op); legal {
-				next = append(next, after)
-			}
 		case finish:
 			next = append(next, state{})
 		}

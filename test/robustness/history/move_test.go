@@ -19,57 +19,63 @@ func (s *script) touch() {
 	s.watch(Step{Key: s.key, Object: s.store[s.key]})
 }
 
-// move has two objects move to another shard, one of which is written during the copy. Between the commit and
-// the touch, meddle gets that one as it was.
-func (s *script) move(meddle func(old Object)) {
+// move has two objects move to another shard, one of which is written during the copy. meddle comes after the commit.
+func (s *script) move(meddle func(copied Object)) {
 	s.calm()
 	s.next()
 	s.kind.Moves, s.shard.Name = 1, "b"
 	s.fault(Nothing, func() {
-		old := s.write()
+		copied := s.write()
 		s.revision += 1000
-		s.renumber()
-		meddle(old)
-		s.touch()
+		meddle(copied)
 		s.read(s.store[s.key])
 	})
 }
 
+// on has do concern another key than the round's.
+func (s *script) on(key string, do func()) {
+	round := s.key
+	s.key = key
+	do()
+	s.key = round
+}
+
+// dropRouter follows a move that has left a trail, and calls do on a key while the router leaves.
+func dropRouter(key string, do func(*script)) func(*script) {
+	return func(s *script) {
+		s.move(func(Object) { s.on("trail", func() { s.write() }) })
+		s.next()
+		s.kind.Touched, s.shard.Name = true, "b"
+		s.fault(Nothing, func() { s.on(key, func() { do(s) }) })
+	}
+}
+
 func TestTheCheckerJudgesMoves(t *testing.T) {
-	moving := func(meddle func(s *script, old Object)) func(*script) {
-		return func(s *script) { s.move(func(old Object) { meddle(s, old) }) }
+	moving := func(meddle func(s *script, copied Object)) func(*script) {
+		return func(s *script) { s.move(func(copied Object) { meddle(s, copied) }) }
 	}
 	clean := moving(func(*script, Object) {})
 	judge(t, map[string]story{
 		"a kind moves and then rests":      {play: func(s *script) { clean(s); s.next(); s.shard.Name = "b"; s.calm() }},
 		"nothing is written during a copy": {play: func(s *script) { s.calm(); s.next(); s.kind.Moves = 1; s.calm() }},
-		"an old revision is refused":       {play: moving(func(s *script, old Object) { s.send(Refused).ExpectRevision = old.Revision })},
-		"a cache has the old revision":     {play: moving(func(s *script, old Object) { s.read(s.store[s.key]); s.read(old) })},
+		"the router leaves with a touch":   {play: dropRouter("trail", (*script).touch)},
 
-		"an old revision is accepted": {moving(func(s *script, old Object) {
-			s.read(s.store[s.key])
-			s.write()
-			s.kind.Ops[len(s.kind.Ops)-1].ExpectRevision = old.Revision
-		}), []Rule{Linearizable}},
-		"the source is read after a write": {moving(func(s *script, old Object) { s.read(s.store[s.key]); s.write(); s.read(old) }), []Rule{Linearizable}},
-		"the last write is not copied": {moving(func(s *script, old Object) {
-			s.store[s.key] = Object{s.kind.Ops[len(s.kind.Ops)-2].Value, s.revision, old.UID}
+		"an update of a copy is refused":   {moving(func(s *script, _ Object) { s.send(Refused) }), []Rule{Linearizable}},
+		"a copy shows another revision":    {moving(func(s *script, _ Object) { s.renumber() }), []Rule{Linearizable}},
+		"a copy gets an event":             {moving(func(s *script, _ Object) { s.touch() }), []Rule{Linearizable, WatchInOrder}},
+		"the source is read after a write": {moving(func(s *script, copied Object) { s.write(); s.read(copied) }), []Rule{Linearizable}},
+		"the last write is not copied": {moving(func(s *script, copied Object) {
+			s.store = maps.Clone(s.store)
+			s.store[s.key] = Object{s.kind.Ops[len(s.kind.Ops)-2].Value, s.revision, copied.UID}
 		}), []Rule{Linearizable, WatchInOrder}},
 		"an object is not copied": {moving(func(s *script, _ Object) { delete(s.store, "key-0") }), []Rule{Linearizable, WatchCatchUp}},
-		"the erasure of the source is seen": {moving(func(s *script, old Object) {
-			s.watch(Step{Key: "key-0", Object: Object{Revision: old.Revision + 1}})
+		"the erasure of the source is seen": {moving(func(s *script, copied Object) {
+			s.watch(Step{Key: "key-0", Object: Object{Revision: copied.Revision + 1}})
 		}), []Rule{TrueDeletions, WatchCatchUp}},
 		"a copy has another UID": {moving(func(s *script, _ Object) {
 			s.store["key-0"] = Object{s.store["key-0"].Value, s.store["key-0"].Revision, "other"}
 		}), []Rule{SameUID, WatchCatchUp}},
-		"an object that nobody wrote gets a revision": {moving(func(s *script, _ Object) { s.land("key-0", s.store["key-0"].Value) }), []Rule{Linearizable, WatchInOrder}},
-		"a kind that should stay moves":               {func(s *script) { clean(s); s.kind.Moves = 0 }, []Rule{Linearizable, WatchInOrder}},
-		"a copied object is not touched": {moving(func(s *script, _ Object) {
-			round := s.key
-			s.key = "trail"
-			s.write()
-			s.renumber()
-			s.key = round
-		}), []Rule{WatchCatchUp}},
+		"the router leaves without a touch":          {dropRouter("trail", (*script).renumber), []Rule{WatchCatchUp}},
+		"an object that was never copied is touched": {dropRouter("key-0", (*script).touch), []Rule{Linearizable, WatchInOrder}},
 	})
 }

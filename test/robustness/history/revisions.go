@@ -9,27 +9,21 @@ import (
 // change is what one revision did.
 type change struct{ kind, key, value string }
 
-// naming is a change that was seen under a revision. It is alone there unless it may be a move's copy.
-type naming struct {
-	change
-	alone bool
-}
-
 // revisions is what is remembered of one shard or kind between rounds. No loss excuses a breach here.
 type revisions struct {
-	named map[int64][]naming
+	named map[int64][]change
 	// highest is the op that saw the highest revision.
 	highest Op
 	// inherited bounds the revisions that kinds have brought from other shards, where each may have named another change.
 	inherited int64
 }
 
-func newRevisions() *revisions { return &revisions{named: map[int64][]naming{}} }
+func newRevisions() *revisions { return &revisions{named: map[int64][]change{}} }
 
-func (r *revisions) check(known map[string]*kind, kinds ...Traffic) []string {
+func (r *revisions) check(kinds ...Traffic) []string {
 	problems := r.wentBack(kinds)
 	for _, t := range kinds {
-		problems = append(problems, r.reused(t, known[t.Kind].copied)...)
+		problems = append(problems, r.reused(t)...)
 	}
 	return problems
 }
@@ -61,17 +55,15 @@ func (r *revisions) wentBack(kinds []Traffic) (problems []string) {
 	return problems
 }
 
-// reused finds revisions that name two changes. Only copies may share one, and only with each other.
-func (r *revisions) reused(t Traffic, copied map[string]bool) (problems []string) {
+// reused finds revisions that name two changes.
+func (r *revisions) reused(t Traffic) (problems []string) {
 	for s := range t.sightings {
-		now := naming{change{t.Kind, s.key, s.Value}, s.written || !copied[s.Value]}
+		now := change{t.Kind, s.key, s.Value}
 		if s.Revision <= r.inherited || slices.Contains(r.named[s.Revision], now) {
 			continue
 		}
 		for _, was := range r.named[s.Revision] {
-			if was.change != now.change && (was.alone || now.alone) {
-				problems = append(problems, fmt.Sprintf("revision %d names both %q and %q", s.Revision, was.change, now.change))
-			}
+			problems = append(problems, fmt.Sprintf("revision %d names both %q and %q", s.Revision, was, now))
 		}
 		r.named[s.Revision] = append(r.named[s.Revision], now)
 	}

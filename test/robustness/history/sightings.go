@@ -6,8 +6,6 @@ import "slices"
 type sighting struct {
 	key string
 	Object
-	// written is true if the revision is known to be that of the write itself.
-	written bool
 }
 
 // sightings yields all that clients and watchers saw with a revision.
@@ -15,15 +13,15 @@ func (t Traffic) sightings(yield func(sighting) bool) {
 	var all []sighting
 	listed := func(contents Contents) {
 		for key, o := range contents {
-			all = append(all, sighting{key, o, false})
+			all = append(all, sighting{key, o})
 		}
 	}
 	for _, op := range t.Ops {
-		all = append(all, sighting{op.Key, op.Object, op.Verb != Read})
+		all = append(all, sighting{op.Key, op.Object})
 	}
 	for _, step := range slices.Concat(t.Watchers...) {
 		if listed(step.List); step.List == nil {
-			all = append(all, sighting{step.Key, step.Object, true})
+			all = append(all, sighting{step.Key, step.Object})
 		}
 	}
 	listed(t.Stored)

@@ -68,7 +68,7 @@ func (v *view) objection(step Step, k *kind) string {
 	case step.Value == Absent && held == Absent:
 		return fmt.Sprintf("%s was deleted at revision %d, but never added", step.Key, step.Revision)
 	case step.Value == Absent:
-	case step.Value == held && k.copied[held]: // a move's touch
+	case step.Value == held && k.touchable && k.copied[held]:
 	case !written:
 		return fmt.Sprintf("%s became %q at revision %d, which no write can have stored", step.Key, step.Value, step.Revision)
 	case replaced != held:

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shardplane/shardplane/internal/move/fence"
 	"github.com/shardplane/shardplane/internal/plane/status"
+	"github.com/shardplane/shardplane/internal/router"
 	"github.com/shardplane/shardplane/internal/testutil/testenv/threads"
 	"github.com/shardplane/shardplane/test/robustness"
 )
@@ -74,6 +75,23 @@ func (e *Editor) EditTwice(step fence.Step, first, second Layout) robustness.Fau
 	return e.fault("edit-twice", "before "+string(step), func(ctx context.Context, m *move) error {
 		return m.editAgain(ctx, step, m.from.with(first), func(s status.Plane) bool { return generation(s) >= generation(m.before)+2 })
 	}, first, second)
+}
+
+// DropRouter has the apiserver dial the shards itself. No shard may have a custom kind.
+func (e *Editor) DropRouter() robustness.Fault {
+	e.Plane.AutoRouter = true
+	p := e.Plane
+	gone := func(ctx context.Context) error {
+		s, err := p.status(ctx)
+		if err == nil && pidIn(s, router.Name) != 0 {
+			err = errors.New("the router still runs")
+		}
+		return err
+	}
+	return robustness.Fault{
+		Kind: "drop-router", Victim: router.Name, RestartsAPIServer: true, DropsRouter: true,
+		Inject: func(ctx context.Context) (robustness.Evidence, error) { return gone, p.Up(ctx) },
+	}
 }
 
 func generation(s status.Plane) int64 { return s.Conditions[0].ObservedGeneration }

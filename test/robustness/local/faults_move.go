@@ -23,7 +23,7 @@ import (
 // Steps are the mover's, in order. The fence stands from draining on, and the commit comes before opening.
 var Steps = []fence.Step{
 	fence.Connecting, fence.Seeding, fence.Founding, fence.Comparing, fence.Following, fence.Fencing,
-	fence.Draining, fence.Committing, fence.Opening, fence.Touching, fence.Finished,
+	fence.Draining, fence.Committing, fence.Opening, fence.Finished,
 }
 
 // Mishap strikes while the mover stands still before a step. The mover then goes on, if it lives.

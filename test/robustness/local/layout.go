@@ -10,7 +10,7 @@ import (
 )
 
 // Kinds are those that have traffic in every Layout.
-var Kinds = []traffic.Kind{traffic.ConfigMaps, traffic.Leases, traffic.PodTemplates, traffic.Events, traffic.Widgets}
+var Kinds = []traffic.Kind{traffic.ConfigMaps, traffic.Leases, traffic.PodTemplates, traffic.Events, traffic.Services, traffic.Widgets}
 
 // Layout lists the shards beside a default one of one member.
 type Layout []Place

@@ -10,6 +10,7 @@ import (
 	"github.com/shardplane/shardplane/internal/move/fence"
 	"github.com/shardplane/shardplane/internal/testutil/testenv/deaths"
 	"github.com/shardplane/shardplane/test/internal/cli"
+	"github.com/shardplane/shardplane/test/internal/tenant"
 	"github.com/shardplane/shardplane/test/robustness"
 	"github.com/shardplane/shardplane/test/robustness/local"
 	"github.com/shardplane/shardplane/test/robustness/traffic"
@@ -39,7 +40,7 @@ func TestEveryEditUnderTraffic(t *testing.T) {
 
 	report, err := inject(t, p, []robustness.Fault{
 		e.Edit("first-shard", local.Layout{place("alpha", 3, traffic.Leases)}),
-		e.Edit("add-shard", local.Layout{place("alpha", 3, traffic.Leases), place("beta", 1, traffic.ConfigMaps, traffic.Widgets)}),
+		e.Edit("add-shard", local.Layout{place("alpha", 3, traffic.Leases), place("beta", 1, traffic.ConfigMaps, traffic.Services, traffic.Widgets)}),
 		e.Edit("add-kind", local.Layout{place("alpha", 3, traffic.Leases, traffic.PodTemplates), place("beta", 1, traffic.ConfigMaps)}),
 		e.Edit("move-kind", local.Layout{place("alpha", 3, traffic.PodTemplates), place("beta", 1, traffic.ConfigMaps, traffic.Leases)}),
 		e.Edit("remove-shard", local.Layout{place("beta", 1, traffic.ConfigMaps, traffic.Leases)}),
@@ -49,6 +50,7 @@ func TestEveryEditUnderTraffic(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	expectUnnoticed(g, report)
 	informers.check(t)
+	g.Expect(tenant.CheckAddresses(t.Context(), informers.api)).To(Succeed())
 	g.Expect(p.PID(t.Context(), "kube-controller-manager")).To(Equal(controllers))
 }
 
@@ -60,6 +62,7 @@ func TestShortRunOfFaultsInMidMove(t *testing.T) {
 		e.Disturb(local.Outwait(fence.Committing), apart),
 		e.Disturb(local.Kill(local.Mover, fence.Opening), together),
 		e.Disturb(local.Kill(local.Mover, fence.Founding), apart),
+		e.DropRouter(),
 	}, robustness.Options{Seed: 1})
 	logService(t, report)
 	g := NewWithT(t)
@@ -71,7 +74,9 @@ func TestShortRunOfFaultsInMidMove(t *testing.T) {
 func expectUnnoticed(g *WithT, report robustness.Report) {
 	for _, s := range report.Service {
 		g.Expect(s.Failures).To(BeEmpty(), "%s in %s", s.Kind, s.Fault)
-		g.Expect(s.Breaks).To(BeZero(), "watches of %s ended in %s", s.Kind, s.Fault)
+		if s.Fault != "drop-router" { // that restarts the apiserver
+			g.Expect(s.Breaks).To(BeZero(), "watches of %s ended in %s", s.Kind, s.Fault)
+		}
 	}
 }
 

@@ -21,16 +21,20 @@ import (
 // mutant is the CLI with one piece of its source replaced, and the fault that shows it.
 type mutant struct{ name, file, text, replacement, fault string }
 
-// moveMutants are shown by a move, and are listed by the rule that they break.
-var moveMutants = map[history.Rule]mutant{
-	history.Linearizable: {
+// moveMutants are shown by a move and the router's leaving. Each has the rule that it breaks.
+var moveMutants = map[mutant]history.Rule{
+	{
 		name: "no guard",
 		file: "internal/router/move.go", text: "return s.Closes(key, v.voidMove(s))", replacement: "return false",
-	},
-	history.WatchCatchUp: {
+	}: history.Linearizable,
+	{
+		name: "no trail",
+		file: "internal/router/original.go", text: "copies[i].show(trail.Original(note, copies[i].revision))", replacement: "_ = i",
+	}: history.Linearizable,
+	{
 		name: "no touch",
 		file: "internal/move/copier/touch.go", text: "last(pb.Compare_GREATER, copied.Start)", replacement: "last(pb.Compare_GREATER, copied.End)",
-	},
+	}: history.WatchCatchUp,
 }
 
 var mutants = []mutant{
@@ -89,12 +93,12 @@ func TestMutantsAreCaught(t *testing.T) {
 
 func TestMutantsOfAMoveAreCaught(t *testing.T) {
 	needSoak(t)
-	for rule, m := range moveMutants {
+	for m, rule := range moveMutants {
 		t.Run(m.name, func(t *testing.T) {
 			e := newEditor(t, m.build(t), local.Layout{})
 			p := e.Plane
 			fault := e.Disturb(local.Linger(fence.Committing), local.Layout{place("alpha", 1, traffic.ConfigMaps, traffic.PodTemplates)})
-			_, err := inject(t, p, []robustness.Fault{fault}, robustness.Options{Seed: 1, SettleLimit: 20 * time.Second})
+			_, err := inject(t, p, []robustness.Fault{fault, e.DropRouter()}, robustness.Options{Seed: 1, SettleLimit: 20 * time.Second})
 			expectBreach(t, err, rule)
 		})
 	}
@@ -102,7 +106,7 @@ func TestMutantsOfAMoveAreCaught(t *testing.T) {
 
 // This keeps a change of the source from going unnoticed until the next soak.
 func TestEveryMutationFindsItsText(t *testing.T) {
-	all := slices.AppendSeq(append([]mutant{noCompactionKey}, mutants...), maps.Values(moveMutants))
+	all := slices.AppendSeq(append([]mutant{noCompactionKey}, mutants...), maps.Keys(moveMutants))
 	for _, m := range slices.AppendSeq(all, maps.Values(routerMutants)) {
 		m.mutation().Source(t)
 	}

@@ -51,6 +51,8 @@ type Plane struct {
 	CLI, Dir string
 	// Layout, if set, takes the place of Spec.
 	Layout *Layout
+	// AutoRouter takes the router away that a Layout has.
+	AutoRouter bool
 	// Routed adds the shard Custom to Spec, and so the router.
 	Routed bool
 	// Compressed shortens its long timers. The CLI must have been built with failpoints.
@@ -90,6 +92,9 @@ func (p Plane) spec() ([]byte, error) {
 	var hcp v1alpha1.HostedControlPlane
 	if err := yaml.Unmarshal([]byte(text), &hcp); err != nil {
 		return nil, err
+	}
+	if p.AutoRouter {
+		hcp.Spec.Etcd.Router = v1alpha1.RouterAuto
 	}
 	if p.Compressed {
 		robustness.CompressTime(&hcp.Spec)

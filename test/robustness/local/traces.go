@@ -86,9 +86,9 @@ func (p Plane) strayData(ctx context.Context, want robustness.Shard) error {
 		for _, kv := range all.GetKvs() {
 			key := string(kv.Key)
 			elsewhere := func(kind traffic.Kind) bool {
-				return !contains(want.Kinds, kind) && strings.Contains(key, "/"+kind.String()+"/")
+				return !contains(want.Kinds, kind) && strings.Contains(key, "/"+kind.String()+"/") && !strings.Contains(key, "/services/endpoints/")
 			}
-			if strings.HasPrefix(key, guard.Folder+"hold-") || strings.HasPrefix(key, "shardplane/copy-written/") || slices.ContainsFunc(Kinds, elsewhere) {
+			if strings.HasPrefix(key, guard.Folder+"hold-") || slices.ContainsFunc(Kinds, elsewhere) {
 				return fmt.Errorf("shard %s still has %s", want.Name, key)
 			}
 		}

@@ -25,6 +25,10 @@ var (
 	PodTemplates = Kind{resource: corev1.SchemeGroupVersion.WithResource("podtemplates"), kind: "PodTemplate", required: map[string]any{
 		"template": map[string]any{"spec": map[string]any{"containers": []any{map[string]any{"name": "none", "image": "none"}}}},
 	}}
+	// Services each take an address.
+	Services = Kind{resource: corev1.SchemeGroupVersion.WithResource("services"), kind: "Service", required: map[string]any{
+		"spec": map[string]any{"ports": []any{map[string]any{"port": int64(80)}}},
+	}}
 	// Widgets are custom, and are defined by Start.
 	Widgets = Kind{resource: schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"}, kind: "Widget"}
 )

@@ -66,7 +66,7 @@ func (r *Round) LeaveTrail(ctx context.Context) {
 	round := r.source.rounds
 	r.working.Go(func() {
 		for n := 0; ; n++ {
-			value := fmt.Sprintf("%d.trail.%d", round, n)
+			value := fmt.Sprintf("%d-trail-%d", round, n)
 			key := fmt.Sprint("robustness-", r.source.store.run, "-", value)
 			r.trail = append(r.trail, key)
 			r.write(ctx, key, history.Object{}, value)
@@ -88,8 +88,10 @@ func (r *Round) request(ctx context.Context, random *rand.Rand, value string) {
 	switch draw := random.IntN(100); {
 	case draw < 20:
 		r.get(ctx, key)
+	case draw < 25:
+		r.list(ctx, r.source.store.streamedList)
 	case draw < 30:
-		r.list(ctx)
+		r.list(ctx, r.source.store.consistentList)
 	case draw < 40 && old.Value != history.Absent:
 		r.write(ctx, key, old, history.Absent)
 	case draw < 45:
@@ -108,9 +110,9 @@ func (r *Round) get(ctx context.Context, key string) {
 	}
 }
 
-func (r *Round) list(ctx context.Context) {
+func (r *Round) list(ctx context.Context, list func(context.Context) (history.Contents, error)) {
 	from := r.source.now()
-	listed, _, err := r.source.store.list(ctx, "")
+	listed, err := list(ctx)
 	if r.succeeded(from, history.Read, err) {
 		for _, key := range r.keys {
 			r.record(from, history.Op{Verb: history.Read, Key: key, Object: listed[key], Outcome: history.Done})
@@ -209,7 +211,7 @@ func (r *Round) End(ctx context.Context) (history.Traffic, error) {
 // stored reads the trail object by object, which reaches etcd. A list comes from the apiserver's cache,
 // and so shares whatever a move has kept from the watchers.
 func (r *Round) stored(ctx context.Context) (history.Contents, error) {
-	contents, _, err := r.source.store.list(ctx, "")
+	contents, err := r.source.store.consistentList(ctx)
 	if err != nil {
 		return nil, err
 	}

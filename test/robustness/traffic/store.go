@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strconv"
 	"time"
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
@@ -90,6 +92,39 @@ func (s store) list(ctx context.Context, notOlderThan string) (history.Contents,
 		contents[u.GetName()] = objectOf(&u)
 	}
 	return contents, list.GetResourceVersion(), nil
+}
+
+func (s store) consistentList(ctx context.Context) (history.Contents, error) {
+	contents, _, err := s.list(ctx, "")
+	return contents, err
+}
+
+// streamedList is consistent too. It is a watch that begins with every object, as newer informers make.
+func (s store) streamedList(ctx context.Context) (history.Contents, error) {
+	if s.kind.resource == Events.resource {
+		return s.consistentList(ctx) // only the watch cache streams lists
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	stream, err := s.api.Watch(ctx, metav1.ListOptions{
+		LabelSelector: s.selector(), SendInitialEvents: new(true), ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan, AllowWatchBookmarks: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Stop()
+	contents := history.Contents{}
+	for event := range stream.ResultChan() {
+		switch u, _ := event.Object.(*unstructured.Unstructured); {
+		case event.Type == watch.Error:
+			return nil, apierrors.FromObject(event.Object)
+		case event.Type == watch.Added:
+			contents[u.GetName()] = objectOf(u)
+		case u.GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true":
+			return contents, nil
+		}
+	}
+	return nil, errors.New("a streamed list ended before its last object")
 }
 
 // swap replaces old with value, either of which may be absent.
