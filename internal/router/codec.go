@@ -7,7 +7,10 @@ import (
 )
 
 // encoded is a message that passes through in the buffers in which it arrived. Sending it frees them.
-type encoded struct{ buffers mem.BufferSlice }
+type encoded struct {
+	buffers mem.BufferSlice
+	edits   []edit
+}
 
 // codec is gRPC's own, but for encoded messages.
 type codec struct{}

@@ -93,13 +93,15 @@ type query struct {
 	request *pb.RangeRequest
 	shard   *upstream
 	link    *link
+	// reached is a revision that the shard had before the read was sent.
+	reached int64
 }
 
 // query sends a read to the source if its revision is from before the keys came to u, as that of a continued list is.
 func (u *upstream) query(owner *view, request *pb.RangeRequest) (query, error) {
 	a := u.arrival.Load()
 	if a == nil || request.Revision <= 0 || request.Revision >= a.End {
-		return query{request, u, owner.link}, nil
+		return query{request, u, owner.link, u.revision.Load()}, nil
 	}
 	origin := a.Origin(request.Key)
 	source := u.router.now.Load().find(origin.Shard, origin.Generation)
@@ -113,7 +115,7 @@ func (u *upstream) query(owner *view, request *pb.RangeRequest) (query, error) {
 	}
 	request = proto.CloneOf(request)
 	request.Revision = min(request.Revision, origin.Revision)
-	return query{request, source, v.link}, nil
+	return query{request: request, shard: source, link: v.link}, nil
 }
 
 // leg is the part of a watch that one shard has.

@@ -1,12 +1,15 @@
 package router
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
@@ -24,15 +27,20 @@ type copiedKey struct {
 	show     func(int64)
 }
 
-// showOriginals reads the notes of all the keys at once, as they were at a revision or else as they are.
-// One that is gone has been touched since, and clients get that event.
+// showOriginals reads the notes of all the keys at once, as they were at a revision no later than the answer's.
+// They may have been deleted since, by a touch or by the next move.
 func (l *link) showOriginals(ctx context.Context, copies []copiedKey, at int64) error {
 	if len(copies) == 0 {
 		return nil
 	}
 	slices.SortFunc(copies, func(a, b copiedKey) int { return strings.Compare(a.key, b.key) })
 	span := trail.NotesOf(keyspace.Range{Start: copies[0].key, End: keyspace.Key(copies[len(copies)-1].key).End})
-	notes, err := l.kv.Range(ctx, &pb.RangeRequest{Key: []byte(span.Start), RangeEnd: []byte(span.End), Revision: at})
+	request := &pb.RangeRequest{Key: []byte(span.Start), RangeEnd: []byte(span.End), Revision: at}
+	notes, err := l.kv.Range(ctx, request)
+	if errors.Is(err, rpctypes.ErrGRPCCompacted) {
+		request.Revision = 0
+		notes, err = l.kv.Range(ctx, request)
+	}
 	for _, note := range notes.GetKvs() {
 		byKey := func(c copiedKey, key string) int { return strings.Compare(c.key, key) }
 		if i, found := slices.BinarySearchFunc(copies, string(trail.Key(note)), byKey); found {
@@ -61,7 +69,8 @@ func (q query) showOriginals(ctx context.Context, list *encoded, path []protowir
 	if err != nil {
 		return err
 	}
-	return q.link.showOriginals(ctx, copies, q.request.Revision)
+	defer list.amend()
+	return q.link.showOriginals(ctx, copies, cmp.Or(q.request.Revision, max(q.reached, a.End)))
 }
 
 // swapOriginal is swap for a client that may expect a key's original revision.
@@ -75,7 +84,10 @@ func (u *upstream) swapOriginal(ctx context.Context, s swap) (*pb.TxnResponse, e
 	if len(copies) == 0 {
 		return answer, nil
 	}
-	if err := u.repeatable(ctx, s.key, func(ctx context.Context, v *view) error { return v.link.showOriginals(ctx, copies, 0) }); err != nil {
+	show := func(ctx context.Context, v *view) error {
+		return v.link.showOriginals(ctx, copies, answer.Header.Revision)
+	}
+	if err := u.repeatable(ctx, s.key, show); err != nil {
 		return nil, err
 	}
 	if !proto.Equal(s.Compare[0], etcdcluster.WrittenAt(string(s.key), found[0].ModRevision)) {

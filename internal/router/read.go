@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -54,7 +55,7 @@ func (u *upstream) get(ctx context.Context, v *view, request *pb.RangeRequest) (
 	}
 	inner := answer.Responses[0].GetResponseRange()
 	inner.Header = answer.Header
-	return inner, v.link.showOriginals(ctx, u.copiesAmong(inner.Kvs), request.Revision)
+	return inner, v.link.showOriginals(ctx, u.copiesAmong(inner.Kvs), cmp.Or(request.Revision, answer.Header.Revision))
 }
 
 // list passes an answer of any size on without decoding or copying it.

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -25,21 +26,20 @@ type field struct {
 	number protowire.Number
 	nested bool
 	value  uint64
-	// width bytes at the start of place hold value. place is part of the answer, and is valid only during the visit.
-	place [][]byte
-	width int
+	// The width bytes from offset on hold value.
+	offset, width int
 }
 
 type scanner struct {
 	*mem.Reader
-	place [][]byte
-	key   []byte
+	size int
+	key  []byte
 }
 
-// copies returns the keys whose revisions are copied. Their show changes the answer in place.
+// copies returns the keys whose revisions are copied. What is shown for them takes effect with amend.
 func (e *encoded) copies(path []protowire.Number, copied func(revision int64) bool) ([]copiedKey, error) {
 	var found []copiedKey
-	s := scanner{Reader: e.buffers.Reader()}
+	s := scanner{Reader: e.buffers.Reader(), size: e.buffers.Len()}
 	defer func() { _ = s.Close() }() // it only gives up its references
 	err := s.descend(s.Remaining(), path, func(size int) error {
 		s.key = s.key[:0]
@@ -48,8 +48,7 @@ func (e *encoded) copies(path []protowire.Number, copied func(revision int64) bo
 				s.key = slices.Grow(s.key[:0], int(f.value))[:f.value]
 				_, err = io.ReadFull(s, s.key)
 			} else if f.number == revisionField && !f.nested && copied(int64(f.value)) {
-				f.place = slices.Clone(f.place)
-				found = append(found, copiedKey{string(s.key), int64(f.value), f.overwrite})
+				found = append(found, copiedKey{string(s.key), int64(f.value), func(revision int64) { e.overwrite(f, revision) }})
 			}
 			return err
 		})
@@ -99,22 +98,38 @@ func (s *scanner) next() (f field, _ error) {
 		return f, errMalformed
 	}
 	before := s.Remaining()
-	if s.place, err = s.Peek(min(before, binary.MaxVarintLen64), s.place[:0]); err != nil {
-		return f, err
-	}
 	value, err := binary.ReadUvarint(s)
-	return field{number, kind == protowire.BytesType, value, s.place, before - s.Remaining()}, err
+	return field{number, kind == protowire.BytesType, value, s.size - before, before - s.Remaining()}, err
 }
 
-// overwrite puts a lower number in the field's place. It pads that to the same width, which protobuf allows.
-func (f field) overwrite(value int64) {
+// edit is one byte that is to be replaced.
+type edit struct {
+	offset int
+	value  byte
+}
+
+// overwrite puts a lower number in a field's place. It pads that to the same width, which protobuf allows.
+func (e *encoded) overwrite(f field, value int64) {
 	value = min(value, int64(f.value))
-	padded := make([]byte, f.width)
-	for i := range padded {
-		padded[i] = byte(value>>(7*i)) | 0x80
+	for i := range f.width {
+		e.edits = append(e.edits, edit{f.offset + i, byte(value>>(7*i)) | 0x80})
 	}
-	padded[f.width-1] &= 0x7f
-	for _, part := range f.place {
-		padded = padded[copy(part, padded):]
+	e.edits[len(e.edits)-1].value &= 0x7f
+}
+
+// amend copies only the buffers that change, since gRPC's own must not be written to.
+func (e *encoded) amend() {
+	slices.SortFunc(e.edits, func(a, b edit) int { return cmp.Compare(a.offset, b.offset) })
+	for i, start := 0, 0; len(e.edits) > 0; i++ {
+		end := start + e.buffers[i].Len()
+		if e.edits[0].offset < end {
+			data := slices.Clone(e.buffers[i].ReadOnlyData())
+			for ; len(e.edits) > 0 && e.edits[0].offset < end; e.edits = e.edits[1:] {
+				data[e.edits[0].offset-start] = e.edits[0].value
+			}
+			e.buffers[i].Free()
+			e.buffers[i] = mem.SliceBuffer(data)
+		}
+		start = end
 	}
 }

@@ -39,7 +39,8 @@ func TestRevisionsAreReplacedWhereverAnAnswerIsCut(t *testing.T) {
 		data, err := proto.Marshal(answer)
 		g.Expect(err).NotTo(HaveOccurred())
 
-		copies, err := inPieces(data, size).copies(path, odd)
+		pieces := inPieces(data, size)
+		copies, err := pieces.copies(path, odd)
 		g.Expect(err).NotTo(HaveOccurred())
 		for _, kv := range list.Kvs {
 			if odd(kv.ModRevision) {
@@ -51,7 +52,8 @@ func TestRevisionsAreReplacedWhereverAnAnswerIsCut(t *testing.T) {
 		}
 		g.Expect(copies).To(BeEmpty())
 		got := answer.ProtoReflect().New().Interface()
-		g.Expect(proto.Unmarshal(data, got)).To(Succeed())
+		pieces.amend()
+		g.Expect(proto.Unmarshal(pieces.buffers.Materialize(), got)).To(Succeed())
 		g.Expect(proto.Equal(got, answer)).To(BeTrue(), "in pieces of %d bytes", size)
 	}
 }
@@ -61,8 +63,8 @@ func FuzzScan(f *testing.F) {
 	f.Add(seed, uint8(3))
 	f.Fuzz(func(t *testing.T, data []byte, size uint8) {
 		var before, after pb.RangeResponse
-		changed := slices.Clone(data)
-		copies, err := inPieces(changed, int(size)+1).copies(inList, odd)
+		pieces := inPieces(data, int(size)+1)
+		copies, err := pieces.copies(inList, odd)
 		if err != nil || proto.Unmarshal(data, &before) != nil {
 			return
 		}
@@ -74,7 +76,8 @@ func FuzzScan(f *testing.F) {
 				kv.ModRevision = 1
 			}
 		}
-		if err := proto.Unmarshal(changed, &after); err != nil || !proto.Equal(&before, &after) {
+		pieces.amend()
+		if err := proto.Unmarshal(pieces.buffers.Materialize(), &after); err != nil || !proto.Equal(&before, &after) {
 			t.Fatalf("got %v, want %v: %v", &after, &before, err)
 		}
 	})

@@ -37,3 +37,9 @@ func fencesOf(rec *record.Record, s *record.Shard) map[string][]byte {
 	}
 	return keys
 }
+
+// touched reports whether apiservers may have dialled a shard themselves since its move. A router that came back
+// would else show other revisions than they did.
+func touched(rec *record.Record, s *record.Shard) bool {
+	return !rec.Moves.Trail && rec.Now().Has(record.Place{Name: s.Name, Generation: s.Generation})
+}

@@ -43,6 +43,8 @@ type founding struct {
 	seeded record.Seed
 	// routing has the routing keys that it must not be without.
 	routing map[string][]byte
+	// touched is true if no trail may come back with older data.
+	touched bool
 	// inMemory is true for a shard that keeps nothing of its former incarnations.
 	inMemory bool
 	// stillWanted is asked at the end, because a large copy takes minutes.
@@ -87,7 +89,7 @@ func (m Member) found(ctx context.Context, f founding) (err error) {
 	}); err != nil {
 		return fmt.Errorf("make the data directory of %s: %w", m.Name, err)
 	}
-	if err := errors.Join(incarnate(databaseFile(restored), from, identity, f.routing), writeLabel(restored, identity)); err != nil {
+	if err := errors.Join(incarnate(databaseFile(restored), from, f), writeLabel(restored, identity)); err != nil {
 		return fmt.Errorf("make the data directory of %s: %w", m.Name, err)
 	}
 	if f.seeded.ID != "" {

@@ -22,12 +22,13 @@ import (
 
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/internal/router/trail"
 )
 
 // incarnate turns a database into the first state of an incarnation: the entries applied, no alarm,
 // the new identity, and the start revision with all before it compacted, so that watchers list again.
-func incarnate(database string, from seed, identity record.Identity, routing map[string][]byte) (err error) {
-	value, err := json.Marshal(identity)
+func incarnate(database string, from seed, f founding) (err error) {
+	value, err := json.Marshal(f.identity)
 	if err != nil {
 		return err
 	}
@@ -53,15 +54,18 @@ func incarnate(database string, from seed, identity record.Identity, routing map
 		stored, _ := json.Marshal(end) // it has only numbers
 		store.Put([]byte(inheritedPrefix+token), stored, lease.NoLease)
 	}
-	for _, key := range slices.Sorted(maps.Keys(routing)) {
-		store.Put([]byte(key), routing[key], lease.NoLease)
+	for _, key := range slices.Sorted(maps.Keys(f.routing)) {
+		store.Put([]byte(key), f.routing[key], lease.NoLease)
+	}
+	if f.touched {
+		store.DeleteRange([]byte(trail.Folder.Start), []byte(trail.Folder.End))
 	}
 	store.Put([]byte(keyspace.CompactionKey), []byte(keyspace.NeverCompacted), lease.NoLease)
 	last := store.Put([]byte(record.IdentityKey), value, lease.NoLease)
 	if err := errors.Join(err, store.Close()); err != nil {
 		return err
 	}
-	return bumpRevision(db, last, identity.Incarnation.StartRevision)
+	return bumpRevision(db, last, f.identity.Incarnation.StartRevision)
 }
 
 // bumpRevision leaves the marks that `etcdutl snapshot restore --bump-revision --mark-compacted` does.

@@ -151,7 +151,7 @@ func (m Member) choose(ctx context.Context, rec *record.Record) (Start, error) {
 func (m Member) fill(ctx context.Context, start Start, rec *record.Record, read ReadRecord) ([]etcdcluster.Member, error) {
 	s := m.built(rec)
 	f := founding{identity: rec.Identity(s), founders: m.Peers[:min(len(m.Peers), int(s.Replicas))]}
-	f.inMemory, f.routing = s.Storage.Type == v1alpha1.EmptyDir, fencesOf(rec, s)
+	f.inMemory, f.routing, f.touched = s.Storage.Type == v1alpha1.EmptyDir, fencesOf(rec, s), touched(rec, s)
 	f.stillWanted = func() error {
 		now, err := read(ctx)
 		if err == nil && (m.built(now) == nil || m.built(now).Phase != s.Phase || m.built(now).Rebuild.Order.Incarnation.Token != s.Rebuild.Order.Incarnation.Token) {

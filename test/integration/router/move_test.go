@@ -153,6 +153,10 @@ func TestACopiedKeyKeepsItsRevisionUntilItIsWritten(t *testing.T) {
 	m.Expect(update(updated)).To(And(HaveField("Succeeded", false), HaveField("KV.ModRevision", BeNumerically(">", after.Revision))))
 	m.Expect(m.api.OptimisticDelete(m.ctx, widgets+"deleted", deleted, kubernetes.DeleteOptions{GetOnFailure: true})).To(HaveField("Succeeded", true))
 	m.expectEvents("PUT updated", "PUT deleted", "PUT updated", "DELETE deleted")
+
+	m.Expect(copier.Erase(m.ctx, m.custom.ActiveConnection(), m.transfers[0].Ranges)).To(Succeed())
+	m.Expect(m.api.List(m.ctx, widgets, kubernetes.ListOptions{Revision: after.Revision})).
+		To(HaveField("Kvs", ContainElement(HaveField("ModRevision", updated))), "a list outlasts the notes")
 }
 
 func TestARouterThatMissesAWholeMoveDoesNoHarm(t *testing.T) {

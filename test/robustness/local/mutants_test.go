@@ -40,7 +40,7 @@ var moveMutants = map[mutant]history.Rule{
 var mutants = []mutant{
 	{
 		name: "no revision bump", fault: "wipe-single-memory",
-		file: "internal/etcd/member/incarnate.go", text: "return bumpRevision(db, last, identity.Incarnation.StartRevision)", replacement: "_ = last; return nil",
+		file: "internal/etcd/member/incarnate.go", text: "return bumpRevision(db, last, f.identity.Incarnation.StartRevision)", replacement: "_ = last; return nil",
 	},
 	{
 		name: "no join check", fault: "wipe-memory-all",
