@@ -54,6 +54,9 @@ func (t shardTask) observe(ctx context.Context, previous observed.Shard) (_ obse
 		}, t.Pace.Failing, nil
 	}
 	state := t.ask(ctx, target.Etcd, members, previous)
+	if t.overtaken(ctx, state) {
+		return previous, t.Pace.Changing, nil
+	}
 	now := time.Now()
 	observation := healer.Observe(target, members.Processes(), state, now)
 	step := heal.Next(observation)
@@ -78,6 +81,16 @@ func (t shardTask) observe(ctx context.Context, previous observed.Shard) (_ obse
 		}
 	}
 	return report, again, calm
+}
+
+// overtaken reports whether a shard seems to hold the wrong data only because a move has gone on since the task was made.
+func (t shardTask) overtaken(ctx context.Context, state etcdcluster.State) bool {
+	want := t.record.Identity(&t.built)
+	if !slices.ContainsFunc(state.Quorate(), func(m etcdcluster.MemberState) bool { return want.Check(m.Identity) != nil }) {
+		return false
+	}
+	now, err := t.runtime.Record(ctx)
+	return err == nil && now.Layout != t.record.Layout
 }
 
 func (t shardTask) nextObservation(r observed.Shard, step heal.Step, state etcdcluster.State) time.Duration {
