@@ -29,13 +29,20 @@ func readEdit(cmd *cobra.Command, path *text, running manifest.Running) (*manife
 	if err != nil {
 		return nil, err
 	}
+	printNotes(cmd, file)
+	if file.Conversion != nil && file.Conversion.Unfinished {
+		cmd.PrintErrf("note: a HyperShift manifest cannot have those fields; set them in what `%s convert -f FILE` prints\n", cmd.Root().DisplayName())
+	}
+	return file, nil
+}
+
+func printNotes(cmd *cobra.Command, file *manifest.File) {
 	for _, note := range file.Notes {
 		cmd.PrintErrln("note:", note)
 	}
 	for _, e := range plane.Unsupported(&file.Plane.Spec) {
 		cmd.PrintErrf("warning: %s: %s\n", e.Field, e.Detail)
 	}
-	return file, nil
 }
 
 // readFile gives way to an interrupt, which a read from a terminal or a pipe would not.

@@ -54,7 +54,7 @@ func newRoot(program string) *cobra.Command {
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-	}, newValidate(), newRender(), newLocal(), newInstall(), newStatus(), newKubeconfig(), newJoinCommand(), newDefrag(), newRecover(), newRotate(), newRollout(), newExport(),
+	}, newValidate(), newConvert(), newRender(), newLocal(), newInstall(), newStatus(), newKubeconfig(), newJoinCommand(), newDefrag(), newRecover(), newRotate(), newRollout(), newExport(),
 		newBackup(), newRestore(), newTop(), newAdvise(), newPlan(), newList(), newEtcdctl(), newDiagnose(), newImages(),
 		newVersion(), newSupervisor(), newMember(), newMover(), newFront(), newRouter())
 	root.InitDefaultCompletionCmd()

@@ -25,6 +25,8 @@ type File struct {
 	Plane *v1alpha1.HostedControlPlane
 	// Notes name the objects that were skipped and the fields of HyperShift's that were ignored.
 	Notes []string
+	// Conversion is set if the manifest was HyperShift's.
+	Conversion *Conversion
 
 	name string
 	// running, if set, returns the plane that a block of shards is for.
@@ -93,10 +95,14 @@ func (f *File) load(documents []*yaml.Node, checks []Check, found *report) {
 		return
 	}
 	plane, _ := jsonValue(source.node, nil, found).(object)
+	var unprintable error
 	if source.fromHyperShift() {
-		notes = append(notes, convertHyperShift(plane)...)
+		f.Conversion, unprintable = convertHyperShift(plane)
+		notes = append(notes, f.Conversion.notes...)
 	}
-	f.Plane, f.Notes = validate(plane, checks, found), notes
+	if f.Plane, f.Notes = validate(plane, checks, found), notes; unprintable != nil && found.empty() {
+		found.add("", "it cannot be converted: %v", unprintable)
+	}
 }
 
 // CheckCreate returns an *InvalidError if the operator would refuse f's plane as a new one.

@@ -174,6 +174,11 @@ func FuzzRead(f *testing.F) {
 			g.Expect(invalid.Problems).NotTo(BeEmpty())
 			return
 		}
+		if first.Conversion != nil {
+			converted := mustRead(g, string(first.Conversion.YAML))
+			g.Expect(converted.Notes).To(BeEmpty())
+			g.Expect(converted.Plane).To(Equal(first.Plane))
+		}
 		// What is accepted reads back as the same plane.
 		written, err := json.Marshal(first.Plane)
 		g.Expect(err).NotTo(HaveOccurred())
