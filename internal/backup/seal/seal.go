@@ -47,6 +47,14 @@ func Write(to io.Writer, recipients []age.Recipient, fill func(io.Writer) error)
 
 // Open copies the contents of a stream that may be encrypted, and may be compressed with zstd or gzip.
 func Open(to io.Writer, from io.Reader, identities []age.Identity) error {
+	return Read(from, identities, func(contents io.Reader) error {
+		_, err := io.Copy(to, contents)
+		return err
+	})
+}
+
+// Read is Open for a caller that looks at the contents as they come. Damage may show only at their end.
+func Read(from io.Reader, identities []age.Identity, use func(contents io.Reader) error) error {
 	in := bufio.NewReaderSize(from, 1<<16)
 	if begins(in, "age-encryption.org/") {
 		if len(identities) == 0 {
@@ -60,22 +68,22 @@ func Open(to io.Writer, from io.Reader, identities []age.Identity) error {
 		}
 		in = bufio.NewReaderSize(decrypted, 1<<16)
 	}
-	var contents io.Reader = in
-	var err error
 	switch {
 	case begins(in, "\x28\xb5\x2f\xfd"):
-		var decoder *zstd.Decoder
-		if decoder, err = zstd.NewReader(in, zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderConcurrency(2), zstd.WithDecoderLowmem(false)); err == nil {
-			defer decoder.Close()
-			contents = decoder
+		decoder, err := zstd.NewReader(in, zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderConcurrency(2), zstd.WithDecoderLowmem(false))
+		if err != nil {
+			return err
 		}
+		defer decoder.Close()
+		return use(decoder)
 	case begins(in, "\x1f\x8b"):
-		contents, err = gzip.NewReader(in)
+		decoder, err := gzip.NewReader(in)
+		if err != nil {
+			return err
+		}
+		return use(decoder)
 	}
-	if err == nil {
-		_, err = io.Copy(to, contents)
-	}
-	return err
+	return use(in)
 }
 
 func begins(in *bufio.Reader, magic string) bool {

@@ -53,8 +53,24 @@ func (w *SnapshotWriter) Check() error {
 	return nil
 }
 
-// Digest identifies the snapshot.
-func (w *SnapshotWriter) Digest() string { return hex.EncodeToString(w.tail) }
+// Bare reports whether what was written has the size of a database with no checksum, as a member's own file has.
+func (w *SnapshotWriter) Bare() bool { return w.size > 0 && w.size%pageMultiple == 0 }
+
+// EndBare passes on the end of a Bare database. It takes the place of Check.
+func (w *SnapshotWriter) EndBare() error {
+	_, err := w.to.Write(w.tail)
+	w.tail = nil
+	return err
+}
+
+// Digest identifies the database. For a whole snapshot it is the checksum.
+func (w *SnapshotWriter) Digest() string { return hex.EncodeToString(w.sum.Sum(nil)) }
+
+// BeginsDatabase reports whether a file that starts with head is bbolt's, as snapshots and members' files are.
+func BeginsDatabase(head []byte) bool {
+	const magic = 0xED0CDAED
+	return len(head) >= headerSize+4 && native.Uint32(head[headerSize:]) == magic
+}
 
 // DropChecksum makes a database of a snapshot that is known to be whole.
 func DropChecksum(snapshot string) error {
