@@ -15,8 +15,9 @@ const ConditionEtcdSnapshotRestored = "EtcdSnapshotRestored"
 
 // Restore says where a plane's data comes from.
 type Restore struct {
-	// From is the URL of a backup, or of a snapshot that etcdctl saved of any cluster's etcd. It starts
-	// with s3://, pvc:// or https://, or for a local plane is a path. Without it, restoreSnapshotURL is read.
+	// From is the URL of a backup, or of a snapshot of any cluster's etcd, which may be in an archive or in
+	// OpenShift's backup folder. It starts with s3://, pvc:// or https://, or for a local plane is a path.
+	// Without it, restoreSnapshotURL is read.
 	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=1024
@@ -33,6 +34,11 @@ type Restore struct {
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
 	IdentitySecretName string `json:"identitySecretName,omitempty"`
+
+	// NoChecksum lets From be a copy of a member's db file, which has no checksum. Its structure is checked
+	// instead. A snapshot that has a checksum must still match it.
+	// +optional
+	NoChecksum bool `json:"noChecksum,omitempty"`
 
 	// AboveRevision is a resource version that clients may hold. Those of the restored plane are higher.
 	// It is needed only where the clock has been set back since they got it.

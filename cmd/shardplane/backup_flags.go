@@ -56,6 +56,10 @@ func storeSecretFlag(cmd *cobra.Command) *text {
 	return textFlag(cmd, "store-secret", "", "the `NAME` of the plane's Secret with the store's credentials (default spec.backups.secretName)")
 }
 
+func noChecksumFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("no-checksum", false, "accept a copy of an etcd member's db file, which has no checksum, if its structure is sound")
+}
+
 // identityFile is the --identity flag.
 type identityFile struct{ *text }
 

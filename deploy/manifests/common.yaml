@@ -2838,8 +2838,9 @@ spec:
                     type: integer
                   from:
                     description: |-
-                      From is the URL of a backup, or of a snapshot that etcdctl saved of any cluster's etcd. It starts
-                      with s3://, pvc:// or https://, or for a local plane is a path. Without it, restoreSnapshotURL is read.
+                      From is the URL of a backup, or of a snapshot of any cluster's etcd, which may be in an archive or in
+                      OpenShift's backup folder. It starts with s3://, pvc:// or https://, or for a local plane is a path.
+                      Without it, restoreSnapshotURL is read.
                     maxLength: 1024
                     minLength: 1
                     type: string
@@ -2848,6 +2849,11 @@ spec:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                  noChecksum:
+                    description: |-
+                      NoChecksum lets From be a copy of a member's db file, which has no checksum. Its structure is checked
+                      instead. A snapshot that has a checksum must still match it.
+                    type: boolean
                   secretName:
                     description: SecretName names a Secret like that of spec.backups, which is also the default.
                     maxLength: 253

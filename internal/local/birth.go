@@ -40,8 +40,12 @@ func (a *admission) chooseSource(o UpOptions) (err error) {
 		if o.Identities != nil && a.newRecord {
 			return errors.New("--identity opens a backup, and none is named; add --restore URL, or leave it out for an empty plane")
 		}
+		if o.NoChecksum && a.newRecord {
+			return errors.New("--no-checksum is for a member's db file, and none is named; add --restore FILE, or leave it out for an empty plane")
+		}
 		return nil
 	}
+	source.NoChecksum = source.NoChecksum || o.NoChecksum
 	from, err := location.Parse(source.From)
 	if err == nil {
 		from, err = from.Absolute()

@@ -25,6 +25,8 @@ type UpOptions struct {
 	// Restore is the URL of a backup or a snapshot that a new plane starts from, and Identities open it.
 	Restore    string
 	Identities []age.Identity
+	// NoChecksum sets spec.restore.noChecksum.
+	NoChecksum bool
 	Progress   Progress
 }
 

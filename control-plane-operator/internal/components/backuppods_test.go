@@ -127,3 +127,11 @@ func TestBackupsAndRestoresTakeTheirOwnSettings(t *testing.T) {
 	h.Expect(h.errand(seeds.Name).template.Labels).To(HaveKeyWithValue("for", "restore"))
 	h.Expect(h.errand(backuppods.BackupName).template.Spec.PriorityClassName).To(Equal("shardplane-maintenance"))
 }
+
+func TestOnlyTheRestoreOfANewPlaneReadsTheFormerKeys(t *testing.T) {
+	h := newHistory(t, "encryption: {formerConfiguration: {name: theirs, key: file}}"+twoShards)
+	h.in.Plane.Record.Restore = record.NewRestore(fromClaim, time.Now())
+	h.Expect(h.errand(seeds.Name).grants).To(ContainElement("get secrets/theirs"))
+	h.in.Plane.Record.Restore.Request = "in place"
+	h.Expect(h.errand(seeds.Name).grants).To(And(ContainElement("get secrets/key"), Not(ContainElement("get secrets/theirs"))))
+}

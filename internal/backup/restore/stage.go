@@ -21,6 +21,7 @@ import (
 	"filippo.io/age"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/internal/apiserver/encryption"
 	"github.com/shardplane/shardplane/internal/backup/archive"
 	"github.com/shardplane/shardplane/internal/backup/location"
 	"github.com/shardplane/shardplane/internal/backup/objstore"
@@ -38,6 +39,8 @@ type Job struct {
 	Spec       *v1alpha1.HostedControlPlaneSpec
 	Access     objstore.Access
 	Identities []age.Identity
+	// Former has the keys of spec.encryption.formerConfiguration, for a new plane that names one.
+	Former *encryption.Keyring
 	// Keys are those of a plane that is restored in place.
 	Keys credentials.Getter
 	// Dir is an empty directory, which gets the seeds.
@@ -71,7 +74,7 @@ func (j Job) Stage(ctx context.Context) (Report, error) {
 		return report, failed(from, err)
 	// Whoever may read one object, and not list its bucket, is denied those that do not exist.
 	case errors.Is(err, archive.ErrNoManifest) || errors.Is(err, fs.ErrPermission):
-		snapshot, missing := j.open(ctx, from)
+		snapshot, missing := j.openSnapshot(ctx, from)
 		if errors.Is(missing, fs.ErrNotExist) {
 			return report, fmt.Errorf("there is no snapshot at that URL, and %w", err)
 		} else if missing != nil {
@@ -93,14 +96,6 @@ func failed(from location.Location, err error) error {
 		return fmt.Errorf("%s: %w", from.Redacted(), err)
 	}
 	return nil
-}
-
-func (j Job) open(ctx context.Context, from location.Location) (io.ReadCloser, error) {
-	store, err := objstore.Open(from, j.Access)
-	if err != nil {
-		return nil, err
-	}
-	return store.Get(ctx, "")
 }
 
 // keyPrefix agrees with the CRD's rule.

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"go.etcd.io/bbolt"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shardplane/shardplane/internal/apiserver/encryption"
 	"github.com/shardplane/shardplane/internal/etcd/dbfile"
@@ -26,7 +25,8 @@ const landmark = "/namespaces/kube-system"
 func findTenants(ctx context.Context, tx *bbolt.Tx) (all tenants, _ error) {
 	wanted := func(key []byte) bool { return bytes.HasSuffix(key, []byte(landmark)) }
 	err := dbfile.Live(ctx, tx, wanted, func(e dbfile.Entry) error {
-		if decode(e.Value, "Namespace", &corev1.Namespace{}) || bytes.HasPrefix(e.Value, []byte(encryption.Magic)) {
+		object, _ := decode(e.Value, "namespaces")
+		if object != nil || bytes.HasPrefix(e.Value, []byte(encryption.Magic)) {
 			all = append(all, strings.TrimSuffix(string(e.Key), landmark))
 		}
 		return nil
@@ -45,6 +45,19 @@ func (all tenants) choose(prefix string) (string, error) {
 		return "", fmt.Errorf("it holds %d clusters; set spec.etcd.keyPrefix to one of %q", len(all), all[:min(len(all), 20)])
 	}
 	return all[max(i, 0)], nil
+}
+
+// hold reports whether a key is of any of the clusters. They are in order, so it need not try each.
+func (all tenants) hold(key string) bool {
+	for end := range len(key) {
+		if key[end] != '/' {
+			continue
+		}
+		if _, found := slices.BinarySearch(all, key[:end]); found {
+			return true
+		}
+	}
+	return false
 }
 
 // keysOf picks a cluster's keys, but not those of another whose prefix lies within its own.

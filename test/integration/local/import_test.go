@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -116,7 +117,7 @@ func TestClustersAreImportedFromPlainSnapshots(t *testing.T) {
 		p.env = []string{"AWS_CA_BUNDLE=" + file("web.crt", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: web.Certificate().Raw}))}
 		p.Expect(p.upFails()).To(ContainSubstring(`set spec.etcd.keyPrefix to one of ["/tenant" "/tenant-two"]`))
 		p.edit("  etcd:\n", "  etcd:\n    keyPrefix: /tenant-two\n")
-		p.Expect(p.upFails()).To(MatchRegexp(`"/tenant-two/secrets/.*" is encrypted at rest; .*spec.encryption.formerConfiguration`))
+		p.Expect(p.upFails()).To(MatchRegexp(`"/tenant-two/secrets/.*", .* is encrypted at rest; .*spec.encryption.formerConfiguration`))
 		p.edit("/tenant-two", "/tenant")
 		p.up()
 		p.Expect(p.objects()).To(Equal(objects))
@@ -148,6 +149,9 @@ func TestClustersAreImportedFromPlainSnapshots(t *testing.T) {
 		p.edit("  etcd:\n", "  etcd:\n    keyPrefix: /tenant-two\n")
 		p.say("encryption: {formerConfiguration: {name: theirs, key: file}}")
 		p.Expect(p.upFails("--restore", shared)).To(ContainSubstring("Secret theirs: it does not exist"))
+		wrong := regexp.MustCompile(`secret: ".*"`).ReplaceAllString(encryption, `secret: "AAAAAAAAAAAAAAAAAAAAAA=="`)
+		p.write(filepath.Join(p.dir, "secrets", "theirs", "file"), []byte(wrong))
+		p.Expect(p.upFails("--restore", shared)).To(ContainSubstring(`is encrypted with "aescbc:v1:one", and no key`))
 		former := p.write(filepath.Join(p.dir, "secrets", "theirs", "file"), []byte(encryption))
 		p.up("--restore", shared)
 		p.Expect(p.objects()).To(Equal(neighbours))

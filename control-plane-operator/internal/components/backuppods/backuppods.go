@@ -92,6 +92,8 @@ func Restore(p *plane.Plane, fleet pod.Fleet) *component.Component {
 	v.mayRead(append(credentials.SeedItems(p.Shards[0]), credentials.Item{Name: r.Source.SecretName}, credentials.Item{Name: r.Source.IdentitySecretName})...)
 	if r.InPlace() {
 		v.mayRead(credentials.SigningKey()) // to tell a backup of another plane
+	} else if former := p.Spec.Encryption.FormerConfiguration; former != nil {
+		v.mayRead(credentials.Item{Name: former.Name}) // to see that it opens a snapshot's Secrets
 	}
 	return component.New(seeds.Name, assets.Backup, v).OnlyIf(false, "job.yaml")
 }
