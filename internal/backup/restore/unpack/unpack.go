@@ -47,7 +47,7 @@ const headBytes = 512
 func peek(from io.Reader) (*bufio.Reader, []byte, error) {
 	in := bufio.NewReader(from)
 	head, err := in.Peek(headBytes)
-	if err == io.EOF { //nolint:errorlint // only the bare EOF is the end
+	if err == io.EOF {
 		err = nil
 	}
 	return in, head, err
