@@ -86,7 +86,7 @@ func Command() *cobra.Command {
 	flags.StringVar(&o.metricsAddr, "metrics-bind-address", metrics, `where to serve /metrics, or "0"`)
 	flags.StringVar(&o.healthAddr, "health-probe-bind-address", health, `where to serve /healthz and /readyz, or "0"`)
 	flags.StringVar(&o.pprofAddr, "pprof-bind-address", "0", `where to serve Go's profiles, with no authentication, or "0"`)
-	cmd.AddCommand(podinit.PrepareMember(), podinit.WaitForEtcd(), podmover.Command(), podbackup.Backup(), podbackup.Restore(), relay.Command())
+	cmd.AddCommand(podinit.PrepareMember(), podinit.WaitForEtcd(), podmover.Command(), podbackup.Backup(), podbackup.Record(), podbackup.Restore(), relay.Command())
 	return cmd
 }
 

@@ -9,9 +9,13 @@ const BackupRequestAnnotation = "backup.shardplane.io/request"
 // ConditionBackupOverdue is true while the schedule has not been met. Only a plane with a schedule has it.
 const ConditionBackupOverdue = "BackupOverdue"
 
+// ConditionBackupLagging is true while a plane's latest changes cannot be restored. Only a plane with continuous backup has it.
+const ConditionBackupLagging = "BackupLagging"
+
 // Backups says where the plane's backups go, and when they are taken.
 //
 // +kubebuilder:validation:XValidation:rule=`!has(self.schedule) || has(self.to)`,message=`is required with a schedule; write s3://BUCKET/PREFIX or pvc://CLAIM`,fieldPath=`.to`
+// +kubebuilder:validation:XValidation:rule=`!has(self.continuous) || has(self.to)`,message=`is required with continuous; write s3://BUCKET/PREFIX or pvc://CLAIM`,fieldPath=`.to`
 // +kubebuilder:validation:XValidation:rule=`!has(self.to) || has(self.recipients) || self.?unencrypted.orValue(false)`,message=`is required, because a backup holds every Secret and the plane's keys; list an age public key, or set unencrypted to true`,fieldPath=`.recipients`
 // +kubebuilder:validation:XValidation:rule=`!has(self.recipients) || !self.?unencrypted.orValue(false)`,message=`contradicts recipients; remove one of the two`,fieldPath=`.unencrypted`
 type Backups struct {
@@ -30,10 +34,24 @@ type Backups struct {
 	// +kubebuilder:validation:Maximum=10000
 	Keep int32 `json:"keep,omitempty"`
 
+	// Continuous also stores every change, so that the plane can be restored to any time.
+	// +optional
+	Continuous *ContinuousBackup `json:"continuous,omitempty"`
+
 	// ServiceAccountAnnotations go on the accounts shardplane-backup and shardplane-restore, for workload identity.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=16
 	ServiceAccountAnnotations map[string]string `json:"serviceAccountAnnotations,omitempty"`
+}
+
+// ContinuousBackup stores the changes between snapshots.
+type ContinuousBackup struct {
+	// Interval is the longest that a change waits to be stored. The default is 10s.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^([0-9]{1,4}(m|s)){1,2}$') && duration(self) >= duration('1s') && duration(self) <= duration('10m')`,message=`must be a duration from 1s to 10m, such as 10s`
+	Interval *metav1.Duration `json:"interval,omitempty"`
 }
 
 // BackupSettings say what one backup holds, and where it goes.
@@ -96,9 +114,39 @@ type BackupsStatus struct {
 	// +optional
 	Message string `json:"message,omitempty"`
 
+	// Continuous is set while spec.backups.continuous is.
+	// +optional
+	Continuous *ContinuousBackupStatus `json:"continuous,omitempty"`
+
 	// Request answers the latest request for a backup. After a success its message is the URL.
 	// +optional
 	Request *RequestStatus `json:"request,omitempty"`
+}
+
+// ContinuousBackupStatus says to which times the plane can be restored.
+type ContinuousBackupStatus struct {
+	// URL is what a restore at a time takes as from.
+	// +optional
+	URL string `json:"url,omitempty"`
+
+	// Restorable has the latest ten spans of time, the oldest first. A restore between two of them is refused.
+	// +optional
+	// +listType=atomic
+	Restorable []TimeSpan `json:"restorable,omitempty"`
+
+	// Message says what is in the way, if anything.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// TimeSpan includes both its ends.
+type TimeSpan struct {
+	// From is its start.
+	From metav1.Time `json:"from"`
+
+	// Until is its end. It is left out while the span keeps up with the present.
+	// +optional
+	Until *metav1.Time `json:"until,omitempty"`
 }
 
 // BackupOutcome is how one backup ended.

@@ -23,6 +23,12 @@ type Restore struct {
 	// +kubebuilder:validation:MaxLength=1024
 	From string `json:"from,omitempty"`
 
+	// At is an RFC 3339 time to go back to, or latest. From is then the folder TO/NAMESPACE/NAME of a plane
+	// with continuous backup.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	At string `json:"at,omitempty"`
+
 	// SecretName names a Secret like that of spec.backups, which is also the default.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253

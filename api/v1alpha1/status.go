@@ -78,7 +78,7 @@ type HostedControlPlaneStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	// Conditions are Available, Progressing, Degraded, ValidConfiguration and EtcdAvailable, and
-	// where they apply, Exposed, SurvivesNodeLoss, AddOnsFailing, BackupOverdue, Outdated and EtcdSnapshotRestored.
+	// where they apply, Exposed, SurvivesNodeLoss, AddOnsFailing, BackupOverdue, BackupLagging, Outdated and EtcdSnapshotRestored.
 	// Ready sums them up, and while it is false, either Reconciling or Stalled is true.
 	// +listType=map
 	// +listMapKey=type

@@ -19,8 +19,18 @@
       enableServiceLinks: false
       terminationGracePeriodSeconds: 15
       securityContext: {fsGroupChangePolicy: OnRootMismatch}
+      {{- if and .Claim (not .Records) }}
+      # Most claims can be mounted on only one node, and the recorder never lets go.
+      affinity:
+        podAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - weight: 100
+            podAffinityTerm:
+              topologyKey: kubernetes.io/hostname
+              labelSelector: {matchLabels: {shardplane.io/errand: shardplane-recorder}}
+      {{- end }}
       volumes:
-      {{- if .Restores }}
+      {{- if or .Restores .Records }}
       - name: scratch
         emptyDir: {}
       {{- end }}
@@ -29,14 +39,15 @@
         persistentVolumeClaim: {claimName: {{ .Claim }}}
       {{- end }}
       containers:
-      - name: {{ .Command }}
+      # The recorder takes the patches of spec.components.backup too.
+      - name: {{ if .Records }}backup{{ else }}{{ .Command }}{{ end }}
         image: {{ .Pod.ToolsImage }}
         command: [control-plane-operator, {{ .Command }}]
         args: {{ .Args }}
         resources:
           requests: {cpu: 100m, memory: 128Mi}
         volumeMounts:
-        {{- if .Restores }}
+        {{- if or .Restores .Records }}
         - {name: scratch, mountPath: /scratch}
         {{- end }}
         {{- if .Claim }}

@@ -115,6 +115,16 @@ spec:
         summary: A backup is overdue.
         description: {{ "No backup of {{ $labels.namespace }}/{{ $labels.plane }} has met its schedule." }}
         runbook_url: {{ printf $runbook "backupoverdue" }}
+    - alert: ShardplaneBackupLagging
+      expr: |-
+        max by (namespace, plane) (shardplane_backup_lagging{operator={{ .Namespace }}}) == 1
+        {{ template "unless-stopped" . }}
+      for: 5m
+      labels: {severity: warning}
+      annotations:
+        summary: Continuous backup lags.
+        description: {{ "The latest changes of {{ $labels.namespace }}/{{ $labels.plane }} cannot be restored." }}
+        runbook_url: {{ printf $runbook "backuplagging" }}
     # A certificate may last an hour or ten years, so it is judged by when it was due.
     - alert: ShardplaneCertificateExpiring
       expr: |-

@@ -17,12 +17,12 @@ import (
 func newBackup() *cobra.Command {
 	return group(&cobra.Command{
 		Use:   "backup",
-		Short: "Back up a plane, and list and check backups",
-		Long: `Back up a plane, and list and check backups.
+		Short: "Back up a plane, and list, check and read backups",
+		Long: `Back up a plane, and list, check and read backups.
 
 This program reaches S3 with the AWS_ variables of its environment, AWS_ENDPOINT_URL and AWS_CA_BUNDLE
 among them, or with the shared credentials file. A URL may end in ?endpoint=URL&region=NAME.`,
-	}, newBackupCreate(), newBackupList(), newBackupVerify(), newBackupSpec())
+	}, newBackupCreate(), newBackupList(), newBackupVerify(), newBackupSpec(), newBackupExtract())
 }
 
 func newBackupCreate() *cobra.Command {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/shardplane/shardplane/internal/backup/location"
 	"github.com/shardplane/shardplane/internal/backup/seal"
+	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // place is a flag with the URL of backups. A directory is made absolute.
@@ -89,4 +90,23 @@ func (f identityFile) read() ([]age.Identity, error) {
 		return nil, fmt.Errorf("--identity %s: %w", f, err)
 	}
 	return identities, nil
+}
+
+// moment is the --at flag.
+type moment struct {
+	text
+	time record.RestoreTime
+}
+
+func atFlag(cmd *cobra.Command) *moment {
+	m := new(moment)
+	cmd.Flags().Var(m, "at", "the `TIME` to go back to with continuous backup, such as 2030-01-31T08:00:00Z, or latest")
+	return m
+}
+
+func (m *moment) Set(value string) (err error) {
+	if m.time, err = record.ParseRestoreTime(value); err != nil {
+		return err
+	}
+	return m.text.Set(m.time.String())
 }

@@ -26,7 +26,7 @@ cannot be applied changes nothing. DIR must be new, empty or this plane's.`,
 	etcdTLS := textFlag(cmd, "etcd-tls-dir", "", "for unmanaged etcd, a `DIR` with etcd-client.crt, etcd-client.key and etcd-client-ca.crt")
 	must(cmd.MarkFlagDirname("etcd-tls-dir"))
 	restore, identity := locationFlag(cmd, "restore", "start a new plane from the backup or the etcd snapshot at `URL`"), identityFlag(cmd)
-	noChecksum := noChecksumFlag(cmd)
+	at, noChecksum := atFlag(cmd), noChecksumFlag(cmd)
 	cmd.RunE = action(func(cmd *cobra.Command, _ []string) error {
 		file, err := readSpec(cmd, path)
 		if err != nil {
@@ -41,7 +41,7 @@ cannot be applied changes nothing. DIR must be new, empty or this plane's.`,
 		display := progress.New(cmd.ErrOrStderr())
 		started, err := local.Up(ctx, local.UpOptions{
 			Dir: dir.String(), File: file, EtcdTLSDir: etcdTLS.String(), Progress: display,
-			Restore: restore.String(), Identities: identities, NoChecksum: *noChecksum,
+			Restore: restore.String(), At: at.String(), Identities: identities, NoChecksum: *noChecksum,
 		})
 		if display.End(err); err != nil {
 			return err

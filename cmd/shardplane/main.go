@@ -56,7 +56,7 @@ func newRoot(program string) *cobra.Command {
 		SilenceUsage:  true,
 	}, newValidate(), newConvert(), newRender(), newLocal(), newInstall(), newStatus(), newKubeconfig(), newJoinCommand(), newDefrag(), newRecover(), newRotate(), newRollout(), newExport(),
 		newBackup(), newRestore(), newTop(), newAdvise(), newPlan(), newList(), newEtcdctl(), newDiagnose(), newImages(),
-		newVersion(), newSupervisor(), newMember(), newMover(), newFront(), newRouter())
+		newVersion(), newSupervisor(), newMember(), newMover(), newRecorder(), newFront(), newRouter())
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		group(completion)

@@ -32,7 +32,7 @@ the new does, and is then deleted. For a new plane, use spec.restore or ` + "`lo
 	target, limit, identity := targetFlags(cmd), timeoutFlag(cmd, 2*time.Hour), identityFlag(cmd)
 	from := locationFlag(cmd, "from", "the `URL` of the backup or the snapshot")
 	must(cmd.MarkFlagRequired("from"))
-	secret, noChecksum := storeSecretFlag(cmd), noChecksumFlag(cmd)
+	at, secret, noChecksum := atFlag(cmd), storeSecretFlag(cmd), noChecksumFlag(cmd)
 	identitySecret := textFlag(cmd, "identity-secret", "", "the `NAME` of the plane's Secret whose key \"identity\" opens the backup")
 	yes := cmd.Flags().Bool("yes", false, "do not ask for confirmation")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
@@ -56,7 +56,7 @@ the new does, and is then deleted. For a new plane, use spec.restore or ` + "`lo
 		ctx, cancel := limit.apply(cmd.Context())
 		defer cancel()
 		source := v1alpha1.Restore{
-			From: from.String(), SecretName: secret.String(), IdentitySecretName: identitySecret.String(), NoChecksum: *noChecksum,
+			From: from.String(), At: at.String(), SecretName: secret.String(), IdentitySecretName: identitySecret.String(), NoChecksum: *noChecksum,
 		}
 		display := progress.New(cmd.ErrOrStderr())
 		var summary string

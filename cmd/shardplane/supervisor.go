@@ -31,6 +31,13 @@ func newMover() *cobra.Command {
 	})
 }
 
+// newRecorder is the process that stores a local plane's changes.
+func newRecorder() *cobra.Command {
+	return hidden(supervisor.RecorderCommand+" DIR", func(cmd *cobra.Command, dir string) error {
+		return supervisor.RunRecorder(cmd.Context(), layout.Dir(dir), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
+	})
+}
+
 // newFront is the process that has a local plane's port after a move.
 func newFront() *cobra.Command {
 	return hidden(supervisor.FrontCommand+" DIR", func(cmd *cobra.Command, dir string) error {

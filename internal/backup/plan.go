@@ -24,6 +24,9 @@ const (
 	retryAfter = 5 * time.Minute
 )
 
+// Keep is how many scheduled backups stay.
+func Keep(spec v1alpha1.Backups) int { return int(cmp.Or(spec.Keep, defaultKeep)) }
+
 // Plan is a plane's backups at one moment. Its methods are pure.
 type Plan struct {
 	Plane *plane.Plane
@@ -90,7 +93,7 @@ func (p Plan) Ready() bool { return p.Due() && Obstacle(p.Plane.Record) == "" }
 // says why the runtime cannot write to a location, if it cannot.
 func (p Plan) Begin(reachable func(location.Location) error) {
 	b, spec := p.state(), p.Plane.Spec.Backups
-	run := &record.BackupRun{ID: rand.Text(), Since: p.stamp(), Settings: spec.BackupSettings, Keep: int(cmp.Or(spec.Keep, defaultKeep))}
+	run := &record.BackupRun{ID: rand.Text(), Since: p.stamp(), Settings: spec.BackupSettings, Keep: Keep(spec)}
 	var err error
 	if p.asked() {
 		b.Answer, run.Keep = v1alpha1.RequestStatus{Request: record.Request(p.Request), Phase: v1alpha1.RequestRunning}, 0

@@ -9,31 +9,32 @@ import (
 	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
-// need is how much a backup wants a shard.
-type need int
+// Need is how much a backup wants a shard.
+type Need int
 
 const (
-	// unwanted is for Events in memory.
-	unwanted need = iota
-	// optional is for Leases in memory. While they are down, all other kinds are still backed up.
-	optional
-	// required keeps a backup that lacks durable kinds from ever taking the place of a whole one.
-	required
+	// Unwanted is for Events in memory.
+	Unwanted Need = iota
+	// Optional is for Leases in memory. While they are down, all other kinds are still backed up.
+	Optional
+	// Required keeps a backup that lacks durable kinds from ever taking the place of a whole one.
+	Required
 )
 
-func needOf(s record.Shard, includeMemory bool) need {
+// NeedOf goes by the kinds of a shard, and where it keeps them.
+func NeedOf(s record.Shard, includeMemory bool) Need {
 	only := func(is func(kind string) bool) bool {
 		return !slices.ContainsFunc(s.Kinds, func(kind string) bool { return !is(kind) })
 	}
 	switch {
 	case includeMemory || !s.Built().InMemory():
-		return required
+		return Required
 	case only(record.IsEvents):
-		return unwanted
+		return Unwanted
 	case only(record.Expendable):
-		return optional
+		return Optional
 	}
-	return required
+	return Required
 }
 
 // leftOut says which kinds a backup lacks, and why.

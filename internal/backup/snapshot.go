@@ -42,7 +42,7 @@ func (j Job) snapshotAll(ctx context.Context, w *archive.Writer, m *archive.Mani
 	m.Shards = make([]archive.Shard, len(rec.Shards))
 	for i, s := range rec.Shards {
 		m.Shards[i] = archive.Shard{Name: s.Name, Kinds: s.Kinds, StartRevision: s.Incarnation.StartRevision, Since: s.Incarnation.Since}
-		if needOf(s, j.Run.Settings.IncludeMemory) != unwanted {
+		if NeedOf(s, j.Run.Settings.IncludeMemory) != Unwanted {
 			release := j.hold(ctx, s.Built())
 			defer release()
 			sources = append(sources, &source{shard: &m.Shards[i], release: release})
@@ -79,7 +79,7 @@ func (j Job) pickAll(ctx context.Context, sources []*source, rec *record.Record)
 		switch err := j.pick(ctx, s, built.Built(), rec); {
 		case err == nil:
 			picked = append(picked, s)
-		case ctx.Err() == nil && needOf(*built, j.Run.Settings.IncludeMemory) == optional:
+		case ctx.Err() == nil && NeedOf(*built, j.Run.Settings.IncludeMemory) == Optional:
 			s.shard.Problem = fmt.Sprintf("%.300s", err)
 			s.release()
 		default:

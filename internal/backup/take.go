@@ -41,6 +41,8 @@ type Job struct {
 	Host   Host
 	Run    record.BackupRun
 	Access objstore.Access
+	// Anchor is true for the one that continuous backup starts from.
+	Anchor bool
 	// Step hears what it does or waits for.
 	Step func(string)
 }
@@ -92,7 +94,7 @@ func (j Job) Take(ctx context.Context) (*v1alpha1.BackupOutcome, error) {
 
 // Obstacle says what a backup must wait for, if anything.
 func Obstacle(rec *record.Record) string {
-	i := slices.IndexFunc(rec.Shards, func(s record.Shard) bool { return s.Phase == record.Founding && needOf(s, false) == required })
+	i := slices.IndexFunc(rec.Shards, func(s record.Shard) bool { return s.Phase == record.Founding && NeedOf(s, false) == Required })
 	switch m := rec.Move; {
 	case rec.Hibernated:
 		return "the plane to wake"
@@ -136,10 +138,7 @@ func (j Job) await(ctx context.Context) (*v1alpha1.HostedControlPlane, *record.R
 }
 
 func (j Job) attempt(ctx context.Context, hcp *v1alpha1.HostedControlPlane, rec *record.Record, to location.Location, recipients []age.Recipient) (_ location.Location, m *archive.Manifest, err error) {
-	m = &archive.Manifest{Scheduled: j.Run.Keep > 0, Plane: archive.Plane{
-		Namespace: cmp.Or(hcp.Namespace, metav1.NamespaceDefault), Name: hcp.Name, ID: rec.ID, Owner: rec.Owner.UID, Version: rec.Version, EtcdVersion: rec.EtcdVersion,
-		KeyPrefix: rec.KeyPrefix, Issuer: rec.Issuer, ServiceCIDRs: rec.ServiceCIDRs,
-	}}
+	m = &archive.Manifest{Scheduled: j.Run.Keep > 0, Anchor: j.Anchor, Plane: PlaneOf(hcp, rec)}
 	var keys archive.Keys
 	if keys.Items, keys.Rotations, err = credentials.Carry(ctx, j.Host.Keys(), rec.Trust); err != nil {
 		return to, nil, err
@@ -167,6 +166,14 @@ func (j Job) attempt(ctx context.Context, hcp *v1alpha1.HostedControlPlane, rec 
 		return to, nil, err
 	}
 	return w.Location, m, w.Finish(ctx, m)
+}
+
+// PlaneOf returns what a plane's data is fixed to.
+func PlaneOf(hcp *v1alpha1.HostedControlPlane, rec *record.Record) archive.Plane {
+	return archive.Plane{
+		Namespace: cmp.Or(hcp.Namespace, metav1.NamespaceDefault), Name: hcp.Name, ID: rec.ID, Owner: rec.Owner.UID, Version: rec.Version, EtcdVersion: rec.EtcdVersion,
+		KeyPrefix: rec.KeyPrefix, Issuer: rec.Issuer, ServiceCIDRs: rec.ServiceCIDRs,
+	}
 }
 
 // readFirst names the shard of Secrets if a KMS plugin may have written some. A restore cannot open

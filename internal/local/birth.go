@@ -36,16 +36,22 @@ func (a *admission) chooseSource(o UpOptions) (err error) {
 	if a.earlier != nil && source.From == "" {
 		source = a.earlier.Source
 	}
+	if o.Restore != "" {
+		source.At = "" // it is a time in another source
+	}
 	if source.From = cmp.Or(o.Restore, source.From); source.From == "" {
 		if o.Identities != nil && a.newRecord {
 			return errors.New("--identity opens a backup, and none is named; add --restore URL, or leave it out for an empty plane")
+		}
+		if o.At != "" {
+			return errors.New("--at is a time in a plane's backups, and none are named; add --restore URL")
 		}
 		if o.NoChecksum && a.newRecord {
 			return errors.New("--no-checksum is for a member's db file, and none is named; add --restore FILE, or leave it out for an empty plane")
 		}
 		return nil
 	}
-	source.NoChecksum = source.NoChecksum || o.NoChecksum
+	source.At, source.NoChecksum = cmp.Or(o.At, source.At), source.NoChecksum || o.NoChecksum
 	from, err := location.Parse(source.From)
 	if err == nil {
 		from, err = from.Absolute()

@@ -25,7 +25,8 @@ type UpOptions struct {
 	// Restore is the URL of a backup or a snapshot that a new plane starts from, and Identities open it.
 	Restore    string
 	Identities []age.Identity
-	// NoChecksum sets spec.restore.noChecksum.
+	// At and NoChecksum set those fields of spec.restore.
+	At         string
 	NoChecksum bool
 	Progress   Progress
 }

@@ -55,6 +55,9 @@ func checkBackups(spec *v1alpha1.HostedControlPlaneSpec) (errs field.ErrorList) 
 func checkRestore(spec *v1alpha1.HostedControlPlaneSpec) field.ErrorList {
 	source, restores := record.SourceOf(spec)
 	path, own := field.NewPath("spec", "restore", "from"), spec.Restore != nil && spec.Restore.From != ""
+	if _, err := record.ParseRestoreTime(source.At); err != nil && source.At != "" {
+		return field.ErrorList{field.Invalid(field.NewPath("spec", "restore", "at"), field.OmitValueType{}, err.Error())}
+	}
 	switch _, err := location.Parse(source.From); {
 	case spec.Restore != nil && spec.Etcd.Unmanaged != nil:
 		return field.ErrorList{field.Forbidden(field.NewPath("spec", "restore"), "whoever runs unmanaged etcd restores it; remove this field")}

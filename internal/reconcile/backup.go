@@ -107,6 +107,7 @@ func outdated(run *record.BackupRun, spec v1alpha1.Backups) bool {
 func (p *Pass) noteBackups(ctx context.Context) {
 	plan := p.backupPlan()
 	p.Facts.Backups = conditions.Backups{Status: plan.Status(), Overdue: plan.Overdue()}
+	p.noteRecording()
 	if run := p.Record.Backups.Running; run != nil {
 		if seen, err := p.Applier.Backup(ctx, run); err == nil && seen.Trouble != "" {
 			p.Facts.Backups.Status.Message += "; " + seen.Trouble

@@ -60,13 +60,14 @@ const Recheck = 15 * time.Second
 // Reconciler holds the background jobs of any number of planes, each of which has a namespace of its own.
 type Reconciler struct {
 	Options
-	shards   *jobs.Runner[observeTrigger, observed.Shard]
-	heals    *jobs.Runner[int, observed.Healing]
-	restarts *jobs.Runner[restartTrigger, restartResult]
-	defrags  *jobs.Runner[string, v1alpha1.RequestStatus]
-	apis     *jobs.Runner[apiTrigger, observed.API]
-	rewrites *jobs.Runner[encryption.Round, observed.Rewriting]
-	moves    *jobs.Runner[moveTrigger, move.Report]
+	shards     *jobs.Runner[observeTrigger, observed.Shard]
+	heals      *jobs.Runner[int, observed.Healing]
+	restarts   *jobs.Runner[restartTrigger, restartResult]
+	defrags    *jobs.Runner[string, v1alpha1.RequestStatus]
+	apis       *jobs.Runner[apiTrigger, observed.API]
+	rewrites   *jobs.Runner[encryption.Round, observed.Rewriting]
+	moves      *jobs.Runner[moveTrigger, move.Report]
+	recordings *jobs.Runner[int64, *recording]
 	// defragmenting has the key of each of the defrags that holds its lock.
 	defragmenting sync.Map
 }
@@ -75,14 +76,15 @@ type Reconciler struct {
 func New(ctx context.Context, o Options) *Reconciler {
 	shared := jobs.Options{Wake: o.Wake, Jitter: o.Pace.Jitter}
 	return &Reconciler{
-		Options:  o,
-		shards:   jobs.NewRunner[observeTrigger, observed.Shard](ctx, shared).Behind(o.Observations),
-		heals:    jobs.NewRunner[int, observed.Healing](ctx, shared),
-		restarts: jobs.NewRunner[restartTrigger, restartResult](ctx, shared),
-		defrags:  jobs.NewRunner[string, v1alpha1.RequestStatus](ctx, shared),
-		apis:     jobs.NewRunner[apiTrigger, observed.API](ctx, shared).Behind(o.Observations),
-		rewrites: jobs.NewRunner[encryption.Round, observed.Rewriting](ctx, shared),
-		moves:    jobs.NewRunner[moveTrigger, move.Report](ctx, shared),
+		Options:    o,
+		shards:     jobs.NewRunner[observeTrigger, observed.Shard](ctx, shared).Behind(o.Observations),
+		heals:      jobs.NewRunner[int, observed.Healing](ctx, shared),
+		restarts:   jobs.NewRunner[restartTrigger, restartResult](ctx, shared),
+		defrags:    jobs.NewRunner[string, v1alpha1.RequestStatus](ctx, shared),
+		apis:       jobs.NewRunner[apiTrigger, observed.API](ctx, shared).Behind(o.Observations),
+		rewrites:   jobs.NewRunner[encryption.Round, observed.Rewriting](ctx, shared),
+		moves:      jobs.NewRunner[moveTrigger, move.Report](ctx, shared),
+		recordings: jobs.NewRunner[int64, *recording](ctx, shared),
 	}
 }
 
@@ -95,6 +97,7 @@ func (r *Reconciler) Forget(namespace string) {
 	r.apis.Stop(namespace)
 	r.rewrites.Stop(namespace)
 	r.moves.Stop(namespace)
+	r.recordings.Stop(namespace)
 	r.Moves.Release(jobs.Key{Namespace: namespace})
 	r.Backups.Release(jobs.Key{Namespace: namespace})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/shardplane/shardplane/internal/apiserver/admin"
 	"github.com/shardplane/shardplane/internal/apiserver/guest"
 	"github.com/shardplane/shardplane/internal/backup/location"
+	"github.com/shardplane/shardplane/internal/backup/recorder"
 	"github.com/shardplane/shardplane/internal/backup/restore"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/plane"
@@ -49,6 +50,8 @@ type Runtime interface {
 	// Router asks an apiserver's how it stands. Hurry has that read the record again, if it might not soon.
 	Router(ctx context.Context, server observed.Instance) (router.Status, error)
 	Hurry(ctx context.Context, server observed.Instance) error
+	// Recorder asks that of continuous backup how far it has come.
+	Recorder(ctx context.Context) (recorder.Status, error)
 	// Route sends clients to the apiservers of the record's layout, as Applier.Ensure does.
 	Route(ctx context.Context, rec *record.Record) error
 	// Discard deletes the mover, and the members and volumes of generations. It names what is left.

@@ -37,9 +37,9 @@ type backupSide struct {
 	url, snapshot string
 	part          archive.Part
 
-	create, toS3, save, verify usages
-	same, other                restoreSide
-	byHand, etcdutl            samples
+	create, toS3, save, verify, extract usages
+	same, other                         restoreSide
+	byHand, etcdutl                     samples
 }
 
 // backup compares backups and restores with those of etcd's own tools.

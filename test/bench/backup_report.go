@@ -50,5 +50,7 @@ func printBackups(small, large *backupSide) error {
 		printTable("A backup and a restore in summary", sizes,
 			ratio("backup, ratio to etcdctl", func(s *backupSide) float64 { return s.create.seconds.median() / s.save.seconds.median() }),
 			ratio("restore, ratio to etcdutl and etcd's start", func(s *backupSide) float64 { return s.same.seconds.median() / s.byHand.median() }),
+			figure("backup extract of one namespace in 200, s", 2, func(s *backupSide) samples { return s.extract.seconds }),
+			ratio("  ratio to the restore", func(s *backupSide) float64 { return s.extract.seconds.median() / s.same.seconds.median() }),
 			row("streaming memory in any run, MiB", func(s *backupSide) string { return fmt.Sprintf("%.0f", streaming(s)) })))
 }

@@ -28,7 +28,13 @@ func (k backupKit) restores(ctx context.Context, source *layout.Plane, side *bac
 	return k.inTurn(fmt.Sprint("restore of ", side.bytes/1e6, " MB"),
 		func() error { return k.restore(ctx, k.whole, side, &side.same) },
 		func() error { return k.restoreByHand(ctx, &bare{Plane: source, cli: k.cli}, side) },
-		func() error { return k.restore(ctx, k.split, side, &side.other) })
+		func() error { return k.restore(ctx, k.split, side, &side.other) },
+		func() error {
+			settle()
+			u, err := watch(ctx, nil, k.cli, "backup", "extract", side.url, "-n", "team-7", "--secrets", "--identity", k.identity)
+			side.extract.add(u)
+			return err
+		})
 }
 
 func (k backupKit) restore(ctx context.Context, spec string, side *backupSide, into *restoreSide) (err error) {

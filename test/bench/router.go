@@ -78,13 +78,9 @@ func (b bench) router(ctx context.Context) error {
 }
 
 func (b bench) routerOnce(ctx context.Context, sides *[2]routerSide, planes ...*layout.Plane) error {
-	var apis [2]corev1client.ConfigMapInterface
-	for i, p := range planes {
-		admin, err := unlimited(p)
-		if err != nil {
-			return err
-		}
-		apis[i] = corev1client.NewForConfigOrDie(admin).ConfigMaps(metav1.NamespacePublic)
+	apis, err := configMapsOf(planes)
+	if err != nil {
+		return err
 	}
 	time.Sleep(rampUp)
 	var writes, deliveries [2]samples
@@ -96,14 +92,9 @@ func (b bench) routerOnce(ctx context.Context, sides *[2]routerSide, planes ...*
 		}
 		writes[side], deliveries[side] = append(writes[side], written...), append(deliveries[side], delivered...)
 	}
-	var rates [2]float64
-	for turn := range 2 * turns {
-		side := (turn + turn/2) % 2
-		rate, err := writeTogether(ctx, apis[side], b.window/turns)
-		if err != nil {
-			return err
-		}
-		rates[side] += rate / turns
+	rates, err := b.throughputs(ctx, planes...)
+	if err != nil {
+		return err
 	}
 	for i := range sides {
 		s := &sides[i]
@@ -111,6 +102,29 @@ func (b bench) routerOnce(ctx context.Context, sides *[2]routerSide, planes ...*
 		s.throughput = append(s.throughput, rates[i])
 	}
 	return nil
+}
+
+func configMapsOf(planes []*layout.Plane) (apis []corev1client.ConfigMapInterface, _ error) {
+	for _, p := range planes {
+		admin, err := unlimited(p)
+		if err != nil {
+			return nil, err
+		}
+		apis = append(apis, corev1client.NewForConfigOrDie(admin).ConfigMaps(metav1.NamespacePublic))
+	}
+	return apis, nil
+}
+
+// throughputs returns the writes a second of two planes, taken in turns.
+func (b bench) throughputs(ctx context.Context, planes ...*layout.Plane) (rates [2]float64, _ error) {
+	apis, err := configMapsOf(planes)
+	for turn := 0; turn < 2*turns && err == nil; turn++ {
+		var rate float64
+		side := (turn + turn/2) % 2
+		rate, err = writeTogether(ctx, apis[side], b.window/turns)
+		rates[side] += rate / turns
+	}
+	return rates, err
 }
 
 func createOne(ctx context.Context, api corev1client.ConfigMapInterface) (*corev1.ConfigMap, error) {

@@ -99,7 +99,7 @@ func (p *hosted) killAll(g *WithT, mover procfs.Proc, others []procfs.Proc) {
 
 // freezeAll outlasts the fence's deadline.
 func (p *hosted) freezeAll(g *WithT, mover procfs.Proc, others []procfs.Proc) {
-	frozen := append(others, mover)
+	frozen := append([]procfs.Proc{mover}, others...)
 	for _, process := range frozen {
 		g.Expect(threads.Freeze(process.PID)).To(Succeed())
 	}

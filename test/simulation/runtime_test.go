@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
+	"github.com/shardplane/shardplane/internal/backup/recorder"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/internal/plane/runbook"
@@ -171,6 +172,10 @@ func (p *process) StopServers(ctx context.Context, m *record.Move) (left string,
 // The model has no moves, and so nothing to ask a router.
 func (*process) Router(context.Context, observed.Instance) (router.Status, error) {
 	return router.Status{}, errors.ErrUnsupported
+}
+
+func (*process) Recorder(context.Context) (recorder.Status, error) {
+	return recorder.Status{}, errors.ErrUnsupported
 }
 
 func (*process) Hurry(context.Context, observed.Instance) error { return errors.ErrUnsupported }

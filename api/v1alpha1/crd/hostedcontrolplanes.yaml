@@ -223,6 +223,20 @@ spec:
                 description: Backups says where the plane's backups go, and when they
                   are taken.
                 properties:
+                  continuous:
+                    description: Continuous also stores every change, so that the
+                      plane can be restored to any time.
+                    properties:
+                      interval:
+                        description: Interval is the longest that a change waits to
+                          be stored. The default is 10s.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 10m, such as 10s
+                          rule: self.matches('^([0-9]{1,4}(m|s)){1,2}$') && duration(self)
+                            >= duration('1s') && duration(self) <= duration('10m')
+                    type: object
                   includeMemory:
                     description: IncludeMemory adds a shard that keeps only Events
                       in memory, which is otherwise left out.
@@ -282,6 +296,10 @@ spec:
                   message: is required with a schedule; write s3://BUCKET/PREFIX or
                     pvc://CLAIM
                   rule: '!has(self.schedule) || has(self.to)'
+                - fieldPath: .to
+                  message: is required with continuous; write s3://BUCKET/PREFIX or
+                    pvc://CLAIM
+                  rule: '!has(self.continuous) || has(self.to)'
                 - fieldPath: .recipients
                   message: is required, because a backup holds every Secret and the
                     plane's keys; list an age public key, or set unencrypted to true
@@ -3654,6 +3672,12 @@ spec:
                     maximum: 8000000000000000
                     minimum: 1
                     type: integer
+                  at:
+                    description: |-
+                      At is an RFC 3339 time to go back to, or latest. From is then the folder TO/NAMESPACE/NAME of a plane
+                      with continuous backup.
+                    maxLength: 64
+                    type: string
                   from:
                     description: |-
                       From is the URL of a backup, or of a snapshot of any cluster's etcd, which may be in an archive or in
@@ -3835,6 +3859,36 @@ spec:
               backups:
                 description: Backups is the state of the plane's backups.
                 properties:
+                  continuous:
+                    description: Continuous is set while spec.backups.continuous is.
+                    properties:
+                      message:
+                        description: Message says what is in the way, if anything.
+                        type: string
+                      restorable:
+                        description: Restorable has the latest ten spans of time,
+                          the oldest first. A restore between two of them is refused.
+                        items:
+                          description: TimeSpan includes both its ends.
+                          properties:
+                            from:
+                              description: From is its start.
+                              format: date-time
+                              type: string
+                            until:
+                              description: Until is its end. It is left out while
+                                the span keeps up with the present.
+                              format: date-time
+                              type: string
+                          required:
+                          - from
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      url:
+                        description: URL is what a restore at a time takes as from.
+                        type: string
+                    type: object
                   dueTime:
                     description: DueTime is when the schedule wants the next. It is
                       in the past until that one has succeeded.
@@ -4053,7 +4107,7 @@ spec:
               conditions:
                 description: |-
                   Conditions are Available, Progressing, Degraded, ValidConfiguration and EtcdAvailable, and
-                  where they apply, Exposed, SurvivesNodeLoss, AddOnsFailing, BackupOverdue, Outdated and EtcdSnapshotRestored.
+                  where they apply, Exposed, SurvivesNodeLoss, AddOnsFailing, BackupOverdue, BackupLagging, Outdated and EtcdSnapshotRestored.
                   Ready sums them up, and while it is false, either Reconciling or Stalled is true.
                 items:
                   description: Condition contains details for one aspect of the current

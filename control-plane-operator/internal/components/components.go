@@ -29,6 +29,7 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/podsettings"
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
+	"github.com/shardplane/shardplane/internal/backup/recorder"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/kube/kubestore"
 	"github.com/shardplane/shardplane/internal/plane"
@@ -116,6 +117,16 @@ func build(in Input, finish finisher) (*component.Plan, error) {
 	}
 	if in.OnlyRestore {
 		return builder.Build(all...)
+	}
+	if p.Record.Backups.Running != nil || recorder.Wanted(p.Spec, p.Record) {
+		all = append(all, backuppods.Account(p))
+	}
+	if recorder.Wanted(p.Spec, p.Record) {
+		recording, err := recorderPod(p, in.Fleet, applySettings)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, recording)
 	}
 	if p.Record.Backups.Running != nil {
 		job, err := backupPod(p, in.Fleet, builder.Pods, applySettings)

@@ -24,6 +24,13 @@ func backupPod(p *plane.Plane, fleet pod.Fleet, defaults *component.PodDefaults,
 	}), err
 }
 
+func recorderPod(p *plane.Plane, fleet pod.Fleet, finish finisher) (*component.Component, error) {
+	c, err := backuppods.Recorder(p, fleet)
+	return component.Adapt(c, "recorder.yaml", func(d *appsv1.Deployment) error {
+		return finish(d.Name, serverSettings(p, "backup", p.Spec.Components.Backup), &d.Spec.Template)
+	}), err
+}
+
 func restorePod(p *plane.Plane, fleet pod.Fleet, finish finisher) *component.Component {
 	return component.Adapt(backuppods.Restore(p, fleet), "restore.yaml", func(d *appsv1.Deployment) error {
 		return finish(d.Name, serverSettings(p, "restore", p.Spec.Components.Restore), &d.Spec.Template)
@@ -55,6 +62,6 @@ func rehearse(p *plane.Plane, store string, finish finisher) error {
 	move := component.Adapt(mover.New(&busy, pod.Fleet{Namespace: p.Namespace}), "deployment.yaml", func(d *appsv1.Deployment) error {
 		return finish(mover.Name, moverSettings(p), &d.Spec.Template)
 	})
-	_, err = builder.Build(backup, restorePod(&busy, pod.Fleet{}, finish), move)
+	_, err = builder.Build(backuppods.Account(&busy), backup, restorePod(&busy, pod.Fleet{}, finish), move)
 	return err
 }

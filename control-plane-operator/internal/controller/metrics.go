@@ -49,6 +49,7 @@ var (
 	backupBytes   = planeDesc("backup_last_success_bytes", "The size of that backup in its store.")
 	backupFailure = planeDesc("backup_last_failure_timestamp_seconds", "When a backup last failed, unless one has succeeded since.")
 	backupOverdue = planeDesc("backup_overdue", "1 while a plane's schedule has not been met, and else 0.")
+	backupLagging = planeDesc("backup_lagging", "1 while the latest changes of a plane with continuous backup cannot be restored, and else 0.")
 )
 
 // statusMetrics reads the planes' status at each scrape, so a paused plane has series and a deleted one has none.
@@ -147,6 +148,11 @@ func collectBackups(gauge gaugeFunc, hcp *v1alpha1.HostedControlPlane) {
 		gauge(backupOverdue, 1)
 	} else if hcp.Status.Backups.DueTime != nil {
 		gauge(backupOverdue, 0)
+	}
+	if meta.IsStatusConditionTrue(hcp.Status.Conditions, v1alpha1.ConditionBackupLagging) {
+		gauge(backupLagging, 1)
+	} else if hcp.Status.Backups.Continuous != nil {
+		gauge(backupLagging, 0)
 	}
 }
 

@@ -125,7 +125,7 @@ func (a *Applier) apply(ctx context.Context, plan *component.Plan) ([]component.
 		ctrl.LoggerFrom(ctx).V(1).Info(change.String())
 	}
 	return slices.DeleteFunc(slices.Clone(report.Components), func(c component.Status) bool {
-		transient := c.Name == backuppods.BackupName || c.Name == seeds.Name
+		transient := slices.Contains([]string{backuppods.BackupName, backuppods.AccountName, backuppods.RecorderName, seeds.Name}, c.Name)
 		if transient {
 			a.transient[c.Name] = c.Message
 		}

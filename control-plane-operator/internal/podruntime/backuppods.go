@@ -16,6 +16,7 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/backuppods"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/podcmd/seeds"
 	"github.com/shardplane/shardplane/internal/backup/location"
+	"github.com/shardplane/shardplane/internal/backup/recorder"
 	"github.com/shardplane/shardplane/internal/backup/restore"
 	"github.com/shardplane/shardplane/internal/kube/kubebackup"
 	"github.com/shardplane/shardplane/internal/plane"
@@ -67,6 +68,26 @@ func backupOf(pod *corev1.Pod, jobs []batchv1.Job) (seen observed.Backup) {
 	return seen
 }
 
+// Recorder asks the newest of its pods.
+func (r Runtime) Recorder(ctx context.Context) (recorder.Status, error) {
+	var pods corev1.PodList
+	if err := r.Client.List(ctx, &pods, client.InNamespace(r.namespace), client.MatchingLabels{backuppods.IDLabel: backuppods.RecorderName}); err != nil {
+		return recorder.Status{}, err
+	}
+	if len(pods.Items) == 0 {
+		return recorder.Status{}, errors.New("the Deployment " + backuppods.RecorderName + " has no pod; see its Events")
+	}
+	pod := newestOf(pods.Items)
+	if trouble := stateful.Trouble(pod); trouble != "" {
+		return recorder.Status{}, errors.New("pod " + pod.Name + " " + trouble)
+	}
+	return r.Dial.Recorder(ctx, client.ObjectKeyFromObject(pod))
+}
+
+func newestOf(pods []corev1.Pod) *corev1.Pod {
+	return new(slices.MaxFunc(pods, func(x, y corev1.Pod) int { return x.CreationTimestamp.Compare(y.CreationTimestamp.Time) }))
+}
+
 // ConsiderRestore follows the plane's annotation.
 func (a *Applier) ConsiderRestore(p *plane.Plane, objection func(location.Location) error) {
 	restore.Consider(p, a.hcp.Annotations[v1alpha1.RestoreRequestAnnotation], objection, a.pass.Now)
@@ -100,7 +121,7 @@ func (a *Applier) transientPod(ctx context.Context, name, id string) (newest *co
 	if i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Status.Reason == "Evicted" }); i >= 0 {
 		return &pods.Items[i], "pod " + pods.Items[i].Name + " was evicted: " + pods.Items[i].Status.Message
 	}
-	newest = new(slices.MaxFunc(pods.Items, func(x, y corev1.Pod) int { return x.CreationTimestamp.Compare(y.CreationTimestamp.Time) }))
+	newest = newestOf(pods.Items)
 	// A backup's pod is not started again, and its last words come once it has ended.
 	if newest.Spec.RestartPolicy == corev1.RestartPolicyNever && slices.ContainsFunc(newest.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.State.Terminated != nil }) {
 		return newest, ""

@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"slices"
+	"strings"
 
 	"golang.org/x/crypto/nacl/secretbox"
 	apiserverv1 "k8s.io/apiserver/pkg/apis/apiserver/v1"
@@ -19,6 +20,23 @@ import (
 
 // Magic begins a value that kube-apiserver has encrypted.
 const Magic = "k8s:enc:"
+
+// KeyOf returns the start of a stored value, which names its provider and key. It is empty for one in the clear.
+func KeyOf(stored []byte) string {
+	if !bytes.HasPrefix(stored, []byte(Magic)) {
+		return ""
+	}
+	fields := bytes.SplitN(stored, []byte(":"), 6) // k8s, enc, the provider, its version, the key's name and the rest
+	return string(stored[:len(stored)-len(fields[len(fields)-1])])
+}
+
+// Reads reports whether the keyring has the key that KeyOf has named.
+func (r Keyring) Reads(name string) bool {
+	plugin := func(k Key) bool {
+		return k.Provider.KMS != nil && strings.HasPrefix(name, Magic+"kms:") && strings.HasSuffix(name, ":"+k.Provider.KMS.Name+":")
+	}
+	return slices.ContainsFunc(r.Keys, plugin) || slices.ContainsFunc(r.Cipher(), func(k storedKey) bool { return string(k.prefix) == name })
+}
 
 // HasPlugin reports whether a KMS plugin may have written some Secrets.
 func (r Keyring) HasPlugin() bool {

@@ -21,6 +21,8 @@ type Entry struct {
 	Manifest *Manifest
 	// Problem says why it is not whole, as far as the names and sizes of its files show.
 	Problem string
+	// Unread is set if that is only because the store did not give the manifest.
+	Unread error
 
 	folder string
 	files  []objstore.Object
@@ -78,8 +80,11 @@ func (e *Entry) inspect(ctx context.Context, store objstore.Store) {
 	if e.size(ManifestName) < 0 {
 		return
 	}
-	var err error
-	if e.Manifest, err = readManifest(ctx, store, path.Join(e.folder, ManifestName)); err != nil {
+	data, err := readManifest(ctx, store, path.Join(e.folder, ManifestName))
+	if e.Unread = err; err == nil {
+		e.Manifest, err = Decode(data)
+	}
+	if err != nil {
 		e.Problem = err.Error()
 		return
 	}

@@ -6,7 +6,6 @@ package archive
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,6 +40,8 @@ type Manifest struct {
 	Time time.Time `json:"time"`
 	// Scheduled is true for one that retention may remove.
 	Scheduled bool `json:"scheduled"`
+	// Anchor is true for one that continuous backup took to start from. It does not count among those that are kept.
+	Anchor    bool `json:"anchor,omitempty"`
 	Encrypted bool `json:"encrypted"`
 	// Shards is the whole layout, the default shard first.
 	Shards []Shard `json:"shards"`
@@ -64,6 +65,9 @@ type Plane struct {
 	Issuer       string   `json:"issuer"`
 	ServiceCIDRs []string `json:"serviceCIDRs"`
 }
+
+// Is reports whether both are the same plane, at any two times.
+func (p Plane) Is(other Plane) bool { return p.ID == other.ID && p.Owner == other.Owner }
 
 // Shard is one of the plane's.
 type Shard struct {
@@ -95,13 +99,6 @@ type Keys struct {
 	Rotations []record.Rotation `json:"rotations,omitempty"`
 }
 
-// envelope gives the manifest a checksum of its own, over Backup without white space.
-type envelope struct {
-	Format int             `json:"format"`
-	SHA256 string          `json:"sha256"`
-	Backup json.RawMessage `json:"backup"`
-}
-
 // Parts lists every file but the manifest.
 func (m *Manifest) Parts() []Part {
 	parts := []Part{m.Keys, m.Spec}
@@ -111,6 +108,14 @@ func (m *Manifest) Parts() []Part {
 		}
 	}
 	return parts
+}
+
+// Layout says which of the shards has each kind.
+func (m *Manifest) Layout() (l record.Layout) {
+	for _, s := range m.Shards {
+		l.Places = append(l.Places, record.Place{Name: s.Name, Kinds: s.Kinds})
+	}
+	return l
 }
 
 // After returns, by name, revisions that other shards had reached before the snapshot of shard i was
@@ -147,51 +152,30 @@ func (m *Manifest) Bytes() (total int64) {
 
 // Encode returns the stored form.
 func (m *Manifest) Encode() ([]byte, error) {
-	backup, err := json.Marshal(m)
+	data, err := Enclose(format, m)
 	if err != nil {
 		return nil, err
 	}
-	data, err := json.MarshalIndent(envelope{Format: format, SHA256: digest(backup), Backup: backup}, "", "  ")
-	return append(data, '\n'), err
+	var indented bytes.Buffer
+	err = json.Indent(&indented, append(data, '\n'), "", "  ")
+	return indented.Bytes(), err
 }
-
-func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
 // Decode reads the stored form.
 func Decode(data []byte) (*Manifest, error) {
-	var version struct {
-		Format int `json:"format"`
+	m, err := new(Manifest), errors.New("it is over 1 MiB")
+	if len(data) <= maxManifestBytes {
+		m.Digest, err = Disclose(data, format, m)
 	}
-	if json.Unmarshal(data, &version) == nil && version.Format > format {
-		return nil, fmt.Errorf("the backup has format %d and this release reads up to %d; use a newer release", version.Format, format)
+	if err == nil {
+		err = m.check()
 	}
-	m, err := decode(data)
-	if err != nil {
+	if errors.Is(err, ErrLaterFormat) {
+		return nil, err
+	} else if err != nil {
 		return nil, damaged(ManifestName, err)
 	}
 	return m, nil
-}
-
-func decode(data []byte) (*Manifest, error) {
-	if len(data) > maxManifestBytes {
-		return nil, errors.New("it is over 1 MiB")
-	}
-	var e envelope
-	if err := json.Unmarshal(data, &e); err != nil {
-		return nil, err
-	}
-	var backup bytes.Buffer
-	if e.Format < 1 || json.Compact(&backup, e.Backup) != nil {
-		return nil, errors.New("it names no format, or describes no backup")
-	}
-	m := &Manifest{Digest: digest(backup.Bytes())}
-	if m.Digest != e.SHA256 {
-		return nil, errAltered
-	}
-	if err := json.Unmarshal(e.Backup, m); err != nil {
-		return nil, err
-	}
-	return m, m.check()
 }
 
 var fileName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{0,127}$`)
@@ -221,8 +205,6 @@ func (m *Manifest) check() error {
 	}
 	return nil
 }
-
-var errAltered = errors.New("it does not have its checksum, so it was altered")
 
 func damaged(file string, cause error) error {
 	return fmt.Errorf("%s is damaged: %w; use another backup", file, cause)

@@ -18,24 +18,30 @@ const abandonedAfter = 24 * time.Hour
 // surplus picks, among the entries of a plane's folder, those that are to go. It is pure.
 //
 // Only whole, scheduled backups of this very plane count, and only they are removed, along with what
-// its failed ones left. They are ordered by revision, which no clock can turn back.
+// its failed ones left, and the anchors before them all. They are ordered by revision, which no clock can turn back.
 func surplus(entries []Entry, p Plane, keep int, now time.Time) (doomed []Entry) {
-	var whole []Entry
+	var whole, anchors []Entry
 	for _, e := range entries {
 		name := folderName.FindStringSubmatch(e.folder)
-		if name == nil || name[2] != tag(p) {
+		if name == nil || name[2] != Tag(p) {
 			continue
 		}
 		if began, err := time.Parse(timeLayout, name[1]); e.Problem == unfinished && err == nil && now.Sub(began) > abandonedAfter {
 			doomed = append(doomed, e)
-		} else if e.Problem == "" && e.Manifest.Scheduled && e.Manifest.Plane.ID == p.ID && e.Manifest.Plane.Owner == p.Owner {
+		} else if e.Problem == "" && e.Manifest.Scheduled && e.Manifest.Plane.Is(p) {
 			whole = append(whole, e)
+		} else if e.Problem == "" && e.Manifest.Anchor && e.Manifest.Plane.Is(p) {
+			anchors = append(anchors, e)
 		}
 	}
 	slices.SortFunc(whole, func(a, b Entry) int {
 		return cmp.Or(cmp.Compare(b.Manifest.Shards[0].Revision, a.Manifest.Shards[0].Revision), b.Manifest.Time.Compare(a.Manifest.Time))
 	})
-	return append(doomed, whole[min(len(whole), max(keep, 1)):]...)
+	if keep = max(keep, 1); len(whole) < keep {
+		return doomed
+	}
+	anchors = slices.DeleteFunc(anchors, func(e Entry) bool { return !e.Manifest.Time.Before(whole[keep-1].Manifest.Time) })
+	return slices.Concat(doomed, whole[keep:], anchors)
 }
 
 // Prune leaves a plane that many scheduled backups. It deletes nothing until it has read the latest

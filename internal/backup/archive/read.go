@@ -36,24 +36,23 @@ func Open(ctx context.Context, at location.Location, access objstore.Access) (*B
 	if err != nil {
 		return nil, err
 	}
-	m, err := readManifest(ctx, store, ManifestName)
+	data, err := readManifest(ctx, store, ManifestName)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s %w; `shardplane backup list URL` finds those below a URL", at.Redacted(), ErrNoManifest)
+	} else if err != nil {
+		return nil, err
 	}
+	m, err := Decode(data)
 	return &Backup{Manifest: m, store: store}, err
 }
 
-func readManifest(ctx context.Context, store objstore.Store, name string) (*Manifest, error) {
+func readManifest(ctx context.Context, store objstore.Store, name string) ([]byte, error) {
 	file, err := store.Get(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }() // it was only read
-	data, err := io.ReadAll(io.LimitReader(file, maxManifestBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	return Decode(data)
+	return io.ReadAll(io.LimitReader(file, maxManifestBytes+1))
 }
 
 // Check reads a part, and compares it with its checksum. It needs no key.
@@ -117,7 +116,7 @@ func (b *Backup) read(ctx context.Context, p Part, use func(io.Reader) error) er
 	case size < p.Bytes:
 		return damaged(p.File, fmt.Errorf("it is truncated, to %d of %d bytes", size, p.Bytes))
 	case hex.EncodeToString(sum.Sum(nil)) != p.SHA256:
-		return damaged(p.File, errAltered)
+		return damaged(p.File, ErrAltered)
 	default:
 		return unusable
 	}

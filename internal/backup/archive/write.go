@@ -40,12 +40,12 @@ func Folder(to location.Location, p Plane) location.Location { return to.Join(p.
 
 const timeLayout = "20060102T150405Z"
 
-// tag is in the names of a plane's backups. A plane of the same name in another cluster has another.
-func tag(p Plane) string { return strings.ToLower(fmt.Sprintf("-%.8s-", p.ID)) }
+// Tag is in the names of a plane's backups. A plane of the same name in another cluster has another.
+func Tag(p Plane) string { return strings.ToLower(fmt.Sprintf("-%.8s-", p.ID)) }
 
 // Create begins a backup of a plane, in a folder that no other has. With no recipients it is not encrypted.
 func Create(to location.Location, access objstore.Access, p Plane, recipients []age.Recipient, now time.Time) (w *Writer, err error) {
-	name := now.UTC().Format(timeLayout) + tag(p) + strings.ToLower(rand.Text()[:6])
+	name := now.UTC().Format(timeLayout) + Tag(p) + strings.ToLower(rand.Text()[:6])
 	w = &Writer{Location: Folder(to, p).Join(name), recipients: recipients}
 	w.store, err = objstore.Open(w.Location, access)
 	return w, err

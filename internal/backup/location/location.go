@@ -58,6 +58,16 @@ func (l Location) Join(names ...string) Location {
 	return l
 }
 
+// Parent returns the folder that a directory, a volume or S3 has the location in.
+func (l Location) Parent() Location {
+	if l.Kind == Directory {
+		l.Path = filepath.Dir(l.Path)
+	} else {
+		l.Path = strings.TrimPrefix(path.Dir("/"+l.Path), "/")
+	}
+	return l
+}
+
 // String returns the text that Parse reads back as l.
 func (l Location) String() string {
 	switch l.Kind {

@@ -88,13 +88,22 @@ func (b *bucket) List(ctx context.Context) ([]Object, error) {
 	defer release()
 	prefix := strings.TrimPrefix(b.at.Path+"/", "/")
 	var objects []Object
-	for info := range b.client.ListObjectsIter(ctx, b.at.Name, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
-		if info.Err != nil {
-			return nil, failure("list", b.at, "", b.explain(ctx, info.Err))
-		}
-		// A key that ends in a slash is how consoles draw a folder.
-		if name, below := strings.CutPrefix(info.Key, prefix); below && !strings.HasSuffix(info.Key, "/") {
-			objects = append(objects, Object{Name: name, Size: info.Size})
+	for options, more := (minio.ListObjectsOptions{Prefix: prefix, Recursive: true}), true; more; {
+		more = false
+		for info := range b.client.ListObjectsIter(ctx, b.at.Name, options) {
+			if info.Err != nil {
+				return nil, failure("list", b.at, "", b.explain(ctx, info.Err))
+			}
+			name, below := strings.CutPrefix(info.Key, prefix)
+			if i := strings.Index("/"+name, "/"+Unlisted+"/"); i >= 0 {
+				// A store that ignores StartAfter is read on, and not asked again for ever.
+				if next := prefix + name[:i] + Unlisted + "0"; next > options.StartAfter {
+					options.StartAfter, more = next, true
+					break
+				}
+			} else if below && !strings.HasSuffix(info.Key, "/") { // a key that ends in a slash is how consoles draw a folder
+				objects = append(objects, Object{Name: name, Size: info.Size})
+			}
 		}
 	}
 	// The library may end a cancelled listing as if it were complete.
@@ -106,7 +115,7 @@ func (b *bucket) List(ctx context.Context) ([]Object, error) {
 
 func sorted(objects []Object) []Object {
 	slices.SortFunc(objects, func(a, b Object) int { return cmp.Compare(a.Name, b.Name) })
-	return objects
+	return slices.Compact(objects)
 }
 
 func (b *bucket) Delete(ctx context.Context, name string) error {

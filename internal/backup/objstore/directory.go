@@ -137,6 +137,9 @@ func (d directory) List(ctx context.Context) ([]Object, error) {
 
 	var objects []Object
 	err = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && name != "." && entry.Name() == Unlisted {
+			return fs.SkipDir
+		}
 		if err == nil && !entry.IsDir() {
 			var info fs.FileInfo
 			if info, err = entry.Info(); err == nil {

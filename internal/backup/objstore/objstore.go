@@ -20,6 +20,10 @@ type Object struct {
 	Size int64
 }
 
+// Unlisted is the name of folders with so many objects that a listing from above passes them over.
+// No namespace or plane can have it.
+const Unlisted = "_segments"
+
 // Store holds objects. It is safe for concurrent use.
 type Store interface {
 	// Put stores all that from yields, durably, in place of any object of that name. If from
@@ -30,7 +34,7 @@ type Store interface {
 	// and denied access is fs.ErrPermission. The body is bound to ctx.
 	Get(ctx context.Context, name string) (io.ReadCloser, error)
 	// List returns everything below the location, sorted by name. That includes the temporary
-	// files that a killed Put left in a directory.
+	// files that a killed Put left in a directory, but nothing in a folder called Unlisted.
 	List(ctx context.Context) ([]Object, error)
 	// Delete removes an object if it exists, and the directories that this leaves empty, up to
 	// and including the store's own.

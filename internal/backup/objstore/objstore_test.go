@@ -123,7 +123,12 @@ func listAndDelete(t *testing.T, at opener) {
 	g.Expect(at(t, "list/a/b").List(t.Context())).To(Equal([]Object{{"x", 5}, {"y/z", 7}}))
 	g.Expect(at(t, "list/a.b").List(t.Context())).To(BeEmpty())
 
-	for _, name := range []string{"none", "a", "a.b/x"} {
+	many := at(t, "list/a/"+Unlisted)
+	put(t, many, "1", "2")
+	g.Expect(store.List(t.Context())).To(Equal(all))
+	g.Expect(many.List(t.Context())).To(HaveLen(2))
+
+	for _, name := range []string{"none", "a", "a.b/x", "a/" + Unlisted + "/1", "a/" + Unlisted + "/2"} {
 		g.Expect(store.Delete(t.Context(), name)).To(Succeed(), name)
 	}
 	g.Expect(store.List(t.Context())).To(Equal(all))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/shardplane/shardplane/internal/backup/location"
 	"github.com/shardplane/shardplane/internal/backup/objstore"
+	"github.com/shardplane/shardplane/internal/backup/replay"
 	"github.com/shardplane/shardplane/internal/backup/restore/unpack"
 	"github.com/shardplane/shardplane/internal/etcd/dbfile"
 )
@@ -50,7 +51,7 @@ func (j Job) openSnapshot(ctx context.Context, from location.Location) (io.ReadC
 
 // fetch writes a sound database, and returns its digest. bare says that it came with no checksum.
 func (j Job) fetch(database string, from io.Reader) (digest string, bare bool, _ error) {
-	if err := download(database, func(to io.Writer) (err error) {
+	if err := replay.WriteFile(database, func(to io.Writer) (err error) {
 		snapshot := dbfile.NewSnapshotWriter(to)
 		if err := unpack.Snapshot(snapshot, from, j.Identities, j.Dir); err != nil {
 			return err

@@ -27,6 +27,9 @@ func ParseRequest(text string) (r v1alpha1.RestoreRequest, _ error) {
 	if _, err := location.Parse(r.From); err != nil {
 		return r, fmt.Errorf("from: %w", err)
 	}
+	if _, err := record.ParseRestoreTime(r.At); err != nil && r.At != "" {
+		return r, fmt.Errorf("at: %w", err)
+	}
 	for _, name := range []string{r.SecretName, r.IdentitySecretName} {
 		if name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
 			return r, fmt.Errorf("%q is no Secret's name", name)

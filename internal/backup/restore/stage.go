@@ -5,15 +5,11 @@
 package restore
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"regexp"
 	"syscall"
@@ -68,6 +64,10 @@ func (j Job) Stage(ctx context.Context) (Report, error) {
 	if err != nil {
 		return report, err
 	}
+	if at := j.Record.Restore.Source.At; at != "" {
+		report.Origin, report.Keys, err = j.stageTime(ctx, from, at)
+		return report, failed(from, err)
+	}
 	switch backup, err := archive.Open(ctx, from, j.Access); {
 	case err == nil:
 		report.Origin, report.Keys, err = j.stageBackup(ctx, backup)
@@ -76,7 +76,7 @@ func (j Job) Stage(ctx context.Context) (Report, error) {
 	case errors.Is(err, archive.ErrNoManifest) || errors.Is(err, fs.ErrPermission):
 		snapshot, missing := j.openSnapshot(ctx, from)
 		if errors.Is(missing, fs.ErrNotExist) {
-			return report, fmt.Errorf("there is no snapshot at that URL, and %w", err)
+			return report, fmt.Errorf("there is no snapshot at that URL, and %w. A plane's folder needs a time, from --at or spec.restore.at", err)
 		} else if missing != nil {
 			return report, failed(from, missing)
 		}
@@ -118,14 +118,4 @@ func (j Job) fits(o *record.Origin) error {
 		}
 	}
 	return j.Record.Misfits(o, j.Spec).ToAggregate()
-}
-
-// download has fill write a new file.
-func download(path string, fill func(io.Writer) error) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	buffered := bufio.NewWriterSize(objstore.WritingBack(file), 1<<20)
-	return cmp.Or(fill(buffered), buffered.Flush(), file.Close())
 }

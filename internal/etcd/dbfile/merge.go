@@ -129,14 +129,19 @@ func (m *merger) addLease(id int64, from *bbolt.Bucket, margin int64) error {
 	return cmp.Or(err, m.leases.Put(key, stored))
 }
 
-func (m *merger) add(e Entry) error {
-	// Two sources can have used one revision. They then read as one transaction of two keys.
+func (m *merger) add(e Entry) error { return m.put(m.place(e.Revision()), bytes.Clone(e.stored)) }
+
+// place is a new one each time. Two sources can have used one revision, and then read as one transaction of two keys.
+func (m *merger) place(revision int64) []byte {
 	m.count++
-	at := mvcc.RevToBytes(mvcc.Revision{Main: mvcc.BytesToRev(e.at).Main, Sub: m.count}, mvcc.NewRevBytes())
-	if err := m.keys.Put(at, bytes.Clone(e.stored)); err != nil {
+	return mvcc.RevToBytes(mvcc.Revision{Main: revision, Sub: m.count}, mvcc.NewRevBytes())
+}
+
+func (m *merger) put(at, stored []byte) error {
+	if err := m.keys.Put(at, stored); err != nil {
 		return err
 	}
-	if m.pending += len(e.stored); m.pending < batchBytes {
+	if m.pending += len(stored); m.pending < batchBytes {
 		return nil
 	}
 	return m.commit()

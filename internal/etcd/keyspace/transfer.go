@@ -86,3 +86,19 @@ func Destinations(transfers []Transfer) (places []record.Place) {
 	}
 	return places
 }
+
+// Held returns the keys that a layout has in one shard. The default one has all that no kind claims.
+func Held(layout record.Layout, name, prefix string) Ranges {
+	var held, elsewhere []Range
+	for _, kind := range Kinds(prefix, layout) {
+		if layout.Of(kind.Name).Name == name {
+			held = append(held, kind.Keys...)
+		} else {
+			elsewhere = append(elsewhere, kind.Keys...)
+		}
+	}
+	if name == shard.Default {
+		return Union(append(elsewhere, own...)...).Others()
+	}
+	return Union(held...)
+}

@@ -15,6 +15,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/shardplane/shardplane/internal/backup/recorder"
 	"github.com/shardplane/shardplane/internal/etcd/defrag"
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcd/member"
@@ -81,6 +82,12 @@ func ask[T member.Disk | bool](ctx context.Context, dial etcdcluster.Dialer, m e
 func (d Dial) Router(ctx context.Context, pod client.ObjectKey) (router.Status, error) {
 	target := url.URL{Host: net.JoinHostPort(pod.Name, strconv.Itoa(plane.RouterLivePort)), Path: router.StatusPath}
 	return getJSON[router.Status](ctx, d.Members(pod.Namespace), &target)
+}
+
+// Recorder asks a pod of continuous backup how far it has come.
+func (d Dial) Recorder(ctx context.Context, pod client.ObjectKey) (recorder.Status, error) {
+	target := url.URL{Host: net.JoinHostPort(pod.Name, strconv.Itoa(plane.SidecarPort)), Path: recorder.StatusPath}
+	return getJSON[recorder.Status](ctx, d.Members(pod.Namespace), &target)
 }
 
 func getJSON[T any](ctx context.Context, dial etcdcluster.Dialer, target *url.URL) (answer T, err error) {

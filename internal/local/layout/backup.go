@@ -2,10 +2,12 @@ package layout
 
 import (
 	"context"
+	"errors"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
 	"github.com/shardplane/shardplane/internal/backup"
+	"github.com/shardplane/shardplane/internal/backup/recorder"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/failpoint"
@@ -69,3 +71,20 @@ func (h BackupHost) Take(ctx context.Context, run record.BackupRun, step func(st
 	}
 	return backup.Job{Host: h, Run: run, Access: access, Step: step}.Take(ctx)
 }
+
+// Spool is the directory in which changes wait for their store.
+func (d Dir) Spool() string { return d.path(runDir, "spool") }
+
+func (d Dir) recorderFile() string { return d.path(runDir, "recorder.json") }
+
+// RecorderStatus is what the recorder has last said.
+func (d Dir) RecorderStatus() (s recorder.Status, _ error) {
+	if !d.Slot(Recorder).Running() {
+		return s, errors.New("it does not run; see " + d.Log(Recorder))
+	}
+	err := readJSON(d.recorderFile(), &s)
+	return s, err
+}
+
+// SaveRecorderStatus is for the recorder.
+func (d Dir) SaveRecorderStatus(s recorder.Status) error { return writeJSON(d.recorderFile(), s) }

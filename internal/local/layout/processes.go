@@ -14,6 +14,9 @@ const (
 	Front = "front"
 )
 
+// Recorder is the process of continuous backup.
+const Recorder = "recorder"
+
 // APIServerSlot names the process, and the log, of a set's apiserver.
 func APIServerSlot(set int) string {
 	if set == 1 {
@@ -56,5 +59,5 @@ func (p *Plane) Processes() []Process {
 		all = append(all, Process{kubebin.APIServer + "-aside", APIServerSlot(m.ServerSet())})
 		all = append(all, Process{router.Name + "-aside", RouterSlot(m.ServerSet())})
 	}
-	return append(all, Process{Mover, Mover}, Process{Front, Front})
+	return append(all, Process{Recorder, Recorder}, Process{Mover, Mover}, Process{Front, Front})
 }

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"maps"
 
@@ -31,6 +32,8 @@ type template struct {
 func newDesired(p *layout.Plane, release layout.Release, keys credentials.Set) *desired {
 	d := &desired{Plane: p, release: release, templates: templatesOf(p, release, keys)}
 	d.templates[layout.Mover] = template{stamp: digest([2]int64{int64(p.Record.Moves.Layout), p.MoveRate()})}
+	backups, _ := json.Marshal(p.Spec.Backups) // it was read from JSON
+	d.templates[layout.Recorder] = template{stamp: digest(string(backups))}
 	if m := p.Record.Move; m != nil && !m.In(v1alpha1.MoveRetiring) {
 		other := p.Other()
 		d.other = &desired{Plane: other, release: release, templates: templatesOf(other, release, keys)}

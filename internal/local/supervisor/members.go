@@ -19,12 +19,13 @@ import (
 	"github.com/shardplane/shardplane/internal/reconcile/observed"
 )
 
-// The hidden subcommands through which the CLI must call Run, RunMember, RunMover and RunFront, each with one path.
+// The hidden subcommands through which the CLI must call Run, RunMember, RunMover, RunRecorder and RunFront, each with one path.
 const (
-	Command       = "supervisor"
-	MemberCommand = "member"
-	MoverCommand  = layout.Mover
-	FrontCommand  = layout.Front
+	Command         = "supervisor"
+	MemberCommand   = "member"
+	MoverCommand    = layout.Mover
+	RecorderCommand = layout.Recorder
+	FrontCommand    = layout.Front
 )
 
 // crashLimit is how many crashes in a row show that a member's data is to blame.

@@ -48,10 +48,10 @@ type supervisor struct {
 	dir layout.Dir
 	log *slog.Logger
 	// These are set before any goroutine starts.
-	core         *reconcile.Reconciler
-	controllers  []*unit
-	mover, front *unit
-	wakeups      chan struct{}
+	core                   *reconcile.Reconciler
+	controllers            []*unit
+	recorder, mover, front *unit
+	wakeups                chan struct{}
 
 	// helpers are the goroutines that must end before the processes are stopped.
 	helpers sync.WaitGroup

@@ -17,6 +17,7 @@ func (s *supervisor) declareUnits() {
 		s.controllers = append(s.controllers, u)
 	}
 	s.mover, s.front = newUnit(layout.Mover, layout.Mover, moverRole{}), newUnit(layout.Front, layout.Front, frontRole{s})
+	s.recorder = newUnit(layout.Recorder, layout.Recorder, recorderRole{})
 }
 
 // The callers of all but stopAll and endUnits hold mu.
@@ -32,13 +33,13 @@ func (s *supervisor) adopt(want *desired) {
 	}
 	s.startLayout(want, true)
 	s.startUnits(want, s.controllers...)
-	s.startUnits(want, s.mover, s.front)
+	s.startUnits(want, s.recorder, s.mover, s.front)
 	for _, u := range s.routers {
 		if !u.role.wanted(u.desired) {
 			s.dismiss(u)
 		}
 	}
-	for _, u := range []*unit{s.mover, s.front} {
+	for _, u := range []*unit{s.recorder, s.mover, s.front} {
 		if !u.role.wanted(want) || u.outdated() {
 			s.dismiss(u)
 		}
@@ -141,7 +142,7 @@ func (s *supervisor) members() (all []*unit) {
 }
 
 func (s *supervisor) units() []*unit {
-	return slices.Concat(s.members(), s.routerUnits(), s.apiServers(), s.controllers, []*unit{s.mover, s.front})
+	return slices.Concat(s.members(), s.routerUnits(), s.apiServers(), s.controllers, []*unit{s.recorder, s.mover, s.front})
 }
 
 // stopAll ends each before what it depends on, so that none waits for an answer that cannot come.
@@ -157,7 +158,7 @@ func (s *supervisor) stopAll() {
 	}
 	endUnits(append([]*unit{s.mover}, s.controllers...)...)
 	endUnits(servers...)
-	endUnits(routers...)
+	endUnits(append(routers, s.recorder)...)
 	endUnits(append(members, s.front)...)
 }
 

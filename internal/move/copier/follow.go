@@ -3,17 +3,12 @@ package copier
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/semaphore"
-	"google.golang.org/grpc"
 
-	"github.com/shardplane/shardplane/internal/etcd/keyspace"
+	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 )
 
 // Beyond these, changes wait at the source and not in our memory.
@@ -73,47 +68,24 @@ func (s *Stream) apply(ctx context.Context, pending *batch, d delivery, last boo
 	return nil
 }
 
-// watch takes every key of the source. Each revision then arrives as an event, so that one ordered
-// stream proves that nothing before it is missing.
 func (s *Stream) watch(ctx context.Context, from int64, queue chan<- delivery, room *semaphore.Weighted) error {
-	stream, err := pb.NewWatchClient(s.Source).Watch(clientv3.WithRequireLeader(ctx), grpc.MaxCallRecvMsgSize(maxPageBytes))
-	if err == nil {
-		err = stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: &pb.WatchCreateRequest{
-			Key: []byte(keyspace.Edge), RangeEnd: []byte(keyspace.Edge), StartRevision: from, Fragment: true,
-		}}})
-	}
-	for err == nil {
-		var answer *pb.WatchResponse
-		switch answer, err = stream.Recv(); {
-		case err != nil:
-		case answer.CompactRevision != 0:
-			err = rpctypes.ErrCompacted
-		case answer.Canceled:
-			err = errors.New(answer.CancelReason)
-		case len(answer.Events) > 0:
-			d := s.sift(answer)
-			if err = room.Acquire(ctx, d.bytes); err == nil {
-				select {
-				case queue <- d:
-				case <-ctx.Done():
-					err = ctx.Err()
-				}
+	err := etcdcluster.WatchAll(ctx, s.Source, from, func(events []*mvccpb.Event, through int64) error {
+		d := delivery{through: through, fragment: through < events[len(events)-1].Kv.ModRevision}
+		for _, e := range events {
+			if s.Ranges.Has(string(e.Kv.Key)) {
+				d.events, d.bytes = append(d.events, e), d.bytes+int64(size(e.Kv))
 			}
 		}
-	}
-	return fmt.Errorf("watch the source: %w", rpctypes.Error(err))
-}
-
-func (s *Stream) sift(answer *pb.WatchResponse) delivery {
-	d := delivery{through: answer.Events[len(answer.Events)-1].Kv.ModRevision, fragment: answer.Fragment}
-	if d.fragment {
-		d.through--
-	}
-	for _, e := range answer.Events {
-		if s.Ranges.Has(string(e.Kv.Key)) {
-			d.events, d.bytes = append(d.events, e), d.bytes+int64(size(e.Kv))
+		d.bytes = min(d.bytes, maxQueuedBytes)
+		if err := room.Acquire(ctx, d.bytes); err != nil {
+			return err
 		}
-	}
-	d.bytes = min(d.bytes, maxQueuedBytes)
-	return d
+		select {
+		case queue <- d:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+	return fmt.Errorf("watch the source: %w", err)
 }

@@ -52,6 +52,8 @@ type Origin struct {
 	Revision int64 `json:"revision"`
 	// Rotations are those of the authorities that come with it.
 	Rotations []Rotation `json:"rotations,omitempty"`
+	// Pin is set for a restore to a time.
+	Pin *Pin `json:"pin,omitempty"`
 	// InMemory are the kinds that a backup's plane kept in memory.
 	InMemory []string `json:"inMemory,omitempty"`
 }

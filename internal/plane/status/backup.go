@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 )
@@ -33,5 +34,37 @@ func (p Plane) noteBackups(note func(topic, text string), now time.Time) {
 	if note("Backup", b.Message); b.DueTime != nil && b.DueTime.After(now) {
 		note("Next backup", b.DueTime.UTC().Format("2006-01-02 15:04:05 MST"))
 	}
+	if c := b.Continuous; c != nil {
+		var spans []string
+		for _, s := range c.Restorable {
+			spans = append(spans, describeSpan(s))
+		}
+		note("Restorable", strings.Join(spans, ", "))
+		note("Continuous backup", c.Message)
+	}
 	note(fmt.Sprintf("Restore (%s)", p.Restore.Phase), p.Restore.Message)
+}
+
+func describeSpan(s v1alpha1.TimeSpan) string {
+	until := "now"
+	if s.Until != nil {
+		until = s.Until.UTC().Format(time.RFC3339)
+	}
+	return s.From.UTC().Format(time.RFC3339) + " to " + until
+}
+
+// describeReach says how far back the spans go, for a column. It counts those beyond the first, as each follows a gap.
+func describeReach(spans []v1alpha1.TimeSpan, now time.Time) string {
+	if len(spans) == 0 {
+		return blank
+	}
+	ago := func(t metav1.Time) string { return duration.HumanDuration(now.Sub(t.Time)) }
+	text := ago(spans[0].From) + "..now"
+	if until := spans[len(spans)-1].Until; until != nil {
+		text = ago(spans[0].From) + ".." + ago(*until)
+	}
+	if len(spans) > 1 {
+		text += fmt.Sprintf(",gaps:%d", len(spans)-1)
+	}
+	return text
 }

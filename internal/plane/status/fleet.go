@@ -31,6 +31,8 @@ type Summary struct {
 	Members        int32     `json:"members"`
 	HealthyMembers int32     `json:"healthyMembers"`
 	Attention      []Concern `json:"attention"`
+	// Restorable is set for a plane with continuous backup.
+	Restorable []v1alpha1.TimeSpan `json:"restorable,omitempty"`
 }
 
 // State is a plane's conditions in one word.
@@ -63,6 +65,9 @@ func Summarize(hcp *v1alpha1.HostedControlPlane) Summary {
 	}
 	for _, shard := range hcp.Status.Shards {
 		s.Members, s.HealthyMembers = s.Members+shard.Replicas, s.HealthyMembers+shard.HealthyReplicas
+	}
+	if c := hcp.Status.Backups.Continuous; c != nil {
+		s.Restorable = c.Restorable
 	}
 	s.Attention = concerns(&hcp.Status, hcp.Generation, s.State)
 	return s
@@ -129,6 +134,7 @@ func concerns(s *v1alpha1.HostedControlPlaneStatus, generation int64, state Stat
 		add(c.Reason, c.Message)
 	}
 	condition(v1alpha1.ConditionBackupOverdue, metav1.ConditionTrue, v1alpha1.ConditionBackupOverdue)
+	condition(v1alpha1.ConditionBackupLagging, metav1.ConditionTrue, v1alpha1.ConditionBackupLagging)
 	if c := meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionOutdated); c != nil && (c.Reason == v1alpha1.ReasonAwaitingHealth || c.Reason == v1alpha1.ReasonRolling && len(all) > 0) {
 		add("HoldsUpRollout", c.Message)
 	}
@@ -152,15 +158,24 @@ func (f Fleet) WriteText(w io.Writer, now time.Time) error {
 	if len(f) == 0 {
 		return nil
 	}
+	header := "NAMESPACE\tNAME\tSTATE\tVERSION\tWAVE\tSHARDS\tMEMBERS\tAGE\tATTENTION"
+	continuous := slices.ContainsFunc(f, func(s Summary) bool { return len(s.Restorable) > 0 })
+	if continuous {
+		header += "\tRESTORABLE"
+	}
 	var well, unwell []string
 	for _, s := range f {
+		row := s.row(now)
+		if continuous {
+			row += "\t" + describeReach(s.Restorable, now)
+		}
 		if len(s.Attention) == 0 {
-			well = append(well, s.row(now))
+			well = append(well, row)
 		} else {
-			unwell = append(unwell, s.row(now))
+			unwell = append(unwell, row)
 		}
 	}
-	return WriteTable(w, slices.Concat([]string{"NAMESPACE\tNAME\tSTATE\tVERSION\tWAVE\tSHARDS\tMEMBERS\tAGE\tATTENTION"}, well, unwell))
+	return WriteTable(w, slices.Concat([]string{header}, well, unwell))
 }
 
 func (s Summary) row(now time.Time) string {

@@ -9,10 +9,10 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 )
 
-// Backups is what is known of the plane's backups. Overdue is nil without a schedule.
+// Backups is what is known of the plane's backups. Overdue is nil without a schedule, and Lagging without a recorder.
 type Backups struct {
-	Status  v1alpha1.BackupsStatus
-	Overdue *metav1.Condition
+	Status           v1alpha1.BackupsStatus
+	Overdue, Lagging *metav1.Condition
 }
 
 // Restore is what is known of the plane's restores.
@@ -83,6 +83,11 @@ func setBackups(status *v1alpha1.HostedControlPlaneStatus, f Facts) {
 		set(*f.Backups.Overdue)
 	} else if status.Backups.DueTime == nil {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionBackupOverdue)
+	}
+	if f.Backups.Lagging != nil {
+		set(*f.Backups.Lagging)
+	} else if f.Record != nil {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionBackupLagging)
 	}
 	if problem := awaitingData(f); problem != nil {
 		set(metav1.Condition{Type: v1alpha1.ConditionEtcdSnapshotRestored, Status: metav1.ConditionFalse, Reason: problem.Reason, Message: clip(problem.Message)})

@@ -108,7 +108,7 @@ func messageOf(condition string, p Problem) string {
 // Alarming reports whether a condition calls for a person.
 func Alarming(c metav1.Condition) bool {
 	return c.Type == v1alpha1.ConditionDegraded && (c.Status == metav1.ConditionTrue || c.Reason == string(heal.QuotaAlmostFull)) ||
-		c.Type == v1alpha1.ConditionBackupOverdue && c.Status == metav1.ConditionTrue ||
+		(c.Type == v1alpha1.ConditionBackupOverdue || c.Type == v1alpha1.ConditionBackupLagging) && c.Status == metav1.ConditionTrue ||
 		c.Type == v1alpha1.ConditionAddOnsFailing || c.Reason == v1alpha1.ReasonMembersShareNode ||
 		c.Type == v1alpha1.ConditionValidConfiguration && c.Status == metav1.ConditionFalse
 }

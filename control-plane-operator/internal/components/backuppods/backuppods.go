@@ -1,4 +1,4 @@
-// Package backuppods declares the pods that take a backup and that read a restore's source. Each exists only meanwhile.
+// Package backuppods declares the pods that take a backup, that store changes and that read a restore's source.
 package backuppods
 
 import (
@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/assets"
@@ -22,6 +23,10 @@ import (
 const (
 	// BackupName is that component's name, and the app label of its pod. It agrees with assets/etcd.
 	BackupName = "shardplane-backup"
+	// AccountName is the component that has the account of those pods.
+	AccountName = BackupName + "-account"
+	// RecorderName is the Deployment of continuous backup, and the IDLabel of its pod.
+	RecorderName = "shardplane-recorder"
 	// IDLabel gives a pod the record's ID of its backup or restore.
 	IDLabel = "shardplane.io/errand"
 )
@@ -29,7 +34,8 @@ const (
 type values struct {
 	Name, Namespace, Plane string
 	Command, ID, Job       string
-	Restores               bool
+	OperatorNamespace      string
+	Restores, Records      bool
 	Claim, ClaimPath       string
 	AccountAnnotations     map[string]string
 	Pod                    pod.Values
@@ -68,15 +74,36 @@ func (v *values) mayRead(items ...credentials.Item) {
 func Backup(p *plane.Plane, fleet pod.Fleet, defaults *component.PodDefaults) (*component.Component, error) {
 	run := p.Record.Backups.Running
 	v := valuesFor(p, fleet, BackupName, "backup", run.ID, run.Settings.To)
-	v.mayRead(append(credentials.Carried(), credentials.Item{Name: run.Settings.SecretName})...)
+	// A Job's template cannot change, so one that would have to is another Job.
+	template, err := json.Marshal([]any{v.ID, v.Pod, defaults, p.Spec.Components.Backup})
+	v.Job = fmt.Sprintf("%s-%.4x", BackupName, sha256.Sum256(template))
+	return component.New(BackupName, assets.Backup, v).OnlyIf(false, "rbac.yaml", "recorder.yaml", "restore.yaml").After(AccountName), err
+}
+
+// Recorder declares the pod of continuous backup. To etcd and to a cloud it is a backup's pod.
+func Recorder(p *plane.Plane, fleet pod.Fleet) (*component.Component, error) {
+	v := valuesFor(p, fleet, BackupName, "record", RecorderName, p.Spec.Backups.To)
+	settings, err := json.Marshal(p.Spec.Backups)
+	// Kubelet would expand what looks like a variable.
+	v.Records, v.OperatorNamespace, v.Args = true, fleet.Namespace, append(v.Args, "--settings="+strings.ReplaceAll(string(settings), "$", `\u0024`))
+	return component.New(RecorderName, assets.Backup, v).OnlyIf(false, "job.yaml", "rbac.yaml", "restore.yaml").After(AccountName), err
+}
+
+// Account declares what those two may read.
+func Account(p *plane.Plane) *component.Component {
+	v := valuesFor(p, pod.Fleet{}, BackupName, "", "", "")
+	v.mayRead(credentials.Carried()...)
+	if run := p.Record.Backups.Running; run != nil {
+		v.mayRead(credentials.Item{Name: run.Settings.SecretName})
+	}
+	if p.Spec.Backups.Continuous != nil {
+		v.mayRead(credentials.Item{Name: p.Spec.Backups.SecretName})
+	}
 	for _, s := range p.Shards {
 		v.mayRead(credentials.RootItems(s)...)
 		v.Leases = append(v.Leases, s.Names().Lease)
 	}
-	// A Job's template cannot change, so one that would have to is another Job.
-	template, err := json.Marshal([]any{v.ID, v.Pod, defaults, p.Spec.Components.Backup})
-	v.Job = fmt.Sprintf("%s-%.4x", BackupName, sha256.Sum256(template))
-	return component.New(BackupName, assets.Backup, v).OnlyIf(false, "restore.yaml"), err
+	return component.New(AccountName, assets.Backup, v).OnlyIf(false, "job.yaml", "recorder.yaml", "restore.yaml")
 }
 
 // NeedsRestore reports whether any member may yet ask for a seed.
@@ -95,5 +122,5 @@ func Restore(p *plane.Plane, fleet pod.Fleet) *component.Component {
 	} else if former := p.Spec.Encryption.FormerConfiguration; former != nil {
 		v.mayRead(credentials.Item{Name: former.Name}) // to see that it opens a snapshot's Secrets
 	}
-	return component.New(seeds.Name, assets.Backup, v).OnlyIf(false, "job.yaml")
+	return component.New(seeds.Name, assets.Backup, v).OnlyIf(false, "job.yaml", "recorder.yaml")
 }

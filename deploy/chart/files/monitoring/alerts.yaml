@@ -116,6 +116,16 @@ spec:
         summary: A backup is overdue.
         description: {{ "No backup of {{ $labels.namespace }}/{{ $labels.plane }} has met its schedule." | toJson }}
         runbook_url: {{ printf $runbook "backupoverdue" | toJson }}
+    - alert: ShardplaneBackupLagging
+      expr: |-
+        max by (namespace, plane) (shardplane_backup_lagging{operator={{ .Namespace | toJson }}}) == 1
+        {{ template "unless-stopped" . }}
+      for: 5m
+      labels: {severity: warning}
+      annotations:
+        summary: Continuous backup lags.
+        description: {{ "The latest changes of {{ $labels.namespace }}/{{ $labels.plane }} cannot be restored." | toJson }}
+        runbook_url: {{ printf $runbook "backuplagging" | toJson }}
     # A certificate may last an hour or ten years, so it is judged by when it was due.
     - alert: ShardplaneCertificateExpiring
       expr: |-
