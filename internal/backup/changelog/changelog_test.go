@@ -22,7 +22,7 @@ func span(from, until int) archive.Span {
 }
 
 func TestATimeIsRestorableOnlyBetweenMarksThatAreCloseOrEqual(t *testing.T) {
-	g, x := NewWithT(t), Index{}.Anew(epoch)
+	g, x := NewWithT(t), Index{}.Anew(epoch, nil)
 	add := func(run string, secondsAndRevisions ...int) {
 		var marks []Mark
 		for i := 0; i < len(secondsAndRevisions); i += 2 {
@@ -33,25 +33,29 @@ func TestATimeIsRestorableOnlyBetweenMarksThatAreCloseOrEqual(t *testing.T) {
 	add("a", 1, 10, 2, 11, 6, 12)
 	earlier := x
 	add("b", 60, 12, 65, 13, 66, 14)
-	x = x.Anew(second(67))
+	x = x.Anew(second(67), []Track{{History: History{Name: "default"}, From: 14}})
 	add("b", 68, 14, 72, 15)
 	g.Expect(earlier.Eras[0].Spans).To(Equal([]archive.Span{span(1, 6)}), "an index that waits for the store stays as it was")
 	g.Expect([]string{x.RunOf(1), x.RunOf(2), x.RunOf(3)}).To(Equal([]string{"a", "b", "b"}))
 
+	revisions := map[int]int64{3: 11, 69: 13, 70: 14}
 	restorable := func(bases ...int) []archive.Span {
 		timeline := Timeline{Index: x}
 		for _, at := range bases {
-			timeline.Bases = append(timeline.Bases, archive.Entry{Manifest: &archive.Manifest{Time: second(at)}})
+			timeline.Bases = append(timeline.Bases, archive.Entry{Manifest: &archive.Manifest{
+				Time: second(at), Shards: []archive.Shard{{Name: "default", Revision: revisions[at], Snapshot: new(archive.Part)}},
+			}})
 		}
 		return timeline.Restorable()
 	}
 	g.Expect(restorable(3, 70)).To(Equal([]archive.Span{span(3, 60), span(65, 66), span(70, 72)}))
 	g.Expect(restorable(3)).To(Equal([]archive.Span{span(3, 60), span(65, 66)}), "no snapshot from before a gap serves after it")
+	g.Expect(restorable(69)).To(BeEmpty(), "nor does one whose clock is ahead")
 	g.Expect(restorable(70)).To(Equal([]archive.Span{span(70, 72)}))
 	g.Expect(x.Without(second(68)).Eras).To(HaveLen(1))
 }
 
-func TestPruningLeavesTheSegmentsFromATimeOn(t *testing.T) {
+func TestPruningLeavesOneSegmentFromBeforeItsTime(t *testing.T) {
 	g := NewWithT(t)
 	log, err := Open(location.Location{Kind: location.Directory, Path: t.TempDir()}, objstore.Access{})
 	g.Expect(err).NotTo(HaveOccurred())
@@ -60,7 +64,7 @@ func TestPruningLeavesTheSegmentsFromATimeOn(t *testing.T) {
 	}
 	g.Expect(log.Prune(t.Context(), time.Time{})).To(Succeed())
 	g.Expect(log.Files(t.Context())).To(HaveLen(4))
-	g.Expect(log.Prune(t.Context(), second(2))).To(Succeed())
+	g.Expect(log.Prune(t.Context(), second(3))).To(Succeed())
 	g.Expect(log.Files(t.Context())).To(Equal([]File{{2, second(2), "run"}, {3, second(3), "run"}}))
 }
 

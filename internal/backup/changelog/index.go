@@ -38,9 +38,16 @@ type Run struct {
 // Era is segments between which no change is missing, up to the next one's First.
 type Era struct {
 	First int64 `json:"first"`
-	// Since is a time after which any snapshot fits the segments.
-	Since time.Time      `json:"since"`
-	Spans []archive.Span `json:"spans,omitempty"`
+	// Since is when it began, and Revisions where each shard did.
+	Since     time.Time        `json:"since"`
+	Revisions map[string]int64 `json:"revisions,omitempty"`
+	Spans     []archive.Span   `json:"spans,omitempty"`
+}
+
+// Takes reports whether a backup is of the era, or of a later one. It does not go by clocks alone.
+func (e Era) Takes(m *archive.Manifest) bool {
+	earlier := func(s archive.Shard) bool { return s.Snapshot != nil && s.Revision < e.Revisions[s.Name] }
+	return !m.Time.Before(e.Since) && !slices.ContainsFunc(m.Shards, earlier)
 }
 
 // RunOf returns the run whose segment of that number counts.
@@ -65,9 +72,13 @@ func (x Index) LastOf(era int) int64 {
 }
 
 // Anew returns the index with an era that follows a gap.
-func (x Index) Anew(since time.Time) Index {
+func (x Index) Anew(since time.Time, tracks []Track) Index {
+	era := Era{First: x.Last + 1, Since: since, Revisions: map[string]int64{}}
+	for _, t := range tracks {
+		era.Revisions[t.Name] = t.From
+	}
 	x.Eras = slices.DeleteFunc(slices.Clone(x.Eras), func(e Era) bool { return e.First > x.Last })
-	x.Eras, x.Mark.Revisions = append(x.Eras, Era{First: x.Last + 1, Since: since}), nil
+	x.Eras, x.Mark.Revisions = append(x.Eras, era), nil
 	return x
 }
 

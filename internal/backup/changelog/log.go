@@ -156,7 +156,7 @@ func Missing(number int64, near time.Time) error {
 	return fmt.Errorf("segment %010d, from about %s, is missing; %w", number, near.Format(time.RFC3339), ErrBroken)
 }
 
-// Prune deletes the segments that were written before a time.
+// Prune deletes the segments that were written before a time, but for the last of them.
 func (l Log) Prune(ctx context.Context, before time.Time) error {
 	files, err := l.Files(ctx)
 	if err != nil {
@@ -164,7 +164,8 @@ func (l Log) Prune(ctx context.Context, before time.Time) error {
 	}
 	deletions, ctx := errgroup.WithContext(ctx)
 	deletions.SetLimit(8)
-	for _, f := range slices.DeleteFunc(files, func(f File) bool { return !f.Time.Before(before) }) {
+	files = slices.DeleteFunc(files, func(f File) bool { return !f.Time.Before(before) })
+	for _, f := range files[:max(0, len(files)-1)] {
 		deletions.Go(func() error { return l.segments.Delete(ctx, f.String()) })
 	}
 	return deletions.Wait()

@@ -53,7 +53,7 @@ func Find(ctx context.Context, below location.Location, access objstore.Access, 
 
 // Spans returns the times of an era that a snapshot comes before.
 func (t Timeline) Spans(era int) (spans []archive.Span) {
-	first := slices.IndexFunc(t.Bases, func(e archive.Entry) bool { return !e.Manifest.Time.Before(t.Index.Eras[era].Since) })
+	first := slices.IndexFunc(t.Bases, func(e archive.Entry) bool { return t.Index.Eras[era].Takes(e.Manifest) })
 	if first < 0 {
 		return nil
 	}

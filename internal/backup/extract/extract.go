@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"go.etcd.io/bbolt"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardplane/shardplane/internal/apiserver/encryption"
@@ -119,7 +120,7 @@ func (p *printer) printOne(ctx context.Context, out *bufio.Writer, o stored) err
 	switch {
 	case err != nil || !p.has(object):
 		return err
-	case remade(o.kind, object) && !p.names(o.kind):
+	case remade(o.kind, object) && !p.names(o.kind), object.GetAnnotations()[corev1.MirrorPodAnnotationKey] != "":
 		p.Remade[o.kind]++
 		return nil
 	}

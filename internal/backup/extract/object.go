@@ -2,12 +2,17 @@ package extract
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/install"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apiextensionsv1beta1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -22,7 +27,10 @@ func decode(value []byte) (*unstructured.Unstructured, error) {
 	o := new(unstructured.Unstructured)
 	switch {
 	case bytes.HasPrefix(value, []byte("{")):
-		return o, o.UnmarshalJSON(value)
+		if err := o.UnmarshalJSON(value); err != nil || o.GetAPIVersion() != apiextensionsv1beta1.SchemeGroupVersion.String() {
+			return o, err
+		}
+		return asServed(o)
 	case bytes.HasPrefix(value, []byte("\xd9\xd9\xf7")):
 		return o, cbor.Unmarshal(value, &o.Object)
 	}
@@ -33,6 +41,22 @@ func decode(value []byte) (*unstructured.Unstructured, error) {
 	o.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
 	o.SetGroupVersionKind(*kind)
 	return o, err
+}
+
+// asServed converts a CustomResourceDefinition, which is stored in a version that no apiserver serves.
+func asServed(stored *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	versions := runtime.NewScheme()
+	install.Install(versions)
+	var old apiextensionsv1beta1.CustomResourceDefinition
+	var internal apiextensions.CustomResourceDefinition
+	var served apiextensionsv1.CustomResourceDefinition
+	err := cmp.Or(runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &old), versions.Convert(&old, &internal, nil), versions.Convert(&internal, &served, nil))
+	if err != nil {
+		return nil, err
+	}
+	served.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind(stored.GetKind()))
+	stored.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(&served)
+	return stored, err
 }
 
 // workloadParts come back once their controllers have their owners again.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/shardplane/shardplane/internal/backup"
@@ -28,26 +29,26 @@ type keeper struct {
 	store  store
 	plane  archive.Plane
 	status *tracker
-	// began has the start of each era, and backedUp hears of the schedule's backups.
-	began    <-chan time.Time
+	// began has each era, and backedUp hears of the schedule's backups.
+	began    <-chan changelog.Era
 	backedUp <-chan struct{}
 }
 
 func (k keeper) run(ctx context.Context) {
-	var since time.Time
+	var era changelog.Era
 	var again <-chan time.Time
 	for backoff := retryGap; ; {
 		select {
 		case <-ctx.Done():
 			return
-		case since = <-k.began:
+		case era = <-k.began:
 		case <-k.backedUp:
 		case <-again:
 		}
-		if since.IsZero() {
+		if era.Since.IsZero() {
 			continue
 		}
-		err := k.anchor(ctx, since)
+		err := k.anchor(ctx, era)
 		if ctx.Err() != nil {
 			return
 		}
@@ -61,17 +62,17 @@ func (k keeper) run(ctx context.Context) {
 }
 
 // anchor takes a snapshot if the era has none, or if one is due and no schedule takes it.
-func (k keeper) anchor(ctx context.Context, since time.Time) error {
-	newest, err := k.newestBase(ctx)
+func (k keeper) anchor(ctx context.Context, era changelog.Era) error {
+	bases, err := k.bases(ctx)
 	if err != nil {
 		return err
 	}
 	job := backup.Job{Host: k.Host, Run: record.BackupRun{Settings: k.Settings.BackupSettings}, Step: func(string) {}}
 	switch {
-	case newest.Before(since):
+	case !slices.ContainsFunc(bases, func(e archive.Entry) bool { return era.Takes(e.Manifest) }):
 		job.Anchor = true
 		k.status.note(anchoring, errAnchoring)
-	case k.Settings.Schedule == "" && time.Since(newest) > ownSchedule:
+	case k.Settings.Schedule == "" && time.Since(lastScheduled(bases)) > ownSchedule:
 		job.Run.Keep = backup.Keep(k.Settings)
 	default:
 		return nil
@@ -84,32 +85,40 @@ func (k keeper) anchor(ctx context.Context, since time.Time) error {
 		return fmt.Errorf("take a snapshot: %w", err)
 	}
 	k.Log.Info("took a snapshot", "url", outcome.URL, "problem", outcome.Message)
-	_, err = k.newestBase(ctx)
+	_, err = k.bases(ctx)
 	return err
 }
 
-// newestBase lists the backups for the status too.
-func (k keeper) newestBase(ctx context.Context) (newest time.Time, _ error) {
+// lastScheduled passes anchors over, or frequent gaps would put off retention for good. The first stands in for none.
+func lastScheduled(bases []archive.Entry) time.Time {
+	last := bases[0].Manifest.Time
+	for _, e := range bases {
+		if e.Manifest.Scheduled {
+			last = e.Manifest.Time
+		}
+	}
+	return last
+}
+
+// bases lists them for the status too.
+func (k keeper) bases(ctx context.Context) ([]archive.Entry, error) {
 	access, err := k.Access(ctx)
 	if err != nil {
-		return newest, err
+		return nil, err
 	}
 	backups, err := archive.List(ctx, k.store.backups, access)
 	if err != nil {
-		return newest, err
+		return nil, err
 	}
 	for _, e := range backups {
 		// To take it for gone would delete the changes that follow it.
 		if e.Unread != nil {
-			return newest, e.Unread
+			return nil, e.Unread
 		}
 	}
 	bases := changelog.BasesOf(k.plane, backups)
 	k.status.update(func(t *changelog.Timeline) { t.Bases = bases })
-	if len(bases) > 0 {
-		newest = bases[len(bases)-1].Manifest.Time
-	}
-	return newest, nil
+	return bases, nil
 }
 
 func (k keeper) prune(ctx context.Context) error {

@@ -46,6 +46,9 @@ func (w *keyWatch) before(ctx context.Context, s *session, value []byte) error {
 		return nil
 	}
 	w.used = append(w.used, name)
+	if stored, err := encryption.Load(ctx, w.last.Items, 0); err == nil && stored.Reads(name) {
+		return nil
+	}
 	return w.store(ctx, s)
 }
 

@@ -65,7 +65,7 @@ func (s *session) adopt(ctx context.Context, layout int, followers []*follower) 
 			s.running.Go(func() { f.run(following, track, s.deliveries) })
 		}
 	}
-	marks := make(chan marked)
+	marks := make(chan marked, marksAhead)
 	marking, stop := context.WithCancel(ctx)
 	s.running.Go(func() { keepMarking(marking, layout, asked, marks) })
 	s.followers, s.index.Layout, s.marks, s.stopMarking, s.open.marks, s.troubled = followers, layout, marks, stop, nil, time.Time{}
@@ -92,7 +92,7 @@ func (s *session) resume(ctx context.Context) error {
 		followers = append(followers, f)
 	}
 	s.adopt(ctx, s.index.Layout, followers)
-	s.tell(s.index.Eras[len(s.index.Eras)-1].Since)
+	s.tellKeeper()
 	if err := s.keys.follow(ctx, s); err != nil {
 		return err
 	}
@@ -122,20 +122,19 @@ func (s *session) beginEra(ctx context.Context, cause gap) error {
 		}
 		f.track.From, f.track.Through = revision, revision
 	}
-	since := time.Now().UTC()
-	s.index, s.keys = s.index.Anew(since), keyWatch{}
 	s.adopt(ctx, s.rec.Layout, followers)
-	s.tell(since)
+	s.index, s.keys = s.index.Anew(time.Now().UTC(), s.tracks()), keyWatch{}
+	s.tellKeeper()
 	return s.keys.follow(ctx, s)
 }
 
-// tell gives the keeper the start of the era, in place of any that it has yet to take.
-func (s *session) tell(since time.Time) {
+// tellKeeper hands over the present era, in place of any that it has yet to take.
+func (s *session) tellKeeper() {
 	select {
 	case <-s.began:
 	default:
 	}
-	s.began <- since
+	s.began <- s.index.Eras[len(s.index.Eras)-1]
 }
 
 // followLayout crosses over to the destinations of a move that has been committed.

@@ -18,6 +18,9 @@ import (
 // markGap and the time of a read make the margin of a restore. A read that takes markTimeout gives no mark.
 const markGap, markTimeout = 200 * time.Millisecond, time.Second
 
+// marksAhead lets marks go on while the session waits, as for a record that cannot be read.
+const marksAhead = 256
+
 var errFenced = errors.New("kinds are being switched to another shard")
 
 // marked is a mark, or else why there is none.

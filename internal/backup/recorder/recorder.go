@@ -72,7 +72,7 @@ func (j Job) Run(ctx context.Context) {
 
 // attempt goes on from the index in the store.
 func (j Job) attempt(ctx context.Context, status *tracker) (err error) {
-	s := &session{Job: j, status: status, run: strings.ToLower(rand.Text()[:8]), began: make(chan time.Time, 1)}
+	s := &session{Job: j, status: status, run: strings.ToLower(rand.Text()[:8]), began: make(chan changelog.Era, 1)}
 	if err := s.describe(ctx); err != nil {
 		return err
 	}

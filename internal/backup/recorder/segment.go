@@ -33,6 +33,13 @@ func (o *openSegment) await(m changelog.Mark, sealed time.Time) {
 	}
 }
 
+func (s *session) tracks() (tracks []changelog.Track) {
+	for _, f := range s.followers {
+		tracks = append(tracks, f.track)
+	}
+	return tracks
+}
+
 // reached reports whether all changes up to a mark have been taken.
 func (s *session) reached(m changelog.Mark) bool {
 	return !slices.ContainsFunc(s.followers, func(f *follower) bool {
@@ -48,16 +55,13 @@ func (s *session) seal() error {
 	ready := 0
 	for i, m := range s.open.marks {
 		// An optional shard may never reach a mark, and is then missing from later ones.
-		if s.reached(m) {
+		if s.reached(m) && !m.Time.After(s.vouched) {
 			ready = i + 1
 		}
 	}
 	marks := slices.DeleteFunc(slices.Clone(s.open.marks[:ready]), func(m changelog.Mark) bool { return !s.reached(m) })
-	h := changelog.Header{Run: s.run, Number: s.index.Last + 1, Time: time.Now().UTC(), Plane: s.plane}
+	h := changelog.Header{Run: s.run, Number: s.index.Last + 1, Time: time.Now().UTC(), Plane: s.plane, Tracks: s.tracks()}
 	h.Marks = slices.CompactFunc(slices.Clone(marks), func(a, b changelog.Mark) bool { return maps.Equal(a.Revisions, b.Revisions) })
-	for _, f := range s.followers {
-		h.Tracks = append(h.Tracks, f.track)
-	}
 	index := s.index.With(h, marks).Without(s.status.horizon())
 	h.Marked = index.Mark.Time
 	segment, err := changelog.Encode(h, s.open.body, s.recipients)

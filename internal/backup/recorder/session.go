@@ -18,7 +18,7 @@ import (
 
 const (
 	// describeInterval is between two reads of the record, unless a shard gives cause for one.
-	describeInterval = 10 * time.Second
+	describeInterval, describeTimeout = 10 * time.Second, 2 * time.Second
 	// lastWords is how long a recorder that is told to stop goes on, for a mark after the plane's last write.
 	lastWords = 3 * markGap
 )
@@ -30,13 +30,15 @@ type session struct {
 	run        string
 	recipients []age.Recipient
 	spool      *spool
-	began      chan time.Time
+	began      chan changelog.Era
 	backedUp   chan struct{}
 
 	// These are as they were last read, at described.
 	rec       *record.Record
 	plane     archive.Plane
 	described time.Time
+	// vouched is a time at which no restore in place had taken the clients away. The old shards would go on answering.
+	vouched time.Time
 
 	// index ends in the last segment that was spooled. followers has one for each track of the open segment.
 	index     changelog.Index
@@ -53,7 +55,7 @@ type session struct {
 }
 
 func (s *session) describe(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
 	hcp, rec, err := s.Host.Describe(ctx)
 	if err != nil {
@@ -101,9 +103,12 @@ func (s *session) follow(ctx context.Context, stopping <-chan struct{}) (err err
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-stopping:
-			stopping, stop = nil, time.After(lastWords)
+			stop = time.After(lastWords)
+			stopping = nil
 		case <-stop:
-			return s.seal()
+			if err = s.look(ctx, 0); err == nil {
+				return s.seal()
+			}
 		case d := <-s.deliveries:
 			err = s.take(ctx, d)
 		case m := <-s.marks:
@@ -117,7 +122,7 @@ func (s *session) follow(ctx context.Context, stopping <-chan struct{}) (err err
 		case <-looks.C:
 			err = s.look(ctx, describeInterval/2)
 		case <-due.C:
-			if err = s.look(ctx, time.Second); err == nil {
+			if err = s.look(ctx, 0); err == nil {
 				err = s.seal()
 			}
 		}
@@ -127,17 +132,17 @@ func (s *session) follow(ctx context.Context, stopping <-chan struct{}) (err err
 
 // look reads the record unless it has within that time, and follows it. It does not mind one that cannot be read.
 func (s *session) look(ctx context.Context, within time.Duration) error {
-	sure := s.described
-	if time.Since(sure) < within {
+	began := time.Now()
+	if began.Sub(s.described) < within {
 		return nil
 	}
-	if err := s.describe(ctx); err != nil {
+	err := s.describe(ctx)
+	if s.rec.Restores.Layout <= s.index.Layout {
+		s.vouched = began
+	}
+	if err != nil {
 		s.described = time.Now()
 		return nil //nolint:nilerr // the shards themselves tell of a move or a rebuild
-	}
-	if s.rec.Restores.Layout > s.index.Layout {
-		// The old shards went on answering, but clients may have left them.
-		s.open.marks = slices.DeleteFunc(s.open.marks, func(m changelog.Mark) bool { return m.Time.After(sure) })
 	}
 	if err := s.keys.follow(ctx, s); err != nil {
 		return err

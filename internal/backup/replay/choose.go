@@ -91,7 +91,7 @@ func choose(all []changelog.Timeline, r Request) (c choice, _ error) {
 			until = r.At.Time
 		}
 		for _, e := range c.Bases {
-			if !e.Manifest.Time.After(until) {
+			if c.Index.Eras[era].Takes(e.Manifest) && !e.Manifest.Time.After(until) {
 				c.base = e
 			}
 		}

@@ -33,7 +33,7 @@ func (j Job) pathOf(f changelog.File) string {
 	return filepath.Join(j.Dir, fmt.Sprintf("changes-%d.seg", f.Number))
 }
 
-// wanted names the segments from a little before the snapshot on. It leaves the run of one that is missing empty.
+// wanted names the segments from a little before the snapshot on, and one more. It leaves the run of one that is missing empty.
 func (c choice) wanted(stored []changelog.File) (files []changelog.File) {
 	next := c.first
 	for _, f := range stored {
@@ -44,7 +44,7 @@ func (c choice) wanted(stored []changelog.File) (files []changelog.File) {
 			files = append(files, changelog.File{Number: next, Time: f.Time})
 		}
 		if files = append(files, f); f.Time.Before(c.base.Manifest.Time.Add(-changelog.ClockSlack)) {
-			files = nil
+			files = []changelog.File{f} // if nothing has been written since, it has the last mark
 		}
 		next = f.Number + 1
 	}
@@ -69,8 +69,8 @@ func (j Job) fetch(ctx context.Context, c choice, at record.RestoreTime) (found 
 		switch {
 		case errors.Is(err, changelog.ErrBroken) && !at.Latest() && !read.last.Marked.Before(at.Time) && len(found.files) > 0:
 			return found, nil
-		case errors.Is(err, changelog.ErrBroken) && f.Time.Before(c.base.Manifest.Time.Add(changelog.ClockSlack)):
-			read, found = chain{skipped: err}, chain{}
+		case errors.Is(err, changelog.ErrBroken) && (len(read.files) == 0 || f.Time.Before(c.base.Manifest.Time.Add(changelog.ClockSlack))):
+			read, found = chain{skipped: err}, chain{} // it may be from before the snapshot
 			continue
 		case err != nil:
 			return found, err

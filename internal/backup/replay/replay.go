@@ -139,7 +139,8 @@ func (r *replayer) gather(ctx context.Context, base State, into map[string]strin
 		for _, from := range base.Shards {
 			if both := own.Without(keyspace.Held(base.Layout(), from.Name, prefix).Others()); len(both) > 0 && taken[from.Name] != 0 {
 				wanted := func(key []byte) bool { return both.Has(string(key)) }
-				sources = append(sources, dbfile.Source{Database: base.Databases[from.Name], Wanted: wanted, At: taken[from.Name]})
+				// The margin stands in for a lease that ended between that revision and the snapshot.
+				sources = append(sources, dbfile.Source{Database: base.Databases[from.Name], Wanted: wanted, At: taken[from.Name], LeaseMargin: 1})
 			}
 		}
 		into[s.Name] = filepath.Join(r.Dir, fmt.Sprintf("replayed-%d.db", i))

@@ -87,7 +87,9 @@ func TestADeletedNamespaceComesBack(t *testing.T) {
 	p.Expect(p.kubectl(strings.Replace(owned, "receipt", "canary", 1), "apply", "-f", "-")).Error().NotTo(HaveOccurred())
 	p.Eventually(contents).Should(Equal(was))
 
-	p.Expect(p.extracting(folder, key, at, "--kind", "Order", "--kind", "customresourcedefinitions.apiextensions.k8s.io").result()).
-		To(MatchRegexp(`(?s)^---\napiVersion: apiextensions.*\nkind: Order\n`))
+	p.Expect(p.kubectl("", "delete", "customresourcedefinition", "orders."+customGroup)).Error().NotTo(HaveOccurred())
+	orders := p.extracting(folder, key, at, "--kind", "Order", "--kind", "customresourcedefinitions.apiextensions.k8s.io").result()
+	p.Eventually(p.kubectl).WithArguments(orders, "apply", "--server-side", "-f", "-").Should(ContainSubstring("/first "))
+	p.Expect(contents()).To(Equal(was))
 	p.Expect(p.extracting(folder, key, at, "--kind", "configmpas").failure()).To(ContainSubstring("--kind configmpas: the backup has no such object; it has apiservices"))
 }
