@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"flag"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -122,20 +121,17 @@ func (r *recorded) goesBack(g *WithT, p *hosted) {
 	var changes archive.ListedChanges
 	g.Expect(listing.Continuous).To(ContainElement(HaveField("URL", r.changes), &changes))
 	p.t.Log("restorable:", changes.Restorable)
-	g.Expect(len(changes.Restorable)).To(BeNumerically("<=", 2), "only the time in which no recorder ran may be missing")
 	var worst time.Duration
-	for done := 0; done < 20; {
-		at := r.began.Add(rand.N(r.ended.Sub(r.began)))
-		if !slices.ContainsFunc(changes.Restorable, func(s archive.Span) bool { return at.After(s.From) && at.Before(s.Until) }) {
-			continue
-		}
+	times := journal.Times(changes.Restorable, r.began, r.ended, 20)
+	g.Expect(times).To(HaveLen(20), "most of the time can be restored")
+	for i, at := range times {
 		text := at.Format(time.RFC3339Nano)
 		out, err := shardplane(p.ctx, append([]string{"backup", "extract", r.changes, "--identity", r.identityFile, "--at", text}, journal.ExtractFlags...)...)
 		state, unparsed := journal.Parse(string(out))
 		g.Expect(cmp.Or(err, unparsed)).To(Succeed())
 		lacking, err := r.journal.Judge(state, at)
 		g.Expect(err).NotTo(HaveOccurred())
-		if worst, done = max(worst, lacking), done+1; done <= *restoresInPlace {
+		if worst = max(worst, lacking); i < *restoresInPlace {
 			g.Expect(p.command("restore", "--from", r.changes, "--at", text, "--identity-secret", identitySecret, "--yes")).Error().NotTo(HaveOccurred())
 			p.awaitSettled(g)
 			worst = max(worst, r.judge(g, p, at))

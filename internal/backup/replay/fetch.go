@@ -70,7 +70,10 @@ func (j Job) fetch(ctx context.Context, c choice, at record.RestoreTime) (found 
 		case errors.Is(err, changelog.ErrBroken) && !at.Latest() && !read.last.Marked.Before(at.Time) && len(found.files) > 0:
 			return found, nil
 		case errors.Is(err, changelog.ErrBroken) && (len(read.files) == 0 || f.Time.Before(c.base.Manifest.Time.Add(changelog.ClockSlack))):
-			read, found = chain{skipped: err}, chain{} // it may be from before the snapshot
+			// It may be from before the snapshot. Of several in a row, the first is named.
+			if len(read.files) > 0 || read.skipped == nil {
+				read, found = chain{skipped: err}, chain{}
+			}
 			continue
 		case err != nil:
 			return found, err

@@ -48,6 +48,7 @@ func Graft(seed, fresh string, foreign func(key []byte) bool) (err error) {
 // forget deletes the whole history of some keys.
 func forget(history *bbolt.Bucket, foreign func(key []byte) bool) error {
 	var doomed [][]byte
+	readAhead(history.Tx())
 	err := history.ForEach(func(at, stored []byte) error {
 		e, err := parse(at, stored)
 		if len(e.Key) == 0 || foreign(e.Key) {

@@ -113,6 +113,7 @@ func Live(ctx context.Context, tx *bbolt.Tx, wanted func(key []byte) bool, visit
 func liveAt(ctx context.Context, tx *bbolt.Tx, revision int64, wanted func(key []byte) bool, visit func(Entry) error) error {
 	seeds, seen := [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, sets.New[[2]uint64]()
 	var live []bool
+	readAhead(tx)
 	history := tx.Bucket(schema.Key.Name()).Cursor()
 	for at, stored := history.Last(); at != nil; at, stored = history.Prev() {
 		e, err := parse(at, stored)
@@ -140,6 +141,7 @@ func liveAt(ctx context.Context, tx *bbolt.Tx, revision int64, wanted func(key [
 
 // History visits each write and deletion of the wanted keys that has not been compacted away, oldest first.
 func History(ctx context.Context, tx *bbolt.Tx, wanted func(key []byte) bool, visit func(Entry)) error {
+	readAhead(tx)
 	return tx.Bucket(schema.Key.Name()).ForEach(func(at, stored []byte) error {
 		e, err := parse(at, stored)
 		if err == nil && wanted(e.Key) {

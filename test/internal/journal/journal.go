@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +21,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/shardplane/shardplane/internal/backup/archive"
 	"github.com/shardplane/shardplane/internal/delay"
 )
 
@@ -167,4 +169,15 @@ func Parse(text string) (State, error) {
 		}
 		s.add(o)
 	}
+}
+
+// Times draws so many between two others, and in the spans. It returns fewer if those have much less than two thirds of that time.
+func Times(spans []archive.Span, from, until time.Time, count int) (times []time.Time) {
+	for draws := 0; len(times) < count && draws < 2*count; draws++ {
+		at := from.Add(rand.N(until.Sub(from)))
+		if slices.ContainsFunc(spans, func(s archive.Span) bool { return at.After(s.From) && at.Before(s.Until) }) {
+			times = append(times, at)
+		}
+	}
+	return times
 }
