@@ -53,7 +53,7 @@ func New(p *plane.Plane, management Network) *component.Component {
 	for _, destination := range p.Spec.Egress.Allow {
 		v.Allowed = append(v.Allowed, allow(destination))
 	}
-	usesStore := p.Record.Backups.Running != nil || p.Record.Restore != nil
+	usesStore := p.Record.Backups.Running != nil || p.Record.Restore != nil || p.Spec.Backups.Continuous != nil
 	return component.New("egress", assets.Egress, v).OnlyIf(usesStore, "store.yaml")
 }
 
