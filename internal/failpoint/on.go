@@ -21,9 +21,10 @@ func RenewAlways() bool { return os.Getenv("SHARDPLANE_RENEW_ALWAYS") != "" }
 
 // Reach freezes the process if the directory SHARDPLANE_FAILPOINTS has a file of that name, which
 // it renames to NAME.reached. If the file holds a duration, only the caller waits, for that long.
+// A pod takes no such variable, so the default is its scratch volume.
 func Reach(name string) {
-	dir := os.Getenv("SHARDPLANE_FAILPOINTS")
-	if file := filepath.Join(dir, name); dir != "" && os.Rename(file, file+".reached") == nil {
+	dir := cmp.Or(os.Getenv("SHARDPLANE_FAILPOINTS"), "/scratch")
+	if file := filepath.Join(dir, name); os.Rename(file, file+".reached") == nil {
 		text, _ := os.ReadFile(file + ".reached") // most are empty
 		if delay, err := time.ParseDuration(string(text)); err == nil {
 			time.Sleep(delay)

@@ -46,13 +46,12 @@ func TestFaultsInMidMove(t *testing.T) {
 
 func moverComesHere(g *WithT, p *hosted) {
 	_, pod := p.routerHere(g)
-	patch := fmt.Appendf(nil, `{"spec": {"nodeSelector": {"kubernetes.io/hostname": %q}, "volumes": [{"name": "failpoints", "emptyDir": {}}],
-		"containers": [{"name": "mover", "env": [{"name": "SHARDPLANE_FAILPOINTS", "value": "/failpoints"}],
-		"volumeMounts": [{"name": "failpoints", "mountPath": "/failpoints"}]}]}}`, pod.Spec.NodeName)
+	patch := fmt.Appendf(nil, `{"spec": {"nodeSelector": {"kubernetes.io/hostname": %q}}}`, pod.Spec.NodeName)
 	p.edit(g, func(spec *v1alpha1.HostedControlPlaneSpec) {
 		spec.Components.Mover = &v1alpha1.PodSettings{Patches: []v1alpha1.PodPatch{{StrategicMerge: &runtime.RawExtension{Raw: patch}}}}
 	})
 	p.awaitSettled(g)
+	g.Expect(p.condition(v1alpha1.ConditionValidConfiguration)(g)).To(HavePrefix("True"))
 }
 
 // renaming moves all of the plane's one other shard.
@@ -76,7 +75,7 @@ func (p *hosted) awaitProcess(g *WithT, app, program string) (process procfs.Pro
 func (p *hosted) strikeInMove(g *WithT, before string, strike func(g *WithT, mover procfs.Proc, others []procfs.Proc)) {
 	p.renaming(g, func(from, to string) {
 		mover := p.awaitProcess(g, moverName, operatorName)
-		failpoint := fmt.Sprintf("/proc/%d/root/failpoints/%s", mover.PID, before)
+		failpoint := fmt.Sprintf("/proc/%d/root/scratch/%s", mover.PID, before)
 		g.Expect(os.WriteFile(failpoint, []byte("1s"), 0o644)).To(Succeed())
 		others := []procfs.Proc{
 			p.awaitProcess(g, "kube-apiserver", "etcd-router"), p.awaitProcess(g, "kube-apiserver", "kube-apiserver"),

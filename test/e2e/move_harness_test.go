@@ -82,6 +82,8 @@ type reshard struct {
 	givenUp bool
 	// unnoticed is true if no request may fail, no watch end and no apiserver restart.
 	unnoticed bool
+	// rolls is true if the apiservers get the router first, which may end watches but fail no request.
+	rolls bool
 	// rough is true if the controllers may lose their Leases.
 	rough bool
 }
@@ -89,8 +91,10 @@ type reshard struct {
 func (p *hosted) reshard(g *WithT, r reshard) {
 	admin, err := clientcmd.RESTConfigFromKubeConfig(p.adminLogin(g))
 	g.Expect(err).NotTo(HaveOccurred())
-	// Each client then has a connection of its own, to any of the apiservers.
-	admin.Dial, admin.NextProtos = p.dialAPI, []string{"http/1.1"}
+	if admin.Dial = p.dialAPI; !r.rolls {
+		// Each client then has a connection of its own, to any of the apiservers. But one that stops may close it under a request.
+		admin.NextProtos = []string{"http/1.1"}
+	}
 	before, controllers, servers := p.current(g).Spec, p.controllers(g), p.uids(g, "kube-apiserver")
 	after, end := before.DeepCopy(), v1alpha1.MoveGivenUp
 	if !r.givenUp {
@@ -122,6 +126,9 @@ func (p *hosted) reshard(g *WithT, r reshard) {
 	g.Expect(err).NotTo(HaveOccurred())
 	for _, served := range report.Service {
 		p.t.Logf("%s: longest gap %.1fs, %d watches ended, failed: %v", served.Kind, served.LongestGap.Seconds(), served.Breaks, served.Failures)
+		if r.rolls {
+			g.Expect(served.Failures).To(BeEmpty())
+		}
 		if r.unnoticed {
 			g.Expect(served).To(And(HaveField("Failures", BeEmpty()), HaveField("Breaks", 0)))
 		}

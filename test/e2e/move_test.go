@@ -55,7 +55,7 @@ func leasesGetAShard(g *WithT, p *hosted) {
 
 	var routed map[string]types.UID
 	logged := len(p.operatorLog(g))
-	p.reshard(g, reshard{edit: edit, moves: []traffic.Kind{traffic.Leases}, meanwhile: func() {
+	p.reshard(g, reshard{edit: edit, rolls: true, moves: []traffic.Kind{traffic.Leases}, meanwhile: func() {
 		p.awaitMove(g, v1alpha1.MovePreparing)
 		routed = p.uids(g, "kube-apiserver")
 		g.Expect(shardplane(p.ctx, "rollout", "status", p.hcp.Name, "-n", p.ns)).To(ContainSubstring("shard hot: Complete"))

@@ -8,7 +8,6 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/shardplane/shardplane/internal/move/fence"
-	"github.com/shardplane/shardplane/internal/testutil/testenv/deaths"
 	"github.com/shardplane/shardplane/test/internal/cli"
 	"github.com/shardplane/shardplane/test/internal/tenant"
 	"github.com/shardplane/shardplane/test/robustness"
@@ -99,7 +98,6 @@ func TestSoakOfFaultsInMidMove(t *testing.T) {
 	layouts, at := []local.Layout{together, apart}, int(*seed%2)
 	e := newEditor(t, cli.Path(t), layouts[at])
 	p := e.Plane
-	p.Deaths.Allow(deaths.LostLeases)
 	var faults []robustness.Fault
 	for _, mishap := range mishaps {
 		if chosen(mishap.Name, string(mishap.Step), mishap.Name+"@"+string(mishap.Step)) {
