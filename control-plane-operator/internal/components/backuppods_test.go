@@ -135,3 +135,18 @@ func TestOnlyTheRestoreOfANewPlaneReadsTheFormerKeys(t *testing.T) {
 	h.in.Plane.Record.Restore.Request = "in place"
 	h.Expect(h.errand(seeds.Name).grants).To(And(ContainElement("get secrets/key"), Not(ContainElement("get secrets/theirs"))))
 }
+
+func TestTheRecorderRunsAsABackupDoesOnceThePlaneIsComplete(t *testing.T) {
+	h := newHistory(t, `backups: {to: "s3://bucket/$(HOME)", secretName: store, unencrypted: true, continuous: {}}`+"\ncomponents: {backup: {labels: {for: backup}}}"+twoShards)
+	h.in.Plane.Record.Completed = false
+	h.Expect(h.errand(backuppods.RecorderName)).To(BeZero())
+	h.in.Plane.Record.Completed = true
+	recorder, backup := h.errand(backuppods.RecorderName).template, h.errand(backuppods.BackupName)
+	h.Expect(recorder.Labels).To(And(HaveKeyWithValue("app", backuppods.BackupName), HaveKeyWithValue("for", "backup")))
+	h.Expect(recorder.Spec.ServiceAccountName).To(Equal(backup.account.Name))
+	h.Expect(backup.grants).To(ContainElements("get secrets/store", "get secrets/encryption-keys"))
+	h.Expect(recorder.Spec.Containers[0].Args).To(ContainElement(ContainSubstring(`bucket/\u0024(HOME)`)), "kubelet expands nothing")
+	plan, _, err := Build(h.in)
+	h.Expect(err).NotTo(HaveOccurred())
+	h.Expect(plan.Objects()).To(ContainElement(HaveField("GetName()", "shardplane-egress-store")))
+}

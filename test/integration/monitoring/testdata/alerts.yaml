@@ -64,6 +64,9 @@
 - name: no backup
   series: {'shardplane_backup_overdue{}': 1x70}
   fires: [BackupOverdue]
+- name: changes are not stored
+  series: {'shardplane_backup_lagging{}': 1x70}
+  fires: [BackupLagging]
 - name: certificates near their end
   series:
     shardplane_certificate_renewal_timestamp_seconds{}: 60x70

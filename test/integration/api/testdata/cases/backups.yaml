@@ -19,3 +19,11 @@ cases:
   refused: 'spec.backups.keep: 1'
 - name: a new plane from a backup
   set: {spec.restore: {from: "pvc://backups/demo/demo/x", identitySecretName: key, aboveRevision: 1800000000000000}}
+- name: continuous backup
+  set: {spec.backups.continuous: {}}
+- name: changes to nowhere
+  set: {spec.backups: {continuous: {}}}
+  refused: 'spec.backups.to: is required with continuous'
+- name: an interval of an hour
+  set: {spec.backups.continuous: {interval: 60m}}
+  refused: 'spec.backups.continuous.interval: must be a duration from 1s to 10m'
