@@ -17,7 +17,7 @@ func ParseRestoreTime(text string) (RestoreTime, error) {
 	}
 	at, err := time.Parse(time.RFC3339, text)
 	if err != nil || at.IsZero() {
-		return RestoreTime{}, fmt.Errorf("%.64q is not a time with a zone; write one such as 2030-01-31T08:00:00Z, or %s", text, latest)
+		return RestoreTime{}, fmt.Errorf("%.64q is not an RFC 3339 time; write one such as 2030-01-31T08:00:00Z, or %s", text, latest)
 	}
 	return RestoreTime{at.UTC()}, nil
 }
