@@ -1,6 +1,7 @@
 package record
 
 import (
+	"strings"
 	"fmt"
 	"time"
 )
@@ -15,7 +16,7 @@ func ParseRestoreTime(text string) (RestoreTime, error) {
 	if text == latest {
 		return RestoreTime{}, nil
 	}
-	at, err := time.Parse(time.RFC3339, text)
+	at, err := time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1)) // as `date --rfc-3339` writes it
 	if err != nil || at.IsZero() {
 		return RestoreTime{}, fmt.Errorf("%.64q is not an RFC 3339 time; write one such as 2030-01-31T08:00:00Z, or %s", text, latest)
 	}
