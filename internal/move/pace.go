@@ -11,7 +11,7 @@ import (
 const (
 	processOverhead = 4 * time.Second
 	podOverhead     = 30 * time.Second
-	workPerSecond   = 50 << 20
+	workPerSecond   = 35 << 20
 	// restartTime is that of an apiserver.
 	restartTime = 15 * time.Second
 )

@@ -73,7 +73,7 @@ func (f *follower) connect(ctx context.Context) (*grpc.ClientConn, record.Incarn
 	ctx, cancel := context.WithTimeout(ctx, 3*callTimeout)
 	defer cancel()
 	if cluster, err := f.host.Cluster(ctx, f.shard); err == nil {
-		f.cluster = &cluster
+		cluster.Dial, f.cluster = batching(cluster.Dial), &cluster
 	} else if f.cluster == nil {
 		return nil, record.Incarnation{}, err
 	}
