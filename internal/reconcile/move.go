@@ -94,7 +94,7 @@ func (p *Pass) dropRouter(was string, next []record.Workload) (dropped bool) {
 		return false
 	}
 	p.Record.Moves.Router = false
-	p.plane.Routed = p.plane.WantsRouter() || p.Record.Moves.Trail
+	p.plane.Routed = p.plane.WantsRouter() || p.Record.Moves.NeedRouter()
 	return true
 }
 

@@ -9,14 +9,12 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/shardplane/shardplane/internal/etcd/keyspace"
 	"github.com/shardplane/shardplane/internal/plane/record"
 )
 
 // These keep the memory of a count, and the length of its clause, bounded.
 const maxFoldersCounted, maxFoldersNamed = 1000, 5
-
-// compactionKey is where every kube-apiserver notes its last compaction.
-const compactionKey = "compact_rev_key"
 
 // leftovers counts the keys that an import does not take.
 type leftovers struct {
@@ -27,7 +25,7 @@ type leftovers struct {
 }
 
 func (l *leftovers) add(key string, all tenants) {
-	if key == compactionKey || key == record.IdentityKey {
+	if key == keyspace.CompactionKey || key == record.IdentityKey {
 		return // the plane writes its own
 	}
 	l.total++
