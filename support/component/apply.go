@@ -24,6 +24,10 @@ type outcome struct {
 type outcomes []outcome
 
 func (p *pass) apply(ctx context.Context, plan *Plan) (Report, error) {
+	p.labels = plan.labels
+	if i := slices.IndexFunc(plan.objects, func(o plannedObject) bool { return idOf(o.object) == p.inventoryID }); i >= 0 {
+		return Report{}, fmt.Errorf("component %s: the name of %s is reserved for the inventory", plan.objects[i].component, p.inventoryID)
+	}
 	objects := slices.DeleteFunc(slices.Clone(plan.objects), func(o plannedObject) bool { return p.optional.isAbsent(gvkOf(o.object)) })
 	// Without an inventory nothing may be written, but the report can still say what serves.
 	inventoryErr := p.openInventory(ctx, objects)

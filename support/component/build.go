@@ -31,6 +31,10 @@ type Builder struct {
 	External []client.Object
 	// Pods, if set, completes every pod template that a file renders.
 	Pods *PodDefaults
+	// AnyKind leaves the objects of groups that the scheme lacks unstructured. Only a [ClusterEngine] applies those.
+	AnyKind bool
+	// Bounded limits the work and the output of each file, for templates that are not the program's own.
+	Bounded bool
 }
 
 // Plan is what a set of components should look like in a cluster. It does not change once built.
@@ -105,7 +109,7 @@ func (b Builder) Build(components ...*Component) (*Plan, error) {
 }
 
 func (b Builder) render(c *Component) ([]plannedObject, error) {
-	f, err := loadFolder(c.templates)
+	f, err := loadFolder(c.templates, b.Bounded)
 	if err != nil {
 		return nil, err
 	}
@@ -188,11 +192,11 @@ func checkFileNames(c *Component, files []string) error {
 }
 
 func (b Builder) renderFile(c *Component, f *folder, file string) ([]client.Object, error) {
-	var output strings.Builder
-	if err := f.templates.ExecuteTemplate(&output, file, c.values); err != nil {
+	output, err := f.execute(file, c.values)
+	if err != nil {
 		return nil, err
 	}
-	objects, err := decode(b.Scheme, output.String())
+	objects, err := decoder{b.Scheme, b.AnyKind, b.Bounded}.decode(output)
 	if err != nil {
 		return nil, err
 	}

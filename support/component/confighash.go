@@ -91,6 +91,16 @@ func configurationOf(obj client.Object) []objectID {
 	return refs.ids
 }
 
+// SecretsOf names those that a workload's pods mount or read as variables.
+func SecretsOf(workload client.Object) (names []string) {
+	for _, id := range configurationOf(workload) {
+		if id.kind == secretKind {
+			names = append(names, id.name)
+		}
+	}
+	return names
+}
+
 type references struct {
 	namespace string
 	ids       []objectID

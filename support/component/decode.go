@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/lru"
@@ -25,18 +26,30 @@ type position struct{ line, column int }
 // decoded holds the latest results of parseOutput. Most templates give the same text for every owner.
 var decoded = lru.New(256)
 
+// maxCached keeps the rare large output from filling that with megabytes.
+const maxCached = 64 << 10
+
+// decoder has the builder's settings of the same names.
+type decoder struct {
+	scheme           *runtime.Scheme
+	anyKind, bounded bool
+}
+
 type decodedKey struct {
-	scheme *runtime.Scheme
+	decoder
 	output [sha256.Size]byte
 }
 
-// decode turns the output of one template into typed objects, which are the caller's to change.
-func decode(scheme *runtime.Scheme, output string) (_ []client.Object, err error) {
-	key := decodedKey{scheme, sha256.Sum256([]byte(output))}
+// decode turns the output of one template into objects, which are the caller's to change.
+func (d decoder) decode(output string) (_ []client.Object, err error) {
+	if len(output) > maxCached {
+		return d.parseOutput(output)
+	}
+	key := decodedKey{d, sha256.Sum256([]byte(output))}
 	cached, known := decoded.Get(key)
 	objects, _ := cached.([]client.Object)
 	if !known {
-		if objects, err = parseOutput(scheme, output); err != nil {
+		if objects, err = d.parseOutput(output); err != nil {
 			return nil, err
 		}
 		decoded.Add(key, objects)
@@ -48,7 +61,7 @@ func decode(scheme *runtime.Scheme, output string) (_ []client.Object, err error
 	return copies, nil
 }
 
-func parseOutput(scheme *runtime.Scheme, output string) ([]client.Object, error) {
+func (d decoder) parseOutput(output string) ([]client.Object, error) {
 	text, insertions := cutMarks(output)
 	var documents, nodes []*yaml.Node
 	for parser := yaml.NewDecoder(bytes.NewReader(text)); ; {
@@ -59,6 +72,11 @@ func parseOutput(scheme *runtime.Scheme, output string) ([]client.Object, error)
 			return nil, fmt.Errorf("its output is not YAML (is each {{ }} a whole value, without quotes?): %w", err)
 		}
 		documents, nodes = append(documents, document), flatten(nodes, document)
+	}
+	if d.bounded {
+		if err := new(expansion).add(&yaml.Node{Content: documents}, 0); err != nil {
+			return nil, err
+		}
 	}
 	for _, at := range insertions {
 		if !standsAlone(nodes, at) {
@@ -71,7 +89,7 @@ func parseOutput(scheme *runtime.Scheme, output string) ([]client.Object, error)
 
 	var objects []client.Object
 	for i, document := range documents {
-		obj, err := decodeDocument(scheme, document)
+		obj, err := d.decodeDocument(document)
 		if err != nil {
 			return nil, fmt.Errorf("document %d: %w", i+1, err)
 		}
@@ -130,7 +148,7 @@ func keepAsText(nodes []*yaml.Node) {
 }
 
 // decodeDocument returns nil for an empty document.
-func decodeDocument(scheme *runtime.Scheme, document *yaml.Node) (client.Object, error) {
+func (d decoder) decodeDocument(document *yaml.Node) (client.Object, error) {
 	var loose unstructured.Unstructured
 	if err := document.Decode(&loose.Object); err != nil || loose.Object == nil {
 		return nil, err
@@ -139,7 +157,13 @@ func decodeDocument(scheme *runtime.Scheme, document *yaml.Node) (client.Object,
 	if gvk.Kind == "" || gvk.Version == "" {
 		return nil, errors.New("apiVersion and kind are required")
 	}
-	obj, err := newObject(scheme, gvk)
+	obj, err := newObject(d.scheme, gvk)
+	switch {
+	case err != nil && d.anyKind && !d.scheme.IsGroupRegistered(gvk.Group):
+		obj, err = &unstructured.Unstructured{}, checkMetadata(loose.Object["metadata"])
+	case err == nil && d.bounded:
+		err = CheckQuantities(loose.Object, obj)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -152,4 +176,17 @@ func decodeDocument(scheme *runtime.Scheme, document *yaml.Node) (client.Object,
 		return nil, fmt.Errorf("%s: %w", gvk.Kind, err)
 	}
 	return obj, nil
+}
+
+// checkMetadata is for an unstructured object, whose accessors pass over what has the wrong type.
+func checkMetadata(metadata any) error {
+	data, err := json.Marshal(metadata)
+	if err != nil {
+		return err
+	}
+	violations, err := strictjson.UnmarshalStrict(data, &metav1.ObjectMeta{})
+	if err := errors.Join(append(violations, err)...); err != nil {
+		return fmt.Errorf("metadata: %w", err)
+	}
+	return nil
 }

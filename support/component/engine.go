@@ -34,14 +34,16 @@ type Engine[O client.Object] struct {
 
 // pass is the state of one call of Apply or Delete.
 type pass struct {
-	client    client.Client
-	live      client.Reader
-	manager   string
-	owner     metav1.OwnerReference
-	namespace string
-	labels    labels.Set
-	optional  optionalKinds
-	settled   *settled
+	client  client.Client
+	live    client.Reader
+	manager string
+	// owner and namespace are empty for a ClusterEngine.
+	owner       metav1.OwnerReference
+	namespace   string
+	inventoryID objectID
+	labels      labels.Set
+	optional    optionalKinds
+	settled     *settled
 
 	inventory inventory
 	changes   []Change
@@ -56,13 +58,9 @@ func (e *Engine[O]) Apply(ctx context.Context, owner O, plan *Plan) (Report, err
 	if err != nil {
 		return Report{}, err
 	}
-	p.labels = plan.labels
 	for _, o := range plan.objects {
-		switch id := idOf(o.object); {
-		case id.namespace != p.namespace:
+		if id := idOf(o.object); id.namespace != p.namespace {
 			return Report{}, fmt.Errorf("component %s: %s is not in its owner's namespace %s", o.component, id, p.namespace)
-		case id == p.inventoryID():
-			return Report{}, fmt.Errorf("component %s: the name of %s is reserved for the inventory", o.component, id)
 		}
 	}
 	return p.apply(ctx, plan)
@@ -91,15 +89,18 @@ func (e *Engine[O]) begin(owner O) (*pass, error) {
 		return nil, err
 	}
 	return &pass{
-		client:    e.Client,
-		live:      e.Live,
-		manager:   e.FieldManager,
-		owner:     *metav1.NewControllerRef(owner, gvk),
-		namespace: owner.GetNamespace(),
-		settled:   &e.settled,
-		optional:  optionalKinds{kinds: e.Optional, absent: e.Absent, mapper: e.Client.RESTMapper(), misses: &e.misses},
+		client:      e.Client,
+		live:        e.Live,
+		manager:     e.FieldManager,
+		owner:       *metav1.NewControllerRef(owner, gvk),
+		namespace:   owner.GetNamespace(),
+		inventoryID: objectID{kind: configMapKind, namespace: owner.GetNamespace(), name: inventoryName(owner.GetName(), gvk.Kind)},
+		settled:     &e.settled,
+		optional:    optionalKinds{kinds: e.Optional, absent: e.Absent, mapper: e.Client.RESTMapper(), misses: &e.misses},
 	}, nil
 }
+
+func (p *pass) hasOwner() bool { return p.owner.UID != "" }
 
 func (p *pass) report(id objectID, action Action) {
 	p.changes = append(p.changes, Change{Kind: id.kind.Kind, Name: id.name, Action: action})

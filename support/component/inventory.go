@@ -29,9 +29,11 @@ const (
 type entry struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
-	Name       string `json:"name"`
-	Component  string `json:"component"`
-	Stateful   bool   `json:"stateful,omitempty"`
+	// Namespace is set only by a ClusterEngine.
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	Component string `json:"component"`
+	Stateful  bool   `json:"stateful,omitempty"`
 	// Recreatable says that pods and revisions of the object may outlast it.
 	Recreatable bool `json:"recreatable,omitempty"`
 	// Kept says that the object has left the plan, and that pruning has spared it.
@@ -47,7 +49,7 @@ type entries map[objectID]entry
 // sortedIDs puts the objects in a stable order.
 func (all entries) sortedIDs() []objectID {
 	return slices.SortedFunc(maps.Keys(all), func(a, b objectID) int {
-		return cmp.Or(cmp.Compare(a.kind.String(), b.kind.String()), cmp.Compare(a.name, b.name))
+		return cmp.Or(cmp.Compare(a.kind.String(), b.kind.String()), cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
 	})
 }
 
@@ -59,12 +61,12 @@ type inventory struct {
 	planned entries // what this pass may create
 }
 
-func (p *pass) inventoryID() objectID {
-	name, suffix := p.owner.Name, "-"+strings.ToLower(p.owner.Kind)+"-inventory"
-	if len(name+suffix) > validation.DNS1123SubdomainMaxLength {
-		name = fmt.Sprintf("%x", sha256.Sum256([]byte(name)))
+func inventoryName(owner, kind string) string {
+	suffix := "-" + strings.ToLower(kind) + "-inventory"
+	if len(owner+suffix) > validation.DNS1123SubdomainMaxLength {
+		owner = fmt.Sprintf("%x", sha256.Sum256([]byte(owner)))
 	}
-	return objectID{kind: configMapKind, namespace: p.namespace, name: name + suffix}
+	return owner + suffix
 }
 
 // openInventory reads the inventory, and makes sure that it lists objects.
@@ -72,10 +74,14 @@ func (p *pass) openInventory(ctx context.Context, objects []plannedObject) error
 	p.inventory.planned = make(entries, len(objects))
 	for _, o := range objects {
 		apiVersion, kind := gvkOf(o.object).ToAPIVersionAndKind()
-		p.inventory.planned[idOf(o.object)] = entry{
+		e := entry{
 			APIVersion: apiVersion, Kind: kind, Name: o.object.GetName(), Component: o.component,
 			Stateful: o.stateful, Recreatable: o.hooks.Recreate != nil,
 		}
+		if !p.hasOwner() {
+			e.Namespace = o.object.GetNamespace()
+		}
+		p.inventory.planned[idOf(o.object)] = e
 	}
 	if err := p.loadInventory(ctx, false); err != nil {
 		return err
@@ -99,8 +105,8 @@ func (p *pass) loadInventory(ctx context.Context, fresh bool) error {
 	if fresh {
 		from = p.live
 	}
-	id := p.inventoryID()
-	stored, err := p.read(ctx, from, id.kind.WithVersion("v1"), id.name)
+	id := p.inventoryID
+	stored, err := p.read(ctx, from, id.kind.WithVersion("v1"), id)
 	if err != nil {
 		return fmt.Errorf("read the inventory %s: %w", id, err)
 	}
@@ -115,7 +121,7 @@ func (p *pass) loadInventory(ctx context.Context, fresh bool) error {
 	}
 	p.inventory.stored, p.inventory.fresh, p.inventory.entries = stored, fresh, make(entries, len(list))
 	for _, e := range list {
-		p.inventory.entries[objectID{kind: e.gvk().GroupKind(), namespace: p.namespace, name: e.Name}] = e
+		p.inventory.entries[objectID{kind: e.gvk().GroupKind(), namespace: cmp.Or(p.namespace, e.Namespace), name: e.Name}] = e
 	}
 	return nil
 }
@@ -156,7 +162,7 @@ func (p *pass) editInventory(ctx context.Context, edit func(entries)) error {
 	}
 	stored, err := p.write(ctx, request, p.inventory.stored)
 	if err != nil {
-		return fmt.Errorf("write the inventory %s: %w", p.inventoryID(), err)
+		return fmt.Errorf("write the inventory %s: %w", p.inventoryID, err)
 	}
 	p.inventory.stored, p.inventory.entries = stored, edited
 	return nil
@@ -174,8 +180,8 @@ func (p *pass) inventoryObject(all entries) (*corev1.ConfigMap, error) {
 	return &corev1.ConfigMap{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: configMapKind.Kind},
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: p.namespace,
-			Name:      p.inventoryID().name,
+			Namespace: p.inventoryID.namespace,
+			Name:      p.inventoryID.name,
 			Labels:    labels.Merge(p.labels, labels.Set{Label: "inventory"}),
 		},
 		Data: map[string]string{versionKey: inventoryVersion, objectsKey: "[\n" + strings.Join(lines, ",\n") + "\n]\n"},

@@ -17,6 +17,7 @@ var (
 	configMapKind   = schema.GroupKind{Kind: "ConfigMap"}
 	secretKind      = schema.GroupKind{Kind: "Secret"}
 	claimKind       = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	volumeKind      = schema.GroupKind{Kind: "PersistentVolume"}
 	namespaceKind   = schema.GroupKind{Kind: "Namespace"}
 	statefulSetKind = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 	crdKind         = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}

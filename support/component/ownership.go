@@ -16,6 +16,8 @@ type OwnershipError struct {
 	Kind, Name string
 	// Controller is the object's controller. It is nil if the object has none.
 	Controller *metav1.OwnerReference
+	// clusterWide is true for a ClusterEngine, where the object may be one that holds data, such as a CRD.
+	clusterWide bool
 }
 
 func (e *OwnershipError) Error() string {
@@ -23,7 +25,11 @@ func (e *OwnershipError) Error() string {
 	if e.Controller != nil {
 		whose = fmt.Sprintf("belongs to %s/%s", e.Controller.Kind, e.Controller.Name)
 	}
-	return fmt.Sprintf("%s/%s already exists and %s; delete it or use another namespace", e.Kind, e.Name, whose)
+	cure := "delete it or use another namespace"
+	if e.clusterWide {
+		cure = "leave it out, or give it the plan's labels to hand it over"
+	}
+	return fmt.Sprintf("%s/%s already exists and %s; %s", e.Kind, e.Name, whose, cure)
 }
 
 // isOurs reports whether the engine may change or delete live. Beside the owner's objects, that is
@@ -78,5 +84,5 @@ func (p *pass) dismissCopiers(ctx context.Context, live client.Object) error {
 
 // outlivesOwner reports whether obj must survive even the deletion of its owner.
 func outlivesOwner(kind schema.GroupKind, obj client.Object) bool {
-	return kind == claimKind || obj.GetAnnotations()[KeepAnnotation] == "true"
+	return slices.Contains([]schema.GroupKind{claimKind, volumeKind, namespaceKind, crdKind}, kind) || obj.GetAnnotations()[KeepAnnotation] == "true"
 }

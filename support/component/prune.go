@@ -70,7 +70,7 @@ func (p *pass) pruneOne(ctx context.Context, id objectID, e entry) (fate, error)
 	}
 	// A kept object may stay for years, which must not cost a request on every pass.
 	if e.Kept && p.client.Scheme().Recognizes(e.gvk()) && !p.optional.isAbsent(e.gvk()) {
-		if cached, err := p.read(ctx, p.client, e.gvk(), e.Name); err == nil && cached != nil && holdsData(cached) {
+		if cached, err := p.read(ctx, p.client, e.gvk(), id); err == nil && cached != nil && holdsData(cached) {
 			return spared, nil
 		}
 	}
@@ -79,13 +79,13 @@ func (p *pass) pruneOne(ctx context.Context, id objectID, e entry) (fate, error)
 
 // remove deletes the object of an entry, unless spare says to leave it.
 func (p *pass) remove(ctx context.Context, id objectID, e entry, spare func(client.Object) bool, keepOrphans bool) (fate, error) {
-	live, err := p.read(ctx, p.live, e.gvk(), e.Name)
+	live, err := p.read(ctx, p.live, e.gvk(), id)
 	switch {
 	case err != nil && !meta.IsNoMatchError(err):
 		return lingering, err
 	case live == nil:
 		return p.removeOrphans(ctx, e, keepOrphans)
-	case !p.isOurs(live):
+	case !p.isOurs(live), p.isPlannedElsewhere(id, live):
 		return vanished, nil
 	case live.GetDeletionTimestamp() != nil:
 		return lingering, nil
@@ -102,11 +102,21 @@ func (p *pass) remove(ctx context.Context, id objectID, e entry, spare func(clie
 	}
 	p.report(id, Deleted)
 	// A finalizer can hold the object.
-	if live, err = p.read(ctx, p.live, e.gvk(), e.Name); err != nil || live != nil {
+	if live, err = p.read(ctx, p.live, e.gvk(), id); err != nil || live != nil {
 		return lingering, err
 	}
 	// It may have gone before it was the only owner of what its predecessor left.
 	return p.removeOrphans(ctx, e, false)
+}
+
+// isPlannedElsewhere finds an object of no namespace, to which the plan now gives another than before. The server ignores both.
+func (p *pass) isPlannedElsewhere(id objectID, live client.Object) bool {
+	for planned := range p.inventory.planned {
+		if live.GetNamespace() == "" && planned.kind == id.kind && planned.name == id.name {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *pass) delete(ctx context.Context, live client.Object) error {
@@ -140,7 +150,7 @@ func (p *pass) deleteAll(ctx context.Context) (bool, error) {
 		return false, errors.Join(errs...)
 	}
 	if err := p.delete(ctx, stored); err != nil {
-		return false, fmt.Errorf("delete the inventory %s: %w", p.inventoryID(), err)
+		return false, fmt.Errorf("delete the inventory %s: %w", p.inventoryID, err)
 	}
 	return true, nil
 }

@@ -1,6 +1,7 @@
 package component
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +52,7 @@ func (p *pass) orphansOf(ctx context.Context, e entry) ([]client.Object, error) 
 	} {
 		list := &metav1.PartialObjectMetadataList{}
 		list.SetGroupVersionKind(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
-		if err := p.live.List(ctx, list, client.InNamespace(p.namespace), client.MatchingLabels(p.labels)); err != nil {
+		if err := p.live.List(ctx, list, client.InNamespace(cmp.Or(p.namespace, e.Namespace)), client.MatchingLabels(p.labels)); err != nil {
 			return nil, err
 		}
 		for i := range list.Items {

@@ -25,7 +25,7 @@ func (p *pass) request(obj client.Object) (*unstructured.Unstructured, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !outlivesOwner(idOf(obj).kind, obj) {
+	if p.hasOwner() && !outlivesOwner(idOf(obj).kind, obj) {
 		request.SetOwnerReferences(append(request.GetOwnerReferences(), p.owner))
 	}
 	hash, err := hashOf(request.Object)
@@ -34,13 +34,16 @@ func (p *pass) request(obj client.Object) (*unstructured.Unstructured, error) {
 }
 
 // read returns nil for an object that does not exist. It reads typed objects, which is what a
-// cache holds, and only the metadata of a kind that has left the scheme.
-func (p *pass) read(ctx context.Context, from client.Reader, gvk schema.GroupVersionKind, name string) (client.Object, error) {
+// cache holds. Of a kind that has left its scheme, an Engine needs only the metadata.
+func (p *pass) read(ctx context.Context, from client.Reader, gvk schema.GroupVersionKind, id objectID) (client.Object, error) {
 	obj, err := newObject(p.client.Scheme(), gvk)
 	if err != nil {
-		obj = &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: gvk.GroupVersion().String(), Kind: gvk.Kind}}
+		if obj = new(unstructured.Unstructured); p.hasOwner() {
+			obj = &metav1.PartialObjectMetadata{}
+		}
+		obj.GetObjectKind().SetGroupVersionKind(gvk)
 	}
-	if err := from.Get(ctx, client.ObjectKey{Namespace: p.namespace, Name: name}, obj); err != nil {
+	if err := from.Get(ctx, client.ObjectKey{Namespace: id.namespace, Name: id.name}, obj); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return obj, nil
@@ -48,12 +51,18 @@ func (p *pass) read(ctx context.Context, from client.Reader, gvk schema.GroupVer
 
 func (p *pass) observe(ctx context.Context, from client.Reader, o plannedObject) (observation, error) {
 	wanted := o.object
-	live, err := p.read(ctx, from, gvkOf(wanted), wanted.GetName())
+	live, err := p.read(ctx, from, gvkOf(wanted), idOf(wanted))
 	if err != nil {
 		return observation{}, err
 	}
-	if live != nil && !p.isOurs(live) {
-		return observation{}, &OwnershipError{Kind: gvkOf(wanted).Kind, Name: wanted.GetName(), Controller: metav1.GetControllerOf(live)}
+	switch {
+	case live == nil || p.isOurs(live):
+	case idOf(wanted).kind == namespaceKind: // it only has to be there
+		return observation{live: live, current: true}, nil
+	default:
+		return observation{}, &OwnershipError{
+			Kind: gvkOf(wanted).Kind, Name: wanted.GetName(), Controller: metav1.GetControllerOf(live), clusterWide: !p.hasOwner(),
+		}
 	}
 	if live != nil && o.hooks.Adjust != nil {
 		wanted = wanted.DeepCopyObject().(client.Object)
@@ -129,11 +138,14 @@ func (p *pass) write(ctx context.Context, request *unstructured.Unstructured, li
 			request.SetResourceVersion(live.GetResourceVersion())
 		}
 	}
-	result, err := newObject(p.client.Scheme(), request.GroupVersionKind())
-	if err != nil {
+	if err := p.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(request), client.FieldOwner(p.manager), client.ForceOwnership); err != nil {
 		return nil, err
 	}
-	if err := p.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(request), client.FieldOwner(p.manager), client.ForceOwnership); err != nil {
+	if !p.client.Scheme().Recognizes(request.GroupVersionKind()) {
+		return request, nil
+	}
+	result, err := newObject(p.client.Scheme(), request.GroupVersionKind())
+	if err != nil {
 		return nil, err
 	}
 	return result, runtime.DefaultUnstructuredConverter.FromUnstructured(request.Object, result)

@@ -16,6 +16,7 @@ import (
 
 const (
 	encodeFunc = "_encode"
+	strictKeys = "missingkey=error"
 	// insertionMark precedes inserted text in a template's output. YAML cannot hold this character.
 	insertionMark = '\x00'
 )
@@ -27,11 +28,21 @@ var parsedFolders = lru.New(256)
 type folder struct {
 	templates *template.Template
 	files     []string
+	bounded   bool
+}
+
+func (f *folder) execute(file string, values any) (string, error) {
+	if f.bounded {
+		return executeBounded(f.templates, file, values)
+	}
+	var output strings.Builder
+	err := f.templates.ExecuteTemplate(&output, file, values)
+	return output.String(), err
 }
 
 type source struct{ name, text string }
 
-func loadFolder(fsys fs.FS) (*folder, error) {
+func loadFolder(fsys fs.FS, bounded bool) (*folder, error) {
 	if fsys == nil {
 		return nil, errors.New("no templates")
 	}
@@ -55,12 +66,12 @@ func loadFolder(fsys fs.FS) (*folder, error) {
 		_, _ = fmt.Fprintf(hash, "%q %d %s", name, len(text), text)
 	}
 
-	key := string(hash.Sum(nil))
+	key := fmt.Sprint(bounded, hash.Sum(nil))
 	cached, _ := parsedFolders.Get(key)
 	if f, ok := cached.(*folder); ok {
 		return f, nil
 	}
-	f, err := parseFolder(sources)
+	f, err := parseFolder(sources, bounded)
 	if err == nil {
 		parsedFolders.Add(key, f)
 	}
@@ -69,9 +80,12 @@ func loadFolder(fsys fs.FS) (*folder, error) {
 
 func isManifest(name string) bool { return strings.HasSuffix(name, ".yaml") }
 
-func parseFolder(sources []source) (*folder, error) {
-	f := &folder{templates: template.New("").Option("missingkey=error").Funcs(template.FuncMap{encodeFunc: encode})}
+func parseFolder(sources []source, bounded bool) (*folder, error) {
+	f := &folder{bounded: bounded, templates: template.New("").Option(strictKeys).Funcs(template.FuncMap{encodeFunc: encode})}
 	for _, s := range sources {
+		if actions := strings.Count(s.text, "{{"); bounded && actions > maxActions {
+			return nil, fmt.Errorf("%s has %d actions; use at most %d", s.name, actions, maxActions)
+		}
 		if _, err := f.templates.New(s.name).Parse(s.text); err != nil {
 			return nil, err
 		}
@@ -83,8 +97,11 @@ func parseFolder(sources []source) (*folder, error) {
 		return nil, errors.New("no *.yaml file at the root of its templates")
 	}
 	for _, t := range f.templates.Templates() {
-		if t.Tree != nil {
-			encodeOutputs(t.Root)
+		if t.Tree == nil {
+			continue
+		}
+		if encodeOutputs(t.Root); bounded {
+			meter(t.Root, callCost)
 		}
 	}
 	return f, nil

@@ -48,9 +48,7 @@ func checkMetadata(at place, before, after metav1.ObjectMeta) {
 		at := at.child("labels").key(key)
 		at.valid(key, validation.IsQualifiedName)
 		at.valid(after.Labels[key], validation.IsValidLabelValue)
-		reserved := key == "app" || key == kubestore.ManagedByLabel || slices.Contains(controllerLabels, key) ||
-			inDomain(key, "shardplane.io", "statefulset.kubernetes.io", "apps.kubernetes.io")
-		at.require(!reserved, "is reserved, because Services, budgets, network policies and controllers select pods by it; use another key")
+		at.require(key != "app" && !ReservedLabel(key), "is reserved, because Services, budgets, network policies and controllers select pods by it; use another key")
 	}
 	for _, key := range structdiff.Keys(before.Annotations, after.Annotations) {
 		at, lower := at.child("annotations").key(key), strings.ToLower(key)
@@ -60,6 +58,12 @@ func checkMetadata(at place, before, after metav1.ObjectMeta) {
 		at.require(!strings.HasPrefix(lower, "kubernetes.io/") && !inDomain(lower, "alpha.kubernetes.io", "beta.kubernetes.io", "controller.kubernetes.io"),
 			"changes how Kubernetes runs the pod, in a way that is not checked here; remove it")
 	}
+}
+
+// ReservedLabel reports whether a key is one that only Shardplane or Kubernetes may give to a pod.
+func ReservedLabel(key string) bool {
+	return key == kubestore.ManagedByLabel || slices.Contains(controllerLabels, key) ||
+		inDomain(key, "shardplane.io", "statefulset.kubernetes.io", "apps.kubernetes.io")
 }
 
 func inDomain(key string, domains ...string) bool {
@@ -116,8 +120,18 @@ var podSecurity = sync.OnceValue(func() policy.Evaluator {
 })
 
 func checkRestricted(at place, template *corev1.PodTemplateSpec) {
+	for _, breach := range Unrestricted(template) {
+		at.require(false, "%s", breach)
+	}
+}
+
+// Unrestricted says, in words that follow the pod's name, how it breaks the restricted Pod Security level.
+func Unrestricted(template *corev1.PodTemplateSpec) (breaches []string) {
 	restricted := api.LevelVersion{Level: api.LevelRestricted, Version: api.LatestVersion()}
 	for _, result := range podSecurity().EvaluatePod(restricted, &template.ObjectMeta, &template.Spec) {
-		at.require(result.Allowed, "breaks the restricted Pod Security level with %s: %s", result.ForbiddenReason, result.ForbiddenDetail)
+		if !result.Allowed {
+			breaches = append(breaches, "breaks the restricted Pod Security level with "+result.ForbiddenReason+": "+result.ForbiddenDetail)
+		}
 	}
+	return breaches
 }

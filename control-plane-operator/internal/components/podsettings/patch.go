@@ -5,19 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"reflect"
-	"regexp"
-	"slices"
 	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/support/component"
 )
 
 const maxPatchBytes = 16 << 10
@@ -84,7 +80,7 @@ func decode(document []byte, template *corev1.PodTemplateSpec) error {
 	if err := json.Unmarshal(document, &tree); err != nil {
 		return err
 	}
-	if err := screenQuantities(tree, reflect.TypeOf(template), ""); err != nil {
+	if err := component.CheckQuantities(tree, template); err != nil {
 		return err
 	}
 	*template = corev1.PodTemplateSpec{}
@@ -92,52 +88,6 @@ func decode(document []byte, template *corev1.PodTemplateSpec) error {
 	if err := cmp.Or(append([]error{err}, unknown...)...); err != nil {
 		return fmt.Errorf("the result is not a pod template: %s; `kubectl explain podtemplate.template` lists the fields and their types",
 			strings.TrimPrefix(err.Error(), "json: "))
-	}
-	return nil
-}
-
-// plainQuantity has a short exponent: to parse 1e-999999999 would stall the operator for all planes.
-var plainQuantity = regexp.MustCompile(`^[-+]?[0-9.]{1,24}([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$`)
-
-// screenQuantities walks JSON beside the type that it is about to become.
-func screenQuantities(value any, t reflect.Type, place string) error {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	var errs []error
-	switch value := value.(type) {
-	case string:
-		if t == reflect.TypeFor[resource.Quantity]() && !plainQuantity.MatchString(value) {
-			return fmt.Errorf("%s: %.40q is not a quantity, or has an exponent of over two digits; write one such as 500m or 64Mi", strings.TrimPrefix(place, "."), value)
-		}
-	case []any:
-		for i := 0; i < len(value) && t.Kind() == reflect.Slice; i++ {
-			errs = append(errs, screenQuantities(value[i], t.Elem(), fmt.Sprintf("%s[%d]", place, i)))
-		}
-	case map[string]any:
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			if child := typeAt(t, key); child != nil {
-				errs = append(errs, screenQuantities(value[key], child, place+"."+key))
-			}
-		}
-	}
-	return cmp.Or(errs...)
-}
-
-func typeAt(t reflect.Type, key string) reflect.Type {
-	if t.Kind() == reflect.Map {
-		return t.Elem()
-	}
-	if t.Kind() == reflect.Struct {
-		for f := range t.Fields() {
-			if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name == key {
-				return f.Type
-			} else if name == "" && f.Anonymous {
-				if inlined := typeAt(f.Type, key); inlined != nil {
-					return inlined
-				}
-			}
-		}
 	}
 	return nil
 }
