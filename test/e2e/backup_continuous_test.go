@@ -144,6 +144,6 @@ func (r *recorded) goesBack(g *WithT, p *hosted) {
 func (r *recorded) ends(g *WithT, p *hosted) {
 	p.edit(g, func(spec *v1alpha1.HostedControlPlaneSpec) { spec.Backups.Continuous = nil })
 	p.expectNoErrand(g)
-	g.Expect(p.names(g)).NotTo(ContainElement(ContainSubstring("shardplane-recorder")))
+	g.Eventually(p.names, time.Minute).ShouldNot(ContainElement(ContainSubstring("shardplane-recorder")))
 	g.Expect(p.backups(g).Continuous).To(BeNil())
 }
