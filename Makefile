@@ -17,7 +17,7 @@ help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sort | awk -F':.*## ' '{printf "  %-16s %s\n", $$1, $$2}'
 
 .PHONY: build
-build: ## Build the CLI, the operator, the sidecar and the router into bin/
+build: ## Build the CLI, the operator, the sidecar, the router and the Cluster API provider into bin/
 	go build -tags '$(BUILD_TAGS)' -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 .PHONY: clean

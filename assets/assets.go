@@ -25,6 +25,8 @@ var (
 	Forwarder      = folder("forwarder")
 	Egress         = folder("egress")
 
+	ClusterAPIProvider = folder("cluster-api-provider")
+
 	// These are for the hosted cluster.
 	Join              = folder("hosted-join")
 	KubeletConfig     = folder("hosted-kubelet-config")

@@ -124,7 +124,7 @@ func (o *options) run(ctx context.Context) error {
 		LeaderElectionReleaseOnCancel: true,
 	})
 	if meta.IsNoMatchError(err) {
-		return errors.New("the cluster has no HostedControlPlane CRD; run `shardplane install`")
+		return errors.New("the cluster lacks one of Shardplane's CRDs; run `shardplane install`")
 	} else if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package operator
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -150,14 +149,16 @@ func apply(ctx context.Context, c client.Client, object client.Object) error {
 
 // notReady says what the installation still waits for, or nothing.
 func notReady(ctx context.Context, c client.Client, namespace string) (string, error) {
-	var definition apiextensionsv1.CustomResourceDefinition
-	if err := c.Get(ctx, client.ObjectKeyFromObject(crd.HostedControlPlane()), &definition); apierrors.IsNotFound(err) {
-		return "", errors.New("the cluster has no HostedControlPlane CRD; install without --operator-only")
-	} else if err != nil {
-		return "", err
-	}
-	if definition.Status.AcceptedNames.Kind == "" {
-		return "the CRD is not served yet", nil
+	for _, wanted := range crd.All() {
+		var definition apiextensionsv1.CustomResourceDefinition
+		if err := c.Get(ctx, client.ObjectKeyFromObject(wanted), &definition); apierrors.IsNotFound(err) {
+			return "", fmt.Errorf("the cluster has no %s CRD; install without --operator-only", wanted.Spec.Names.Kind)
+		} else if err != nil {
+			return "", err
+		}
+		if definition.Status.AcceptedNames.Kind == "" {
+			return "the CRDs are not served yet", nil
+		}
 	}
 	var d appsv1.Deployment
 	if err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: deploymentName}, &d); err != nil {

@@ -39,7 +39,7 @@ type InstallOptions struct {
 	Replicas int32
 	// Monitoring adds the fleet's alerts, which need Prometheus Operator's CRDs.
 	Monitoring bool
-	// OperatorOnly leaves out what outlives an operator: its namespace, the CRD and the priority classes.
+	// OperatorOnly leaves out what outlives an operator: its namespace, the CRDs and the priority classes.
 	OperatorOnly bool
 }
 
@@ -61,7 +61,7 @@ var kept = map[string]string{
 	"argocd.argoproj.io/sync-options":   "Prune=false,Delete=false,ServerSideApply=true",
 }
 
-// WriteManifests writes the CRD and the operator's objects as YAML documents. Those that
+// WriteManifests writes the CRDs and the operator's objects as YAML documents. Those that
 // OperatorOnly leaves out come first.
 func WriteManifests(w io.Writer, o InstallOptions) error {
 	objects, err := o.withDefaults().objects()
@@ -101,7 +101,9 @@ func (o InstallOptions) objects() ([]client.Object, error) {
 	var commonErr, monitoringErr error
 	if !o.OperatorOnly {
 		common, commonErr = o.build(assets.OperatorCommon)
-		common = slices.Insert(common, 0, client.Object(crd.HostedControlPlane()))
+		for i, definition := range crd.All() {
+			common = slices.Insert(common, i, client.Object(definition))
+		}
 		for _, object := range common {
 			object.SetAnnotations(labels.Merge(object.GetAnnotations(), kept))
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/kube/kubestore"
+	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/internal/version"
 	"github.com/shardplane/shardplane/support/component"
@@ -22,11 +23,9 @@ import (
 // the record appear by name only, and the plane's ID is a placeholder. A restore's pod, which
 // comes and goes, is left out too.
 func Render(w io.Writer, hcp *v1alpha1.HostedControlPlane) error {
-	rec := record.New(record.Owner{Name: hcp.Name}, &hcp.Spec, time.Time{})
-	rec.ID, rec.Restore, rec.Keyring = "CHOSEN-AT-CREATION", nil, 1
-	p, errs := components.Resolve(hcp, rec)
-	if len(errs) > 0 {
-		return errs.ToAggregate()
+	p, err := resolveOffline(hcp)
+	if err != nil {
+		return err
 	}
 	plan, _, err := components.Build(components.Input{
 		Scheme: components.NewScheme(),
@@ -36,7 +35,7 @@ func Render(w io.Writer, hcp *v1alpha1.HostedControlPlane) error {
 	if err != nil {
 		return err
 	}
-	stored, err := kubestore.RecordObject(p.Namespace, rec)
+	stored, err := kubestore.RecordObject(p.Namespace, p.Record)
 	if err != nil {
 		return err
 	}
@@ -46,4 +45,14 @@ func Render(w io.Writer, hcp *v1alpha1.HostedControlPlane) error {
 		objects = append(objects, kubestore.Object(p.Namespace, item, nil))
 	}
 	return component.WriteYAML(w, append(objects, plan.Objects()...))
+}
+
+func resolveOffline(hcp *v1alpha1.HostedControlPlane) (*plane.Plane, error) {
+	rec := record.New(record.Owner{Name: hcp.Name}, &hcp.Spec, time.Time{})
+	rec.ID, rec.Restore, rec.Keyring = "CHOSEN-AT-CREATION", nil, 1
+	p, errs := components.Resolve(hcp, rec)
+	if len(errs) > 0 {
+		return nil, errs.ToAggregate()
+	}
+	return p, nil
 }

@@ -1,4 +1,4 @@
-// Package v1alpha1 is the shardplane.io/v1alpha1 API: the HostedControlPlane resource.
+// Package v1alpha1 is the shardplane.io/v1alpha1 API: HostedControlPlane, ControlPlaneAddOn and KubeconfigRequest.
 //
 // +kubebuilder:object:generate=true
 // +groupName=shardplane.io
@@ -18,7 +18,11 @@ const Kind = "HostedControlPlane"
 
 // AddToScheme registers this package's kinds.
 func AddToScheme(s *runtime.Scheme) error {
-	s.AddKnownTypes(GroupVersion, &HostedControlPlane{}, &HostedControlPlaneList{})
+	s.AddKnownTypes(GroupVersion,
+		&HostedControlPlane{}, &HostedControlPlaneList{},
+		&ControlPlaneAddOn{}, &ControlPlaneAddOnList{},
+		&KubeconfigRequest{}, &KubeconfigRequestList{},
+	)
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }

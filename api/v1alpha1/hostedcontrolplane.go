@@ -10,6 +10,7 @@ import (
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
+// +kubebuilder:subresource:scale:specpath=.spec.components.kubeAPIServer.replicas,statuspath=.status.apiServers.replicas,selectorpath=.status.apiServers.selector
 // +kubebuilder:resource:shortName=plane;planes,categories=shardplane
 // +kubebuilder:printcolumn:name=Version,type=string,JSONPath=`.status.version`
 // +kubebuilder:printcolumn:name=Available,type=string,JSONPath=`.status.conditions[?(@.type=="Available")].status`

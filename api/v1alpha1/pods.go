@@ -12,7 +12,7 @@ type Components struct {
 	// +optional
 	Etcd *PodSettings `json:"etcd,omitempty"`
 
-	// KubeAPIServer applies to kube-apiserver, with the same fields.
+	// KubeAPIServer applies to kube-apiserver, with the same fields and replicas.
 	// +optional
 	KubeAPIServer *PodSettings `json:"kubeAPIServer,omitempty"`
 
@@ -48,6 +48,14 @@ type Components struct {
 // PodSettings adjust a component's pods. The schema checks only their shape: the operator and
 // `shardplane validate` judge the pods that result.
 type PodSettings struct {
+	// Replicas is the number of apiservers, in place of the availability policy's. The plane's scale subresource sets it.
+	// ---
+	// Only KubeAPIServer has it: hack/crdgen takes it out of the other components' schemas.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=15
+	Replicas *int32 `json:"replicas,omitempty"`
+
 	// Labels are added to the pods.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=32

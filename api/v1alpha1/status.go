@@ -42,7 +42,7 @@ const (
 	ReasonSingleMember = "SingleMember"
 )
 
-// ConditionAddOnsFailing is there only while workers cannot run the pods of an add-on or of the relay.
+// ConditionAddOnsFailing is there only while a ControlPlaneAddOn fails, or workers cannot run the pods of an add-on or of the relay.
 const ConditionAddOnsFailing = "AddOnsFailing"
 
 // WaveLabel on a plane is a whole number. Where a new operator has to restart pods, lower waves go
@@ -112,6 +112,10 @@ type HostedControlPlaneStatus struct {
 	// +optional
 	Kubeconfig *SecretKeyReference `json:"kubeconfig,omitempty"`
 
+	// APIServers counts those that run.
+	// +optional
+	APIServers APIServersStatus `json:"apiServers,omitzero"`
+
 	// Shards lists every shard, the default one first.
 	// +listType=map
 	// +listMapKey=name
@@ -144,11 +148,46 @@ type HostedControlPlaneStatus struct {
 	// +optional
 	AddOns []AddOnStatus `json:"addOns,omitempty"`
 
+	// ControlPlaneAddOns lists those that select the plane, or that it still has.
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	ControlPlaneAddOns []PlaneAddOnStatus `json:"controlPlaneAddOns,omitempty"`
+
 	// Components lists every part of the plane.
 	// +listType=map
 	// +listMapKey=name
 	// +optional
 	Components []ComponentStatus `json:"components,omitempty"`
+}
+
+// APIServersStatus counts a plane's apiservers.
+type APIServersStatus struct {
+	// Replicas is the number that run or are starting.
+	// +optional
+	Replicas int32 `json:"replicas,omitempty"`
+	// ReadyReplicas is the number that clients are sent to.
+	// +optional
+	ReadyReplicas int32 `json:"readyReplicas,omitempty"`
+	// UpdatedReplicas is the number that have the newest pod template.
+	// +optional
+	UpdatedReplicas int32 `json:"updatedReplicas,omitempty"`
+	// Selector is the label selector of their pods, for autoscalers.
+	// +optional
+	Selector string `json:"selector,omitempty"`
+	// Versions counts them by their Kubernetes version, the oldest first.
+	// +listType=map
+	// +listMapKey=version
+	// +optional
+	Versions []VersionCount `json:"versions,omitempty"`
+}
+
+// VersionCount is how many apiservers have one Kubernetes version.
+type VersionCount struct {
+	// Version is one such as v1.34.3.
+	Version string `json:"version"`
+	// Replicas is their number.
+	Replicas int32 `json:"replicas"`
 }
 
 // SecretKeyReference locates a value in a Secret of the plane's namespace.

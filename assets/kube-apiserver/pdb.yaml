@@ -3,7 +3,7 @@ kind: PodDisruptionBudget
 metadata:
   name: {{ .Name }}
 spec:
-  maxUnavailable: 1
+  maxUnavailable: {{ .MaxUnavailable }}
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{ template "selector" . }}

@@ -26,32 +26,46 @@ func readSpec(cmd *cobra.Command, path *text) (*manifest.File, error) {
 
 func readEdit(cmd *cobra.Command, path *text, running manifest.Running) (*manifest.File, error) {
 	file, err := readFile(cmd, path, running)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		printAdvice(cmd, file)
 	}
+	return file, err
+}
+
+func printAdvice(cmd *cobra.Command, file *manifest.File) {
 	printNotes(cmd, file)
 	if file.Conversion != nil && file.Conversion.Unfinished {
 		cmd.PrintErrf("note: a HyperShift manifest cannot have those fields; set them in what `%s convert -f FILE` prints\n", cmd.Root().DisplayName())
 	}
-	return file, nil
 }
 
 func printNotes(cmd *cobra.Command, file *manifest.File) {
 	for _, note := range file.Notes {
 		cmd.PrintErrln("note:", note)
 	}
+	if file.Plane == nil {
+		return
+	}
 	for _, e := range plane.Unsupported(&file.Plane.Spec) {
 		cmd.PrintErrf("warning: %s: %s\n", e.Field, e.Detail)
 	}
 }
 
-// readFile gives way to an interrupt, which a read from a terminal or a pipe would not.
 func readFile(cmd *cobra.Command, path *text, running manifest.Running) (*manifest.File, error) {
+	return interruptibly(cmd, func() (*manifest.File, error) {
+		return manifest.ReadEdit(path.String(), cmd.InOrStdin(), running, planeChecks...)
+	})
+}
+
+var planeChecks = []manifest.Check{operator.CheckPodSettings, serverconfig.Check}
+
+// interruptibly gives way to an interrupt, which a read from a terminal or a pipe would not.
+func interruptibly(cmd *cobra.Command, read func() (*manifest.File, error)) (*manifest.File, error) {
 	var file *manifest.File
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		file, err = manifest.ReadEdit(path.String(), cmd.InOrStdin(), running, operator.CheckPodSettings, serverconfig.Check)
+		file, err = read()
 		done <- err
 	}()
 	select {

@@ -61,23 +61,38 @@ type format string
 const (
 	textFormat format = "text"
 	jsonFormat format = "json"
+	wideFormat format = "wide"
 )
 
-func formatFlag(cmd *cobra.Command) *format {
-	f := new(textFormat)
-	cmd.Flags().VarP(f, "output", "o", "the `FORMAT`: text or json")
-	must(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp)))
-	return f
+// formatFlag takes text, json and those in more.
+func formatFlag(cmd *cobra.Command, more ...format) *format {
+	f := formatValue{chosen: new(textFormat), all: []string{string(textFormat)}}
+	for _, other := range append(more, jsonFormat) {
+		f.all = append(f.all, string(other))
+	}
+	cmd.Flags().VarP(f, "output", "o", "the `FORMAT`: "+f.choices())
+	must(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(f.all, cobra.ShellCompDirectiveNoFileComp)))
+	return f.chosen
 }
 
-func (f *format) String() string { return string(*f) }
-func (f *format) Type() string   { return "string" }
+type formatValue struct {
+	chosen *format
+	all    []string
+}
 
-func (f *format) Set(value string) error {
-	if *f = format(value); *f != textFormat && *f != jsonFormat {
-		return errors.New("it takes text or json")
+func (f formatValue) String() string { return string(*f.chosen) }
+func (f formatValue) Type() string   { return "string" }
+
+func (f formatValue) Set(value string) error {
+	if *f.chosen = format(value); !slices.Contains(f.all, value) {
+		return errors.New("it takes " + f.choices())
 	}
 	return nil
+}
+
+func (f formatValue) choices() string {
+	last := len(f.all) - 1
+	return strings.Join(f.all[:last], ", ") + " or " + f.all[last]
 }
 
 // revision is a flag with a revision's number. It is 0 when left out.

@@ -16,10 +16,11 @@ func newList() *cobra.Command {
 		Use:   "list [-n NAMESPACE] [-l SELECTOR]",
 		Short: "List the cluster's planes, and what needs attention in each",
 		Example: `  shardplane list
+  shardplane list -o wide
   shardplane list -l shardplane.io/wave=1 -o json`,
 		Args: cobra.NoArgs,
 	}
-	cluster, limit, format := clusterFlags(cmd), timeoutFlag(cmd, time.Minute), formatFlag(cmd)
+	cluster, limit, format := clusterFlags(cmd), timeoutFlag(cmd, time.Minute), formatFlag(cmd, wideFormat)
 	cmd.Flags().Lookup("namespace").Usage = "list only this namespace (default all)"
 	selector := textFlag(cmd, "selector", "l", "list only the planes whose labels match this `SELECTOR`")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
@@ -39,6 +40,10 @@ func newList() *cobra.Command {
 			return err
 		case *format == jsonFormat:
 			return fleet.WriteJSON(cmd.OutOrStdout())
+		case *format == wideFormat:
+			for _, lack := range remote.Measure(ctx, config, *cluster.Namespace, fleet) {
+				cmd.PrintErrln("warning:", lack)
+			}
 		}
 		defer cmd.PrintErrln(fleet.Tally())
 		return fleet.WriteText(cmd.OutOrStdout(), time.Now())

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -13,42 +14,55 @@ import (
 
 func newValidate() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "validate -f FILE [--old FILE]",
-		Short: "Check a spec offline, by the rules that a cluster would apply",
+		Use:   "validate -f FILE [--old FILE] [--plane FILE]",
+		Short: "Check a plane or an add-on offline, by the rules that a cluster would apply",
 		Example: `  shardplane validate -f plane.yaml
-  git show HEAD:plane.yaml | shardplane validate -f plane.yaml --old -`,
+  git show HEAD:plane.yaml | shardplane validate -f plane.yaml --old -
+  shardplane validate -f addon.yaml --plane plane.yaml`,
 		Args: cobra.NoArgs,
 	}
-	path := fileFlag(cmd)
+	flags := newSpecFlags(cmd)
 	oldPath := textFlag(cmd, "old", "", "also check that the plane in `FILE` may be changed into this one")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if *path == "-" && *oldPath == "-" {
+		if *flags.path == "-" && *oldPath == "-" {
 			return errors.New("only one of -f and --old can read standard input")
 		}
 		return nil
 	}
 	cmd.RunE = action(func(cmd *cobra.Command, _ []string) error {
-		file, err := readSpec(cmd, path)
+		file, err := flags.read(cmd)
 		if err != nil {
 			return err
 		}
-		verdict := "is valid"
-		if *oldPath != "" {
-			old, err := readFile(cmd, oldPath, nil)
-			if err != nil {
-				return fmt.Errorf("--old: %w", err)
-			}
-			if err := file.CheckUpdate(old); err != nil {
-				return err
-			}
-			verdict += ", and so is the change"
-		} else if err := checkCreate(cmd, file); err != nil {
+		var verdicts string
+		switch {
+		case file.Plane != nil:
+			verdicts, err = validatePlane(cmd, file, oldPath)
+		case *oldPath != "":
+			err = errors.New("--old compares planes, and the file of -f has none")
+		}
+		if err := errors.Join(err, flags.renderAddOns(cmd, file, io.Discard)); err != nil {
 			return err
 		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), "plane", file.Plane.Name, verdict)
+		for _, addOn := range file.AddOns {
+			verdicts += "add-on " + addOn.Name + " is valid\n"
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), verdicts)
 		return err
 	})
 	return cmd
+}
+
+func validatePlane(cmd *cobra.Command, file *manifest.File, oldPath *text) (verdict string, _ error) {
+	verdict = "plane " + file.Plane.Name + " is valid"
+	if *oldPath == "" {
+		return verdict + "\n", checkCreate(cmd, file)
+	}
+	old, err := readFile(cmd, oldPath, nil)
+	if err != nil {
+		return "", fmt.Errorf("--old: %w", err)
+	}
+	return verdict + ", and so is the change\n", file.CheckUpdate(old)
 }
 
 // checkCreate only warns about a plane that starts from earlier data, which may have had the same kinds in memory.

@@ -157,6 +157,15 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: shardplane
     shardplane.io/component: credentials
+  name: super-admin-kubeconfig
+  namespace: demo
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
   name: admin-kubeconfig
   namespace: demo
 ---

@@ -85,6 +85,15 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: shardplane
     shardplane.io/component: credentials
+  name: super-admin-kubeconfig
+  namespace: default
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: shardplane
+    shardplane.io/component: credentials
   name: admin-kubeconfig
   namespace: default
 ---

@@ -49,6 +49,36 @@ rules:
   verbs:
   - update
 - apiGroups:
+  - shardplane.io
+  resources:
+  - controlplaneaddons
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - shardplane.io
+  resources:
+  - kubeconfigrequests
+  verbs:
+  - list
+  - watch
+  - delete
+- apiGroups:
+  - shardplane.io
+  resources:
+  - controlplaneaddons/status
+  - kubeconfigrequests/status
+  verbs:
+  - update
+- apiGroups:
+  - ""
+  resources:
+  - configmaps/finalizers
+  verbs:
+  - update
+- apiGroups:
   - ""
   resources:
   - services
@@ -192,6 +222,7 @@ rules:
   - list
   - watch
   - create
+  - patch
   - update
   - delete
 - apiGroups:
@@ -279,6 +310,7 @@ rules:
   verbs:
   - get
   - list
+  - create
   - patch
   - delete
 - apiGroups:

@@ -9,12 +9,17 @@ import (
 )
 
 // fillTables replaces what stands between each pair of markers in the API reference.
-func fillTables(docs string, root *schema) (string, error) {
+func fillTables(docs string, roots map[string]*schema) (string, error) {
+	root := roots["HostedControlPlane"]
+	whole := func(kind string) string { return fieldTable(roots[kind], "", "") }
 	for _, table := range []struct{ name, text string }{
 		{"spec", fieldTable(root, "spec", "spec.etcd")},
 		{"spec.etcd", fieldTable(root, "spec.etcd", "")},
 		{"status", fieldTable(root, "status", "")},
 		{"kinds", kindTable()},
+		{"ControlPlaneAddOn", whole("ControlPlaneAddOn")},
+		{"KubeconfigRequest", whole("KubeconfigRequest")},
+		{"ShardplaneControlPlane", whole("ShardplaneControlPlane")},
 	} {
 		begin, end := "<!-- generated: "+table.name+" -->\n", "<!-- end -->"
 		before, rest, begun := strings.Cut(docs, begin)
@@ -31,10 +36,10 @@ func fillTables(docs string, root *schema) (string, error) {
 var upstreamFields = []string{
 	"tolerations[].", "tlsSecurityProfile.", "conditions[].", ".pods.", ".kubeAPIServer.", ".kubeControllerManager.", ".kubeScheduler.",
 	".konnectivityServer.", ".components.backup.", ".components.restore.", ".mover.",
-	".tunnel.", ".relay.", ".kubeProxy.resources.", ".konnectivity.resources.",
+	".tunnel.", ".relay.", ".kubeProxy.resources.", ".konnectivity.resources.", ".planeSelector.", ".controlPlaneEndpoint.", "status.versions[].",
 }
 
-// fieldTable lists the fields below top, except those below skip.
+// fieldTable lists the fields below top, except those below skip. Without top, it lists those of spec and status.
 func fieldTable(root *schema, top, skip string) string {
 	var table strings.Builder
 	table.WriteString("| Field | Type | Meaning |\n|---|---|---|\n")
@@ -44,7 +49,9 @@ func fieldTable(root *schema, top, skip string) string {
 			required[path+"."+name] = true
 		}
 		name, below := strings.CutPrefix(path, top+".")
+		below = below || top == "" && strings.Contains(path, ".") && !strings.HasPrefix(path, "metadata.")
 		upstream := slices.ContainsFunc(upstreamFields, func(f string) bool { return strings.Contains(path, f) })
+		upstream = upstream && !strings.HasSuffix(path, ".kubeAPIServer.replicas")
 		if !below || upstream || strings.HasPrefix(path, skip+".") || strings.HasSuffix(path, "[]") {
 			return
 		}

@@ -16,9 +16,6 @@ const tlsProfile = "spec.configuration.apiServer.tlsSecurityProfile"
 
 // tightenForeignTypes limits the types whose markers we cannot edit.
 func tightenForeignTypes(root *schema) {
-	// A rule can point at metadata.name only if the schema lists it.
-	edit(root, "metadata", func(s *schema) { s.Properties = map[string]schema{"name": {Type: "string"}} })
-
 	walk(root, "", func(path string, s *schema) {
 		if s.XIntOrString && !strings.HasSuffix(path, ".maxSurge") {
 			narrowQuantity(s)

@@ -1,4 +1,4 @@
-// Crdgen finishes the CRD that controller-gen prints, and derives the API reference from it.
+// Crdgen finishes the CRDs that controller-gen prints, and derives the API reference from them.
 //
 // It adds what markers cannot say: rules that come from the table of routable kinds, rules that
 // two lists share, and limits on types of other projects. `make generate` runs it as
@@ -12,16 +12,20 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 )
 
-const (
-	crdFile  = "api/v1alpha1/crd/hostedcontrolplanes.yaml"
-	docsFile = "docs/reference/api.md"
-)
+// folders has the place of each group's CRDs.
+var folders = map[string]string{
+	"shardplane.io":                 "api/v1alpha1/crd",
+	"controlplane.cluster.x-k8s.io": "cluster-api-provider/internal/manifests/crds",
+}
+
+const docsFile = "docs/reference/api.md"
 
 func main() {
 	if err := run(os.Args[1:]); err != nil {
@@ -32,41 +36,69 @@ func main() {
 
 func run(args []string) error {
 	if len(args) != 1 {
-		return errors.New("usage: crdgen OUTPUT_ROOT < CRD")
+		return errors.New("usage: crdgen OUTPUT_ROOT < CRDS")
 	}
 	input, err := io.ReadAll(os.Stdin)
 	if err != nil {
 		return err
 	}
-	var crd apiextensionsv1.CustomResourceDefinition
-	if err := yaml.UnmarshalStrict(input, &crd); err != nil {
-		return err
-	}
-	if len(crd.Spec.Versions) != 1 {
-		return errors.New("the input is not a CRD with one version")
-	}
-	root := crd.Spec.Versions[0].Schema.OpenAPIV3Schema
-	tightenForeignTypes(root)
-	addShardRules(root)
-	addKindRules(root)
-	addOneWayRules(root)
-
-	definition, err := marshal(&crd)
-	if err != nil {
-		return err
+	roots := map[string]*schema{}
+	for document := range strings.SplitSeq(strings.TrimPrefix(string(input), "---\n"), "\n---\n") {
+		var crd apiextensionsv1.CustomResourceDefinition
+		if err := yaml.UnmarshalStrict([]byte(document), &crd); err != nil {
+			return err
+		}
+		if len(crd.Spec.Versions) != 1 {
+			return errors.New("a document is not a CRD with one version")
+		}
+		kind, root := crd.Spec.Names.Kind, crd.Spec.Versions[0].Schema.OpenAPIV3Schema
+		finish(kind, root)
+		roots[kind] = root
+		definition, err := marshal(&crd)
+		if err != nil {
+			return err
+		}
+		if err := write(filepath.Join(args[0], folders[crd.Spec.Group], crd.Spec.Names.Plural+".yaml"), definition); err != nil {
+			return err
+		}
 	}
 	docs, err := os.ReadFile(docsFile)
 	if err != nil {
 		return err
 	}
-	reference, err := fillTables(string(docs), root)
+	reference, err := fillTables(string(docs), roots)
 	if err != nil {
 		return err
 	}
-	return errors.Join(
-		write(filepath.Join(args[0], crdFile), definition),
-		write(filepath.Join(args[0], docsFile), reference),
-	)
+	return write(filepath.Join(args[0], docsFile), reference)
+}
+
+func finish(kind string, root *schema) {
+	switch kind {
+	case "HostedControlPlane":
+		listName(root)
+		tightenForeignTypes(root)
+		scaleOnlyAPIServers(root)
+		addShardRules(root)
+		addKindRules(root)
+		addOneWayRules(root)
+	case "ControlPlaneAddOn":
+		listName(root)
+	}
+}
+
+// listName lets a rule point at metadata.name.
+func listName(root *schema) {
+	edit(root, "metadata", func(s *schema) { s.Properties = map[string]schema{"name": {Type: "string"}} })
+}
+
+// scaleOnlyAPIServers takes replicas out of every other use of PodSettings.
+func scaleOnlyAPIServers(root *schema) {
+	walk(root, "", func(path string, s *schema) {
+		if _, isPodSettings := s.Properties["patches"]; isPodSettings && path != "spec.components.kubeAPIServer" {
+			delete(s.Properties, "replicas")
+		}
+	})
 }
 
 func marshal(crd *apiextensionsv1.CustomResourceDefinition) (string, error) {

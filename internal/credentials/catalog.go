@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/plane"
 	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/support/pki"
@@ -68,8 +69,10 @@ var (
 	// clusterSigner is the one of root-ca and its successor that signs the hosted cluster's requests.
 	clusterSigner = Item{Name: "cluster-signer", Files: []string{caCert, caKey}}
 
-	// Admin holds a cluster administrator's kubeconfig.
+	// Admin holds a cluster administrator's kubeconfig, whose rights come from RBAC.
 	Admin = Item{Name: "admin-kubeconfig", Files: []string{tlsCert, tlsKey, KubeconfigFile}}
+	// SuperAdmin holds one that bypasses RBAC: Shardplane's own, and a person's last resort.
+	SuperAdmin = Item{Name: "super-admin-kubeconfig", Files: []string{tlsCert, tlsKey, KubeconfigFile}}
 )
 
 // The items of Konnectivity and the relay. Konnectivity's certificates are read only at start, on both sides.
@@ -193,7 +196,9 @@ func catalogOf(p *plane.Plane) catalog {
 			{apiServerTLS, rootCA, pki.Request{CommonName: "kube-apiserver", Hosts: apiServerHosts(p), Server: true}},
 			{frontProxyTLS, frontProxySigner, client(FrontProxyName)},
 			{kubeletTLS, rootCA, client(KubeletClientName)},
-			{Admin, rootCA, client("system:admin", "system:masters")},
+			// First, because an Admin that an earlier release has stored loses system:masters here.
+			{SuperAdmin, rootCA, client("system:super-admin", "system:masters")},
+			{Admin, rootCA, client("system:admin", v1alpha1.AdminsGroup)},
 			{managerConfig, rootCA, client("system:kube-controller-manager")},
 			{schedulerConfig, rootCA, client("system:kube-scheduler")},
 		},

@@ -228,8 +228,7 @@ func (e *ensurer) leafFiles(l leaf, have Files) (Files, error) {
 		files[KubeconfigFile], err = Kubeconfig(e.plane.Name, clientcmdv1.Cluster{Server: e.server, CertificateAuthority: caCert},
 			clientcmdv1.AuthInfo{ClientCertificate: certFile, ClientKey: keyFile})
 	case slices.Contains(l.item.Files, KubeconfigFile):
-		files[KubeconfigFile], err = Kubeconfig(e.plane.Name, clientcmdv1.Cluster{Server: e.usersServer(), CertificateAuthorityData: trust},
-			clientcmdv1.AuthInfo{ClientCertificateData: pair.Cert, ClientKeyData: pair.Key})
+		files[KubeconfigFile], err = WholeKubeconfig(e.plane.Name, e.usersServer(), trust, pair)
 	}
 	return files, err
 }

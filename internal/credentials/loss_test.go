@@ -224,7 +224,7 @@ func TestSharedBundleYieldsOnlyTheLostAuthority(t *testing.T) {
 func TestLossThatNeedsAPersonWritesNothing(t *testing.T) {
 	for want, gone := range map[string][]string{
 		"every service account token": {"service-account-key"},
-		"lock out every user":         {plane.RootCA, "cluster-signer", "kube-trust", "admin-kubeconfig", "kube-controller-manager-kubeconfig", "kube-scheduler-kubeconfig"},
+		"lock out every user":         {plane.RootCA, "cluster-signer", "kube-trust", "admin-kubeconfig", "super-admin-kubeconfig", "kube-controller-manager-kubeconfig", "kube-scheduler-kubeconfig"},
 		"Secret our-etcd-signer":      {plane.EtcdSigner},
 	} {
 		w := newWorld(t)

@@ -14,6 +14,7 @@ import (
 	"github.com/shardplane/shardplane/internal/backup/restore"
 	"github.com/shardplane/shardplane/internal/cli/etcdctl"
 	"github.com/shardplane/shardplane/internal/cli/request"
+	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/local/layout"
 	"github.com/shardplane/shardplane/internal/move"
 	"github.com/shardplane/shardplane/internal/plane"
@@ -25,6 +26,9 @@ import (
 )
 
 var _ request.Local = (*Plane)(nil)
+
+// Name is that in its spec.
+func (p *Plane) Name() string { return p.layout.Name }
 
 // Get returns the stored spec with the supervisor's status.
 func (p *Plane) Get(context.Context) (*v1alpha1.HostedControlPlane, error) {
@@ -114,6 +118,20 @@ func (p *Plane) Kubeconfig(context.Context) ([]byte, error) {
 		return nil, fmt.Errorf("%w; %s makes it", err, p.layout.Dir.UpCommand())
 	}
 	return data, nil
+}
+
+// Keys are those in the plane's directory.
+func (p *Plane) Keys() credentials.Getter { return p.layout.Dir.PKI() }
+
+// Certify signs it here: whoever can read the directory has the key.
+func (p *Plane) Certify(ctx context.Context, request v1alpha1.KubeconfigRequestSpec) (answer v1alpha1.KubeconfigRequestStatus, _ error) {
+	signer, err := credentials.ReadClientSigner(ctx, p.Keys())
+	if err != nil {
+		return answer, fmt.Errorf("%w; %s makes them", err, p.layout.Dir.UpCommand())
+	}
+	answer, err = signer.Answer(request, time.Now())
+	answer.Server = p.layout.URL(kubebin.APIServer)
+	return answer, err
 }
 
 // TakeBackup uses the environment's credentials, unless the settings name a Secret.

@@ -70,7 +70,7 @@ func Foresee(ctx context.Context, edit *manifest.File, running *v1alpha1.HostedC
 		took += seconds(proposal.bytes(), limit) + min(seconds(proposal.snapshots, limit), mover.SnapshotTime)
 	}
 	if forecast.RestartsAPIServers = !rec.Moves.NeedRouter() && !plane.WantsRouter(&running.Spec, p.Shards); forecast.RestartsAPIServers {
-		took += time.Duration(p.Replicas()) * restartTime
+		took += time.Duration(p.APIServers()) * restartTime
 	}
 	forecast.Seconds = int64(took.Round(time.Second).Seconds())
 	forecast.Waiting, forecast.Blocked = proposal.Waiting, proposal.Blocked

@@ -140,8 +140,19 @@ func (p *Plane) Desired(name string) record.Desired {
 	return p.DesiredShards[slices.IndexFunc(p.DesiredShards, func(s record.Desired) bool { return s.Name == name })]
 }
 
-// Replicas is the number of apiservers, and of each controller.
+// Replicas is the number of each controller, of Konnectivity's servers and of relays.
 func (p *Plane) Replicas() int32 { return shard.Replicas(p.Spec.ControllerAvailabilityPolicy) }
+
+// APIServers is the number of apiservers.
+func (p *Plane) APIServers() int32 { return APIServers(p.Spec) }
+
+// APIServers is the number of apiservers that a spec asks for.
+func APIServers(spec *v1alpha1.HostedControlPlaneSpec) int32 {
+	if own := spec.Components.KubeAPIServer; own != nil && own.Replicas != nil {
+		return *own.Replicas
+	}
+	return shard.Replicas(spec.ControllerAvailabilityPolicy)
+}
 
 // EtcdVersion is the version that managed members are to run.
 func (p *Plane) EtcdVersion() string {

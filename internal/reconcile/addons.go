@@ -21,9 +21,10 @@ const (
 // configure keeps the plane's own objects and its add-ons in the hosted API. A tenant's policy or webhook
 // may refuse any of them for good. That is reported, and holds up nothing.
 func (t apiTask) configure(ctx context.Context, api API, last observed.Hosted) (_ observed.Hosted, configured bool, _ error) {
-	refusal := api.IsolateShards(ctx, t.routes.Shards)
-	if refusal != nil && !admin.Refused(refusal) {
-		return last, false, refusal
+	isolation, binding := api.IsolateShards(ctx, t.routes.Shards), api.BindAdmins(ctx)
+	refusal := errors.Join(isolation, binding)
+	if isolation != nil && !admin.Refused(isolation) {
+		return last, false, isolation
 	}
 	current := last.Digest == t.digest && last.Problem == "" && time.Since(last.At) < failpoint.Period(reapplyAfter)
 	if current && refusal == nil {

@@ -66,6 +66,7 @@ func (p *Pass) observeAPI(found *record.Record, shards []conditions.Shard) {
 		}
 	}
 	facts := conditions.API{Ready: p.programs.ReadyServers, Digest: task.digest, Returned: task.returned}
+	facts.Servers = p.programs.CountServers(found.ServerSet())
 	for _, server := range p.programs.Servers(found.ServerSet()) {
 		facts.Left++
 		if server.Serves() {

@@ -146,6 +146,7 @@ type Hold struct {
 // API is one apiserver, as package admin reaches it.
 type API interface {
 	IsolateShards(ctx context.Context, shards []shard.Shard) error
+	BindAdmins(ctx context.Context) error
 	ApplyAddOns(ctx context.Context, in guest.Input) ([]v1alpha1.AddOnStatus, error)
 	AddOnHealth(ctx context.Context) (guest.Health, error)
 	Publish(ctx context.Context, clients, frontProxy []byte) error

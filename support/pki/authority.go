@@ -27,7 +27,11 @@ type Authority struct {
 
 // NewAuthority returns the key pair of a new self-signed authority, valid for ten years.
 func NewAuthority(commonName string, now time.Time) (KeyPair, error) {
-	return sign(&x509.Certificate{
+	key, encoded, err := NewKey()
+	if err != nil {
+		return KeyPair{}, err
+	}
+	template := &x509.Certificate{
 		// The serial number keeps a successor's name apart, as clients pick certificates by their issuer's name.
 		Subject:               pkix.Name{CommonName: commonName, SerialNumber: rand.Text()[:10]},
 		NotBefore:             now.Add(-backdate),
@@ -35,7 +39,12 @@ func NewAuthority(commonName string, now time.Time) (KeyPair, error) {
 		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 		BasicConstraintsValid: true,
 		IsCA:                  true,
-	}, nil)
+	}
+	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return KeyPair{}, fmt.Errorf("sign %s: %w", commonName, err)
+	}
+	return KeyPair{Cert: encode(cert), Key: encoded}, nil
 }
 
 // ParseAuthority reads an authority, and checks that its key belongs to its certificate. That may

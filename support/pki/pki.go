@@ -6,6 +6,7 @@ package pki
 import (
 	"bytes"
 	"cmp"
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -46,15 +47,34 @@ type Request struct {
 // Issue returns a new key and certificate, which never outlives the authority. The certificate is
 // followed by those that lead from it to a root.
 func (a *Authority) Issue(r Request, now time.Time) (KeyPair, error) {
+	key, encoded, err := NewKey()
+	if err != nil {
+		return KeyPair{}, err
+	}
+	cert, err := a.Certify(key.Public(), r, now)
+	if err != nil {
+		return KeyPair{}, err
+	}
+	return KeyPair{Cert: cert, Key: encoded}, nil
+}
+
+// Certify is Issue for a key that someone else holds.
+func (a *Authority) Certify(key crypto.PublicKey, r Request, now time.Time) ([]byte, error) {
 	if a.Expired(now) {
-		return KeyPair{}, fmt.Errorf("authority %s expired on %s", a.cert.Subject.CommonName, a.notAfter.Format(time.DateOnly))
+		return nil, fmt.Errorf("authority %s expired on %s", a.cert.Subject.CommonName, a.notAfter.Format(time.DateOnly))
 	}
 	template := r.template()
+	if len(template.ExtKeyUsage) == 0 {
+		// X.509 reads the absence of any usage as leave for all of them.
+		return nil, fmt.Errorf("certificate %s is for neither a server nor a client", r.CommonName)
+	}
 	template.NotBefore, template.NotAfter = now.Add(-backdate), earlier(now.Add(r.lifetime()), a.notAfter)
 	template.AuthorityKeyId = a.keyID()
-	pair, err := sign(template, a)
-	pair.Cert = slices.Concat(pair.Cert, a.intermediates(), a.voucher)
-	return pair, err
+	cert, err := x509.CreateCertificate(rand.Reader, template, a.cert, key, a.key)
+	if err != nil {
+		return nil, fmt.Errorf("sign %s: %w", r.CommonName, err)
+	}
+	return slices.Concat(encode(cert), a.intermediates(), a.voucher), nil
 }
 
 // Satisfies reports whether pair can stay: this authority signed it for exactly this request,
@@ -133,31 +153,14 @@ func (r Request) template() *x509.Certificate {
 	return c
 }
 
-// sign makes a key for template and has parent sign it, or itself when parent is nil.
-func sign(template *x509.Certificate, parent *Authority) (KeyPair, error) {
-	if !template.IsCA && len(template.ExtKeyUsage) == 0 {
-		// X.509 reads the absence of any usage as leave for all of them.
-		return KeyPair{}, fmt.Errorf("certificate %s is for neither a server nor a client", template.Subject.CommonName)
-	}
+// NewKey returns a private key, and the same as PEM.
+func NewKey() (crypto.Signer, []byte, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
-		return KeyPair{}, err
+		return nil, nil, err
 	}
-	if parent == nil {
-		parent = &Authority{cert: template, key: key}
-	}
-	cert, err := x509.CreateCertificate(rand.Reader, template, parent.cert, key.Public(), parent.key)
-	if err != nil {
-		return KeyPair{}, fmt.Errorf("sign %s: %w", template.Subject.CommonName, err)
-	}
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return KeyPair{}, err
-	}
-	return KeyPair{
-		Cert: encode(cert),
-		Key:  pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}),
-	}, nil
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	return key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
 }
 
 func encode(cert []byte) []byte {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/prometheus/procfs"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
@@ -61,7 +60,7 @@ func (b bench) cluster(ctx context.Context) error {
 }
 
 func (b bench) clusterOnce(ctx context.Context, p *layout.Plane, side *clusterSide) error {
-	admin, err := clientcmd.BuildConfigFromFlags("", p.Dir.Kubeconfig())
+	admin, err := exemptAdmin(p)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
@@ -73,4 +74,13 @@ func (b bench) shardplane(ctx context.Context, args ...string) error {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
 	}
 	return nil
+}
+
+// exemptAdmin is a client that flow control does not hold back, and that has no timeout.
+func exemptAdmin(p *layout.Plane) (*rest.Config, error) {
+	config, err := p.Dir.Admin()
+	if err == nil {
+		config.Timeout = 0
+	}
+	return config, err
 }

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/local/layout"
@@ -62,7 +61,7 @@ func (s *stormSide) row() string {
 }
 
 func (b bench) stormOnce(ctx context.Context, p *layout.Plane, side *stormSide) error {
-	admin, err := clientcmd.BuildConfigFromFlags("", p.Dir.Kubeconfig())
+	admin, err := exemptAdmin(p)
 	if err != nil {
 		return err
 	}

@@ -159,6 +159,7 @@ func (a api) ReadKinds(ctx context.Context, rec *record.Record, name string) err
 // The hosted API takes all that it is given, and the controllers lead at once.
 
 func (api) IsolateShards(context.Context, []shard.Shard) error                       { return nil }
+func (api) BindAdmins(context.Context) error                                         { return nil }
 func (api) ApplyAddOns(context.Context, guest.Input) ([]v1alpha1.AddOnStatus, error) { return nil, nil }
 func (api) AddOnHealth(context.Context) (guest.Health, error)                        { return guest.Health{}, nil }
 func (api) Publish(context.Context, []byte, []byte) error                            { return nil }

@@ -712,7 +712,7 @@ spec:
                     type: object
                   kubeAPIServer:
                     description: KubeAPIServer applies to kube-apiserver, with the
-                      same fields.
+                      same fields and replicas.
                     properties:
                       annotations:
                         additionalProperties:
@@ -794,6 +794,14 @@ spec:
                         - message: is not the name of a PriorityClass; use lower-case
                             letters, digits, dots and dashes
                           rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                      replicas:
+                        description: Replicas is the number of apiservers, in place
+                          of the availability policy's. The plane's scale subresource
+                          sets it.
+                        format: int32
+                        maximum: 15
+                        minimum: 1
+                        type: integer
                       resources:
                         description: Resources replace the requests and limits of
                           the component's main container.
@@ -3856,6 +3864,50 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              apiServers:
+                description: APIServers counts those that run.
+                properties:
+                  readyReplicas:
+                    description: ReadyReplicas is the number that clients are sent
+                      to.
+                    format: int32
+                    type: integer
+                  replicas:
+                    description: Replicas is the number that run or are starting.
+                    format: int32
+                    type: integer
+                  selector:
+                    description: Selector is the label selector of their pods, for
+                      autoscalers.
+                    type: string
+                  updatedReplicas:
+                    description: UpdatedReplicas is the number that have the newest
+                      pod template.
+                    format: int32
+                    type: integer
+                  versions:
+                    description: Versions counts them by their Kubernetes version,
+                      the oldest first.
+                    items:
+                      description: VersionCount is how many apiservers have one Kubernetes
+                        version.
+                      properties:
+                        replicas:
+                          description: Replicas is their number.
+                          format: int32
+                          type: integer
+                        version:
+                          description: Version is one such as v1.34.3.
+                          type: string
+                      required:
+                      - replicas
+                      - version
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - version
+                    x-kubernetes-list-type: map
+                type: object
               backups:
                 description: Backups is the state of the plane's backups.
                 properties:
@@ -4166,6 +4218,40 @@ spec:
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
+                x-kubernetes-list-type: map
+              controlPlaneAddOns:
+                description: ControlPlaneAddOns lists those that select the plane,
+                  or that it still has.
+                items:
+                  description: PlaneAddOnStatus is the state of a ControlPlaneAddOn
+                    on one plane.
+                  properties:
+                    message:
+                      description: Message says what it waits for, or what is wrong.
+                      type: string
+                    name:
+                      description: Name is the add-on's.
+                      type: string
+                    phase:
+                      description: Phase says how it stands.
+                      enum:
+                      - Ready
+                      - Waiting
+                      - Progressing
+                      - Failing
+                      - Removing
+                      type: string
+                    revision:
+                      description: Revision is the one that the plane has. It is empty
+                        until the plane's first turn.
+                      type: string
+                  required:
+                  - name
+                  - phase
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
                 x-kubernetes-list-type: map
               encryption:
                 description: Encryption says how Secrets are stored.
@@ -4637,4 +4723,8 @@ spec:
     served: true
     storage: true
     subresources:
+      scale:
+        labelSelectorPath: .status.apiServers.selector
+        specReplicasPath: .spec.components.kubeAPIServer.replicas
+        statusReplicasPath: .status.apiServers.replicas
       status: {}

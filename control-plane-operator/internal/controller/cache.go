@@ -36,14 +36,16 @@ var NewCache = packed.NewCache(slices.Concat(parts, []client.Object{
 	&coordinationv1.Lease{}, &monitoringv1.ServiceMonitor{}, &monitoringv1.PrometheusRule{}, &gatewayv1.TLSRoute{}, &routev1.Route{},
 })...)
 
-// CacheOptions hold the cache to the selected planes, storage classes, namespaces, the readiness of
-// nodes, the names of CRDs, and objects with our label.
+// CacheOptions hold the cache to the selected planes, our other kinds, storage classes, namespaces, the
+// readiness of nodes, the names of CRDs, and objects with our label.
 func CacheOptions(planes labels.Selector) cache.Options {
 	return cache.Options{
 		DefaultLabelSelector: labels.SelectorFromSet(labels.Set{kubestore.ManagedByLabel: kubestore.ManagedBy}),
 		DefaultTransform:     trim,
 		ByObject: map[client.Object]cache.ByObject{
 			&v1alpha1.HostedControlPlane{}: {Label: planes},
+			&v1alpha1.ControlPlaneAddOn{}:  {Label: labels.Everything(), Transform: cache.TransformStripManagedFields()},
+			&v1alpha1.KubeconfigRequest{}:  {Label: labels.Everything(), Transform: cache.TransformStripManagedFields()},
 			crdMetadata():                  {Label: labels.Everything(), Transform: cache.TransformStripManagedFields()},
 			&storagev1.StorageClass{}:      {Label: labels.Everything()},
 			&corev1.Namespace{}:            {Label: labels.Everything()},

@@ -127,18 +127,22 @@ func (q *queue) unhindered(namespace string) bool {
 	return calm || q.inHurry(namespace)
 }
 
-// byNamespace wakes the plane that an object belongs to.
-func (q *queue) byNamespace() handler.Funcs {
+// byNamespace wakes the plane that an object belongs to, once it has told notice.
+func (q *queue) byNamespace(notice func(client.Object)) handler.Funcs {
+	changed := func(object client.Object, to requests) {
+		notice(object)
+		q.add(to, object.GetNamespace())
+	}
 	return handler.Funcs{
-		CreateFunc: func(_ context.Context, e event.CreateEvent, to requests) { q.add(to, e.Object.GetNamespace()) },
-		UpdateFunc: func(_ context.Context, e event.UpdateEvent, to requests) { q.add(to, e.ObjectNew.GetNamespace()) },
-		DeleteFunc: func(_ context.Context, e event.DeleteEvent, to requests) { q.add(to, e.Object.GetNamespace()) },
+		CreateFunc: func(_ context.Context, e event.CreateEvent, to requests) { changed(e.Object, to) },
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, to requests) { changed(e.ObjectNew, to) },
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, to requests) { changed(e.Object, to) },
 	}
 }
 
 // byPlane is byNamespace for planes themselves.
 func (q *queue) byPlane() handler.Funcs {
-	h := q.byNamespace()
+	h := q.byNamespace(func(client.Object) {})
 	h.CreateFunc = func(_ context.Context, e event.CreateEvent, to requests) {
 		isNew := e.Object.GetAnnotations()[kubestore.DataAnnotation] == ""
 		if ranked, ok := to.(priorityqueue.PriorityQueue[ctrl.Request]); ok && isNew && !q.arrivals.Allow() {

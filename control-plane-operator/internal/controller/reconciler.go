@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/addons"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/podruntime"
 	"github.com/shardplane/shardplane/internal/kube/kubestore"
 	"github.com/shardplane/shardplane/internal/plane/record"
@@ -26,6 +27,7 @@ import (
 type reconciler struct {
 	core       *reconcile.Reconciler
 	env        *podruntime.Env
+	addOns     *addons.Manager
 	network    *managementNetwork
 	pullSecret pullSecret
 	queue      *queue
@@ -52,10 +54,11 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 	if len(planes.Items) == 0 {
 		r.core.Forget(req.Namespace)
+		r.addOns.Forget(req.Namespace)
 		return ctrl.Result{}, r.env.Waves.Report(req.Namespace, waves.Standing{})
 	}
 	// The unit of work is a namespace, because its planes compete for it.
-	next, known := farOff, true
+	next, known, held := farOff, true, false
 	var errs []error
 	var standing waves.Standing
 	for i := range planes.Items {
@@ -69,10 +72,13 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		case err != nil:
 			errs = append(errs, fmt.Errorf("%s: %w", hcp.Name, err))
 		}
-		next, known = p.Next, known && !p.Unseen
+		next, known, held = p.Next, known && !p.Unseen, held || p.Facts.AddOns != nil
 		if standing.State == waves.Exempt {
 			standing = standingOf(hcp, p.unbuilt())
 		}
+	}
+	if known && !held {
+		r.addOns.Forget(req.Namespace)
 	}
 	if known {
 		errs = append(errs, r.env.Waves.Report(req.Namespace, standing))
@@ -99,12 +105,18 @@ func (p *pass) run(ctx context.Context, neighbours []v1alpha1.HostedControlPlane
 	if outdated(err) {
 		return err
 	}
+	var addOnsErr error // it is no failure of the plane's
+	// A plane whose record cannot be read still tells how it stands, or no rollout could begin.
+	if p.record != nil || err != nil && p.HCP.DeletionTimestamp == nil {
+		p.Facts.AddOns = new([]v1alpha1.PlaneAddOnStatus)
+		*p.Facts.AddOns, addOnsErr = p.addOns.Follow(ctx, p.HCP, p.applier.Built(), p.Facts.PausedUntil != "")
+	}
 	if p.unbuilt() && p.env.Waves.HeldUpBy(p.HCP.Namespace) {
 		p.Facts.Wave = waves.AwaitHealth
 	}
 	// The client decodes the answer into the object, whose spec the jobs may be reading.
 	write := func() error { return p.env.Client.Status().Update(ctx, p.HCP.DeepCopy()) }
-	return errors.Join(err, client.IgnoreNotFound(p.Publish(ctx, err, write)))
+	return errors.Join(err, addOnsErr, client.IgnoreNotFound(p.Publish(ctx, err, write)))
 }
 
 func (p *pass) unbuilt() bool { return p.applier != nil && p.applier.Unbuilt() }

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -33,9 +34,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/addons"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/exposure"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/components/pod"
 	"github.com/shardplane/shardplane/control-plane-operator/internal/podruntime"
+	"github.com/shardplane/shardplane/control-plane-operator/internal/signer"
 	"github.com/shardplane/shardplane/internal/kube/podnet"
 	"github.com/shardplane/shardplane/internal/reconcile"
 	"github.com/shardplane/shardplane/internal/reconcile/jobs"
@@ -135,7 +138,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		slowLane: jobs.NewGate(1, 200*time.Millisecond, q.unhindered),
 	}
 
-	byNamespace := q.byNamespace()
+	byNamespace := q.byNamespace(func(o client.Object) { r.addOns.Notice(o) })
 	b := ctrl.NewControllerManagedBy(mgr).Named("hostedcontrolplane").
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
@@ -148,6 +151,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		Watches(&coordinationv1.Lease{}, byNamespace, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }})).
 		Watches(&corev1.Namespace{}, q.byAssignedUser()).
 		Watches(&storagev1.StorageClass{}, handler.EnqueueRequestsFromMapFunc(r.unsettledPlanes)).
+		Watches(&v1alpha1.ControlPlaneAddOn{}, handler.EnqueueRequestsFromMapFunc(r.planesOfAddOn), builder.WithPredicates(addOnEdited)).
 		WatchesMetadata(crdMetadata(), handler.EnqueueRequestsFromMapFunc(r.planesAfterCRD))
 	for _, kind := range parts {
 		b = b.Watches(kind, byNamespace)
@@ -160,7 +164,22 @@ func Setup(ctx context.Context, mgr ctrl.Manager, o Options) error {
 		return err
 	}
 	r.env.Engine.Absent = absentUntilWatched(ctx, mgr, c, byNamespace)
-	return nil
+	r.addOns = addons.New(ctx, r.env, q.wake)
+	return errors.Join(r.addOns.Setup(mgr), signer.Setup(mgr, r.env))
+}
+
+// addOnEdited passes over the counts in an add-on's status. Planes act on a spec once that status describes it.
+var addOnEdited = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	before, after := e.ObjectOld.(*v1alpha1.ControlPlaneAddOn), e.ObjectNew.(*v1alpha1.ControlPlaneAddOn)
+	return before.UID != after.UID || before.Status.Revision != after.Status.Revision ||
+		before.Status.ObservedGeneration != after.Status.ObservedGeneration
+}}
+
+// planesOfAddOn wakes those that it selects, and those that have it.
+func (r *reconciler) planesOfAddOn(ctx context.Context, addOn client.Object) []ctrl.Request {
+	return r.planesWhere(ctx, func(hcp *v1alpha1.HostedControlPlane) bool {
+		return addons.Concerns(addOn.(*v1alpha1.ControlPlaneAddOn), hcp)
+	})
 }
 
 // planesAfterCRD wakes every plane when an optional kind comes or goes.

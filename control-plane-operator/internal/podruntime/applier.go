@@ -33,9 +33,10 @@ type Applier struct {
 	pass    *reconcile.Pass
 	hcp     *v1alpha1.HostedControlPlane
 	record  *kubestore.Record
-	// plane and plan are set by Build.
+	// plane, plan and built are set by Build.
 	plane *plane.Plane
 	plan  *component.Plan
+	built *components.Input
 	// transient has what the engine says of a backup's or a restore's component.
 	transient map[string]string
 	// workloads are those that this pass has read, by name.
@@ -89,8 +90,17 @@ func (a *Applier) Build(ctx context.Context, p *plane.Plane, keys reconcile.Keys
 	if in.Earlier, err = a.earlierTemplates(ctx); err != nil {
 		return nil, err
 	}
+	a.built = &in
 	a.plan, workloads, err = a.buildInWaves(ctx, in)
 	return workloads, err
+}
+
+// Built returns what the objects were made from, or nil if the pass has not come as far, or has no Applier.
+func (a *Applier) Built() *components.Input {
+	if a == nil {
+		return nil
+	}
+	return a.built
 }
 
 // Ensure applies the objects, and prunes those that are no longer wanted.

@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -45,7 +46,8 @@ func (r Runtime) Programs(ctx context.Context, rec *record.Record, from reconcil
 	}
 	deployment, err := find[appsv1.Deployment](ctx, r.Client, r.namespace, servers.Deployment(rec.ServerSet()))
 	if deployment != nil {
-		programs.ReadyServers = deployment.Status.ReadyReplicas
+		programs.ReadyServers, programs.UpdatedServers = deployment.Status.ReadyReplicas, deployment.Status.UpdatedReplicas
+		programs.ServerSelector = metav1.FormatLabelSelector(deployment.Spec.Selector)
 	}
 	return programs, err
 }

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
 	events "k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -166,15 +167,20 @@ func (r Runtime) Etcd(ctx context.Context, s shard.Shard) (reconcile.Etcd, error
 
 // API dials an apiserver's pod.
 func (r Runtime) API(ctx context.Context, server observed.Instance) (reconcile.API, error) {
-	files, err := r.Store().Get(ctx, credentials.Admin)
-	if err != nil {
-		return nil, err
-	}
-	config, hangUp, err := r.Dial.API(files[credentials.KubeconfigFile], client.ObjectKey{Namespace: r.namespace, Name: server.Name})
+	config, hangUp, err := r.Admin(ctx, server)
 	if err != nil {
 		return nil, err
 	}
 	return admin.New(config, hangUp)
+}
+
+// Admin returns the way to an apiserver's pod, with every right.
+func (r Runtime) Admin(ctx context.Context, server observed.Instance) (_ *rest.Config, hangUp func(), _ error) {
+	kubeconfig, err := credentials.SuperAdminKubeconfig(ctx, r.Store())
+	if err != nil {
+		return nil, nil, err
+	}
+	return r.Dial.API(kubeconfig, client.ObjectKey{Namespace: r.namespace, Name: server.Name})
 }
 
 // Secrets are those of the plane's namespace.

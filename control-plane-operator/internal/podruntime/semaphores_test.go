@@ -5,7 +5,6 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,7 +21,7 @@ import (
 func withPlanesIn(t *testing.T, namespaces ...string) client.Client {
 	t.Helper()
 	g := NewWithT(t)
-	config := testenv.APIServer(t, testenv.Options{CRDs: []*apiextensionsv1.CustomResourceDefinition{crd.HostedControlPlane()}})
+	config := testenv.APIServer(t, testenv.Options{CRDs: crd.All()})
 	kube, err := client.New(config, client.Options{Scheme: components.NewScheme()})
 	g.Expect(err).NotTo(HaveOccurred())
 	for _, namespace := range namespaces {

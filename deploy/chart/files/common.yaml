@@ -643,7 +643,7 @@ spec:
                         type: object
                     type: object
                   kubeAPIServer:
-                    description: KubeAPIServer applies to kube-apiserver, with the same fields.
+                    description: KubeAPIServer applies to kube-apiserver, with the same fields and replicas.
                     properties:
                       annotations:
                         additionalProperties:
@@ -713,6 +713,12 @@ spec:
                         x-kubernetes-validations:
                         - message: is not the name of a PriorityClass; use lower-case letters, digits, dots and dashes
                           rule: '!format.dns1123Subdomain().validate(self).hasValue()'
+                      replicas:
+                        description: Replicas is the number of apiservers, in place of the availability policy's. The plane's scale subresource sets it.
+                        format: int32
+                        maximum: 15
+                        minimum: 1
+                        type: integer
                       resources:
                         description: Resources replace the requests and limits of the component's main container.
                         properties:
@@ -2978,6 +2984,45 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              apiServers:
+                description: APIServers counts those that run.
+                properties:
+                  readyReplicas:
+                    description: ReadyReplicas is the number that clients are sent to.
+                    format: int32
+                    type: integer
+                  replicas:
+                    description: Replicas is the number that run or are starting.
+                    format: int32
+                    type: integer
+                  selector:
+                    description: Selector is the label selector of their pods, for autoscalers.
+                    type: string
+                  updatedReplicas:
+                    description: UpdatedReplicas is the number that have the newest pod template.
+                    format: int32
+                    type: integer
+                  versions:
+                    description: Versions counts them by their Kubernetes version, the oldest first.
+                    items:
+                      description: VersionCount is how many apiservers have one Kubernetes version.
+                      properties:
+                        replicas:
+                          description: Replicas is their number.
+                          format: int32
+                          type: integer
+                        version:
+                          description: Version is one such as v1.34.3.
+                          type: string
+                      required:
+                      - replicas
+                      - version
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - version
+                    x-kubernetes-list-type: map
+                type: object
               backups:
                 description: Backups is the state of the plane's backups.
                 properties:
@@ -3265,6 +3310,37 @@ spec:
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
+                x-kubernetes-list-type: map
+              controlPlaneAddOns:
+                description: ControlPlaneAddOns lists those that select the plane, or that it still has.
+                items:
+                  description: PlaneAddOnStatus is the state of a ControlPlaneAddOn on one plane.
+                  properties:
+                    message:
+                      description: Message says what it waits for, or what is wrong.
+                      type: string
+                    name:
+                      description: Name is the add-on's.
+                      type: string
+                    phase:
+                      description: Phase says how it stands.
+                      enum:
+                      - Ready
+                      - Waiting
+                      - Progressing
+                      - Failing
+                      - Removing
+                      type: string
+                    revision:
+                      description: Revision is the one that the plane has. It is empty until the plane's first turn.
+                      type: string
+                  required:
+                  - name
+                  - phase
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
                 x-kubernetes-list-type: map
               encryption:
                 description: Encryption says how Secrets are stored.
@@ -3663,6 +3739,440 @@ spec:
           message: cannot skip a minor version
           messageExpression: '''cannot skip a minor version; go from %s to the next one first, and wait until status.version has it''.format([oldSelf.?status.?version.or(oldSelf.spec.?version).orValue('''')])'
           rule: '!has(self.spec.version) || [self.spec.version].all(to, [oldSelf.?status.?version.or(oldSelf.spec.?version).orValue('''')].all(from, [from, to].exists(v, !v.matches(''^v1[.][0-9]{2}[.][0-9]{1,3}$'')) || int(to.substring(3, 5)) <= int(from.substring(3, 5)) + 1))'
+    served: true
+    storage: true
+    subresources:
+      scale:
+        labelSelectorPath: .status.apiServers.selector
+        specReplicasPath: .spec.components.kubeAPIServer.replicas
+        statusReplicasPath: .status.apiServers.replicas
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false,ServerSideApply=true
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: controlplaneaddons.shardplane.io
+spec:
+  group: shardplane.io
+  names:
+    categories:
+    - shardplane
+    kind: ControlPlaneAddOn
+    listKind: ControlPlaneAddOnList
+    plural: controlplaneaddons
+    shortNames:
+    - planeaddon
+    - planeaddons
+    singular: controlplaneaddon
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.revision
+      name: Revision
+      type: string
+    - jsonPath: .status.planes
+      name: Planes
+      type: integer
+    - jsonPath: .status.updatedPlanes
+      name: Updated
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: State
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: ControlPlaneAddOn is a set of templates that runs beside, or inside, each plane that it selects.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            properties:
+              name:
+                type: string
+            type: object
+          spec:
+            description: Spec says what runs, and for which planes.
+            properties:
+              components:
+                description: Components are the parts that are rendered, applied and judged together.
+                items:
+                  description: AddOnComponent is one template.
+                  properties:
+                    after:
+                      description: After names the components that must be ready before this one's workloads are applied.
+                      items:
+                        maxLength: 20
+                        type: string
+                      maxItems: 15
+                      type: array
+                      x-kubernetes-list-type: set
+                    forEachShard:
+                      description: ForEachShard renders it once for each shard.
+                      type: boolean
+                    name:
+                      description: Name tells it from the add-on's other components.
+                      maxLength: 20
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must consist of lower-case letters, digits and dashes
+                        rule: '!format.dns1123Label().validate(self).hasValue()'
+                    target:
+                      description: 'Target is where its objects go: the plane''s namespace in the management cluster, or the hosted cluster.'
+                      enum:
+                      - PlaneNamespace
+                      - HostedCluster
+                      type: string
+                    template:
+                      description: Template is a Go template of YAML documents.
+                      maxLength: 524288
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  - target
+                  - template
+                  type: object
+                maxItems: 16
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              identity:
+                description: Identity asks for a Secret with a kubeconfig, in each plane's namespace. It is renewed.
+                properties:
+                  groups:
+                    description: Groups are the user's groups, with the same limit.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: set
+                  user:
+                    description: 'User is the user''s name. Those that begin with system: are refused.'
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - user
+                type: object
+              planeSelector:
+                description: PlaneSelector picks HostedControlPlanes by their labels. An empty one picks all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              rollout:
+                default: {}
+                description: Rollout says how quickly a change goes through the fleet.
+                properties:
+                  maxPlanes:
+                    default: 5
+                    description: MaxPlanes is how many planes have their turn at once. With 0, none begins.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  soakSeconds:
+                    default: 60
+                    description: SoakSeconds is how long the add-on and its plane must be well before a turn ends.
+                    format: int32
+                    maximum: 86400
+                    minimum: 0
+                    type: integer
+                type: object
+            required:
+            - components
+            - planeSelector
+            type: object
+          status:
+            default:
+              observedGeneration: 0
+            description: Status says how far it has come in the fleet.
+            properties:
+              conditions:
+                description: Conditions has Ready, and while that is false, either Reconciling or Stalled.
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: ObservedGeneration is the generation of the spec that this status describes.
+                format: int64
+                type: integer
+              planes:
+                description: Planes is the number that it selects.
+                format: int32
+                type: integer
+              revision:
+                description: Revision identifies that spec's identity and components.
+                type: string
+              updatedPlanes:
+                description: UpdatedPlanes is the number of those whose turn for the revision has ended.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: .metadata.name
+          message: must have at most 40 characters and no dot, because it becomes a part of other names; change it
+          rule: self.metadata.name.matches('^[a-z0-9-]{1,40}$')
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false,ServerSideApply=true
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: kubeconfigrequests.shardplane.io
+spec:
+  group: shardplane.io
+  names:
+    categories:
+    - shardplane
+    kind: KubeconfigRequest
+    listKind: KubeconfigRequestList
+    plural: kubeconfigrequests
+    singular: kubeconfigrequest
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.user
+      name: User
+      type: string
+    - jsonPath: .spec.groups
+      name: Groups
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.expirationTime
+      name: Expires
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          KubeconfigRequest asks for a client certificate of the plane in its namespace. It holds no private key,
+          and the operator deletes it when the certificate expires.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec is what is asked for.
+            properties:
+              expirationSeconds:
+                default: 28800
+                description: 'ExpirationSeconds is how long the certificate lasts: by default eight hours, and at most a year.'
+                format: int32
+                maximum: 3.1536e+07
+                minimum: 1
+                type: integer
+              groups:
+                description: Groups are the user's groups, with the same limit.
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: set
+              plane:
+                description: Plane is the name of the namespace's HostedControlPlane.
+                maxLength: 63
+                minLength: 1
+                type: string
+              publicKey:
+                description: 'PublicKey is the key to certify, as `openssl pkey -pubout` writes it: ECDSA, or RSA of at least 2048 bits.'
+                maxLength: 4096
+                type: string
+              user:
+                description: 'User is the user''s name. Those that begin with system: are refused.'
+                maxLength: 253
+                minLength: 1
+                type: string
+            required:
+            - plane
+            - publicKey
+            - user
+            type: object
+            x-kubernetes-validations:
+            - message: cannot be changed; make another request
+              rule: self == oldSelf
+          status:
+            description: Status is the operator's answer.
+            properties:
+              certificate:
+                description: Certificate is the client's, in PEM.
+                type: string
+              certificateAuthority:
+                description: CertificateAuthority has those that the plane's API is trusted by, in PEM.
+                type: string
+              expirationTime:
+                description: ExpirationTime is when the certificate ends, and the request is deleted. One that has failed stays for an hour.
+                format: date-time
+                type: string
+              message:
+                description: Message says why it has failed.
+                type: string
+              phase:
+                description: Phase is Succeeded or Failed, once the operator has answered.
+                enum:
+                - Running
+                - Succeeded
+                - Failed
+                type: string
+              server:
+                description: Server is the URL of that API.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
     served: true
     storage: true
     subresources:

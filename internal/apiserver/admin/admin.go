@@ -48,6 +48,11 @@ func (c *Client) IsolateShards(ctx context.Context, shards []shard.Shard) error 
 	return guest.IsolateShards(ctx, c.api.FlowcontrolV1(), shards)
 }
 
+// BindAdmins gives the administrator's kubeconfig its rights.
+func (c *Client) BindAdmins(ctx context.Context) error {
+	return guest.BindAdmins(ctx, c.api.RbacV1().ClusterRoleBindings())
+}
+
 // ApplyAddOns makes the hosted cluster hold the objects for its workers.
 func (c *Client) ApplyAddOns(ctx context.Context, in guest.Input) ([]v1alpha1.AddOnStatus, error) {
 	return guest.Apply(ctx, c.config, in)

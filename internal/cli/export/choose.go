@@ -115,6 +115,10 @@ const rootCA = "kube-root-ca.crt"
 // madeThere reports whether the other cluster will make o for itself, or is better off without it.
 func madeThere(o *object) bool {
 	byWorkload := func(owner metav1.OwnerReference) bool { return owner.Kind == "Pod" || owner.Kind == "CronJob" }
+	// A ControlPlaneAddOn makes its objects anew, but not the data in its claims.
+	if o.GetLabels()[v1alpha1.AddOnLabel] != "" && o.GetKind() != claimKind {
+		return true
+	}
 	return Derived(o.GroupVersionKind().GroupKind()) || o.GetDeletionTimestamp() != nil || isTransient(o) ||
 		slices.ContainsFunc(o.GetOwnerReferences(), byWorkload) ||
 		idOf(o) == id{"Secret", kubestore.PullSecretName} || idOf(o) == id{"ConfigMap", rootCA} || idOf(o) == id{"ConfigMap", kubestore.RecordCopyName} || o.Object["type"] == "kubernetes.io/service-account-token"

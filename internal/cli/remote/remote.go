@@ -82,6 +82,9 @@ func Open(config *rest.Config, namespace, name string) (*Plane, error) {
 
 var errNoCRD = errors.New("this cluster has no HostedControlPlane CRD; run `shardplane install`")
 
+// Name is that of the resource.
+func (p *Plane) Name() string { return p.key.Name }
+
 // Get reads the resource.
 func (p *Plane) Get(ctx context.Context) (*v1alpha1.HostedControlPlane, error) {
 	var hcp v1alpha1.HostedControlPlane
@@ -109,6 +112,9 @@ func (p *Plane) Kubeconfig(ctx context.Context) ([]byte, error) {
 	files, err := p.store.Supplied(ctx, credentials.Item{Name: ref.Name, Files: []string{ref.Key}})
 	return files[ref.Key], err
 }
+
+// Keys are the Secrets and ConfigMaps of its namespace.
+func (p *Plane) Keys() credentials.Getter { return p.store }
 
 // Annotate adds to the plane's annotations in one write.
 func (p *Plane) Annotate(ctx context.Context, annotations map[string]string) error {

@@ -19,6 +19,7 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/cli/diagnose"
 	"github.com/shardplane/shardplane/internal/cli/etcdctl"
+	"github.com/shardplane/shardplane/internal/credentials"
 	"github.com/shardplane/shardplane/internal/plane/record"
 	"github.com/shardplane/shardplane/internal/plane/runbook"
 	"github.com/shardplane/shardplane/internal/plane/status"
@@ -28,6 +29,8 @@ import (
 
 // Target is where a plane is found: in a cluster, or in a directory.
 type Target interface {
+	// Name is the plane's.
+	Name() string
 	// Get returns the spec, with the requests as its annotations, and the status.
 	Get(ctx context.Context) (*v1alpha1.HostedControlPlane, error)
 	// Annotate adds to the annotations, all at once and durably.
@@ -38,7 +41,11 @@ type Target interface {
 	Etcd(ctx context.Context, s shard.Shard) (etcdctl.Shard, error)
 	// Admin returns the way to an apiserver, once workers can reach one too.
 	Admin(ctx context.Context) (_ *rest.Config, hangUp func(), _ error)
+	// Kubeconfig returns the administrator's, and Keys reads all of the plane's items.
 	Kubeconfig(ctx context.Context) ([]byte, error)
+	Keys() credentials.Getter
+	// Certify returns the answer to a request for a client certificate.
+	Certify(ctx context.Context, request v1alpha1.KubeconfigRequestSpec) (v1alpha1.KubeconfigRequestStatus, error)
 	// TakeBackup takes one in this process.
 	TakeBackup(ctx context.Context, run record.BackupRun, step func(string)) (*v1alpha1.BackupOutcome, error)
 	Diagnose(ctx context.Context, into *diagnose.Bundle) error

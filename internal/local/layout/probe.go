@@ -30,9 +30,13 @@ func (d Dir) AdminKubeconfig() string {
 	return d.PKI().Path(credentials.Admin, credentials.KubeconfigFile)
 }
 
-// Admin returns an administrator's configuration for short requests.
+// Admin returns a configuration for short requests, with every right.
 func (d Dir) Admin() (*rest.Config, error) {
-	config, err := clientcmd.BuildConfigFromFlags("", d.AdminKubeconfig())
+	kubeconfig, err := credentials.SuperAdminKubeconfig(context.Background(), d.PKI())
+	if err != nil {
+		return nil, err
+	}
+	config, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
 	if err != nil {
 		return nil, err
 	}

@@ -27,6 +27,7 @@ func (s *supervisor) Programs(_ context.Context, rec *record.Record, _ reconcile
 		takesTraffic := instance.ServerSet == rec.ServerSet()
 		if instance.Program == kubebin.APIServer && instance.Serves() && takesTraffic && u != s.next {
 			programs.ReadyServers++
+			programs.UpdatedServers++
 		}
 	}
 	return programs, nil

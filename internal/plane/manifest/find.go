@@ -31,20 +31,21 @@ func (c candidate) String() string {
 	return printable(fmt.Sprintf("%s %q (%s)", c.kind, name, c.apiVersion))
 }
 
-// findPlane picks the file's one plane, and notes each other object.
-func findPlane(documents []*yaml.Node, found *report) (candidate, []string) {
-	var planes, others []candidate
-	var notes []string
-	for _, c := range candidates(documents, found) {
-		if slices.Contains(planeKinds[c.apiVersion], c.kind) {
-			planes = append(planes, c)
-		} else {
-			others, notes = append(others, c), append(notes, "skipped "+c.String())
-		}
+func (c candidate) isPlane() bool { return slices.Contains(planeKinds[c.apiVersion], c.kind) }
+
+func skipped(objects []candidate) (notes []string) {
+	for _, c := range objects {
+		notes = append(notes, "skipped "+c.String())
 	}
+	return notes
+}
+
+// findPlane picks the file's one plane, and notes each other object.
+func findPlane(objects []candidate, found *report) (candidate, []string) {
+	planes, others := split(objects, candidate.isPlane)
 	switch {
 	case len(planes) == 1:
-		return planes[0], notes
+		return planes[0], skipped(others)
 	case len(planes) > 1:
 		found.add("", "it holds %d planes, %s; pass a file with one", len(planes), summarize(planes))
 	case len(others) > 0:
@@ -53,6 +54,17 @@ func findPlane(documents []*yaml.Node, found *report) (candidate, []string) {
 		found.add("", "it is empty; %s", adviseKind(nil))
 	}
 	return candidate{}, nil
+}
+
+func split(objects []candidate, wanted func(candidate) bool) (taken, left []candidate) {
+	for _, c := range objects {
+		if wanted(c) {
+			taken = append(taken, c)
+		} else {
+			left = append(left, c)
+		}
+	}
+	return taken, left
 }
 
 // candidates lists the objects in nodes, and those inside each List.

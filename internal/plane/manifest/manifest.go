@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -28,7 +29,12 @@ type File struct {
 	// Conversion is set if the manifest was HyperShift's.
 	Conversion *Conversion
 
+	// AddOns are the file's ControlPlaneAddOns, if they were asked for. Plane is nil in a file that has only those.
+	AddOns []*v1alpha1.ControlPlaneAddOn
+
 	name string
+	// checkAddOn is set if add-ons are asked for.
+	checkAddOn AddOnCheck
 	// running, if set, returns the plane that a block of shards is for.
 	running Running
 }
@@ -44,18 +50,23 @@ func ReadFile(path string, stdin io.Reader, checks ...Check) (*File, error) {
 
 // ReadEdit is ReadFile that also takes what `shardplane advise` prints, as an edit of a running plane.
 func ReadEdit(path string, stdin io.Reader, running Running, checks ...Check) (*File, error) {
-	if path == "-" {
-		return (&File{name: "standard input", running: running}).read(stdin, checks)
+	return (&File{running: running}).open(path, stdin, checks)
+}
+
+func (f *File) open(path string, stdin io.Reader, checks []Check) (*File, error) {
+	if f.name = path; path == "-" {
+		f.name = "standard input"
+		return f.read(stdin, checks)
 	}
-	f, err := os.Open(path)
+	opened, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = f.Close() }()
-	if info, err := f.Stat(); err == nil && info.IsDir() {
+	defer func() { _ = opened.Close() }()
+	if info, err := opened.Stat(); err == nil && info.IsDir() {
 		return nil, fmt.Errorf("%s is a directory; name the file that holds the plane", path)
 	}
-	return (&File{name: path, running: running}).read(f, checks)
+	return f.read(opened, checks)
 }
 
 // Read reads a manifest in YAML or JSON, ours or HyperShift's, which errors will call name.
@@ -84,14 +95,19 @@ func (f *File) read(r io.Reader, checks []Check) (*File, error) {
 }
 
 func (f *File) load(documents []*yaml.Node, checks []Check, found *report) {
-	source, notes := findPlane(documents, found)
+	objects, addOns := f.setAddOnsApart(candidates(documents, found))
+	var source candidate
+	var notes []string
+	if len(addOns) == 0 || slices.ContainsFunc(objects, candidate.isPlane) {
+		source, notes = findPlane(objects, found)
+	} else {
+		f.Notes = skipped(objects)
+	}
 	if !found.empty() {
 		return
 	}
-	// Each value of the plane can become a problem, which costs more than to parse it.
-	var spent budget
-	if err := spent.charge(source.node, 1); err != nil || spent.values > maxPlaneValues {
-		found.add(line(source.node), "the plane has too many values: the limit is %d", maxPlaneValues)
+	defer f.loadAddOns(addOns, found)
+	if source.node == nil || !withinLimit(source, "plane", found) {
 		return
 	}
 	plane, _ := jsonValue(source.node, nil, found).(object)
@@ -103,6 +119,16 @@ func (f *File) load(documents []*yaml.Node, checks []Check, found *report) {
 	if f.Plane, f.Notes = validate(plane, checks, found), notes; unprintable != nil && found.empty() {
 		found.add("", "it cannot be converted: %v", unprintable)
 	}
+}
+
+// withinLimit is for an object that is to be validated. Each of its values can become a problem, which costs more than to parse it.
+func withinLimit(c candidate, what string, found *report) bool {
+	var spent budget
+	if err := spent.charge(c.node, 1); err != nil || spent.values > maxPlaneValues {
+		found.add(line(c.node), "the %s has too many values: the limit is %d", what, maxPlaneValues)
+		return false
+	}
+	return true
 }
 
 // CheckCreate returns an *InvalidError if the operator would refuse f's plane as a new one.
@@ -132,8 +158,8 @@ func (f *File) CheckUpdate(old *File) error {
 	if err != nil {
 		return err
 	}
-	applyDefaults(after)
-	applyDefaults(before)
-	checkRules(after, before, &found)
+	applyDefaults(after, planeSchema())
+	applyDefaults(before, planeSchema())
+	checkRules(after, before, planeSchema(), &found)
 	return found.err(cmp.Or(f.name, "the new manifest"))
 }

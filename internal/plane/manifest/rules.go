@@ -14,13 +14,13 @@ import (
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 )
 
-// checkRules runs the CRD's CEL rules: those for a new plane if old is nil, else those for an update.
-func checkRules(plane, old object, found *report) {
+// checkRules runs a CRD's CEL rules: those for a new object if old is nil, else those for an update.
+func checkRules(plane, old object, root *schema.Structural, found *report) {
 	isUpdate := old != nil
 	// Most of the time goes into compiling, and messages are the longest expressions. So a valid
 	// plane costs only the rules that apply to it, and a second run puts failures into words.
 	run := func(withMessages bool) []Problem {
-		s := withRules(*planeSchema(), []any{plane}, func(r *apiextensionsv1.ValidationRule) bool {
+		s := withRules(*root, []any{plane}, func(r *apiextensionsv1.ValidationRule) bool {
 			if !withMessages {
 				r.MessageExpression = ""
 			}

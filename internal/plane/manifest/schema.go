@@ -12,12 +12,17 @@ import (
 	"github.com/shardplane/shardplane/api/v1alpha1/crd"
 )
 
-// planeSchema is the CRD's schema, with the parts of metadata that an author writes spelt out.
-// Callers share it and must not change it.
-var planeSchema = sync.OnceValue(func() *schema.Structural {
+// The CRDs' schemas. Callers share them and must not change them.
+var (
+	planeSchema = sync.OnceValue(func() *schema.Structural { return schemaOf(crd.HostedControlPlane()) })
+	addOnSchema = sync.OnceValue(func() *schema.Structural { return schemaOf(crd.ControlPlaneAddOn()) })
+)
+
+// schemaOf spells out the parts of metadata that an author writes.
+func schemaOf(definition *apiextensionsv1.CustomResourceDefinition) *schema.Structural {
 	var props apiextensions.JSONSchemaProps
 	utilruntime.Must(apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(
-		crd.HostedControlPlane().Spec.Versions[0].Schema.OpenAPIV3Schema, &props, nil))
+		definition.Spec.Versions[0].Schema.OpenAPIV3Schema, &props, nil))
 
 	text := apiextensions.JSONSchemaProps{Type: "string"}
 	textMap := apiextensions.JSONSchemaProps{Type: "object", AdditionalProperties: &apiextensions.JSONSchemaPropsOrBool{Allows: true, Schema: &text}}
@@ -33,11 +38,11 @@ var planeSchema = sync.OnceValue(func() *schema.Structural {
 	s, err := schema.NewStructural(&props)
 	utilruntime.Must(err)
 	return s
-})
+}
 
-func applyDefaults(plane object) {
-	defaulting.PruneNonNullableNullsWithoutDefaults(plane, planeSchema())
-	defaulting.Default(plane, planeSchema())
+func applyDefaults(o object, s *schema.Structural) {
+	defaulting.PruneNonNullableNullsWithoutDefaults(o, s)
+	defaulting.Default(o, s)
 }
 
 // limits returns a schema's constraints, which are empty rather than nil when it has none.

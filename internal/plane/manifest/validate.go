@@ -6,9 +6,11 @@ import (
 	"maps"
 	"strings"
 
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -26,41 +28,48 @@ var serverMetadata = []string{
 // if nothing was found.
 func validate(hcp object, checks []Check, found *report) *v1alpha1.HostedControlPlane {
 	runningVersion, _ := block(hcp, "status")["version"].(string)
-	delete(hcp, "status")
-	for _, key := range serverMetadata {
-		delete(block(hcp, "metadata"), key)
-	}
-
-	s := planeSchema()
-	screen(hcp, s, nil, found)
-	found.misshapen = maps.Clone(found.places)
-	applyDefaults(hcp)
-	found.addFresh(explain(validation.ValidateCustomResource(nil, hcp, validation.NewSchemaValidatorFromOpenAPI(s.ToKubeOpenAPI()))))
-	checkRules(hcp, nil, found)
-	found.addFresh(explain(listtype.ValidateListSetsAndMaps(nil, s, hcp)))
-
-	// A refused value may not decode, and would hide what is wrong with the others.
-	for place := range found.places {
-		holder, key := locate(hcp, place)
-		if kind := typeOf(holder[key]); kind == "string" || kind == "integer" {
-			delete(holder, key)
-		}
-	}
 	var typed v1alpha1.HostedControlPlane
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(hcp, &typed); err != nil {
-		if found.empty() {
-			found.add("", "it cannot be decoded: %v", err)
-		}
+	if !admit(hcp, planeSchema(), &typed, found) {
 		return nil
 	}
 	typed.Status.Version = runningVersion
-	found.addFresh(explain(apivalidation.ValidateObjectMeta(
-		&typed.ObjectMeta, typed.Namespace != "", apivalidation.NameIsDNSSubdomain, field.NewPath("metadata"))))
 	found.addFresh(explain(plane.Check(&typed.Spec)))
 	for _, check := range checks {
 		found.addFresh(explain(check(&typed)))
 	}
 	return &typed
+}
+
+// admit checks an object as the API server would, and decodes it without the values that are refused.
+func admit(o object, s *schema.Structural, typed metav1.Object, found *report) (decoded bool) {
+	delete(o, "status")
+	for _, key := range serverMetadata {
+		delete(block(o, "metadata"), key)
+	}
+
+	screen(o, s, nil, found)
+	found.misshapen = maps.Clone(found.places)
+	applyDefaults(o, s)
+	found.addFresh(explain(validation.ValidateCustomResource(nil, o, validation.NewSchemaValidatorFromOpenAPI(s.ToKubeOpenAPI()))))
+	checkRules(o, nil, s, found)
+	found.addFresh(explain(listtype.ValidateListSetsAndMaps(nil, s, o)))
+
+	// A refused value may not decode, and would hide what is wrong with the others.
+	for place := range found.places {
+		holder, key := locate(o, place)
+		if kind := typeOf(holder[key]); kind == "string" || kind == "integer" {
+			delete(holder, key)
+		}
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(o, typed); err != nil {
+		if found.empty() {
+			found.add("", "it cannot be decoded: %v", err)
+		}
+		return false
+	}
+	found.addFresh(explain(apivalidation.ValidateObjectMetaAccessor(
+		typed, typed.GetNamespace() != "", apivalidation.NameIsDNSSubdomain, field.NewPath("metadata"))))
+	return true
 }
 
 // explain puts the errors of Kubernetes' validators into the form of our own.

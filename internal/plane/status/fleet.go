@@ -33,6 +33,10 @@ type Summary struct {
 	Attention      []Concern `json:"attention"`
 	// Restorable is set for a plane with continuous backup.
 	Restorable []v1alpha1.TimeSpan `json:"restorable,omitempty"`
+	// LastBackup is the time of the newest one that has succeeded.
+	LastBackup metav1.Time `json:"lastBackup,omitzero"`
+	// Usage is set only for the wide table.
+	Usage *Usage `json:"-"`
 }
 
 // State is a plane's conditions in one word.
@@ -68,6 +72,9 @@ func Summarize(hcp *v1alpha1.HostedControlPlane) Summary {
 	}
 	if c := hcp.Status.Backups.Continuous; c != nil {
 		s.Restorable = c.Restorable
+	}
+	if last := hcp.Status.Backups.LastSuccess; last != nil {
+		s.LastBackup = last.Time
 	}
 	s.Attention = concerns(&hcp.Status, hcp.Generation, s.State)
 	return s
@@ -163,11 +170,17 @@ func (f Fleet) WriteText(w io.Writer, now time.Time) error {
 	if continuous {
 		header += "\tRESTORABLE"
 	}
+	if f[0].Usage != nil {
+		header += "\tFULLEST QUOTA\tBACKUP AGE\tCPU REQUESTS\tMEMORY REQUESTS"
+	}
 	var well, unwell []string
 	for _, s := range f {
 		row := s.row(now)
 		if continuous {
 			row += "\t" + describeReach(s.Restorable, now)
+		}
+		if s.Usage != nil {
+			row += "\t" + s.wideCells(now)
 		}
 		if len(s.Attention) == 0 {
 			well = append(well, row)

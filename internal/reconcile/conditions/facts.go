@@ -78,6 +78,8 @@ type Facts struct {
 	UpgradeWaiting string
 	// Wave is the answer to a plane that keeps pod templates that the operator would replace.
 	Wave waves.Answer
+	// AddOns is nil in a pass that has not looked at the ControlPlaneAddOns.
+	AddOns *[]v1alpha1.PlaneAddOnStatus
 	// Quiesced is true when the objects that were applied have no apiserver.
 	Quiesced bool
 	// Components is nil when nothing was applied.
@@ -105,7 +107,8 @@ type Shard struct {
 
 // API is what is known of the apiservers.
 type API struct {
-	Ready int32
+	Ready   int32
+	Servers v1alpha1.APIServersStatus
 	// Left counts those that may serve, those that are ending too.
 	Left int
 	// Trouble says why one of them cannot run.

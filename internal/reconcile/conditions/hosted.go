@@ -3,6 +3,7 @@ package conditions
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -108,6 +109,10 @@ func setHosted(next *v1alpha1.HostedControlPlaneStatus, hcp *v1alpha1.HostedCont
 	if hosted := f.API.Report.Hosted; hosted.Digest != "" {
 		next.AddOns = slices.DeleteFunc(hosted.AddOns[:], func(a v1alpha1.AddOnStatus) bool { return a.Name == "" })
 	}
+	next.ControlPlaneAddOns = slices.Clone(ptr.Deref(f.AddOns, hcp.Status.ControlPlaneAddOns))
+	for i, a := range next.ControlPlaneAddOns {
+		next.ControlPlaneAddOns[i].Message = clip(a.Message)
+	}
 	setAddOnsFailing(next, f.API.Report.AddOns.Trouble)
 	if f.Record == nil || !f.Record.Addresses.Exposed {
 		meta.RemoveStatusCondition(&next.Conditions, v1alpha1.ConditionExposed)
@@ -123,12 +128,21 @@ func setHosted(next *v1alpha1.HostedControlPlaneStatus, hcp *v1alpha1.HostedCont
 // setAddOnsFailing is no part of Degraded, or one tenant's node could halt the fleet's rollout.
 func setAddOnsFailing(next *v1alpha1.HostedControlPlaneStatus, trouble string) {
 	const kind = v1alpha1.ConditionAddOnsFailing
-	if trouble == "" {
+	reason, troubles := "PodsCannotRun", []string(nil)
+	if trouble != "" {
+		troubles = append(troubles, "in the hosted cluster, "+trouble)
+	}
+	for _, a := range next.ControlPlaneAddOns {
+		if a.Phase == v1alpha1.AddOnFailing {
+			reason, troubles = "ControlPlaneAddOnFailing", append(troubles, "ControlPlaneAddOn "+a.Name+": "+a.Message)
+		}
+	}
+	if len(troubles) == 0 {
 		meta.RemoveStatusCondition(&next.Conditions, kind)
 		return
 	}
 	meta.SetStatusCondition(&next.Conditions, metav1.Condition{
 		Type: kind, Status: metav1.ConditionTrue, ObservedGeneration: next.ObservedGeneration,
-		Reason: "PodsCannotRun", Message: runbook.Link(kind, clip("in the hosted cluster, "+trouble)),
+		Reason: reason, Message: runbook.Link(kind, clip(strings.Join(troubles, ". "))),
 	})
 }

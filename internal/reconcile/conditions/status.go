@@ -31,6 +31,7 @@ func Status(hcp *v1alpha1.HostedControlPlane, f Facts) v1alpha1.HostedControlPla
 		Conditions:         slices.Clone(hcp.Status.Conditions),
 		Components:         hcp.Status.Components,
 		Certificates:       certificatesStatus(hcp, f),
+		APIServers:         f.API.Servers,
 	}
 	if f.Record != nil {
 		status.Version, status.Endpoint = f.Record.Version, plane.EndpointOf(hcp.Namespace, f.Record)

@@ -29,16 +29,21 @@ var summaryTypes = []string{v1alpha1.ConditionReady, v1alpha1.ConditionReconcili
 // summarize sets Ready, Reconciling and Stalled from the other conditions alone.
 func summarize(status *v1alpha1.HostedControlPlaneStatus, generation int64) {
 	holds, cause := summary(status.Conditions)
+	SetSummary(&status.Conditions, holds, cause, generation)
+}
+
+// SetSummary makes one of Ready, Reconciling and Stalled true, for the reason and with the message of cause.
+func SetSummary(conditions *[]metav1.Condition, holds string, cause metav1.Condition, generation int64) {
 	for _, kind := range summaryTypes {
 		c := metav1.Condition{Type: kind, Status: metav1.ConditionTrue, Reason: cause.Reason, Message: cause.Message, ObservedGeneration: generation}
 		switch kind {
 		case holds:
-			meta.SetStatusCondition(&status.Conditions, c)
+			meta.SetStatusCondition(conditions, c)
 		case v1alpha1.ConditionReady:
 			c.Status = metav1.ConditionFalse
-			meta.SetStatusCondition(&status.Conditions, c)
+			meta.SetStatusCondition(conditions, c)
 		default:
-			meta.RemoveStatusCondition(&status.Conditions, kind)
+			meta.RemoveStatusCondition(conditions, kind)
 		}
 	}
 }

@@ -1,8 +1,11 @@
 package observed
 
 import (
+	"maps"
 	"slices"
 	"time"
+
+	"golang.org/x/mod/semver"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/apiserver/kubebin"
@@ -15,6 +18,9 @@ type Programs struct {
 	Instances []Instance
 	// ReadyServers counts the apiservers that clients are sent to.
 	ReadyServers int32
+	// UpdatedServers counts those that are configured as the newest would be, and ServerSelector selects their pods.
+	UpdatedServers int32
+	ServerSelector string
 }
 
 // Instance is a pod or a process.
@@ -51,6 +57,22 @@ func (p Programs) Of(program string) []Instance {
 // Servers returns the apiservers of one set.
 func (p Programs) Servers(set int) []Instance {
 	return slices.DeleteFunc(p.Of(kubebin.APIServer), func(i Instance) bool { return i.ServerSet != set })
+}
+
+// CountServers counts the apiservers of one set, but for those that are ending.
+func (p Programs) CountServers(set int) v1alpha1.APIServersStatus {
+	status := v1alpha1.APIServersStatus{ReadyReplicas: p.ReadyServers, UpdatedReplicas: p.UpdatedServers, Selector: p.ServerSelector}
+	counts := map[string]int32{}
+	for _, server := range p.Servers(set) {
+		if !server.Stopping {
+			status.Replicas++
+			counts[server.Version]++
+		}
+	}
+	for _, version := range slices.SortedFunc(maps.Keys(counts), semver.Compare) {
+		status.Versions = append(status.Versions, v1alpha1.VersionCount{Version: version, Replicas: counts[version]})
+	}
+	return status
 }
 
 // Applied is how things stand once a runtime has been given the record.

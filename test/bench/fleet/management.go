@@ -55,7 +55,7 @@ func startManagement(ctx context.Context, work string) (_ *management, stop func
 	var stopAPI func() error
 	if m.admin, stopAPI, err = testenv.StartAPIServer(testenv.Options{
 		EtcdURL: "http://" + etcd.Clients[0].Addr().String(),
-		CRDs:    append(prom.CRDs(), crd.HostedControlPlane()),
+		CRDs:    append(prom.CRDs(), crd.All()...),
 		Flags:   []string{"--audit-policy-file=" + policy, "--audit-log-path=" + m.audit.path, "--audit-log-maxsize=100000"},
 	}); err != nil {
 		etcd.Close()

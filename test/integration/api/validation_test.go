@@ -12,7 +12,6 @@ import (
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	. "github.com/onsi/gomega"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -52,7 +51,7 @@ func TestAPIServer(t *testing.T) {
 			g := NewWithT(t)
 			config := testenv.APIServer(t, testenv.Options{
 				Version: version,
-				CRDs:    []*apiextensionsv1.CustomResourceDefinition{crd.HostedControlPlane()},
+				CRDs:    crd.All(),
 			})
 			scheme := runtime.NewScheme()
 			g.Expect(v1alpha1.AddToScheme(scheme)).To(Succeed())
@@ -67,6 +66,8 @@ func TestAPIServer(t *testing.T) {
 			}
 			t.Run("a Go client", func(t *testing.T) { testGoClient(t, c) })
 			t.Run("the largest spec", func(t *testing.T) { testLargestSpec(t, c) })
+			t.Run("the scale subresource", func(t *testing.T) { testScale(t, c) })
+			t.Run("a policy on KubeconfigRequests", func(t *testing.T) { testPolicyOfTheManual(t, c, config) })
 			t.Run("printer columns", func(t *testing.T) { testColumns(t, c, config) })
 		})
 	}

@@ -13,7 +13,6 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -29,7 +28,7 @@ import (
 func useOwnCluster(t *testing.T) {
 	g, sharedAdmin, sharedKube := NewWithT(t), admin, kube
 	t.Cleanup(func() { admin, kube = sharedAdmin, sharedKube })
-	admin = testenv.APIServer(t, testenv.Options{CRDs: []*apiextensionsv1.CustomResourceDefinition{crd.HostedControlPlane()}})
+	admin = testenv.APIServer(t, testenv.Options{CRDs: crd.All()})
 	var err error
 	kube, err = client.New(admin, client.Options{})
 	g.Expect(err).NotTo(HaveOccurred())

@@ -61,7 +61,7 @@ func run(m *testing.M) (err error) {
 	}
 	var stop func() error
 	if admin, stop, err = testenv.StartAPIServer(testenv.Options{
-		CRDs:  []*apiextensionsv1.CustomResourceDefinition{crd.HostedControlPlane()},
+		CRDs:  crd.All(),
 		Flags: []string{"--enable-admission-plugins=OwnerReferencesPermissionEnforcement"},
 	}); err != nil {
 		return err

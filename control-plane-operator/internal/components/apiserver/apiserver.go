@@ -28,12 +28,12 @@ import (
 const Name = "kube-apiserver"
 
 type values struct {
-	Name, Service       string
-	Layout, Version     string
-	Replicas            int32
-	Pod                 pod.Values
-	WaitArgs, Args      []string
-	LivePath, ReadyPath string
+	Name, Service            string
+	Layout, Version          string
+	Replicas, MaxUnavailable int32
+	Pod                      pod.Values
+	WaitArgs, Args           []string
+	LivePath, ReadyPath      string
 	// RouterArgs is empty for a pod that has no router.
 	RouterArgs           []string
 	SocketDir, RecordDir string
@@ -93,23 +93,24 @@ func declare(name string, p *plane.Plane, fleet pod.Fleet) (*component.Component
 	listen := kubeflags.Listen{IP: "0.0.0.0", Port: plane.APIServerPort}
 	etcd := kubeflags.Etcd{Endpoints: p.ServiceEndpoints, Socket: socketDir + "/router.sock"}
 	return component.New(name, assets.KubeAPIServer, values{
-		Name:       servers.Deployment(p.Record.ServerSet()),
-		Service:    plane.APIServerService,
-		Layout:     strconv.Itoa(p.Record.ServerSet()),
-		Version:    p.Record.Versions().APIServers,
-		Replicas:   p.Replicas(),
-		Pod:        pod.New(p, p.Images(fleet.Mirror).APIServer, files.Items),
-		WaitArgs:   kubeflags.Literal(wait),
-		Args:       kubeflags.Literal(kubeflags.APIServer(p, credentials.PodDir, listen, etcd)),
-		LivePath:   kubeflags.LivePath(p),
-		ReadyPath:  kubeflags.ReadyPath(p),
-		RouterArgs: kubeflags.Literal(routerArgs(p, etcd)),
-		SocketDir:  socketDir,
-		RecordDir:  router.RecordDir,
-		Record:     record.ConfigMapName,
+		Name:           servers.Deployment(p.Record.ServerSet()),
+		Service:        plane.APIServerService,
+		Layout:         strconv.Itoa(p.Record.ServerSet()),
+		Version:        p.Record.Versions().APIServers,
+		Replicas:       p.APIServers(),
+		MaxUnavailable: max(1, p.APIServers()/4),
+		Pod:            pod.New(p, p.Images(fleet.Mirror).APIServer, files.Items),
+		WaitArgs:       kubeflags.Literal(wait),
+		Args:           kubeflags.Literal(kubeflags.APIServer(p, credentials.PodDir, listen, etcd)),
+		LivePath:       kubeflags.LivePath(p),
+		ReadyPath:      kubeflags.ReadyPath(p),
+		RouterArgs:     kubeflags.Literal(routerArgs(p, etcd)),
+		SocketDir:      socketDir,
+		RecordDir:      router.RecordDir,
+		Record:         record.ConfigMapName,
 	}).
 		After(shards...).
-		OnlyIf(p.Replicas() > 1, "pdb.yaml"), nil
+		OnlyIf(p.APIServers() > 1, "pdb.yaml"), nil
 }
 
 func routerArgs(p *plane.Plane, etcd kubeflags.Etcd) []string {

@@ -51,3 +51,11 @@ cases:
   set: {spec.etcd.managed.shards.0.pods.resources.limits.memory: "1e-999999999"}
   refused: "spec.etcd.managed.shards[0].pods.resources.limits.memory: should match"
   offline: "spec.etcd.managed.shards[0].pods.resources.limits[memory]: exponent of over two digits"
+- name: fifteen apiservers
+  set: {spec.components.kubeAPIServer.replicas: 15}
+- name: sixteen apiservers
+  set: {spec.components.kubeAPIServer.replicas: 16}
+  refused: "spec.components.kubeAPIServer.replicas: 15"
+- name: no apiserver
+  set: {spec.components.kubeAPIServer.replicas: 0}
+  refused: "spec.components.kubeAPIServer.replicas: 1"
