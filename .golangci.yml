@@ -19,7 +19,7 @@ linters:
   - unparam
   - usestdlibvars
   settings:
-    # Imports point one way: cmd -> control-plane-operator, etcd-defrag -> internal -> support -> api.
+    # Imports point one way: cmd -> control-plane-operator, etcd-defrag, cluster-api-provider -> internal -> support -> api.
     depguard:
       rules:
         api:
@@ -76,6 +76,12 @@ linters:
           files: ["${base-path}/control-plane-operator/**"]
           deny:
           - {pkg: github.com/shardplane/shardplane/etcd-defrag, desc: the programs share code through internal}
+        cluster-api:
+          files: ["!$test", "!${base-path}/{cluster-api-provider,cmd/cluster-api-provider,api/clusterapi,hack/clusterctlgen}/**"]
+          deny:
+          - {pkg: sigs.k8s.io/cluster-api, desc: only the provider depends on Cluster API}
+          - {pkg: github.com/shardplane/shardplane/api/clusterapi, desc: only the provider depends on Cluster API}
+          - {pkg: github.com/shardplane/shardplane/cluster-api-provider, desc: only the provider depends on Cluster API}
     nolintlint:
       require-explanation: true
       require-specific: true

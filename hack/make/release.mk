@@ -6,6 +6,7 @@ RELEASE_FLAGS ?= -trimpath
 release-dir = dist/$(VERSION)
 stage = dist/stage
 image-programs = $(foreach platform,$(filter linux/%,$(PLATFORMS)),$(addprefix ../../$(stage)/$(platform)/,control-plane-operator etcd-defrag etcd-router))
+provider-programs = $(patsubst %,../../$(stage)/%/cluster-api-provider,$(filter linux/%,$(PLATFORMS)))
 
 .PHONY: release
 release: ## Build all files of release VERSION into dist/VERSION, for PLATFORMS
@@ -19,5 +20,7 @@ release: ## Build all files of release VERSION into dist/VERSION, for PLATFORMS
 	cp -r deploy/. $(stage)
 	go run ./hack/deploygen -version $(VERSION) -image '$(IMAGE)' $(stage)
 	go run -C hack/image . -oci -name '$(IMAGE)' -output ../../$(release-dir)/shardplane_$(VERSION)_image.tar $(image-programs)
+	go run -C hack/image . -oci -name '$(PROVIDER_IMAGE)' -output ../../$(release-dir)/cluster-api-provider_$(VERSION)_image.tar $(provider-programs)
+	go run ./hack/clusterctlgen -version $(VERSION) -image '$(PROVIDER_IMAGE)' $(release-dir)
 	go run ./hack/release -version $(VERSION) -url '$(RELEASE_URL)' -stage $(stage) -output $(release-dir) $(PLATFORMS)
 	rm -r $(stage)
