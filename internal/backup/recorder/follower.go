@@ -45,8 +45,9 @@ type follower struct {
 	// track is the session's to change. Its Through is as far as the open segment goes.
 	track changelog.Track
 	stop  context.CancelFunc
-	// link is nil while no member answers.
-	link atomic.Pointer[link]
+	// link is nil while no member answers, and unreached then says why, once one has been tried.
+	link      atomic.Pointer[link]
+	unreached atomic.Pointer[string]
 
 	// The rest is for the follower's own goroutine, once that runs.
 	cluster *etcdcluster.Cluster
@@ -116,9 +117,11 @@ func (f *follower) run(ctx context.Context, at changelog.Track, to chan<- delive
 func (f *follower) follow(ctx context.Context, at *changelog.Track, deliver func(delivery)) error {
 	conn, in, err := f.connect(ctx)
 	if err != nil {
+		f.unreached.Store(new(": " + etcdcluster.Explain(err)))
 		return err
 	}
 	defer func() { _ = conn.Close() }() // it was only read
+	f.unreached.Store(nil)
 	if at.Through == 0 || in.StartRevision != at.StartRevision {
 		return gap{errors.New("it has begun a new history")}
 	}
@@ -160,21 +163,11 @@ func (f *follower) sift(ctx context.Context, conn *grpc.ClientConn, events []*mv
 }
 
 func closedAt(ctx context.Context, conn *grpc.ClientConn, revision int64) (closed keyspace.Ranges, _ error) {
-	state, _, err := readGuard(ctx, conn, revision, callTimeout)
+	state, _, err := guard.Fetch(ctx, conn, revision, callTimeout)
 	for _, rule := range state.Closures {
 		closed = keyspace.Union(append(closed, rule.Keys...)...)
 	}
 	return closed, err
-}
-
-// readGuard also returns the shard's revision, which has every write that was acknowledged before the call.
-func readGuard(ctx context.Context, conn *grpc.ClientConn, revision int64, timeout time.Duration) (guard.State, int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	request := guard.Read()
-	request.Revision = revision
-	answer, err := pb.NewKVClient(conn).Range(ctx, request)
-	return guard.Parse(answer), answer.GetHeader().GetRevision(), err
 }
 
 func (f *follower) secondsOf(ctx context.Context, conn *grpc.ClientConn, lease int64) (int64, error) {

@@ -34,7 +34,7 @@ func (f *follower) probe(ctx context.Context) (state guard.State, revision int64
 	conn, in, err := f.connect(ctx)
 	if err == nil {
 		f.track.StartRevision, f.track.Since = in.StartRevision, in.Since
-		state, revision, err = readGuard(ctx, conn, 0, callTimeout)
+		state, revision, err = guard.Fetch(ctx, conn, 0, callTimeout)
 		err = errors.Join(err, conn.Close())
 	}
 	if err != nil {

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/shardplane/shardplane/internal/backup"
 	"github.com/shardplane/shardplane/internal/backup/changelog"
 	"github.com/shardplane/shardplane/internal/delay"
@@ -62,9 +64,9 @@ func mark(ctx context.Context, layout int, followers []*follower) marked {
 func (f *follower) revision(ctx context.Context, layout int) (int64, error) {
 	l := f.link.Load()
 	if l == nil {
-		return 0, errors.New("no member answers")
+		return 0, errors.New("no member answers" + ptr.Deref(f.unreached.Load(), ""))
 	}
-	state, revision, err := readGuard(ctx, l.ClientConn, 0, markTimeout)
+	state, revision, err := guard.Fetch(ctx, l.ClientConn, 0, markTimeout)
 	switch {
 	case err != nil && ctx.Err() == nil:
 		l.drop() // the member may be frozen, and its watch merely silent

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
@@ -15,10 +14,8 @@ import (
 
 // arrivalAt returns nil for a shard that no move has filled.
 func arrivalAt(ctx context.Context, conn *grpc.ClientConn) (*guard.Arrival, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	answer, err := pb.NewKVClient(conn).Range(ctx, guard.Read())
-	return guard.Parse(answer).Arrival, rpctypes.Error(err)
+	state, _, err := guard.Fetch(ctx, conn, 0, callTimeout)
+	return state.Arrival, rpctypes.Error(err)
 }
 
 // shownReader hands keys out with the revisions that a router shows of them.

@@ -7,11 +7,14 @@ package guard
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc"
 
 	"github.com/shardplane/shardplane/internal/etcd/etcdcluster"
 	"github.com/shardplane/shardplane/internal/etcd/keyspace"
@@ -115,6 +118,17 @@ func (s State) Fenced(move int) bool {
 // Read asks for the routing keys.
 func Read() *pb.RangeRequest {
 	return &pb.RangeRequest{Key: []byte(Key), RangeEnd: []byte(keyspace.Folder(Key).End)}
+}
+
+// Fetch reads the routing keys at a revision, or now if that is 0. It also returns the shard's revision,
+// which has every write that was acknowledged before the call.
+func Fetch(ctx context.Context, conn *grpc.ClientConn, revision int64, timeout time.Duration) (State, int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	request := Read()
+	request.Revision = revision
+	answer, err := pb.NewKVClient(conn).Range(ctx, request)
+	return Parse(answer), answer.GetHeader().GetRevision(), err
 }
 
 // ReadOp is Read within a transaction.
