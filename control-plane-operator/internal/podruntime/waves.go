@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -73,15 +74,29 @@ func (a *Applier) buildInWaves(ctx context.Context, in components.Input) (*compo
 }
 
 // noteInputs reports whether the plane is as it was when its templates were last built. The
-// generation outlasts a release that gives the spec new defaults, and the digest outlasts a pause.
+// generation outlasts a release that gives the spec new defaults, and the digest outlasts a pause or scaling.
 func (a *Applier) noteInputs() (unchanged bool) {
-	spec := a.hcp.Spec
-	spec.PausedUntil = ""
-	data, _ := json.Marshal(spec) // it was read from JSON
-	r, digest, inputs := a.record, fmt.Sprintf("%.8x", sha256.Sum256(data)), a.record.TemplateInputs()
+	r, digest, inputs := a.record, editDigest(a.hcp.Spec), a.record.TemplateInputs()
+	if r.BuiltSpec == digest {
+		r.PassOverEdit(a.hcp.Generation)
+	}
 	unchanged = r.BuiltFrom == inputs && (r.Owner.Generation == a.hcp.Generation || r.BuiltSpec == digest)
 	r.BuiltSpec, r.BuiltFrom = digest, inputs
 	return unchanged
+}
+
+// editDigest leaves out a pause and the number of apiservers, which an autoscaler changes. Neither is in any template.
+func editDigest(spec v1alpha1.HostedControlPlaneSpec) string {
+	spec.PausedUntil = ""
+	if own := spec.Components.KubeAPIServer; own != nil && own.Replicas != nil {
+		rest := *own
+		rest.Replicas, spec.Components.KubeAPIServer = nil, &rest
+		if reflect.ValueOf(rest).IsZero() {
+			spec.Components.KubeAPIServer = nil
+		}
+	}
+	data, _ := json.Marshal(spec) // it was read from JSON
+	return fmt.Sprintf("%.8x", sha256.Sum256(data))
 }
 
 // Unbuilt reports whether a plane that runs was refused, or failed, before its templates were known.

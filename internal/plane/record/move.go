@@ -277,3 +277,13 @@ func (r *Record) beginMove(desiredShards []Shard, anew func(shard string) bool, 
 	m.Began, r.Move = m.Since, m
 	r.Moves.Layout, r.Moves.Generations = m.Other.Number, used
 }
+
+// PassOverEdit is for a generation of the spec that says nothing new of the shards, so that a move which keeps failing is not tried again for it.
+func (r *Record) PassOverEdit(generation int64) {
+	if r.Moves.Failures > 0 && r.Moves.SpecGeneration == r.Owner.Generation {
+		r.Moves.SpecGeneration = generation
+	}
+	if r.Move != nil && r.Move.SpecGeneration == r.Owner.Generation {
+		r.Move.SpecGeneration = generation
+	}
+}
