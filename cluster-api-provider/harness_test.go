@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/yaml"
 
 	controlplanev1 "github.com/shardplane/shardplane/api/clusterapi/v1alpha1"
@@ -78,13 +79,14 @@ func kubeconfigAs(t *testing.T, admin *rest.Config, user string) string {
 // tenant is a Cluster and its control plane.
 type tenant struct {
 	*WithT
-	ctx  context.Context
-	kube client.Client
-	key  client.ObjectKey
+	ctx      context.Context
+	kube     client.Client
+	key      client.ObjectKey
+	networks clusterv1.ClusterNetwork
 }
 
 func newTenant(t *testing.T, kube client.Client, namespace, name string) *tenant {
-	n := &tenant{NewWithT(t), t.Context(), kube, client.ObjectKey{Namespace: namespace, Name: name}}
+	n := &tenant{WithT: NewWithT(t), ctx: t.Context(), kube: kube, key: client.ObjectKey{Namespace: namespace, Name: name}}
 	n.SetDefaultEventuallyTimeout(time.Minute)
 	n.SetDefaultEventuallyPollingInterval(20 * time.Millisecond)
 	n.SetDefaultConsistentlyDuration(500 * time.Millisecond)
@@ -106,6 +108,7 @@ func (n *tenant) wanted() *controlplanev1.ShardplaneControlPlane {
 // create gives it infrastructure of a kind that nobody knows, and that is never ready.
 func (n *tenant) create(c *controlplanev1.ShardplaneControlPlane) {
 	cluster := &clusterv1.Cluster{ObjectMeta: n.meta(n.key.Name), Spec: clusterv1.ClusterSpec{
+		ClusterNetwork:    n.networks,
 		ControlPlaneRef:   clusterv1.ContractVersionedObjectReference{APIGroup: controlplanev1.GroupVersion.Group, Kind: controlplanev1.Kind, Name: c.Name},
 		InfrastructureRef: clusterv1.ContractVersionedObjectReference{APIGroup: "example.com", Kind: "Unheard", Name: "of"},
 	}}
@@ -204,4 +207,19 @@ func (n *tenant) secret(g Gomega, namespace, name string) *corev1.Secret {
 	secret := &corev1.Secret{}
 	g.Expect(n.kube.Get(n.ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret)).To(Succeed())
 	return secret
+}
+
+// requests counts this process's, by their method. Only the provider sends a PATCH.
+func requests(g Gomega, method string) (count float64) {
+	families, err := metrics.Registry.Gather()
+	g.Expect(err).NotTo(HaveOccurred())
+	for _, family := range families {
+		for _, m := range family.Metric {
+			if family.GetName() == "rest_client_requests_total" && strings.Contains(m.String(), `"`+method+`"`) {
+				count += m.GetCounter().GetValue()
+			}
+		}
+	}
+	g.Expect(count).NotTo(BeZero())
+	return count
 }

@@ -31,6 +31,9 @@ func TestProvider(t *testing.T) {
 		"foreign-secret":      overwritesNoSecretOfOthers,
 		"problems":            showsThePlanesProblems,
 		"secrets":             copiesTheListedSecrets,
+		"own-edits":           keepsWhatOthersAddToThePlane,
+		"networks":            takesTheClustersRanges,
+		"moved-away":          keepsThePlaneOfAClusterThatWasMoved,
 		"pause":               leavesThePlaneAloneWhilePaused,
 		"moved":               startsNoEmptyPlaneForACopy,
 		"last-minute-policy":  passesOnThePolicyBeforeItDeletes,
@@ -55,7 +58,7 @@ var beGone = Satisfy(apierrors.IsNotFound)
 func needsNothingOfTheInfrastructure(n *tenant) {
 	n.serving()
 	before := n.plane(n)
-	n.Expect(before.Labels).To(Equal(map[string]string{v1alpha1.WaveLabel: "1", clusterv1.ClusterNameLabel: "demo"}))
+	n.Expect(before.Labels).To(Equal(map[string]string{v1alpha1.WaveLabel: "1", clusterv1.ClusterNameLabel: "demo", "shardplane.io/cluster-namespace": n.key.Namespace}))
 	n.Expect(n.controlPlane(n).Status.ExternalManagedControlPlane).To(BeTrue())
 
 	n.edit(func(c *controlplanev1.ShardplaneControlPlane) { c.Spec.Replicas = new(int32(5)) })
@@ -219,18 +222,65 @@ func startsNoEmptyPlaneForACopy(n *tenant) {
 	n.Eventually(n.controlPlane).Should(HaveField("Annotations", And(
 		HaveKeyWithValue(kubestore.DataAnnotation, "ITS-DATA"), HaveKey("clusterctl.cluster.x-k8s.io/block-move"))))
 
-	annotations := n.controlPlane(n).Annotations
-	arrive := func(name string, restore *v1alpha1.Restore) map[string]string {
-		there := *n
-		there.key.Name = name
-		c := there.wanted()
-		c.Annotations, c.Spec.Plane.Restore = annotations, restore
-		there.create(c)
-		n.Eventually(there.plane).ShouldNot(BeNil())
-		return there.plane(n).Annotations
+	// A restore that is left in the spec would bring back old data.
+	there := *n
+	there.key.Name = "copy"
+	c := there.wanted()
+	c.Annotations, c.Spec.Plane.Restore = n.controlPlane(n).Annotations, &v1alpha1.Restore{From: "s3://backups/demo"}
+	there.create(c)
+	n.Eventually(there.plane).Should(HaveField("Annotations", HaveKeyWithValue(kubestore.DataAnnotation, "ITS-DATA")), "with which the operator refuses to start")
+}
+
+// As clusterctl move leaves it for a moment: deleted, with its finalizer, and without its Cluster.
+func keepsThePlaneOfAClusterThatWasMoved(n *tenant) {
+	n.serving()
+	before := n.plane(n)
+	n.edit(func(c *controlplanev1.ShardplaneControlPlane) {
+		c.Annotations = map[string]string{"clusterctl.cluster.x-k8s.io/delete-for-move": ""}
+	})
+	n.Expect(n.kube.Delete(n.ctx, &clusterv1.Cluster{ObjectMeta: n.meta(n.key.Name)})).To(Succeed())
+	n.Expect(n.kube.Delete(n.ctx, n.controlPlane(n))).To(Succeed())
+	n.Eventually(n.condition).WithArguments(clusterv1.DeletingCondition).Should(HavePrefix("True"))
+	n.Consistently(n.plane).Should(Equal(before))
+}
+
+func keepsWhatOthersAddToThePlane(n *tenant) {
+	n.serving()
+	n.edit(func(c *controlplanev1.ShardplaneControlPlane) {
+		c.Spec.Plane.NodeSelector = map[string]string{"pool": "a"}
+	})
+	n.Eventually(n.plane).Should(HaveField("Spec.NodeSelector", HaveKey("pool")))
+	edit(n, client.ObjectKeyFromObject(n.plane(n)), &v1alpha1.HostedControlPlane{}, func(hcp *v1alpha1.HostedControlPlane) {
+		hcp.Labels["mandatory"], hcp.Spec.PausedUntil, hcp.Spec.NodeSelector["pool"] = "true", "true", "b"
+	})
+	n.Eventually(n.plane).Should(HaveField("Spec.NodeSelector", HaveKeyWithValue("pool", "a")))
+	n.edit(func(c *controlplanev1.ShardplaneControlPlane) { c.Spec.Plane.NodeSelector = nil })
+	n.Eventually(n.plane).Should(HaveField("Spec.NodeSelector", BeEmpty()))
+	n.Expect(n.plane(n)).To(And(HaveField("Labels", HaveKey("mandatory")), HaveField("Spec.PausedUntil", "true")))
+
+	before := requests(n, "PATCH")
+	n.say(v1alpha1.ConditionReady, metav1.ConditionFalse, "AwaitingAddress", "the balancer has lost its address")
+	n.Eventually(n.available).Should(HaveSuffix("the balancer has lost its address"))
+	n.Expect(requests(n, "PATCH")).To(Equal(before), "a pass that changes nothing")
+}
+
+func takesTheClustersRanges(n *tenant) {
+	n.networks = clusterv1.ClusterNetwork{
+		Services: clusterv1.NetworkRanges{CIDRBlocks: []string{"10.128.0.0/12"}}, Pods: clusterv1.NetworkRanges{CIDRBlocks: []string{"192.168.0.0/16"}},
 	}
-	n.Expect(arrive("copy", nil)).To(HaveKeyWithValue(kubestore.DataAnnotation, "ITS-DATA"), "with which the operator refuses to start empty")
-	n.Expect(arrive("restored", &v1alpha1.Restore{From: "s3://backups/demo"})).NotTo(HaveKey(kubestore.DataAnnotation))
+	c := n.wanted()
+	c.Spec.Plane.Networking.ClusterNetwork = []v1alpha1.ClusterNetworkEntry{{CIDR: "10.244.0.0/16"}}
+	n.create(c)
+	n.Eventually(n.available).Should(ContainSubstring("clusterNetwork.pods is [192.168.0.0/16], and plane.networking has [10.244.0.0/16]"))
+	n.Expect(n.controlPlane(n).Status.Plane).To(BeZero())
+
+	edit(n, n.key, &clusterv1.Cluster{}, func(c *clusterv1.Cluster) { c.Spec.ClusterNetwork.Pods.CIDRBlocks[0] = "10.244.0.0/16" })
+	n.Eventually(n.plane).Should(HaveField("Spec.Networking.ServiceNetwork", HaveExactElements(HaveField("CIDR", "10.128.0.0/12"))))
+
+	other := *n
+	other.key.Name = "other"
+	other.create(other.wanted())
+	n.Eventually(other.plane).Should(HaveField("Spec.Networking.ClusterNetwork", HaveExactElements(HaveField("CIDR", "192.168.0.0/16"))))
 }
 
 func (n *tenant) namespace(g Gomega, name string) *corev1.Namespace {
@@ -275,4 +325,9 @@ func keepsANamespaceThatHasData(n *tenant) {
 	n.Expect(n.kube.Delete(n.ctx, c)).To(Succeed())
 	n.awaitDeletion()
 	n.Expect(n.namespace(n, home).DeletionTimestamp).To(BeNil())
+}
+
+func TestTheMetadataHasEverySeriesUpToTheReleases(t *testing.T) {
+	files, err := ClusterctlFiles("v1.2.3", "image")
+	NewWithT(t).Expect(string(files["metadata.yaml"]), err).To(MatchRegexp(`(?s)major: 1, minor: 0,.*minor: 1,.*minor: 2, contract: v1beta2}\n$`))
 }

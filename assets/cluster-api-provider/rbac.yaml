@@ -19,7 +19,7 @@ rules:
   verbs: [get, list, watch]
 - apiGroups: [shardplane.io]
   resources: [hostedcontrolplanes]
-  verbs: [get, list, watch, create, update, delete]
+  verbs: [get, list, watch, create, patch, update, delete]
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get, create, delete]

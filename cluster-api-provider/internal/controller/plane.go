@@ -4,16 +4,19 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,8 +25,13 @@ import (
 	"github.com/shardplane/shardplane/internal/kube/kubestore"
 )
 
-// ownerAnnotation is NAMESPACE/NAME of the control plane, as an owner reference cannot cross namespaces.
-const ownerAnnotation = "shardplane.io/control-plane"
+const (
+	// ownerAnnotation is NAMESPACE/NAME of the control plane, as an owner reference cannot cross namespaces.
+	ownerAnnotation   = "shardplane.io/control-plane"
+	appliedAnnotation = "shardplane.io/last-applied"
+	// namespaceLabel is one that selectors can trust, because a Cluster's author cannot choose it.
+	namespaceLabel = "shardplane.io/cluster-namespace"
+)
 
 func ownerOf(controlPlane client.Object) string {
 	return client.ObjectKeyFromObject(controlPlane).String()
@@ -84,33 +92,50 @@ func specOf(controlPlane *controlplanev1.ShardplaneControlPlane) v1alpha1.Hosted
 	return spec
 }
 
-// keepPlane owns the plane's spec and labels. Its annotations are for requests, such as the CLI's.
-func (p *pass) keepPlane(ctx context.Context) error {
-	key, plane := planeKey(p.controlPlane), p.plane.DeepCopy()
-	if plane == nil {
-		plane = &v1alpha1.HostedControlPlane{ObjectMeta: metav1.ObjectMeta{
-			Namespace: key.Namespace, Name: key.Name, Annotations: map[string]string{ownerAnnotation: ownerOf(p.controlPlane)},
-		}}
+// wanted is what the provider says of the plane.
+func (p *pass) wanted() (*v1alpha1.HostedControlPlane, error) {
+	key, own := planeKey(p.controlPlane), labels.Set{clusterv1.ClusterNameLabel: p.cluster.Name, namespaceLabel: p.cluster.Namespace}
+	plane := &v1alpha1.HostedControlPlane{
+		ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: labels.Merge(labels.Merge(p.cluster.Labels, p.controlPlane.Labels), own)},
+		Spec:       specOf(p.controlPlane),
 	}
-	plane.Spec = specOf(p.controlPlane)
-	plane.Labels = labels.Merge(labels.Merge(p.cluster.Labels, p.controlPlane.Labels), labels.Set{clusterv1.ClusterNameLabel: p.cluster.Name})
 	// Tools that prune by their own labels would take the plane for one of theirs.
 	maps.DeleteFunc(plane.Labels, func(key, _ string) bool { return trackingLabel.MatchString(key) })
+	return plane, takeNetworks(&plane.Spec.Networking, p.cluster.Spec.ClusterNetwork)
+}
 
-	var err error
-	switch data := p.controlPlane.Annotations[kubestore.DataAnnotation]; {
-	case p.plane == nil:
-		if data != "" && plane.Spec.Restore == nil {
-			plane.Annotations[kubestore.DataAnnotation] = data
-		}
-		err = p.client.Create(ctx, plane)
-	case !equality.Semantic.DeepEqual(plane, p.plane):
-		err = p.client.Update(ctx, plane)
+// keepPlane applies that as kubectl would. What others have added stays, such as the pause that a runbook asks for.
+func (p *pass) keepPlane(ctx context.Context) error {
+	plane, err := p.wanted()
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		p.plane = plane
+	applied, err := json.Marshal(plane)
+	if err != nil {
+		return err
 	}
-	return err
+	plane.Annotations = map[string]string{ownerAnnotation: ownerOf(p.controlPlane), appliedAnnotation: string(applied)}
+	if p.plane != nil {
+		return p.patchPlane(ctx, plane)
+	}
+	if data := p.controlPlane.Annotations[kubestore.DataAnnotation]; data != "" {
+		plane.Annotations[kubestore.DataAnnotation] = data
+	}
+	if err := p.client.Create(ctx, plane); err != nil {
+		return err
+	}
+	p.plane = plane
+	return nil
+}
+
+func (p *pass) patchPlane(ctx context.Context, wanted *v1alpha1.HostedControlPlane) error {
+	next, nextErr := json.Marshal(wanted)
+	current, currentErr := json.Marshal(p.plane)
+	patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch([]byte(p.plane.Annotations[appliedAnnotation]), next, current)
+	if err := errors.Join(nextErr, currentErr, err); err != nil || string(patch) == "{}" {
+		return err
+	}
+	return p.client.Patch(ctx, p.plane, client.RawPatch(types.MergePatchType, patch))
 }
 
 var trackingLabel = regexp.MustCompile(`^(app\.kubernetes\.io/instance|applyset\.kubernetes\.io/.*|.*\.fluxcd\.io/.*|argocd\.argoproj\.io/.*)$`)

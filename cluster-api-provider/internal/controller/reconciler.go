@@ -30,6 +30,7 @@ const (
 	resync = time.Minute
 
 	blockMoveAnnotation = "clusterctl.cluster.x-k8s.io/block-move"
+	movedAnnotation     = "clusterctl.cluster.x-k8s.io/delete-for-move"
 	moveBlocked         = "clusterctl move is blocked, because it carries no etcd volume and would leave the Cluster empty; relocate it with a backup"
 )
 
@@ -84,13 +85,13 @@ func (r reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resul
 
 // readCluster finds the Cluster that has adopted the control plane, if one has.
 func (p *pass) readCluster(ctx context.Context) error {
-	_, p.paused = p.controlPlane.Annotations[clusterv1.PausedAnnotation]
+	// clusterctl move deletes what it has copied, the paused Cluster too. That must never reach the plane.
+	p.paused = metav1.HasAnnotation(p.controlPlane.ObjectMeta, clusterv1.PausedAnnotation) || metav1.HasAnnotation(p.controlPlane.ObjectMeta, movedAnnotation)
 	owners := p.controlPlane.OwnerReferences
 	i := slices.IndexFunc(owners, func(owner metav1.OwnerReference) bool { return owner.Kind == clusterv1.ClusterKind })
 	if i < 0 {
 		return nil
 	}
-	// clusterctl move pauses a Cluster and then deletes its objects, which must never reach the plane.
 	from := client.Reader(p.client)
 	if p.controlPlane.DeletionTimestamp != nil {
 		from = p.live

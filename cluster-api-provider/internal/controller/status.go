@@ -82,10 +82,14 @@ func statusOf(c *controlplanev1.ShardplaneControlPlane, f facts) controlplanev1.
 		meta.SetStatusCondition(&status.Conditions, condition)
 	}
 	spec, trouble := specOf(c), f.trouble()
+	if f.plane != nil && c.Spec.Replicas == nil { // it may have an autoscaler of its own
+		spec = f.plane.Spec
+	}
 	wanted, has := plane.APIServers(&spec), status.Replicas
 	rollout := f.rollout(status)
-	// Only this condition is mirrored on the Cluster, so it also tells of trouble that the API serves through.
-	set(clusterv1.AvailableCondition, metav1.ConditionTrue, clusterv1.AvailableReason, trouble.message, f.unavailable(c, status, trouble))
+	// Only this condition is mirrored on the Cluster, so it also tells of all that the API serves through.
+	remark := cmp.Or(trouble, f.causeIf(v1alpha1.ConditionReady, metav1.ConditionFalse)).message
+	set(clusterv1.AvailableCondition, metav1.ConditionTrue, clusterv1.AvailableReason, remark, f.unavailable(c, status, trouble))
 	set(v1alpha1.ConditionDegraded, metav1.ConditionFalse, "NotDegraded", "", trouble)
 	set(clusterv1.RollingOutCondition, metav1.ConditionFalse, clusterv1.NotRollingOutReason, "", rollout)
 	set(clusterv1.ScalingUpCondition, metav1.ConditionFalse, clusterv1.NotScalingUpReason, "",

@@ -24,11 +24,14 @@ const Namespace = "shardplane-capi-system"
 //go:embed crds/*.yaml templates/*.yaml
 var files embed.FS
 
-const metadataFormat = `apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3
-kind: Metadata
-releaseSeries:
-- {major: %d, minor: %d, contract: v1beta2}
-`
+// metadata lists the earlier series too, as `clusterctl upgrade` looks up the installed one in the newest release.
+func metadata(release *version.Version) []byte {
+	text := []byte("apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3\nkind: Metadata\nreleaseSeries:\n")
+	for minor := range release.Minor() + 1 {
+		text = fmt.Appendf(text, "- {major: %d, minor: %d, contract: v1beta2}\n", release.Major(), minor)
+	}
+	return text
+}
 
 // Files returns those of a release, by name.
 func Files(release, image string) (map[string][]byte, error) {
@@ -41,7 +44,7 @@ func Files(release, image string) (map[string][]byte, error) {
 		return nil, err
 	}
 	all := map[string][]byte{
-		"metadata.yaml":                 fmt.Appendf(nil, metadataFormat, series.Major(), series.Minor()),
+		"metadata.yaml":                 metadata(series),
 		"control-plane-components.yaml": components,
 	}
 	templates, err := fs.ReadDir(files, "templates")

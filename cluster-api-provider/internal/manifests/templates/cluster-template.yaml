@@ -4,6 +4,8 @@ kind: Cluster
 metadata:
   name: ${CLUSTER_NAME}
 spec:
+  clusterNetwork:
+    pods: {cidrBlocks: ["${POD_CIDR:=10.244.0.0/16}"]}
   controlPlaneRef:
     apiGroup: controlplane.cluster.x-k8s.io
     kind: ShardplaneControlPlane
@@ -17,8 +19,6 @@ spec:
   version: ${KUBERNETES_VERSION}
   replicas: ${CONTROL_PLANE_MACHINE_COUNT}
   plane:
-    networking:
-      clusterNetwork: [{cidr: "${POD_CIDR:=10.244.0.0/16}"}]
     exposure:
       type: ${SHARDPLANE_EXPOSURE:=LoadBalancer}
     etcd:

@@ -11,7 +11,6 @@ spec:
   plane:
     controllerAvailabilityPolicy: SingleReplica
     exposure: {type: NodePort, host: "HOST"}
-    networking: {clusterNetwork: [{cidr: 10.244.0.0/16}]}
     addOns: {kubeProxy: {flags: {conntrack-max-per-core: "0"}}}
     etcd:
       managementType: Managed
@@ -24,5 +23,6 @@ apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata: {name: first, namespace: NAMESPACE}
 spec:
+  clusterNetwork: {pods: {cidrBlocks: [10.244.0.0/16]}}
   infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: RackCluster, name: first}
   controlPlaneRef: {apiGroup: controlplane.cluster.x-k8s.io, kind: ShardplaneControlPlane, name: first}
