@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+
 	"github.com/spf13/cobra"
 
 	operator "github.com/shardplane/shardplane/control-plane-operator"

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"slices"
 	"testing"
 	"time"
 
@@ -73,7 +74,7 @@ func TestALoginIsRenewedWhenItIsDueOrItsAuthorityChanges(t *testing.T) {
 	g.Expect(signer.Renew(first, login, now.Add(121*time.Minute))).To(renewed)
 	g.Expect(successor.Renew(first, login, now)).To(renewed)
 
-	signer.Trust = append(successor.Cert, signer.Cert...)
+	signer.Trust = slices.Concat(successor.Cert, signer.Cert)
 	g.Expect(signer.Renew(first, login, now)).To(And(Not(renewed), HaveKeyWithValue("ca.crt", signer.Trust)))
 	g.Expect(string(signer.Bundle())).To(Equal(string(signer.Cert) + string(successor.Cert)))
 }

@@ -66,7 +66,7 @@ func loadFolder(fsys fs.FS, bounded bool) (*folder, error) {
 		_, _ = fmt.Fprintf(hash, "%q %d %s", name, len(text), text)
 	}
 
-	key := fmt.Sprint(bounded, hash.Sum(nil))
+	key := fmt.Sprintf("%t %x", bounded, hash.Sum(nil))
 	cached, _ := parsedFolders.Get(key)
 	if f, ok := cached.(*folder); ok {
 		return f, nil

@@ -38,7 +38,7 @@ type benchmark struct {
 var benchmarks = []benchmark{
 	{"startup", bench.startup}, {"storm", bench.storm}, {"frozen", bench.frozen}, {"cluster", bench.cluster}, {"pipelines", bench.pipelines},
 	{"router", bench.router}, {"router-lists", bench.routerLists}, {"heal", bench.heal}, {"defrag", bench.defrag}, {"move", bench.move}, {"backup", bench.backup},
-	{"continuous", bench.continuous},
+	{"continuous", bench.continuous}, {"commands", bench.commands},
 }
 
 func main() {

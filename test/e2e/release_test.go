@@ -20,7 +20,10 @@ func TestReleaseArchive(t *testing.T) {
 	g, ctx, dir := NewWithT(t), t.Context(), filepath.Join(t.TempDir(), "any where")
 	t.Cleanup(func() { g.Expect(os.RemoveAll("../../dist/" + version)).To(Succeed()) })
 	execute(ctx, g, "make", "release", "VERSION="+version, "IMAGE="+os.Getenv("E2E_IMAGE"), "PLATFORMS=linux/"+runtime.GOARCH, "RELEASE_FLAGS=")
-	g.Expect(execute(ctx, g, "env", "-C", "dist/"+version, "sha256sum", "--check", "checksums.txt")).To(ContainSubstring("_image.tar: OK"))
+	g.Expect(execute(ctx, g, "env", "-C", "dist/"+version, "sha256sum", "--check", "checksums.txt")).To(And(
+		ContainSubstring("shardplane_"+version+"_image.tar: OK"), ContainSubstring("cluster-api-provider_"+version+"_image.tar: OK"),
+		ContainSubstring("control-plane-components.yaml: OK"), ContainSubstring("metadata.yaml: OK"), ContainSubstring("cluster-template.yaml: OK"),
+	))
 	g.Expect(os.Mkdir(dir, 0o700)).To(Succeed())
 	execute(ctx, g, "tar", "-C", dir, "-xzf", "dist/"+version+"/shardplane_"+version+"_linux_"+runtime.GOARCH+".tar.gz")
 	shell := func(line string) string {

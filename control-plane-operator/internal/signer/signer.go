@@ -56,7 +56,7 @@ func (s signer) answer(ctx context.Context, request *v1alpha1.KubeconfigRequest)
 		return s.refuse(ctx, request, fmt.Errorf("namespace %s has no HostedControlPlane %s", key.Namespace, key.Name))
 	case err != nil:
 		return ctrl.Result{}, err
-	case s.Client.Get(ctx, key, &v1alpha1.HostedControlPlane{}) != nil:
+	case apierrors.IsNotFound(s.Client.Get(ctx, key, &v1alpha1.HostedControlPlane{})):
 		return ctrl.Result{RequeueAfter: time.Second}, nil // it is another operator's, or has only just been made
 	case hcp.Status.Kubeconfig == nil: // any keys in the namespace are another plane's
 		return s.refuse(ctx, request, credentials.ErrNoKeys)

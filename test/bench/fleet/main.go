@@ -29,9 +29,9 @@ const wholeRound = 12*time.Minute + 30*time.Second
 
 // settings are those of one run.
 type settings struct {
-	program, spec string
-	sizes         []int
-	idle          time.Duration
+	program, cli, spec string
+	sizes              []int
+	idle               time.Duration
 	// profiles is a directory for the operator's profiles and logs, or empty.
 	profiles string
 }
@@ -39,6 +39,7 @@ type settings struct {
 func main() {
 	s := settings{sizes: []int{10, 100, 1000}}
 	flag.StringVar(&s.program, "operator", "bin/control-plane-operator", "the program to measure")
+	flag.StringVar(&s.cli, "cli", "bin/shardplane", "the CLI that lists the fleet")
 	flag.StringVar(&s.spec, "spec", "examples/sharded.yaml", "the spec of every plane")
 	flag.DurationVar(&s.idle, "idle", wholeRound, "how long the two largest fleets are left alone; the others get a minute at most")
 	flag.StringVar(&s.profiles, "profiles", "", "a directory to keep the operator's log and profiles in")

@@ -55,7 +55,7 @@ func ValuesOf(p *plane.Plane, labels map[string]string, mirror string) Values {
 		v.Plane.Port, _ = strconv.Atoi(endpoint.Port()) // it is 0 while there is no endpoint
 	}
 	for _, r := range p.PodRanges() {
-		v.Plane.PodCIDRs = append(v.Plane.PodCIDRs, r.Prefix.String())
+		v.Plane.PodCIDRs = append(v.Plane.PodCIDRs, r.String())
 	}
 	for _, s := range p.Shards {
 		v.Shards = append(v.Shards, Shard{
