@@ -19,7 +19,7 @@ const AddOnLabel = "shardplane.io/add-on"
 // +kubebuilder:printcolumn:name=State,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
-// +kubebuilder:validation:XValidation:rule=`self.metadata.name.matches('^[a-z0-9-]{1,40}$')`,message=`must have at most 40 characters and no dot, because it becomes a part of other names; change it`,fieldPath=`.metadata.name`
+// +kubebuilder:validation:XValidation:rule=`self.metadata.name.matches('^[a-z0-9-]{1,40}$')`,message=`must be at most 40 lowercase letters, digits and dashes, because it becomes a part of other names; change it`,fieldPath=`.metadata.name`
 type ControlPlaneAddOn struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`

@@ -298,8 +298,8 @@ spec:
         type: object
         x-kubernetes-validations:
         - fieldPath: .metadata.name
-          message: must have at most 40 characters and no dot, because it becomes
-            a part of other names; change it
+          message: must be at most 40 lowercase letters, digits and dashes, because
+            it becomes a part of other names; change it
           rule: self.metadata.name.matches('^[a-z0-9-]{1,40}$')
     served: true
     storage: true
