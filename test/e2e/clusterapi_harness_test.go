@@ -60,7 +60,7 @@ type clusterctl struct{ home string }
 func (c clusterctl) command(ctx context.Context, args ...string) *exec.Cmd {
 	args = append(args, "--config", filepath.Join(c.home, "clusterctl.yaml"))
 	cmd := exec.CommandContext(ctx, filepath.Join(os.Getenv("CLUSTER_API_DIR"), "clusterctl"), args...)
-	cmd.Env = []string{"HOME=" + c.home, "CLUSTERCTL_DISABLE_VERSIONCHECK=true", "KUBECONFIG=" + os.Getenv("E2E_KUBECONFIG")}
+	cmd.Env = []string{"HOME=" + c.home, "CLUSTERCTL_DISABLE_VERSIONCHECK=true", "SHARDPLANE_EXPOSURE=ClusterIP", "KUBECONFIG=" + os.Getenv("E2E_KUBECONFIG")}
 	return cmd
 }
 

@@ -50,6 +50,7 @@ func TestClusterAPI(t *testing.T) {
 	p := &hosted{ctx: t.Context(), hcp: &v1alpha1.HostedControlPlane{}, ns: c.ns}
 	p.live(t, []step{
 		{name: "clusterctl has read the release's files", run: c.readsFiles},
+		{name: "the tutorial's control plane becomes available, scales and goes", run: c.followsTutorial},
 		{name: "a Cluster becomes available", run: c.becomesAvailable},
 		{name: "a Machine joins with its bootstrap data", run: c.machineJoins},
 		{name: "a version edit upgrades the plane", run: c.upgrades},
@@ -145,11 +146,21 @@ func (c *clusters) readsFiles(g *WithT, _ *hosted) {
 	g.Expect(kube.Get(c.ctx, client.ObjectKey{Name: "shardplanecontrolplanes." + controlplanev1.GroupVersion.Group}, &installed)).To(Succeed())
 	g.Expect(installed.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties["plane"].Properties).
 		To(BeComparableTo(crd.HostedControlPlane().Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties))
+}
 
-	file := c.home + "/generated.yaml"
-	writeFile(g, file, []byte(c.run(c.ctx, g, "generate", "cluster", "generated", "-n", c.ns, "--kubernetes-version", upgradeTo,
-		"--control-plane-machine-count=3", "--from", os.Getenv("PROVIDER_DIR")+"/cluster-template.yaml")))
-	g.Eventually(func(g Gomega) { execute(c.ctx, g, "kubectl", "create", "--dry-run=server", "-f", file) }, time.Minute).Should(Succeed())
+// followsTutorial takes the steps of docs/start/cluster-api.md, whose Cluster has no infrastructure.
+func (c *clusters) followsTutorial(g *WithT, _ *hosted) {
+	file := c.home + "/demo.yaml"
+	writeFile(g, file, []byte(c.run(c.ctx, g, "generate", "cluster", "demo", "-n", c.ns, "--kubernetes-version", upgradeTo,
+		"--control-plane-machine-count=1", "--from", os.Getenv("PROVIDER_DIR")+"/cluster-template.yaml")))
+	kubectl := func(g Gomega, line string) { execute(c.ctx, g, "kubectl", strings.Fields(line+" -n "+c.ns)...) }
+	g.Eventually(kubectl, time.Minute).WithArguments("apply -f " + file).Should(Succeed()) // the webhooks have only just started
+	kubectl(g, "wait cluster/demo --for condition=ControlPlaneAvailable --timeout 3m")
+	namespace := c.controlPlane(g, "demo").Status.Plane.Namespace
+	kubectl(g, "scale shardplanecontrolplane demo --replicas 2")
+	kubectl(g, "wait shardplanecontrolplane/demo --for jsonpath={.status.readyReplicas}=2 --timeout 3m")
+	kubectl(g, "delete cluster demo")
+	kubectl(g, "delete namespace "+namespace)
 }
 
 func (c *clusters) becomesAvailable(g *WithT, p *hosted) {

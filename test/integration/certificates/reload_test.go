@@ -110,7 +110,7 @@ func TestEveryProcessTakesUpRenewedCertificates(t *testing.T) {
 		return []string{members[0].ClientURL, members[1].ClientURL, members[2].ClientURL}
 	}
 	testenv.Start(t, kubebin.APIServer, append(kubeflags.APIServer(p, s.PKI, kubeflags.Listen{IP: "127.0.0.1", Port: port(free.URL)}, kubeflags.Etcd{Endpoints: endpoints}), "--advertise-address=127.0.0.1")...)
-	admin := etcdcluster.TLSFiles{CA: api.Serving.CA, Cert: s.PKI.Path(credentials.Admin, "tls.crt"), Key: s.PKI.Path(credentials.Admin, "tls.key")}
+	admin := etcdcluster.TLSFiles{CA: api.Serving.CA, Cert: s.PKI.Path(credentials.SuperAdmin, "tls.crt"), Key: s.PKI.Path(credentials.SuperAdmin, "tls.key")}
 	kube := kubernetes.NewForConfigOrDie(&rest.Config{Host: free.URL, TLSClientConfig: rest.TLSClientConfig{CAFile: admin.CA, CertFile: admin.Cert, KeyFile: admin.Key}})
 	g.Eventually(kube.CoreV1().Services("default").Create, patience, time.Second).WithArguments(ctx, &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "localhost"},
