@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -38,9 +38,12 @@ func WriteYAML(w io.Writer, objects []client.Object) error {
 	return err
 }
 
-// misread matches strings that the encoder would leave unquoted although kubectl, which reads
+// misread finds strings that the encoder would leave unquoted although kubectl, which reads
 // YAML 1.1, takes them for something else, and those that do not survive in a block scalar.
-var misread = regexp.MustCompile(`(?i)^(y|n|yes|no|on|off|<<|=)$|^\s|[\x{2028}\x{2029}]`)
+func misread(text string) bool {
+	return len(text) <= len("yes") && slices.Contains([]string{"y", "n", "yes", "no", "on", "off", "<<", "="}, strings.ToLower(text)) ||
+		strings.TrimLeft(text, " \t\n\f\r") != text || strings.Contains(text, "\u2028") || strings.Contains(text, "\u2029")
+}
 
 // yamlNode converts a JSON value, with the keys of its maps sorted.
 func yamlNode(value any) *yaml.Node {
@@ -58,7 +61,7 @@ func yamlNode(value any) *yaml.Node {
 		}
 	case string:
 		node.SetString(v)
-		if misread.MatchString(v) {
+		if misread(v) {
 			node.Style = yaml.DoubleQuotedStyle
 		}
 	case nil:

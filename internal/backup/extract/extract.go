@@ -9,16 +9,19 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 
 	"go.etcd.io/bbolt"
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/internal/apiserver/encryption"
 	"github.com/shardplane/shardplane/internal/backup/replay"
 	"github.com/shardplane/shardplane/internal/etcd/dbfile"
+	"github.com/shardplane/shardplane/support/component"
 )
 
 // Report counts objects by their kind.
@@ -99,9 +102,9 @@ func (p *printer) print(ctx context.Context, to io.Writer) error {
 		}
 	}
 	out := bufio.NewWriter(to)
-	for _, o := range p.found {
-		if err := cmp.Or(context.Cause(ctx), p.printOne(ctx, out, o)); err != nil {
-			return fmt.Errorf("%q: %w", o.Key, err)
+	for batch := range slices.Chunk(p.found, batchSize) {
+		if err := cmp.Or(context.Cause(ctx), p.printBatch(ctx, out, batch)); err != nil {
+			return err
 		}
 	}
 	if len(p.Printed) == 0 && p.Withheld == 0 {
@@ -110,26 +113,62 @@ func (p *printer) print(ctx context.Context, to io.Writer) error {
 	return out.Flush()
 }
 
-func (p *printer) printOne(ctx context.Context, out *bufio.Writer, o stored) error {
-	if o.kind == "secrets" && !p.Secrets {
-		p.Withheld++
+// batchSize is how many objects are rendered side by side, and so held in memory.
+const batchSize = 64
+
+// rendered has no text for an object that is left out.
+type rendered struct {
+	text             bytes.Buffer
+	withheld, remade bool
+}
+
+func (p *printer) printBatch(ctx context.Context, out io.Writer, batch []stored) error {
+	var group errgroup.Group
+	results, workers := make([]rendered, len(batch)), runtime.GOMAXPROCS(0)
+	for worker := range workers {
+		group.Go(func() error {
+			for i := worker; i < len(batch); i += workers {
+				if err := p.render(ctx, batch[i], &results[i]); err != nil {
+					return fmt.Errorf("%q: %w", batch[i].Key, err)
+				}
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for i, o := range batch {
+		switch r := &results[i]; {
+		case r.withheld:
+			p.Withheld++
+		case r.remade:
+			p.Remade[o.kind]++
+		case r.text.Len() > 0:
+			p.Printed[o.kind]++
+			if _, err := r.text.WriteTo(out); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *printer) render(ctx context.Context, o stored, into *rendered) error {
+	if into.withheld = o.kind == "secrets" && !p.Secrets; into.withheld {
 		return nil
 	}
 	value, _, _ := p.cipher.Open(ctx, o.Key, o.Value)
 	object, err := decode(value)
-	switch {
-	case err != nil || !p.has(object):
+	if err != nil || !p.has(object) {
 		return err
-	case remade(o.kind, object) && !p.names(o.kind), object.GetAnnotations()[corev1.MirrorPodAnnotationKey] != "":
-		p.Remade[o.kind]++
+	}
+	if into.remade = remade(o.kind, object) && !p.names(o.kind) || object.GetAnnotations()[corev1.MirrorPodAnnotationKey] != ""; into.remade {
 		return nil
 	}
 	scrub(o.kind, object)
-	text, err := yaml.Marshal(object.Object)
-	if p.Printed[o.kind]++; err == nil {
-		_, err = fmt.Fprintf(out, "---\n%s", text)
-	}
-	return err
+	into.text.WriteString("---\n")
+	return component.WriteYAML(&into.text, []client.Object{object})
 }
 
 // Notes say what was printed, and what was not.

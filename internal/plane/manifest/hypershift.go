@@ -1,15 +1,18 @@
 package manifest
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/shardplane/shardplane/api/v1alpha1"
 	"github.com/shardplane/shardplane/internal/plane/record"
+	"github.com/shardplane/shardplane/support/component"
 )
 
 // hyperShiftServiceNetwork is what HyperShift uses when its manifest is silent.
@@ -85,8 +88,9 @@ func convertHyperShift(plane object) (*Conversion, error) {
 	setDefault(spec, "etcd", object{"managed": object{}})
 	setDefault(block(spec, "etcd"), "keyPrefix", record.HyperShiftKeyPrefix)
 	setDefault(block(spec, "networking"), "serviceNetwork", []any{object{"cidr": hyperShiftServiceNetwork}})
-	var err error
-	c.YAML, err = yaml.Marshal(plane)
+	var text bytes.Buffer
+	err := component.WriteYAML(&text, []client.Object{&unstructured.Unstructured{Object: plane}})
+	c.YAML = text.Bytes()
 	return c, err
 }
 

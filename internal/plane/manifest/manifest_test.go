@@ -186,6 +186,12 @@ func FuzzRead(f *testing.F) {
 	})
 }
 
+func TestAConversionKeepsText(t *testing.T) {
+	g := NewWithT(t)
+	first := mustRead(g, `{apiVersion: hypershift.openshift.io/v1beta1, kind: HostedCluster, metadata: {name: demo, annotations: {a: "1\N2\x7f"}}, spec: {}}`)
+	g.Expect(mustRead(g, string(first.Conversion.YAML)).Plane.Annotations).To(Equal(map[string]string{"a": "1\u00852\x7f"}))
+}
+
 // With -benchtime=1x this is the cost to a command, which also has to load the schema.
 func BenchmarkReadExample(b *testing.B) {
 	for b.Loop() {

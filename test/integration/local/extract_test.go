@@ -17,7 +17,7 @@ import (
 const shop = `
 {apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {team: sales}}}
 ---
-{apiVersion: v1, kind: ConfigMap, metadata: {name: prices, namespace: shop}, data: {"yes": "no", multi: "a\n---\nb", number: "007"}}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: prices, namespace: shop}, data: {"yes": "no", multi: "a\n---\nb", number: "007", control: "a\x7fb", nextLine: "a\Nb"}}
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: shop, namespace: default}}
 ---
