@@ -35,7 +35,6 @@ var figures = []figure{
 	{name: "  of the operator's processor, s", cost: true, decimals: 1, value: func(s stage) float64 { return s.restartCPU.Seconds() }},
 	{name: "  writes", write: true, value: func(s stage) float64 { return float64(s.restartWrites) }},
 	{name: "shardplane list, s", cost: true, decimals: 2, value: func(s stage) float64 { return s.list.Seconds() }},
-	{name: "  with -o wide, s", cost: true, decimals: 2, value: func(s stage) float64 { return s.wideList.Seconds() }},
 }
 
 // forAll scales a cost of the added planes to the whole fleet, so that sizes compare.

@@ -25,7 +25,7 @@ type stage struct {
 	sidecarWrites        int
 	restart, restartCPU  time.Duration
 	restartWrites        int
-	list, wideList       time.Duration
+	list                 time.Duration
 	residentMiB, peakMiB float64
 }
 
@@ -34,7 +34,7 @@ const lastEvents = 5 * time.Second
 
 func (f *fleet) measure(ctx context.Context, size int, idle time.Duration) (stage, error) {
 	s := stage{planes: size, added: size - f.size, idle: idle}
-	for _, part := range []func(context.Context, *stage) error{f.measureCreation, f.measureIdle, f.measureSidecars, f.measureRestart, f.measureLists} {
+	for _, part := range []func(context.Context, *stage) error{f.measureCreation, f.measureIdle, f.measureSidecars, f.measureRestart, f.measureList} {
 		if err := part(ctx, &s); err != nil {
 			return s, err
 		}
