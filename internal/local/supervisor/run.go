@@ -128,7 +128,7 @@ func (s *supervisor) runOnce(ctx context.Context, u *unit, r *run, cmd *exec.Cmd
 	})
 	helpers.Go(func() {
 		<-ctx.Done()
-		proc.Terminate(cmd.Process, stopGrace)
+		proc.Terminate(cmd.Process, u.grace)
 	})
 	_ = cmd.Wait() // ProcessState says the same
 	told := ctx.Err() != nil

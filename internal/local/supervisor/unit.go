@@ -11,6 +11,9 @@ import (
 const (
 	// stopGrace is how long a process has to end by itself. All of them survive being killed.
 	stopGrace = 10 * time.Second
+	// controllerGrace is short, because a rebuild waits for the scheduler, which would spend five seconds
+	// on giving up its Lease in the shard that is down.
+	controllerGrace = 500 * time.Millisecond
 
 	minBackoff, maxBackoff = 250 * time.Millisecond, 10 * time.Second
 	// steadyAfter is how long a process must have run for its next end to count as the first.
@@ -39,6 +42,7 @@ type unit struct {
 	// name is that of its log, and workload that of its template.
 	name, workload string
 	role           role
+	grace          time.Duration
 	// after, if set, returns the one that must be ready before this one starts. It needs the supervisor's mu.
 	after func() *unit
 	// stop ends it for good, and done is closed once it has ended.
@@ -64,7 +68,7 @@ type unit struct {
 }
 
 func newUnit(name, workload string, r role) *unit {
-	return &unit{name: name, slot: name, workload: workload, role: r}
+	return &unit{name: name, slot: name, workload: workload, role: r, grace: stopGrace}
 }
 
 // These three need the supervisor's mu.

@@ -13,6 +13,7 @@ import (
 func (s *supervisor) declareUnits() {
 	for _, name := range []string{kubebin.ControllerManager, kubebin.Scheduler} {
 		u := newUnit(name, name, controllerRole{s, name})
+		u.grace = controllerGrace
 		u.after = func() *unit { return s.programs()[0] }
 		s.controllers = append(s.controllers, u)
 	}
