@@ -11,6 +11,7 @@ import (
 	"github.com/shardplane/shardplane/test/internal/cli"
 	"github.com/shardplane/shardplane/test/internal/tenant"
 	"github.com/shardplane/shardplane/test/robustness"
+	"github.com/shardplane/shardplane/test/robustness/history"
 	"github.com/shardplane/shardplane/test/robustness/local"
 	"github.com/shardplane/shardplane/test/robustness/traffic"
 )
@@ -72,11 +73,21 @@ func TestShortRunOfFaultsInMidMove(t *testing.T) {
 // expectUnnoticed leaves only refused writes, which the checker has judged.
 func expectUnnoticed(g *WithT, report robustness.Report) {
 	for _, s := range report.Service {
-		g.Expect(s.Failures).To(BeEmpty(), "%s in %s", s.Kind, s.Fault)
-		if s.Fault != "drop-router" { // that restarts the apiserver
+		failures, restarted := s.Failures, s.Fault == "drop-router"
+		if restarted && s.Kind == traffic.Widgets.String() {
+			failures = slices.DeleteFunc(slices.Clone(failures), metColdCache)
+		}
+		g.Expect(failures).To(BeEmpty(), "%s in %s", s.Kind, s.Fault)
+		if !restarted {
 			g.Expect(s.Breaks).To(BeZero(), "watches of %s ended in %s", s.Kind, s.Fault)
 		}
 	}
+}
+
+// metColdCache knows the 429 of a new apiserver, which fills a custom kind's watch cache only on first use.
+// client-go would try again, but the traffic sends each request once.
+func metColdCache(f history.Failure) bool {
+	return f.Verb == history.Read && f.Cause == "storage is (re)initializing"
 }
 
 func TestSoakOfFaultsInMidMove(t *testing.T) {
