@@ -160,18 +160,6 @@ func (c Cluster) MoveLeader(ctx context.Context, from, to MemberState) error {
 	})
 }
 
-// Remove takes a member out of the cluster, through one that stays.
-func (c Cluster) Remove(ctx context.Context, via Member, name string, seat Seat) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*observeTimeout)
-	defer cancel()
-	return c.Call(via, func(conn *grpc.ClientConn) error {
-		if _, err := pb.NewClusterClient(conn).MemberRemove(ctx, &pb.MemberRemoveRequest{ID: seat.ID}); err != nil {
-			return fmt.Errorf("remove %s: %s", name, Explain(err))
-		}
-		return nil
-	})
-}
-
 // Defragment rewrites m's database. The member answers nothing else until it is done.
 func (c Cluster) Defragment(ctx context.Context, m Member) error {
 	return c.Call(m, func(conn *grpc.ClientConn) error {

@@ -3,7 +3,6 @@ package etcdcluster
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -43,7 +42,8 @@ func (c Cluster) Absent() State {
 }
 
 func (m *MemberState) ask(ctx context.Context, conn *grpc.ClientConn) error {
-	if removed(ctx, conn) {
+	// One that cannot say, such as a learner, is asked on.
+	if gone, _ := removed(ctx, conn); gone {
 		m.Problem = "has been removed from the cluster"
 		return nil
 	}
@@ -94,11 +94,4 @@ func (m *MemberState) ask(ctx context.Context, conn *grpc.ClientConn) error {
 		m.Healthy, m.Problem = false, "reports a CORRUPT alarm"
 	}
 	return nil
-}
-
-// removed reports whether a member knows that it is one no more. It runs on for a second then, and
-// panics when asked for its status.
-func removed(ctx context.Context, conn *grpc.ClientConn) bool {
-	list, err := pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{})
-	return err == nil && !slices.ContainsFunc(list.Members, func(m *pb.Member) bool { return m.ID == list.Header.MemberId })
 }

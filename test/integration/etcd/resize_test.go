@@ -37,6 +37,9 @@ func TestShardGrowsShrinksAndGrowsOnItsOldVolumes(t *testing.T) {
 	s.Record().ShrinkingSince = time.Now()
 	g.Eventually(func() (rollout.Action, error) {
 		step, err := rollout.Advance(ctx, s.Cluster, leaving{s: s})
+		if step.Action == rollout.Remove && err == nil {
+			g.Expect(s.Cluster.Observe(ctx).Member(step.Process.Name).Answers).To(BeFalse(), "it panics if it learns of its removal in mid-call")
+		}
 		return step.Action, err
 	}, testshard.Patience, 200*time.Millisecond).Should(Equal(rollout.Done))
 	s.Stop(1)

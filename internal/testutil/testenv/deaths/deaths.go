@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // ErrUnasked is in every error that names a death.
@@ -22,6 +23,13 @@ type Death struct {
 	Ordered bool
 	// Damaged is true for a member that ran on files which the test had damaged.
 	Damaged bool
+}
+
+// followsRemoval knows the panic of a member that is asked for its status just as it learns of its
+// removal (etcd-io/etcd#21966). It was about to stop, and no client can rule that moment out.
+func (d Death) followsRemoval() bool {
+	first, _, _ := strings.Cut(d.Cause, "\n")
+	return strings.Contains(first, "failed to find local ID in cluster members")
 }
 
 // Allowance asks for ends that follow from what a test does. It never excuses a panic.
@@ -45,7 +53,7 @@ func Judge(deaths []Death, allowed ...Allowance) error {
 	for _, d := range deaths {
 		covered := slices.ContainsFunc(allowed, func(a Allowance) bool { return a.Covers(d) })
 		switch {
-		case d.Damaged:
+		case d.Damaged, d.followsRemoval():
 		case d.Panic:
 			errs = append(errs, fmt.Errorf("%s logged a panic, and %w: %s", d.Process, ErrUnasked, d.Cause))
 		case !d.Ordered && !covered:

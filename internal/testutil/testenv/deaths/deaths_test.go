@@ -124,6 +124,17 @@ func TestWhatThePlaneOrdersIsAskedFor(t *testing.T) {
 	p.finds("kube-scheduler ended")
 }
 
+func TestARemovedMemberMayPanicForThatAlone(t *testing.T) {
+	p := newPlane(t)
+	const lastWords = `{"level":"panic","msg":"failed to find local ID in cluster members"}`
+	p.log("etcd-1", lastWords+"\npanic: failed to find local ID in cluster members\n")
+	p.end(0, "etcd-1", lastWords+" (exit status 2)")
+	p.Expect(p.Check()).To(Succeed())
+
+	p.log("etcd-1", goPanic+lastWords+"\n")
+	p.finds("index out of range")
+}
+
 func TestASupervisorMustSayThatItHasStopped(t *testing.T) {
 	p := newPlane(t)
 	p.run("supervisor", true)
