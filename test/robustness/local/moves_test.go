@@ -73,21 +73,26 @@ func TestShortRunOfFaultsInMidMove(t *testing.T) {
 // expectUnnoticed leaves only refused writes, which the checker has judged.
 func expectUnnoticed(g *WithT, report robustness.Report) {
 	for _, s := range report.Service {
-		failures, restarted := s.Failures, s.Fault == "drop-router"
-		if restarted && s.Kind == traffic.Widgets.String() {
-			failures = slices.DeleteFunc(slices.Clone(failures), metColdCache)
+		if s.Fault == "drop-router" { // that replaces the apiserver
+			g.Expect(slices.DeleteFunc(slices.Clone(s.Failures), partOfAnyRestart)).To(BeEmpty(), "%s in %s", s.Kind, s.Fault)
+			continue
 		}
-		g.Expect(failures).To(BeEmpty(), "%s in %s", s.Kind, s.Fault)
-		if !restarted {
-			g.Expect(s.Breaks).To(BeZero(), "watches of %s ended in %s", s.Kind, s.Fault)
-		}
+		g.Expect(s.Failures).To(BeEmpty(), "%s in %s", s.Kind, s.Fault)
+		g.Expect(s.Breaks).To(BeZero(), "watches of %s ended in %s", s.Kind, s.Fault)
 	}
 }
 
-// metColdCache knows the 429 of a new apiserver, which fills a custom kind's watch cache only on first use.
-// client-go would try again, but the traffic sends each request once.
-func metColdCache(f history.Failure) bool {
-	return f.Verb == history.Read && f.Cause == "storage is (re)initializing"
+// partOfAnyRestart knows how kube-apiserver sends clients on to its successor. client-go and its
+// informers would try again, but the traffic sends each request once.
+func partOfAnyRestart(f history.Failure) bool {
+	switch f.Cause {
+	case "apiserver is shutting down": // a 503 with Retry-After, before the request is looked at
+		return true
+	case "storage is (re)initializing": // a 429, while a custom kind's watch cache fills on first use
+		return f.Verb == history.Read
+	default:
+		return f.Cause == traffic.ErrListEnded.Error() // it is a watch, and those end
+	}
 }
 
 func TestSoakOfFaultsInMidMove(t *testing.T) {

@@ -99,6 +99,9 @@ func (s store) consistentList(ctx context.Context) (history.Contents, error) {
 	return contents, err
 }
 
+// ErrListEnded is the failure of a streamed list whose watch was closed.
+var ErrListEnded = errors.New("a streamed list ended before its last object")
+
 // streamedList is consistent too. It is a watch that begins with every object, as newer informers make.
 func (s store) streamedList(ctx context.Context) (history.Contents, error) {
 	if s.kind.resource == Events.resource {
@@ -124,7 +127,7 @@ func (s store) streamedList(ctx context.Context) (history.Contents, error) {
 			return contents, nil
 		}
 	}
-	return nil, errors.New("a streamed list ended before its last object")
+	return nil, ErrListEnded
 }
 
 // swap replaces old with value, either of which may be absent.
