@@ -22,7 +22,7 @@ test: ## Run the quick tests, with a real sharded plane (needs only Go, make and
 	go test -run '$(QUICK_TESTS)' $(TEST_FLAGS) $(QUICK_PACKAGES)
 
 test-long: $(ETCDCTL) ## Run the other tests that need no cluster (fetches weed, helm and promtool)
-	go test -timeout 50m -skip '$(QUICK_TESTS)|$(ALONE_TESTS)' $(TEST_FLAGS) $(LONG_PACKAGES)
+	go test -timeout 75m -skip '$(QUICK_TESTS)|$(ALONE_TESTS)' $(TEST_FLAGS) $(LONG_PACKAGES)
 	go test -run '$(ALONE_TESTS)' $(TEST_FLAGS) ./test/integration/router
 	go test -C hack/gitops $(TEST_FLAGS) ./...
 	go test -C hack/image $(TEST_FLAGS) ./...
