@@ -27,4 +27,4 @@ bench-fleet: build ## Measure one operator with 10, 100 and 1,000 simulated plan
 
 .PHONY: bench-pods
 bench-pods: ## Measure a plane's start, and the gaps of a move and of a defragmentation, on real pods, in the cluster of `make e2e` (needs root)
-	$(MAKE) e2e E2E_FLAGS='-run "TestBenchOf|TestDrains" -bench-starts 3 -bench-moves 3 -defrag-keys 400000'
+	$(MAKE) e2e E2E_BARE=true E2E_FLAGS='-run "TestBenchOf|TestDrains|TestCustomKinds" -skip "TestCustomKinds/keeps|TestCustomKinds/starts_an" -bench-starts 3 -bench-moves 3 -defrag-keys 400000'

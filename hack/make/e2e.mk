@@ -18,10 +18,11 @@ e2e: build
 	E2E_KUBECONFIG='$(abspath $(E2E_KUBECONFIG))' $(E2E_TEST)
 else
 # Nodes have no network, so the modules that the tests import and the programs that they start are fetched first.
+# E2E_BARE leaves out those programs and the worker, which take long to build.
 e2e: image cluster-tool
 	go list -deps -test -tags e2e ./test/e2e/... >/dev/null
-	$(if $(E2E_SHORT),,$(MAKE) e2e-tools BUILD_TAGS='$(BUILD_TAGS)')
-	exec '$(CLUSTER)' run $(if $(E2E_SHORT),,--worker) $(CLUSTER_FLAGS) $(addprefix --load ,$(IMAGE_TARBALL) $(ADDON_TARBALL) $(if $(E2E_SHORT),,$(PROVIDER_TARBALL))) $(E2E_TEST)
+	$(if $(E2E_BARE),,$(MAKE) e2e-tools BUILD_TAGS='$(BUILD_TAGS)')
+	exec '$(CLUSTER)' run $(if $(E2E_BARE),,--worker) $(CLUSTER_FLAGS) $(addprefix --load ,$(IMAGE_TARBALL) $(ADDON_TARBALL) $(if $(E2E_BARE),,$(PROVIDER_TARBALL))) $(E2E_TEST)
 endif
 
 # What the tests run beside the cluster. The file that names Flux is read after this one.
@@ -32,6 +33,7 @@ e2e-tools: $(CONFORMANCE_SUITE) $(CONFORMANCE_IMAGES) $$(FLUX) $(CLUSTER_API) pr
 
 .PHONY: e2e-quick
 e2e-quick: E2E_SHORT := -short -run TestExamplePlane
+e2e-quick: E2E_BARE := true
 e2e-quick: e2e ## Like e2e, with only the example plane's quick steps
 
 .PHONY: cluster-up
